@@ -1,0 +1,51 @@
+import * as Duration from "effect/Duration"
+import * as Option from "effect/Option"
+import * as ParseResult from "effect/ParseResult"
+import * as Schema from "effect/Schema"
+
+const millisPer: Readonly<Record<string, number>> = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 }
+const number = String.raw`\d+(?:\.\d+)?`
+const term = `(${number})(ms|[dhms])`
+
+/** The source of a pattern that finds a duration with units, such as `22h3m37s`, in other text. */
+export const pattern = `(?:${term})+`
+
+const bare = new RegExp(`^${number}$`)
+const withUnits = new RegExp(`^${pattern}$`)
+const terms = new RegExp(term, "g")
+
+/** Reads `500ms`, `30s`, `1h30m`, `7d` or bare seconds. */
+export const parse = (text: string): Option.Option<Duration.Duration> => {
+  const spelled = bare.test(text) ? `${text}s` : text
+  if (!withUnits.test(spelled)) return Option.none()
+  let millis = 0
+  for (const [, count, unit = ""] of spelled.matchAll(terms)) millis += Number(count) * (millisPer[unit] ?? 0)
+  return Option.map(Option.liftPredicate(Math.round(millis), Number.isSafeInteger), Duration.millis)
+}
+
+/** The spelling that `parse` and Go both read, so without days: `167h54m10s`. */
+export const format = (duration: Duration.DurationInput): string => {
+  const { days, hours, minutes, seconds, millis } = Duration.parts(duration)
+  const parts = { h: days * 24 + hours, m: minutes, s: seconds, ms: millis }
+  const spelled = Object.entries(parts).map(([unit, count]) => (count > 0 ? `${count}${unit}` : ""))
+  return spelled.join("") || "0s"
+}
+
+/** A duration as users give it: our spelling, a number of seconds, or Effect's own `Duration`. */
+export const FromInput = Schema.transformOrFail(Schema.Unknown, Schema.DurationFromSelf, {
+  decode: (input, _, ast) =>
+    ParseResult.fromOption(
+      Duration.isDuration(input) ? Option.liftPredicate(input, Duration.isFinite) : parse(String(input).trim()),
+      () =>
+        new ParseResult.Type(
+          ast,
+          input,
+          `${JSON.stringify(input)} is not a duration: write 500ms, 30s, 5m, 1h30m, 7d or bare seconds`,
+        ),
+    ),
+  encode: (duration) => ParseResult.succeed(format(duration)),
+})
+
+export const Positive = FromInput.pipe(
+  Schema.greaterThanDuration(Duration.zero, { message: () => "must be longer than zero" }),
+)

@@ -1,0 +1,59 @@
+import { createHash, randomUUID } from "node:crypto"
+import * as Path from "node:path"
+import type { PlatformError } from "@effect/platform/Error"
+import { FileSystem } from "@effect/platform/FileSystem"
+import * as Effect from "effect/Effect"
+import type * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+
+/** The system's own words for a failure, such as `EACCES: permission denied, open '/x'`. */
+export const describe = (cause: unknown): string =>
+  Predicate.hasProperty(cause, "cause") && cause.cause !== undefined
+    ? describe(cause.cause)
+    : Predicate.isError(cause)
+      ? cause.message
+      : String(cause)
+
+export const sha256 = (content: Uint8Array | string): string => createHash("sha256").update(content).digest("hex")
+
+export const isInside = (folder: string, path: string): boolean =>
+  path === folder || path.startsWith(Path.join(folder, Path.sep))
+
+/** `None` when the file is not there. Every other failure stays one. */
+export const ifPresent = <A, R>(
+  effect: Effect.Effect<A, PlatformError, R>,
+): Effect.Effect<Option.Option<A>, PlatformError, R> =>
+  Effect.catchIf(
+    Effect.asSome(effect),
+    (error) => error._tag === "SystemError" && error.reason === "NotFound",
+    () => Effect.succeedNone,
+  )
+
+/** Writes a file so that a reader sees the old content or the new, never a part. */
+export const replace = Effect.fnUntraced(function* (path: string, content: Uint8Array | string) {
+  const fs = yield* FileSystem
+  const draft = Path.join(Path.dirname(path), `.lanekeeper-${randomUUID()}.tmp`)
+  yield* fs.makeDirectory(Path.dirname(path), { recursive: true })
+  yield* fs.writeFile(draft, Predicate.isString(content) ? Buffer.from(content) : content).pipe(
+    Effect.zipRight(fs.rename(draft, path)),
+    Effect.onError(() => Effect.ignore(fs.remove(draft))),
+  )
+}, Effect.uninterruptible)
+
+/** Appends JSON lines in one write, so that several processes can share the file. */
+export const appendRows = Effect.fnUntraced(
+  function* (path: string, rows: ReadonlyArray<object>, options?: { readonly durable: boolean }) {
+    const file = yield* (yield* FileSystem).open(path, { flag: "a+" })
+    const { size } = yield* file.stat
+    // A crash can leave a torn row, which must not swallow ours.
+    const last = Buffer.from("\n")
+    if (size > 0n) yield* Effect.zipRight(file.seek(size - 1n, "start"), file.read(last))
+    const text = (last.toString() === "\n" ? "" : "\n") + toLines(rows)
+    if (text !== "") yield* file.writeAll(Buffer.from(text))
+    if (options?.durable) yield* file.sync
+  },
+  Effect.scoped,
+  Effect.uninterruptible,
+)
+
+export const toLines = (rows: ReadonlyArray<object>): string => rows.map((row) => `${JSON.stringify(row)}\n`).join("")

@@ -1,0 +1,39 @@
+import * as Os from "node:os"
+import * as Path from "node:path"
+import * as Context from "effect/Context"
+import * as Layer from "effect/Layer"
+
+export type Environment = Readonly<Record<string, string | undefined>>
+
+/** The machine and the user that we run as. */
+export class Host extends Context.Tag("lanekeeper/Host")<
+  Host,
+  {
+    readonly env: Environment
+    readonly platform: NodeJS.Platform
+    readonly uid: number | undefined
+    readonly cwd: string
+    readonly home: string
+    readonly tmp: string
+  }
+>() {
+  static readonly layer = (env: Environment = process.env) =>
+    Layer.sync(Host, () => ({
+      env: { ...env },
+      platform: process.platform,
+      uid: process.getuid?.(),
+      cwd: process.cwd(),
+      home: env.HOME || Os.homedir(),
+      tmp: env.TMPDIR || Os.tmpdir(),
+    }))
+}
+
+/** Our folder under an XDG base directory. The specification has a relative value ignored. */
+export const xdgFolder = (host: Host["Type"], variable: string, fallback: string): string => {
+  const base = host.env[variable] ?? ""
+  return Path.join(Path.isAbsolute(base) ? base : Path.join(host.home, fallback), "lanekeeper")
+}
+
+/** An absolute path for one that a person wrote, with `~` for their home. */
+export const expand = (host: Host["Type"], path: string, from: string = host.cwd): string =>
+  /^~(\/|$)/.test(path) ? Path.join(host.home, path.slice(1)) : Path.resolve(from, path)

@@ -1,0 +1,34 @@
+// The words in which a lane describes a launch, and `process/` carries it out.
+
+/** Something in a run's temporary folder. `path` is absolute. */
+export type Entry =
+  | { readonly _tag: "Folder"; readonly path: string }
+  | { readonly _tag: "File"; readonly path: string; readonly content: string }
+  | { readonly _tag: "Link"; readonly path: string; readonly target: string }
+
+export type Link = Extract<Entry, { _tag: "Link" }>
+
+export interface Launch {
+  readonly file: string
+  readonly args: ReadonlyArray<string>
+  readonly env: Readonly<Record<string, string>>
+  readonly cwd: string
+  /** Written to the child, after which its stdin is closed. */
+  readonly stdin: string
+  /** Files that the child writes and we read as they grow, by the source name to give their lines. */
+  readonly follow: Readonly<Record<string, string>>
+}
+
+export interface Line {
+  /** `stdout`, `stderr`, or the name of a followed file. */
+  readonly source: string
+  readonly text: string
+}
+
+export interface Exit {
+  readonly code: number | null
+  readonly signal: string | null
+}
+
+/** The most that we read from any one source of a child's output. */
+export const maxOutputBytes = 32 * 1024 * 1024

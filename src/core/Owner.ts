@@ -1,0 +1,36 @@
+// Slots and temporary folders carry their owner's name, so that anyone can tell a dead owner from a live one.
+import { readFileSync, readlinkSync } from "node:fs"
+import * as Os from "node:os"
+import * as Effect from "effect/Effect"
+import * as Files from "./Files.js"
+import * as ProcStat from "./ProcStat.js"
+
+/** Where a pid means something: one boot of one machine, in one PID namespace. */
+const realm = () => {
+  const boot = ProcStat.attempt(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")) ?? Os.hostname()
+  const namespace = ProcStat.attempt(() => readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")) ?? "0"
+  return `${Files.sha256(boot).slice(0, 8)}-${namespace}`
+}
+
+/** This process, as `pid-start-boot-namespace`. The start time is 0 where there is no `/proc`. */
+export const self: Effect.Effect<string> = Effect.sync(
+  () => `${process.pid}-${ProcStat.read(process.pid)?.start ?? 0}-${realm()}`,
+)
+
+const exists = (pid: number) => {
+  try {
+    return process.kill(pid, 0)
+  } catch (error) {
+    return !Files.describe(error).includes("ESRCH")
+  }
+}
+
+/** Whether the owner at the start of `name` still runs. `unknown` when it is beyond our sight. */
+export const liveness = (name: string): Effect.Effect<"alive" | "dead" | "unknown"> =>
+  Effect.sync(() => {
+    const [, pid, start, theirs] = /^(\d+)-(\d+)-(\w+-\d+)/.exec(name) ?? []
+    if (theirs !== realm()) return "unknown"
+    const stat = ProcStat.read(Number(pid))
+    if (stat === undefined) return exists(Number(pid)) ? "unknown" : "dead"
+    return stat.alive && stat.start === Number(start) ? "alive" : "dead"
+  })

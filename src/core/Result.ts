@@ -1,0 +1,68 @@
+import type { LanekeeperError } from "./Errors.js"
+
+/** What an operation succeeds with: the product, and why we say so. */
+export interface Outcome<Data extends object = object, Evidence extends object = object> {
+  readonly lane: string | null
+  readonly data: Data
+  readonly evidence: Evidence
+}
+
+export type Status = "ok" | "need_input" | "skipped" | "timeout" | "failed"
+
+/** The one document that every command prints with `--json`. */
+export interface Result extends Outcome {
+  readonly ok: boolean
+  readonly status: Status
+  readonly error: LanekeeperError["_tag"] | null
+  readonly reason: string | null
+  readonly guidance: string | null
+  readonly command: string | null
+}
+
+const byError = {
+  AuthRequired: { status: "need_input", exit: 77 },
+  Pending: { status: "skipped", exit: 75 },
+  VersionDrift: { status: "failed", exit: 78 },
+  CleanupUnverified: { status: "failed", exit: 70 },
+  TimedOut: { status: "timeout", exit: 124 },
+  LaneUnavailable: { status: "failed", exit: 69 },
+  IsolationViolated: { status: "failed", exit: 1 },
+  RunFailed: { status: "failed", exit: 1 },
+  ResourceFailed: { status: "failed", exit: 74 },
+  InvalidInput: { status: "failed", exit: 2 },
+} as const satisfies Record<LanekeeperError["_tag"], { status: Status; exit: number }>
+
+export const statusOf = (error: LanekeeperError) => byError[error._tag].status
+
+export const exitCodeOf = (error: LanekeeperError): number => byError[error._tag].exit
+
+export const fromOutcome = ({ lane, data, evidence }: Outcome): Result => ({
+  ok: true,
+  status: "ok",
+  error: null,
+  reason: null,
+  lane,
+  guidance: null,
+  command: null,
+  data,
+  evidence,
+})
+
+export const fromError = (error: LanekeeperError): Result => ({
+  ...fromOutcome(error),
+  ok: false,
+  status: statusOf(error),
+  error: error._tag,
+  reason: error.reason,
+  guidance: error.guidance,
+  command: error.command,
+})
+
+/** A command that ended without an outcome or a typed error: a signal, or a defect of ours. */
+export const aborted = (reason: "interrupted" | "internal_error", guidance: string): Result => ({
+  ...fromOutcome({ lane: null, data: {}, evidence: {} }),
+  ok: false,
+  status: "failed",
+  reason,
+  guidance,
+})
