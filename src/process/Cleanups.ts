@@ -1,0 +1,32 @@
+// Verdicts on what a launch left. Shared with the guardian, so free of Effect.
+import type { Cleanup } from "../core/Errors.js"
+import type { Verdict } from "./Escalation.js"
+import type { Row } from "./Marker.js"
+
+const severity: ReadonlyArray<Cleanup["status"]> = ["verified", "best_effort", "unverified", "survivor"]
+
+export const isClean = (cleanup: Cleanup): boolean => cleanup.status === "verified" || cleanup.status === "best_effort"
+
+export const unverified = (detail: string): Cleanup => ({ status: "unverified", detail })
+
+/** The worse of two verdicts, with the details of both. */
+export const combine = (self: Cleanup, that: Cleanup): Cleanup => {
+  const { status } = severity.indexOf(that.status) > severity.indexOf(self.status) ? that : self
+  const detail = [...new Set([self.detail, that.detail])].filter(Boolean).join("; ")
+  return detail === "" ? { status } : { status, detail }
+}
+
+/** `clear` is what an empty list is worth: only a subreaper's is proof. */
+export const fromVerdict = (
+  verdict: Verdict,
+  clear: "verified" | "best_effort",
+  doubtful: ReadonlyArray<Row>,
+): Cleanup => {
+  if (verdict._tag === "Survivors") {
+    const who = verdict.pids.length > 0 ? `pid ${verdict.pids.join(", ")}` : "a process that keeps forking"
+    return { status: "survivor", detail: `${who} outlived SIGKILL` }
+  }
+  return doubtful.length > 0
+    ? unverified(`pid ${doubtful.map((row) => row.pid).join(", ")} started during the run and cannot be inspected`)
+    : { status: clear }
+}

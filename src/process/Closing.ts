@@ -1,0 +1,80 @@
+// How a guardian's run ends, and what the supervisor does when the guardian cannot end it.
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import type { Cleanup } from "../core/Errors.js"
+import { Host } from "../core/Host.js"
+import type { Link } from "../core/Launch.js"
+import * as ProcStat from "../core/ProcStat.js"
+import * as Cleanups from "./Cleanups.js"
+import * as Escalation from "./Escalation.js"
+import * as Folder from "./Folder.js"
+import type { Options } from "./Guardian.js"
+import { GuardianLost, type Lifeline } from "./Lifeline.js"
+import { ProcessTable } from "./ProcessTable.js"
+import * as Sweep from "./Sweep.js"
+
+/** What a loaded machine may add to the guardian's own deadlines. */
+const slack = Duration.seconds(10)
+
+interface Run extends Options {
+  readonly lifeline: Lifeline
+  readonly folder: string
+  readonly links: Effect.Effect<ReadonlyArray<Link>>
+}
+
+export const make = Effect.fnUntraced(function* ({ lifeline, folder, links, requestId, grace }: Run) {
+  const { uid } = yield* Host
+  const table = yield* ProcessTable
+
+  /** Waits for a report, but no longer than a working guardian could need. Finalizers wait here too. */
+  const patiently = <A>(report: Effect.Effect<A, GuardianLost>) =>
+    Effect.timeoutFail(Effect.interruptible(report), {
+      duration: Duration.sum(grace, Duration.sum(slack, Escalation.killMillis)),
+      onTimeout: () => new GuardianLost({ how: "gave no verdict in time" }),
+    })
+
+  const backstop = Effect.fnUntraced(
+    function* ({ how }: GuardianLost) {
+      yield* lifeline.sever
+      const ready = yield* Effect.option(lifeline.await("Ready"))
+      // A guardian that never got ready was never told to start anything.
+      if (Option.isNone(ready)) return { status: "verified" } as const
+      const known = new Set(Option.toArray(yield* Effect.option(lifeline.await("Started"))).map(ProcStat.key))
+      const swept = yield* Sweep.marked({ requestId, uid, since: ready.value.since, known }, grace)
+      return Cleanups.combine(Cleanups.unverified(`its guardian ${how}, so only marked processes were swept`), swept)
+    },
+    Effect.provideService(ProcessTable, table),
+  )
+
+  const cleared: Effect.Effect<Cleanup> = yield* patiently(lifeline.await("Cleared")).pipe(
+    Effect.map((report) => report.cleanup),
+    Effect.catchTag("GuardianLost", backstop),
+    once,
+  )
+  const released: Effect.Effect<Cleanup> = patiently(lifeline.await("Released")).pipe(
+    Effect.map((report) => report.cleanup),
+    Effect.orElse(() => Effect.zipWith(lifeline.sever, links, (_, staged) => Folder.release(folder, staged))),
+  )
+
+  return {
+    patiently,
+    stop: Effect.asVoid(Effect.zipRight(lifeline.send({ _tag: "Stop" }), cleared)),
+    /** Completes when the run's processes are gone, or the guardian is. */
+    over: Effect.ignore(lifeline.await("Cleared")),
+    close: yield* lifeline.hangUp.pipe(
+      Effect.zipRight(Effect.zipWith(cleared, released, Cleanups.combine)),
+      Effect.ensuring(lifeline.sever),
+      // An interrupted caller gets no result, so this is its only word of trouble.
+      Effect.tap(({ status, detail }) => detail && Effect.logWarning(`Cleanup ${status}: ${detail}.`)),
+      Effect.withSpan("Guardian.close"),
+      once,
+    ),
+  }
+})
+
+/** Runs `effect` at most once, in a fiber of its own, which a caller's interruption cannot cut short. */
+const once = <A>(effect: Effect.Effect<A>): Effect.Effect<Effect.Effect<A>> =>
+  Effect.map(Effect.cached(Effect.uninterruptible(Effect.forkDaemon(effect))), (fiber) =>
+    Effect.uninterruptible(Effect.flatten(fiber)),
+  )

@@ -1,0 +1,62 @@
+// TERM, grace, KILL, verify, as a pure decision. Shared with the guardian, so free of Effect.
+import { key, type ProcStat } from "../core/ProcStat.js"
+
+export type Signal = "SIGTERM" | "SIGCONT" | "SIGKILL"
+
+/** How long SIGKILL may take to work before what is left counts as a survivor. */
+export const killMillis = 2000
+
+export interface Progress {
+  readonly graceEnds: number
+  readonly firstKill: number | undefined
+  readonly warned: ReadonlySet<string>
+  /** The last list in which everyone was dead. */
+  readonly deadList: string | undefined
+}
+
+export interface Act {
+  readonly _tag: "Act"
+  readonly signals: ReadonlyArray<readonly [ProcStat, Signal]>
+  readonly pastGrace: boolean
+  readonly waitMillis: number
+  readonly next: Progress
+}
+
+export type Verdict = { readonly _tag: "Clear" } | { readonly _tag: "Survivors"; readonly pids: ReadonlyArray<number> }
+
+export const begin = (now: number, graceMillis: number): Progress => ({
+  graceEnds: now + graceMillis,
+  firstKill: undefined,
+  warned: new Set(),
+  deadList: undefined,
+})
+
+/** What to do about the run's `members`, dead ones included, as they were read at `now`. */
+export const step = (progress: Progress, now: number, members: ReadonlyArray<ProcStat>): Act | Verdict => {
+  const living = members.filter((member) => member.alive)
+  // One reading can miss a process that forks and exits while we read; two equal ones cannot.
+  const deadList = living.length === 0 ? members.map(key).sort().join() : undefined
+  if (deadList !== undefined && deadList === progress.deadList) return { _tag: "Clear" }
+
+  if (now < progress.graceEnds) {
+    const unwarned = living.filter((member) => !progress.warned.has(key(member)))
+    return {
+      _tag: "Act",
+      // A stopped process handles SIGTERM only once it is continued.
+      signals: unwarned.flatMap((member) => [[member, "SIGTERM"] as const, [member, "SIGCONT"] as const]),
+      pastGrace: false,
+      waitMillis: living.length === 0 ? 1 : Math.min(5, progress.graceEnds - now),
+      next: { ...progress, deadList, warned: new Set(living.map(key)) },
+    }
+  }
+
+  const firstKill = progress.firstKill ?? now
+  if (now >= firstKill + killMillis) return { _tag: "Survivors", pids: living.map((member) => member.pid) }
+  return {
+    _tag: "Act",
+    signals: living.map((member) => [member, "SIGKILL"] as const),
+    pastGrace: true,
+    waitMillis: 1,
+    next: { ...progress, deadList, firstKill },
+  }
+}

@@ -1,0 +1,51 @@
+// The end of a run's temporary folder. Shared with the guardian, so free of Effect.
+import * as Fs from "node:fs"
+import * as Path from "node:path"
+import type { Cleanup } from "../core/Errors.js"
+import type { Link } from "../core/Launch.js"
+import { attempt } from "../core/ProcStat.js"
+
+/** A program that saves its token by rename replaces our link: that file is now the credential. */
+const returnCredential = ({ path, target }: Link): void => {
+  const saved = attempt(() => Fs.lstatSync(path))
+  const original = attempt(() => Fs.realpathSync(target))
+  // An original that is gone or newer was signed out or refreshed by someone else meanwhile.
+  if (!saved?.isFile() || saved.size === 0 || original === undefined) return
+  if (Fs.statSync(original).mtimeMs > saved.mtimeMs) return
+
+  // The two may be on different file systems, so the rename starts from beside the original.
+  const draft = `${original}.${process.pid}.tmp`
+  try {
+    Fs.writeFileSync(draft, Fs.readFileSync(path), { mode: 0o600, flush: true })
+    Fs.utimesSync(draft, saved.atime, saved.mtime)
+    Fs.renameSync(draft, original)
+  } finally {
+    Fs.rmSync(draft, { force: true })
+  }
+}
+
+const unlock = (folder: string): void => {
+  if (!Fs.lstatSync(folder).isDirectory()) return
+  Fs.chmodSync(folder, 0o700)
+  for (const name of Fs.readdirSync(folder)) attempt(() => unlock(Path.join(folder, name)))
+}
+
+const failureOf = (action: () => void): string | undefined => {
+  try {
+    action()
+    return undefined
+  } catch (error) {
+    return error instanceof Error ? error.message : String(error)
+  }
+}
+
+/** Hands refreshed credentials back, then removes the folder without following links. */
+export const release = (folder: string, links: ReadonlyArray<Link>): Cleanup => {
+  attempt(() => unlock(folder))
+  const unsaved = links.flatMap((link) => failureOf(() => returnCredential(link)) ?? [])
+  const unremoved = failureOf(() => Fs.rmSync(folder, { recursive: true, force: true }))
+  if (unremoved !== undefined) return { status: "unverified", detail: `${folder} is still there (${unremoved})` }
+  return unsaved.length > 0
+    ? { status: "verified", detail: `a refreshed credential could not be saved (${unsaved.join("; ")})` }
+    : { status: "verified" }
+}

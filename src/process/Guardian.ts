@@ -1,0 +1,69 @@
+import * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import type * as Stream from "effect/Stream"
+import { type Cleanup, CleanupUnverified, type LaneUnavailable, type ResourceFailed } from "../core/Errors.js"
+import type { Entry, Exit, Launch } from "../core/Launch.js"
+import * as Cleanups from "./Cleanups.js"
+
+export type Event =
+  | { readonly _tag: "Output"; readonly source: string; readonly bytes: Uint8Array }
+  | { readonly _tag: "Exited"; readonly exit: Exit }
+
+export interface Child {
+  /** Ends once every process of the run is gone and all that they wrote has been read. */
+  readonly events: Stream.Stream<Event>
+  /** Ends the child and everything that it started. The folder stays. */
+  readonly stop: Effect.Effect<void>
+}
+
+/** A private temporary folder, and the one child that may run in it. */
+export interface Cell {
+  readonly folder: string
+  readonly stage: (entries: ReadonlyArray<Entry>) => Effect.Effect<void, ResourceFailed>
+  /** The files and links that are really in the folder. */
+  readonly survey: Effect.Effect<ReadonlyArray<Entry>, ResourceFailed>
+  /** `None` unless the path is an ordinary file, reached through no link, within the output limit. */
+  readonly read: (path: string) => Effect.Effect<Option.Option<string>>
+  readonly launch: (launch: Launch) => Effect.Effect<Child, LaneUnavailable>
+  /** What closing the scope does, for a caller that wants the verdict. It happens once. */
+  readonly close: Effect.Effect<Cleanup>
+}
+
+export interface Options {
+  readonly requestId: string
+  /** The time between SIGTERM and SIGKILL. */
+  readonly grace: Duration.Duration
+}
+
+export class Guardian extends Context.Tag("lanekeeper/Guardian")<
+  Guardian,
+  { readonly open: (options: Options) => Effect.Effect<Cell, ResourceFailed | LaneUnavailable, Scope.Scope> }
+>() {}
+
+export interface Contained<A, E> {
+  readonly outcome: Either.Either<A, E | CleanupUnverified>
+  readonly cleanup: Cleanup
+}
+
+const notClean = (cleanup: Cleanup) =>
+  new CleanupUnverified({
+    reason: cleanup.status === "survivor" ? "cleanup_survivor" : "cleanup_unverified",
+    guidance: `The run cannot be shown to have left nothing behind: ${cleanup.detail}. Check that before the next run.`,
+  })
+
+/** Uses a cell and closes it. A cleanup that cannot be verified wins over whatever `use` came to. */
+export const contain = <A, E, R>(options: Options, use: (cell: Cell) => Effect.Effect<A, E, R>) =>
+  Effect.gen(function* () {
+    const cell = yield* (yield* Guardian).open(options)
+    const outcome = yield* Effect.either(use(cell))
+    const cleanup = yield* cell.close
+    const contained: Contained<A, E> = {
+      outcome: Cleanups.isClean(cleanup) ? outcome : Either.left(notClean(cleanup)),
+      cleanup,
+    }
+    return contained
+  }).pipe(Effect.scoped)

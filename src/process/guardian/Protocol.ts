@@ -1,0 +1,24 @@
+// The JSON lines on the lifeline. The guardian imports only the types, and so never loads Effect.
+import * as Schema from "effect/Schema"
+import { Cleanup } from "../../core/Errors.js"
+import type { Launch, Link } from "../../core/Launch.js"
+
+export interface Start extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
+  readonly _tag: "Start"
+  readonly graceMillis: number
+  readonly links: ReadonlyArray<Link>
+}
+
+/** From the supervisor. The third order is the end of the lifeline: stop, and remove the folder. */
+export type Order = Start | { readonly _tag: "Stop" }
+
+/** From the guardian, in this order. `Refused` stands in for `Ready` or `Started`. */
+export const Report = Schema.Union(
+  Schema.TaggedStruct("Ready", { since: Schema.Number }),
+  Schema.TaggedStruct("Started", { pid: Schema.Number, start: Schema.Number }),
+  Schema.TaggedStruct("Refused", { cause: Schema.String }),
+  Schema.TaggedStruct("Exited", { code: Schema.NullOr(Schema.Number), signal: Schema.NullOr(Schema.String) }),
+  Schema.TaggedStruct("Cleared", { cleanup: Cleanup }),
+  Schema.TaggedStruct("Released", { cleanup: Cleanup }),
+)
+export type Report = typeof Report.Type
