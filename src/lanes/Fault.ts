@@ -1,0 +1,17 @@
+import * as Schema from "effect/Schema"
+import { IsolationViolated, type LaneError, Pending } from "../core/Errors.js"
+
+/** What went wrong with a lane, before the runner words it as an error. */
+export interface Fault {
+  readonly reason: LaneError["reason"]
+  /** A clause in our own words. Never the child's text, which may hold the prompt or a secret. */
+  readonly detail?: string
+  readonly retryAfterSeconds?: number
+}
+
+export const isPending = Schema.is(Pending.fields.reason)
+
+export const breaksIsolation = (fault: Fault): boolean => Schema.is(IsolationViolated.fields.reason)(fault.reason)
+
+/** The program's own retries may still get past it. They cannot get past a spent quota. */
+export const isPassing = (fault: Fault): boolean => isPending(fault.reason) && fault.reason !== "quota"

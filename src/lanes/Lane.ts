@@ -1,0 +1,103 @@
+// A lane describes; the runner acts. Everything here is data or a pure function.
+import type * as Duration from "effect/Duration"
+import type * as Either from "effect/Either"
+import type * as Option from "effect/Option"
+import type { LaneSettings } from "../core/Config.js"
+import type { InvalidInput } from "../core/Errors.js"
+import type { Host } from "../core/Host.js"
+import type { Entry, Exit, Launch, Line } from "../core/Launch.js"
+import type { Fault } from "./Fault.js"
+
+/** One way to get work from a model: an agent CLI with its account. */
+export interface Lane {
+  readonly name: string
+  readonly kind: Kind
+  readonly settings: LaneSettings
+}
+
+/** What one agent CLI needs and says. */
+export interface Kind {
+  /** Its name on PATH. */
+  readonly program: string
+  readonly minimumVersion: string
+  readonly versionArgs: ReadonlyArray<string>
+  /** The size of prompt that every supported version takes. */
+  readonly safePromptBytes: number
+  /** Why this version cannot be given this prompt whole, if it cannot. */
+  readonly refuse: (prompt: string, version: string) => Option.Option<InvalidInput>
+
+  readonly tokenFile: (site: Site) => string
+  /** Whether a token file's text holds a lasting credential. `None` when it makes no sense. */
+  readonly holdsCredential: (text: string) => Option.Option<boolean>
+  /** The paths whose presence decides `access`. */
+  readonly landmarks: (site: Site) => ReadonlyArray<string>
+  readonly access: (site: Site, present: ReadonlySet<string>) => Access
+
+  readonly home: (site: Site, access: Access, folder: string) => Home
+  readonly ask: (question: Question, folder: string) => Pick<Launch, "args" | "stdin" | "follow">
+  readonly listen: (question: Question, folder: string) => Listener
+}
+
+export interface Site {
+  readonly host: Host["Type"]
+  readonly settings: LaneSettings
+}
+
+/** How a run in a temporary home reaches the user's sign-in. */
+export interface Access {
+  readonly store: "token_file" | "keyring" | "keychain" | "none"
+  /** Paths in the temporary home, and the user's files that they link to. */
+  readonly links: Readonly<Record<string, string>>
+  readonly env: Readonly<Record<string, string>>
+  /** What to tell a person who has to sign in, and what they should run. */
+  readonly signIn: { readonly advice: string; readonly command: string }
+}
+
+export interface Home extends Pick<Launch, "env" | "cwd"> {
+  readonly entries: ReadonlyArray<Entry>
+  /** What is wrong with the isolation, given what is really on disk just before the launch. */
+  readonly inspect: (found: ReadonlyArray<Entry>) => Option.Option<string>
+}
+
+export interface Question {
+  readonly prompt: string
+  readonly version: string
+  readonly model: string | undefined
+  /** The limit that the program is asked to keep itself. */
+  readonly timeout: Duration.Duration
+}
+
+/** What a run has shown so far. Hearing a line gives a new listener. */
+export interface Listener {
+  readonly hear: (line: Line) => Listener
+  readonly signs: Signs
+  /** The files that `judge` needs, which the run's own records name. */
+  readonly exhibits: () => ReadonlyArray<string>
+  /** `exit` is absent when we ended the program. A file that could not be read is absent from `files`. */
+  readonly judge: (exit: Exit | undefined, files: ReadonlyMap<string, string>) => Either.Either<Answer, Fault>
+  /** Its last words on stderr, not yet redacted. */
+  readonly lastWords: string
+}
+
+export interface Signs {
+  /** It has got past its start-up. */
+  readonly alive: boolean
+  readonly marker: "none" | "success" | "required"
+  /** The run cannot succeed any more. */
+  readonly fault: Fault | undefined
+  /** A fault that a later line may still take back. It counts at exit, or when `patience` runs out. */
+  readonly doubt: { readonly fault: Fault; readonly patience: Duration.DurationInput } | undefined
+  /** All that the judge needs has been written, whether or not the program exits. */
+  readonly finished: boolean
+}
+
+export interface Answer {
+  readonly text: string
+  readonly toolCallsDenied: number
+  readonly usage: Usage | undefined
+}
+
+export interface Usage {
+  readonly input_tokens: number
+  readonly output_tokens: number
+}

@@ -1,0 +1,69 @@
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import * as Schema from "effect/Schema"
+import { Config, LaneSettings } from "../core/Config.js"
+import { InvalidInput, usage } from "../core/Errors.js"
+import { agy } from "./agy/Agy.js"
+import type { Kind, Lane } from "./Lane.js"
+
+const kinds: Record.ReadonlyRecord<string, Kind> = { agy }
+
+/** The wiki's lanes without a model: a page's own opening, and no summary at all. */
+export type BuiltIn = { readonly name: "extract" } | { readonly name: "unavailable" }
+
+export type Choice = Lane | BuiltIn
+
+export const isAgent = (choice: Choice): choice is Lane => "kind" in choice
+
+/** One lane's name, or several in fallback order. */
+export type Names = string | ReadonlyArray<string> | undefined
+
+const defaults = Schema.decodeSync(LaneSettings)({})
+
+const find = Effect.fnUntraced(function* (name: string) {
+  if (name === "extract" || name === "unavailable") return { name } as BuiltIn
+  const { lanes } = yield* Config
+  const misconfigured = (problem: string) =>
+    new InvalidInput({ reason: "config_invalid", lane: name, guidance: `lanes.${name}${problem}.` })
+
+  if (!Record.has(lanes, name) && !Record.has(kinds, name)) {
+    const known = new Set([...Object.keys(kinds), ...Object.keys(lanes), "extract", "unavailable"])
+    return yield* usage(`There is no lane ${JSON.stringify(name)}. The lanes are: ${[...known].join(", ")}.`)
+  }
+  const settings = Option.getOrElse(Record.get(lanes, name), () => defaults)
+  if (settings.disabled) return undefined
+  const kindName = settings.kind ?? name
+  const kind = yield* Effect.mapError(Record.get(kinds, kindName), () =>
+    misconfigured(`.kind: "${kindName}" is not a kind that this version runs. Use: ${Object.keys(kinds).join(", ")}`),
+  )
+  // Ignoring one of these would send the prompt somewhere that the user did not mean.
+  const foreign = (["base_url", "command"] as const).find((key) => settings[key] !== undefined)
+  if (foreign !== undefined) return yield* misconfigured(`.${foreign} does not apply to a lane of kind ${kindName}`)
+  const lane: Lane = { name, kind, settings }
+  return lane
+})
+
+/** The named lanes, or the configured default, without those that are disabled. */
+export const choose = Effect.fnUntraced(function* (names: Names) {
+  const named = Arr.dedupe(Arr.ensure(names ?? []))
+  const wanted = named.length > 0 ? named : (yield* Config).default_lanes
+  const lanes: ReadonlyArray<Choice> = (yield* Effect.forEach(wanted, find)).filter(Predicate.isNotUndefined)
+  if (Arr.isNonEmptyReadonlyArray(lanes)) return lanes
+  return yield* new InvalidInput({
+    reason: "config_invalid",
+    guidance: `The configuration disables ${wanted.join(" and ")}. Enable a lane, or choose another with --lane.`,
+  })
+})
+
+/** Like `choose`, for commands that need a program to run. */
+export const chooseAgents = (names: Names) =>
+  Effect.flatMap(choose(names), (choices) =>
+    Effect.forEach(choices, (choice) =>
+      isAgent(choice)
+        ? Effect.succeed(choice)
+        : usage(`The lane ${choice.name} runs no program: it serves only the wiki commands.`),
+    ),
+  )

@@ -1,0 +1,72 @@
+// How agy, in a temporary home, reaches the sign-in that works in the user's terminal.
+import * as Path from "node:path"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import * as Decode from "../../core/Decode.js"
+import type { Access, Site } from "../Lane.js"
+import * as Environment from "./Environment.js"
+import * as Layout from "./Layout.js"
+
+const keychains = "Library/Keychains"
+
+const command = "agy -p 'Reply with exactly OK.' --print-timeout 5m"
+
+const decodeToken = Decode.json(
+  Schema.Struct({
+    token: Decode.maybe(Schema.Struct({ refresh_token: Decode.maybe(Schema.String) })),
+  }),
+)
+
+export const tokenFile = ({ host, settings }: Site): string =>
+  settings.token_file ?? Path.join(host.home, Layout.tokenFile)
+
+export const holdsCredential = (text: string): Option.Option<boolean> =>
+  Option.map(decodeToken(text), ({ token }) => Boolean(token?.refresh_token?.trim()))
+
+const places = (site: Site) => {
+  const runtime = Environment.inherited(site).XDG_RUNTIME_DIR || `/run/user/${site.host.uid}`
+  return { token: tokenFile(site), keychain: Path.join(site.host.home, keychains), runtime, bus: `${runtime}/bus` }
+}
+
+export const landmarks = (site: Site): ReadonlyArray<string> => {
+  const { token, keychain, bus } = places(site)
+  return [token, keychain, bus]
+}
+
+export const access = (site: Site, present: ReadonlySet<string>): Access => {
+  const { token, keychain, runtime, bus } = places(site)
+  const env = Environment.inherited(site)
+  const onMac = site.host.platform === "darwin"
+  const links = {
+    ...(present.has(token) && { [Layout.tokenFile]: token }),
+    ...(onMac && present.has(keychain) && { [keychains]: keychain }),
+  }
+  const via = (store: Access["store"], advice: string, extra: Access["env"] = {}): Access => ({
+    store,
+    links,
+    env: extra,
+    signIn: { advice, command },
+  })
+
+  const signIn = "Run this in your own terminal, then retry."
+  const useFile =
+    "run this in your own terminal with AGY_CLI_FORCE_FILE_TOKEN_STORAGE=true set, so that agy saves a token file."
+  // Without the token file, the store that the terminal uses may be out of a background job's reach.
+  const signInOrUseFile = `${signIn} If agy already works there, this job cannot open your keyring: ${useFile}`
+  const keyringAdvice = present.has(token) ? signIn : signInOrUseFile
+
+  if (!Environment.fileStoreSwitches.some((name) => env[name])) {
+    if (onMac && present.has(keychain)) return via("keychain", keyringAdvice)
+    if (env.DBUS_SESSION_BUS_ADDRESS) return via("keyring", keyringAdvice)
+    // cron drops the session's variables, but the session's bus may still be there.
+    if (!present.has(token) && present.has(bus)) {
+      return via("keyring", keyringAdvice, { DBUS_SESSION_BUS_ADDRESS: `unix:path=${bus}`, XDG_RUNTIME_DIR: runtime })
+    }
+  }
+  if (present.has(token)) return via("token_file", signIn)
+  return via(
+    "none",
+    `No credential store can be reached from here: there is no token file at ${token}, and no keyring session ` +
+      `(D-Bus or keychain). A sign-in to your desktop's keyring will not help this job: ${useFile}`,
+  )
+}

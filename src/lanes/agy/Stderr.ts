@@ -1,0 +1,35 @@
+// What a line on agy's stderr means.
+import * as Failures from "../Failures.js"
+import * as Notes from "./Notes.js"
+
+const signInRequest = /^(?:error: )?authentication (?:required|failed|timed out)/i
+
+const backgroundTask = /^(?:\[agy\] .*|terminating )[1-9]\d* background task\(s\)/
+
+/** Notes the text of an error that ended the turn, from stderr or from the result on stdout. */
+export const hearError = (notes: Notes.Notes, text: string): Notes.Notes => {
+  // agy prints the same request after a network failure. Only the log tells the two apart.
+  if (signInRequest.test(text))
+    return { ...notes, askedToSignIn: true, hint: notes.hint ?? { reason: "auth_required" } }
+  if (/^(?:\[agy\] |error: )?(?:print timeout after|timed out waiting for response)/i.test(text)) {
+    return Notes.withError(notes, Notes.innerTimeout)
+  }
+  return Notes.withError(notes, Failures.classify(text))
+}
+
+export const hear = (before: Notes.Notes, line: string): Notes.Notes => {
+  // Our own profile draws a deprecation warning at every start, which must not hide a hang that follows.
+  if (line.trim() === "" || /^warning:/i.test(line)) return before
+  const notes = { ...before, spoke: true, lastWords: [...before.lastWords.slice(-1), line] }
+
+  if (backgroundTask.test(line)) {
+    return { ...notes, breach: { reason: "tool_ran", detail: "the model started a background task" } }
+  }
+  const fault = Failures.classify(line)
+  const fatal =
+    signInRequest.test(line) ||
+    /^(?:error: |AGY_ERROR: |Authentication expired|\[agy\] print timeout|Error: timed out waiting)/.test(line) ||
+    // Older versions capitalise fatal errors, and harmless ones too.
+    (line.startsWith("Error: ") && fault !== undefined)
+  return fatal ? hearError(notes, line) : Notes.withHint(notes, fault)
+}
