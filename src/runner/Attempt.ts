@@ -1,0 +1,107 @@
+// One launch of a lane with one prompt: contained, watched, judged and gated.
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import { type Cleanup, within } from "../core/Errors.js"
+import * as Redact from "../core/Redact.js"
+import type { Access, Lane, Question, Signs, Site } from "../lanes/Lane.js"
+import * as Cleanups from "../process/Cleanups.js"
+import * as Guardian from "../process/Guardian.js"
+import * as Admission from "./Admission.js"
+import type * as Fate from "./Fate.js"
+import * as Guidance from "./Guidance.js"
+import * as Isolation from "./Isolation.js"
+import type * as Verdict from "./Verdict.js"
+import * as VersionGate from "./VersionGate.js"
+import * as Watch from "./Watch.js"
+
+export interface Plan<A> extends Omit<Question, "version"> {
+  readonly requestId: string
+  readonly binary: VersionGate.Approved
+  readonly limits: Fate.Limits
+  readonly verdict: Verdict.Rule<A>
+}
+
+export interface Evidence {
+  readonly launched: boolean
+  readonly version: string
+  readonly credential_store: Access["store"]
+  readonly auth_marker: Signs["marker"]
+  readonly cleanup: Cleanup
+}
+
+/** The program's own timeout does not bound its start-up or a sign-in, so ours stands this far behind it. */
+const margin = Duration.seconds(30)
+
+export const answerLimits = (lane: Lane, timeout: Duration.Duration): Fate.Limits => ({
+  startup: lane.settings.canary_timeout,
+  overall: Duration.sum(timeout, margin),
+  untilSignedIn: false,
+})
+
+const observe = Effect.fnUntraced(function* <A>(cell: Guardian.Cell, lane: Lane, access: Access, plan: Plan<A>) {
+  const question = { ...plan, version: plan.binary.version }
+  const command = { ...lane.kind.ask(question, cell.folder), file: plan.binary.path }
+  const child = yield* Isolation.launch(cell, lane, access, command)
+  const watched = yield* Watch.untilKnown(child, lane.kind.listen(question, cell.folder), plan.limits)
+
+  const { listener } = watched.heard
+  const files = new Map<string, string>()
+  for (const path of listener.exhibits()) {
+    const text = yield* cell.read(path)
+    if (Option.isSome(text)) files.set(path, text.value)
+  }
+  const exit = watched.ending._tag === "Exited" ? watched.ending.exit : undefined
+  return {
+    verdict: plan.verdict(watched, listener.judge(exit, files)),
+    marker: watched.signs.marker,
+    lastWords: listener.lastWords,
+    exit,
+  }
+})
+
+/** Extras are configured for the lane's eyes only, so none is repeated in a result. */
+const secretsOf = ({ host, settings }: Site) => [
+  ...Object.values(settings.env),
+  ...settings.pass_env.map((name) => host.env[name] ?? ""),
+]
+
+export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Plan<A>) {
+  const site = yield* Isolation.siteOf(lane)
+  const access = yield* Isolation.accessOf(lane)
+  const { outcome, cleanup } = yield* Guardian.contain(
+    { requestId: plan.requestId, grace: lane.settings.grace },
+    (cell) => observe(cell, lane, access, plan),
+  )
+  const seen = Either.getOrUndefined(outcome)
+  const evidence: Evidence = {
+    launched: seen !== undefined || !Cleanups.isClean(cleanup),
+    version: plan.binary.version,
+    credential_store: access.store,
+    auth_marker: seen?.marker ?? "none",
+    cleanup,
+  }
+  yield* Effect.logDebug(
+    `${lane.name} ${plan.binary.version} ended: marker ${evidence.auth_marker}, cleanup ${cleanup.status}`,
+  )
+
+  const { verdict, lastWords, exit } = yield* Either.mapLeft(outcome, within({ evidence }))
+  const result = Either.mapLeft(verdict, (fault) => Guidance.toError(lane, access, fault))
+  const explained = Effect.mapError(result, (error) => {
+    const tail = Redact.text(lastWords, [plan.prompt, ...secretsOf(site)]).slice(-200)
+    return within({ evidence: { ...evidence, exit_code: exit?.code ?? null, stderr_tail: tail } })(error)
+  })
+
+  const error = Option.getOrUndefined(Either.getLeft(result))
+  if (error?._tag === "Pending" && error.reason === "quota") {
+    yield* Admission.startCooldown(lane, error.evidence.retry_after_seconds).pipe(
+      Effect.catchAll(({ guidance }) => Effect.logWarning(`The cooldown was not saved. ${guidance}`)),
+    )
+  }
+  // Drift makes any other result doubtful, but must not hide that a tool ran.
+  if (error?._tag !== "IsolationViolated") {
+    yield* Effect.mapError(VersionGate.after(lane, plan.binary), within({ evidence }))
+  }
+  return { value: yield* explained, evidence }
+})

@@ -1,0 +1,93 @@
+// When a run's fate is known: a pure decision on what has been heard, and when.
+import * as Arr from "effect/Array"
+import * as Data from "effect/Data"
+import * as Duration from "effect/Duration"
+import * as Order from "effect/Order"
+import * as Durations from "../core/Durations.js"
+import type { Exit, Line } from "../core/Launch.js"
+import type { Fault } from "../lanes/Fault.js"
+import type { Listener } from "../lanes/Lane.js"
+
+export interface Limits {
+  /** For the first sign of life. */
+  readonly startup: Duration.Duration
+  readonly overall: Duration.Duration
+  /** A canary has what it came for at the success marker. */
+  readonly untilSignedIn: boolean
+}
+
+/** Times are milliseconds since the launch. */
+export interface Heard {
+  readonly listener: Listener
+  /** Bytes came on stdout, perhaps not yet a whole line. */
+  readonly printing: boolean
+  readonly flooded: boolean
+  readonly exit: Exit | undefined
+  readonly doubtedAt: number | undefined
+  readonly finishedAt: number | undefined
+}
+
+export type Ending = Data.TaggedEnum<{
+  Exited: { readonly exit: Exit }
+  /** We have what we came for, and the program is still running. */
+  Satisfied: object
+  Failed: { readonly fault: Fault }
+  Overdue: { readonly fault: Fault }
+}>
+export const Ending = Data.taggedEnum<Ending>()
+
+/** How long a program that has finished may take to write its last records and exit. */
+const linger = Duration.seconds(2)
+
+export const flood: Fault = { reason: "output_too_large", detail: "its output passed the size limit" }
+
+export const begin = (listener: Listener): Heard => ({
+  listener,
+  printing: false,
+  flooded: false,
+  exit: undefined,
+  doubtedAt: undefined,
+  finishedAt: undefined,
+})
+
+export const hear = (heard: Heard, lines: ReadonlyArray<Line>, now: number): Heard => {
+  const listener = lines.reduce((before, line) => before.hear(line), heard.listener)
+  const { doubt, finished } = listener.signs
+  return {
+    ...heard,
+    listener,
+    doubtedAt: doubt === undefined ? undefined : (heard.doubtedAt ?? now),
+    finishedAt: finished ? (heard.finishedAt ?? now) : undefined,
+  }
+}
+
+export interface Due {
+  readonly at: number
+  readonly ending: Ending
+}
+
+/** How and when the run ends, unless something more is heard first. */
+export const next = (heard: Heard, limits: Limits): Due => {
+  const { alive, marker, fault, doubt } = heard.listener.signs
+  if (heard.exit !== undefined) return { at: 0, ending: Ending.Exited({ exit: heard.exit }) }
+  if (limits.untilSignedIn && marker === "success") return { at: 0, ending: Ending.Satisfied() }
+  if (fault !== undefined || heard.flooded) return { at: 0, ending: Ending.Failed({ fault: fault ?? flood }) }
+
+  const overdue = (reason: Fault["reason"], limit: Duration.Duration): Due => ({
+    at: Duration.toMillis(limit),
+    ending: Ending.Overdue({ fault: { reason, detail: Durations.format(limit) } }),
+  })
+  const overall = overdue("outer_timeout", limits.overall)
+  const due: Array<Due> = []
+  if (heard.finishedAt !== undefined) {
+    due.push({ at: Math.min(heard.finishedAt + Duration.toMillis(linger), overall.at), ending: Ending.Satisfied() })
+  }
+  if (doubt !== undefined && heard.doubtedAt !== undefined) {
+    due.push({ at: heard.doubtedAt + Duration.toMillis(doubt.patience), ending: Ending.Failed({ fault: doubt.fault }) })
+  }
+  if (!alive && !heard.printing) due.push(overdue("startup_hang", limits.startup))
+  return Arr.min(
+    Arr.append(due, overall),
+    Order.mapInput(Order.number, ({ at }: Due) => at),
+  )
+}

@@ -1,0 +1,97 @@
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import { type Cleanup, within } from "../core/Errors.js"
+import type { Outcome } from "../core/Result.js"
+import type { Lane, Signs } from "../lanes/Lane.js"
+import * as Registry from "../lanes/Registry.js"
+import * as Admission from "./Admission.js"
+import * as Attempt from "./Attempt.js"
+import * as Recording from "./Recording.js"
+import * as TokenCheck from "./TokenCheck.js"
+import * as Verdict from "./Verdict.js"
+import * as VersionGate from "./VersionGate.js"
+
+export interface Request {
+  /** Skip the token file's fast path. */
+  readonly canary?: boolean | undefined
+  /** Wait for one real answer, cooling down or not. */
+  readonly deep?: boolean | undefined
+  /** How long to wait for the marker, or with `deep` for the answer. */
+  readonly timeout?: Duration.Duration | undefined
+}
+
+export interface Evidence {
+  readonly preflight_method: "none" | "token_file_fast_path" | "canary"
+  readonly auth_marker: Signs["marker"] | "token_file"
+  readonly token_check?: TokenCheck.Status
+  readonly deep?: true
+  readonly version?: string
+  readonly cleanup?: Cleanup
+}
+
+export type Ready = Outcome<Record<never, never>, Evidence>
+
+/** All that a canary ever sends. */
+const prompt = "Reply with exactly OK."
+
+const untried: Evidence = { preflight_method: "none", auth_marker: "none" }
+
+const launchCanary = Effect.fnUntraced(function* (
+  lane: Lane,
+  request: Request,
+  launch: Pick<Attempt.Plan<unknown>, "requestId" | "binary">,
+) {
+  const { model, timeout, canary_timeout } = lane.settings
+  const plan = { ...launch, prompt, model }
+  if (!request.deep) {
+    const limit = request.timeout ?? canary_timeout
+    const limits = { startup: limit, overall: limit, untilSignedIn: true }
+    const { evidence } = yield* Attempt.make(lane, { ...plan, timeout, limits, verdict: Verdict.ofCanary })
+    return { evidence }
+  }
+  const limit = request.timeout ?? timeout
+  const limits = Attempt.answerLimits(lane, limit)
+  const { value, evidence } = yield* Attempt.make(lane, {
+    ...plan,
+    timeout: limit,
+    limits,
+    verdict: Verdict.ofDeepCanary,
+  })
+  yield* Admission.liftCooldown(lane)
+  return { evidence, answered: value }
+})
+
+const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, requestId: string) {
+  const binary = yield* VersionGate.before(lane)
+  const gated = VersionGate.evidenceOf(binary)
+  const afterGate = within({ evidence: gated })
+  if (!request.deep) yield* Effect.mapError(Admission.checkCooldown(lane), afterGate)
+  yield* Effect.mapError(Admission.checkSlot(lane), afterGate)
+
+  const token = request.canary || request.deep ? {} : { token_check: yield* TokenCheck.run(lane) }
+  if (token.token_check === "ok") {
+    const value: Evidence = { preflight_method: "token_file_fast_path", auth_marker: "token_file", ...token, ...gated }
+    return { value }
+  }
+
+  // Never a refusal here: the account may live in the keyring, which only the program itself can ask.
+  yield* Effect.mapError(Admission.takeSlot(lane), afterGate)
+  const method = { preflight_method: "canary", ...token, ...(request.deep && { deep: true as const }) } as const
+  const { evidence, ...answer } = yield* Effect.mapError(
+    launchCanary(lane, request, { requestId, binary }),
+    within({ evidence: method }),
+  )
+  const value: Evidence = { ...method, ...evidence, auth_marker: "success" }
+  return { value, ...answer }
+}, Effect.scoped)
+
+/** Whether a lane can work now. */
+export const check = Effect.fn("Preflight.check")(function* (lane: Registry.Choice, request: Request) {
+  const evidence = Registry.isAgent(lane)
+    ? yield* Recording.of("preflight", lane, (requestId) => ofAgent(lane, request, requestId)).pipe(
+        Effect.mapError(within({ evidence: untried })),
+      )
+    : untried
+  const ready: Ready = { lane: lane.name, data: {}, evidence }
+  return ready
+})

@@ -1,0 +1,79 @@
+// The version and hash gate, before and after a run.
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { type Cleanup, VersionDrift } from "../core/Errors.js"
+import * as Files from "../core/Files.js"
+import type { Lane } from "../lanes/Lane.js"
+import * as Version from "../lanes/Version.js"
+import { KnownBinaries } from "../state/KnownBinaries.js"
+import { type Pin, Pins } from "../state/Pins.js"
+import * as Binary from "./Binary.js"
+import * as VersionQuery from "./VersionQuery.js"
+
+/** A binary that has passed the gate. */
+export interface Approved extends Pin {
+  readonly path: string
+  readonly identity: string
+  /** Of the version query, when the cache did not spare us one. */
+  readonly cleanup: Cleanup | undefined
+}
+
+const notPinned = (lane: Lane, pin: Pin, sha256: string) =>
+  new VersionDrift({
+    reason: "version_drift",
+    guidance: `The binary of ${lane.name} is no longer the pinned ${pin.version}. If you meant to change it, pin the new one.`,
+    command: `lanekeeper pin --lane ${lane.name}`,
+    evidence: { pinned: pin, sha256 },
+  })
+
+/** Finds the lane's binary and holds it to the minimum version, and to `pin` if there is one. */
+export const examine = Effect.fn("VersionGate.examine")(function* (lane: Lane, pin: Option.Option<Pin>) {
+  const cache = yield* KnownBinaries
+  const path = yield* Binary.locate(lane)
+  const identity = yield* Binary.identityOf(path)
+  const known = yield* cache.get(Files.sha256(path)).pipe(
+    Effect.map(Option.filter((entry) => entry.identity === identity)),
+    Effect.orElseSucceed(() => Option.none()),
+  )
+
+  const sha256 = Option.isSome(known) ? known.value.sha256 : yield* Binary.sha256Of(path)
+  // The hash comes first, so that a binary which is not the pinned one is never run, even for its version.
+  if (Option.isSome(pin) && pin.value.sha256 !== sha256) return yield* notPinned(lane, pin.value, sha256)
+
+  const { version, cleanup } = Option.isSome(known)
+    ? { version: known.value.version, cleanup: undefined }
+    : yield* VersionQuery.ask(lane, path)
+  if (Option.isNone(known)) yield* cache.set(Files.sha256(path), { identity, version, sha256 })
+
+  if (Option.isSome(pin) && pin.value.version !== version) return yield* notPinned(lane, pin.value, sha256)
+  if (!Version.atLeast(version, lane.kind.minimumVersion)) {
+    return yield* new VersionDrift({
+      reason: "version_drift",
+      guidance: `${path} is version ${version}, and the oldest that can be run tool-less is ${lane.kind.minimumVersion}. Upgrade it.`,
+      evidence: evidenceOf({ version, cleanup }),
+    })
+  }
+  const approved: Approved = { path, identity, version, sha256, cleanup }
+  return approved
+})
+
+export const before = (lane: Lane) =>
+  Effect.flatMap(Pins, (pins) => Effect.flatMap(pins.get(lane.name), (pin) => examine(lane, pin)))
+
+export const after = Effect.fn("VersionGate.after")(function* (lane: Lane, binary: Approved) {
+  const unchanged = yield* Effect.gen(function* () {
+    if ((yield* Binary.identityOf(binary.path)) === binary.identity) return true
+    return (yield* Binary.sha256Of(binary.path)) === binary.sha256
+  }).pipe(Effect.orElseSucceed(() => false))
+  if (unchanged) return
+  return yield* new VersionDrift({
+    reason: "version_drift",
+    guidance: `The binary of ${lane.name} changed during the run, probably by an update, so its result was discarded. Retry.`,
+  })
+})
+
+/** What to report of a binary when nothing more is launched. */
+export const evidenceOf = ({ version, cleanup }: Pick<Approved, "version" | "cleanup">) => ({
+  version,
+  ...(cleanup && { cleanup }),
+})

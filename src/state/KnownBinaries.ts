@@ -1,0 +1,14 @@
+import * as Context from "effect/Context"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import * as Shelf from "./Shelf.js"
+
+const Known = Schema.Struct({ identity: Schema.String, version: Schema.String, sha256: Schema.String })
+
+/** A cache of each binary's version and hash, by a hash of its path. An entry holds while the file's identity does. */
+export class KnownBinaries extends Context.Tag("lanekeeper/KnownBinaries")<
+  KnownBinaries,
+  Shelf.Shelf<typeof Known.Type>
+>() {
+  static readonly layer = Layer.effect(KnownBinaries, Shelf.inFiles("binaries", Known))
+}

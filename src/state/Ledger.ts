@@ -1,0 +1,43 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { ResourceFailed } from "../core/Errors.js"
+import * as Files from "../core/Files.js"
+import { StateFolder } from "./StateFolder.js"
+
+/** The field names are those of the `executor-usage.jsonl` ledgers that users already have. */
+export interface Row {
+  readonly t: string
+  readonly provider: string
+  readonly op: "run" | "preflight"
+  readonly status: string | number
+  readonly ok: boolean
+  /** Left out where it is not known. */
+  readonly launched?: boolean
+  readonly timedOut: boolean
+  readonly secs: number
+  readonly in?: number | undefined
+  readonly out?: number | undefined
+  readonly reason?: string | undefined
+  readonly stderrTail?: string | undefined
+  readonly retry_at?: string | undefined
+  readonly request_id: string
+  readonly cwd: string
+}
+
+export class Ledger extends Context.Tag("lanekeeper/Ledger")<
+  Ledger,
+  {
+    /** Fails if a row could not be written, so that nothing is launched off the record. */
+    readonly ready: Effect.Effect<void, ResourceFailed>
+    readonly append: (row: Row) => Effect.Effect<void, ResourceFailed>
+  }
+>() {
+  static readonly layer = Layer.effect(
+    Ledger,
+    Effect.map(StateFolder, (state) => {
+      const write = (rows: ReadonlyArray<object>) => state.use("ledger.jsonl", (path) => Files.appendRows(path, rows))
+      return { ready: write([]), append: (row) => write([{ v: 1, ...row }]) }
+    }),
+  )
+}

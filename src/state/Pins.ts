@@ -1,0 +1,12 @@
+import * as Context from "effect/Context"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import * as Shelf from "./Shelf.js"
+
+const Pin = Schema.Struct({ version: Schema.String, sha256: Schema.String })
+export type Pin = typeof Pin.Type
+
+/** The one binary that a lane may run, by lane name. */
+export class Pins extends Context.Tag("lanekeeper/Pins")<Pins, Shelf.Shelf<Pin>>() {
+  static readonly layer = Layer.effect(Pins, Shelf.inFiles("pins", Pin))
+}

@@ -1,0 +1,44 @@
+import * as Path from "node:path"
+import type { PlatformError } from "@effect/platform/Error"
+import { FileSystem } from "@effect/platform/FileSystem"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { ResourceFailed } from "../core/Errors.js"
+import * as Files from "../core/Files.js"
+import { expand, Host, xdgFolder } from "../core/Host.js"
+
+/** The private folder that holds everything we remember between runs. It is made at first use. */
+export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
+  StateFolder,
+  {
+    /** Works on a path in the folder, whose parents exist by then. */
+    readonly use: <A>(
+      path: string,
+      work: (absolute: string, fs: FileSystem) => Effect.Effect<A, PlatformError | ResourceFailed, FileSystem>,
+    ) => Effect.Effect<A, ResourceFailed>
+  }
+>() {
+  static readonly layer = Layer.effect(
+    StateFolder,
+    Effect.gen(function* () {
+      const host = yield* Host
+      const fs = yield* FileSystem
+      const named = host.env.LANEKEEPER_STATE_DIR
+      const root = named ? expand(host, named) : xdgFolder(host, "XDG_STATE_HOME", ".local/state")
+      const unavailable = (cause: PlatformError) =>
+        new ResourceFailed({
+          reason: "state_unavailable",
+          guidance: `Cannot use the state folder ${root} (${Files.describe(cause)}). Repair it, or set LANEKEEPER_STATE_DIR.`,
+        })
+      return StateFolder.of({
+        use: (path, work) =>
+          fs.makeDirectory(Path.dirname(Path.join(root, path)), { recursive: true, mode: 0o700 }).pipe(
+            Effect.andThen(() => work(Path.join(root, path), fs)),
+            Effect.catchTag("SystemError", "BadArgument", unavailable),
+            Effect.provideService(FileSystem, fs),
+          ),
+      })
+    }),
+  )
+}
