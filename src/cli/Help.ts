@@ -1,0 +1,32 @@
+import type { Parameter, Syntax } from "./Syntax.js"
+
+const columns = (rows: ReadonlyArray<readonly [string, string]>) => {
+  const width = Math.max(...rows.map(([left]) => left.length))
+  return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}`).join("\n")
+}
+
+const spell = ({ name, value }: Parameter) => (value === undefined ? name : `${name} ${value}`)
+
+const synopsis = ({ path, operands, flags }: Syntax) =>
+  [
+    ...path,
+    ...operands.map(({ name, required }) => (required ? name : `[${name}]`)),
+    ...flags.filter(({ required }) => required).map(spell),
+  ].join(" ")
+
+export const ofCommand = (command: Syntax): string =>
+  [
+    `Usage: lanekeeper ${synopsis(command)} [flags]`,
+    command.summary,
+    columns([...command.operands, ...command.flags].map((parameter) => [spell(parameter), parameter.description])),
+    `Example: ${command.example}`,
+  ].join("\n\n")
+
+export const ofCommands = (commands: ReadonlyArray<Syntax>): string =>
+  [
+    "Usage: lanekeeper COMMAND [flags]",
+    "Runs AI agent CLIs unattended: no tools, no hanging on a sign-in, nothing left behind.",
+    columns(commands.map((command) => [synopsis(command), command.summary])),
+    "Every command takes --json, --config FILE, --verbose and --help.\nAlone: --version, --completions bash|zsh|fish.",
+    `Example: ${commands[0]?.example}`,
+  ].join("\n\n")

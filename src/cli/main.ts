@@ -1,0 +1,50 @@
+// Not `NodeRuntime.runMain`, which exits 0 on SIGTERM and does not handle SIGHUP.
+import { constants } from "node:os"
+import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
+import * as NodePath from "@effect/platform-node/NodePath"
+import * as NodeTerminal from "@effect/platform-node/NodeTerminal"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
+import * as LogLevel from "effect/LogLevel"
+import * as Files from "../core/Files.js"
+import * as Result from "../core/Result.js"
+import * as App from "./App.js"
+import * as Argv from "./Argv.js"
+import * as Output from "./Output.js"
+
+/** Set by the build. */
+declare const PACKAGE_VERSION: string
+
+const argv = process.argv.slice(2)
+const exitWith = (code: number, result: Result.Result) =>
+  Effect.as(Output.failure(Argv.has(argv, "--json"), result), code)
+
+// The handlers stay, so that a second signal cannot cut the cleanup short.
+const signalled = Effect.async<"SIGINT" | "SIGTERM" | "SIGHUP">((resume) => {
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
+    process.on(signal, () => resume(Effect.succeed(signal)))
+})
+
+const main = Effect.raceFirst(signalled, Effect.as(App.run(argv, PACKAGE_VERSION), undefined)).pipe(
+  Effect.flatMap((signal) =>
+    signal === undefined
+      ? Effect.succeed(0)
+      : exitWith(
+          128 + constants.signals[signal],
+          Result.aborted("interrupted", `Stopped by ${signal}, after cleaning up.`),
+        ),
+  ),
+  Effect.catchAll((error) => exitWith(Result.exitCodeOf(error), Result.fromError(error))),
+  Effect.catchAllDefect((defect) =>
+    Effect.zipRight(
+      Effect.logDebug(Cause.pretty(Cause.die(defect))),
+      exitWith(1, Result.aborted("internal_error", `${Files.describe(defect)}. This is a bug: --verbose shows where.`)),
+    ),
+  ),
+  Logger.withMinimumLogLevel(Argv.has(argv, "--verbose") ? LogLevel.Debug : LogLevel.Info),
+  Effect.provide(Layer.mergeAll(Output.logging, NodeFileSystem.layer, NodePath.layer, NodeTerminal.layer)),
+)
+
+process.exit(await Effect.runPromise(main))

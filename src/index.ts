@@ -1,0 +1,21 @@
+export type { ConfigInput } from "./core/Config.js"
+export {
+  AuthRequired,
+  type Cleanup,
+  CleanupUnverified,
+  InvalidInput,
+  IsolationViolated,
+  type LanekeeperError,
+  LaneUnavailable,
+  Pending,
+  ResourceFailed,
+  RunFailed,
+  TimedOut,
+  VersionDrift,
+} from "./core/Errors.js"
+export type { Outcome, Result } from "./core/Result.js"
+export { type Answered, Lanekeeper, type LayerOptions, type Ready } from "./Lanekeeper.js"
+export type * as Options from "./Options.js"
+export type { Pinned } from "./runner/Pin.js"
+export type { Summarized } from "./wiki/Summarize.js"
+export type { Synced } from "./wiki/Sync.js"
