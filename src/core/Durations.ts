@@ -25,17 +25,22 @@ export const parse = (text: string): Option.Option<Duration.Duration> => {
 
 /** The spelling that `parse` and Go both read, so without days: `167h54m10s`. */
 export const format = (duration: Duration.DurationInput): string => {
-  const { days, hours, minutes, seconds, millis } = Duration.parts(duration)
-  const parts = { h: days * 24 + hours, m: minutes, s: seconds, ms: millis }
-  const spelled = Object.entries(parts).map(([unit, count]) => (count > 0 ? `${count}${unit}` : ""))
+  const millis = Math.ceil(Duration.toMillis(duration))
+  const parts = { h: millis / 3_600_000, m: (millis / 60_000) % 60, s: (millis / 1000) % 60, ms: millis % 1000 }
+  const spelled = Object.entries(parts).map(([unit, count]) => (count >= 1 ? `${Math.floor(count)}${unit}` : ""))
   return spelled.join("") || "0s"
+}
+
+const fromInput = (input: unknown): Option.Option<Duration.Duration> => {
+  if (Duration.isDuration(input)) return Option.liftPredicate(input, Duration.isFinite)
+  return typeof input === "string" || typeof input === "number" ? parse(String(input).trim()) : Option.none()
 }
 
 /** A duration as users give it: our spelling, a number of seconds, or Effect's own `Duration`. */
 export const FromInput = Schema.transformOrFail(Schema.Unknown, Schema.DurationFromSelf, {
   decode: (input, _, ast) =>
     ParseResult.fromOption(
-      Duration.isDuration(input) ? Option.liftPredicate(input, Duration.isFinite) : parse(String(input).trim()),
+      fromInput(input),
       () =>
         new ParseResult.Type(
           ast,

@@ -3,7 +3,7 @@
 const patterns: ReadonlyArray<readonly [RegExp, string]> = [
   [/\b[a-z][a-z0-9+.-]{1,15}:\/\/[^\s"'<>]+/gi, "<url>"],
   [/[\p{L}\p{N}._%+'-]{1,64}@[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)+/gu, "<email>"],
-  [/\b(bearer\s+|(?:token|secret|password|key)\\?["']?\s*[=:]\s*\\?["']?)[^\s"',\\]+/gi, "$1<secret>"],
+  [/(bearer\s+|(?:token|secret|password|key)\\?["']?\s*[=:]\s*\\?["']?)[^\s"',\\]+/gi, "$1<secret>"],
   [/\b(?:ya29\.|[14]\/\/?0|AIza|eyJ|sk-)[\w./+=-]{6,}/g, "<secret>"],
   [/[\w+=-]{40,}/g, "<secret>"],
 ]

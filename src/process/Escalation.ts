@@ -9,7 +9,7 @@ export const killMillis = 2000
 export interface Progress {
   readonly graceEnds: number
   readonly firstKill: number | undefined
-  readonly warned: ReadonlySet<string>
+  readonly signalled: ReadonlySet<string>
   /** The last list in which everyone was dead. */
   readonly deadList: string | undefined
 }
@@ -27,7 +27,7 @@ export type Verdict = { readonly _tag: "Clear" } | { readonly _tag: "Survivors";
 export const begin = (now: number, graceMillis: number): Progress => ({
   graceEnds: now + graceMillis,
   firstKill: undefined,
-  warned: new Set(),
+  signalled: new Set(),
   deadList: undefined,
 })
 
@@ -38,25 +38,28 @@ export const step = (progress: Progress, now: number, members: ReadonlyArray<Pro
   const deadList = living.length === 0 ? members.map(key).sort().join() : undefined
   if (deadList !== undefined && deadList === progress.deadList) return { _tag: "Clear" }
 
+  const unsignalled = living.filter((member) => !progress.signalled.has(key(member)))
+  const next = { ...progress, deadList, signalled: new Set(living.map(key)) }
   if (now < progress.graceEnds) {
-    const unwarned = living.filter((member) => !progress.warned.has(key(member)))
     return {
       _tag: "Act",
       // A stopped process handles SIGTERM only once it is continued.
-      signals: unwarned.flatMap((member) => [[member, "SIGTERM"] as const, [member, "SIGCONT"] as const]),
+      signals: unsignalled.flatMap((member) => [[member, "SIGTERM"] as const, [member, "SIGCONT"] as const]),
       pastGrace: false,
       waitMillis: living.length === 0 ? 1 : Math.min(5, progress.graceEnds - now),
-      next: { ...progress, deadList, warned: new Set(living.map(key)) },
+      next,
     }
   }
 
   const firstKill = progress.firstKill ?? now
   if (now >= firstKill + killMillis) return { _tag: "Survivors", pids: living.map((member) => member.pid) }
+  // New processes are chased at once; those that are slow to die are not worth a busy loop.
+  const stuck = now > firstKill && living.length > 0 && unsignalled.length === 0
   return {
     _tag: "Act",
     signals: living.map((member) => [member, "SIGKILL"] as const),
     pastGrace: true,
-    waitMillis: 1,
-    next: { ...progress, deadList, firstKill },
+    waitMillis: stuck ? Math.min(25, firstKill + killMillis - now) : 1,
+    next: { ...next, firstKill },
   }
 }

@@ -101,12 +101,13 @@ export const judge = ({ notes, signs, layout, exit, transcript }: Case): Either.
   if (announced !== undefined && announced.reason !== "agent_error") return Either.left(announced)
 
   const answer = Either.flatMap(judgeStop(notes, layout), (conversation) => judgeTranscript(notes, conversation, steps))
+  const hint = notes.printedTimeout ? Notes.innerTimeout : (notes.stderrHint ?? notes.logHint)
   const failure = crashOf(exit) ?? announced
-  if (failure !== undefined) return Either.left(notes.hint ?? failure)
+  if (failure !== undefined) return Either.left(hint ?? failure)
   // Older versions exit 0 without a word when the server fails, and only the log knows why.
-  const silent = notes.stopCount === 0 && (!notes.printed || notes.hint === Notes.innerTimeout)
+  const silent = notes.stopCount === 0 && (!notes.printed || notes.printedTimeout)
   return Either.mapBoth(answer, {
-    onLeft: (fault) => (silent ? (notes.hint ?? fault) : fault),
+    onLeft: (fault) => (silent ? (hint ?? fault) : fault),
     onRight: (text) => ({ text, toolCallsDenied: refused.value, usage: notes.result?.usage }),
   })
 }

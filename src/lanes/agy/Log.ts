@@ -27,10 +27,10 @@ const hearToken = (notes: Notes.Notes, message: string): Notes.Notes => {
     return { ...notes, obstacle: notes.obstacle ?? (notes.tokenLoaded ? "keyring_timeout" : "keyring_unavailable") }
   }
   const fault = Failures.classify(message)
-  if (fault !== undefined && Fault.isPending(fault.reason)) return { ...notes, obstacle: "network", hint: fault }
+  if (fault !== undefined && Fault.isPending(fault.reason)) return { ...notes, obstacle: "network", logHint: fault }
   // The server's refusal settles it, whatever stood in the way before.
   return fault !== undefined || message.startsWith("keyringAuth: saved token invalid")
-    ? { ...notes, obstacle: undefined, hint: { reason: "auth_required" } }
+    ? { ...notes, obstacle: undefined, logHint: { reason: "auth_required" } }
     : notes
 }
 
@@ -43,8 +43,8 @@ const droppedFromProfile = (message: string): string | undefined => {
 
 export const hear = (notes: Notes.Notes, line: string): Notes.Notes => {
   const message = line.replace(glogPrefix, "")
-  if (success.test(message)) return { ...notes, signedIn: true, hint: undefined }
-  if (required.test(message)) return { ...notes, signedOut: true, hint: Notes.signInFault(notes) }
+  if (success.test(message)) return { ...notes, signedIn: true, logHint: undefined }
+  if (required.test(message)) return { ...notes, signedOut: true, logHint: Notes.signInFault(notes) }
   if (noise.test(message)) return notes
   if (aboutToken.test(message)) return hearToken(notes, message)
 
@@ -56,5 +56,5 @@ export const hear = (notes: Notes.Notes, line: string): Notes.Notes => {
   const endsTurn =
     message.startsWith("Print mode: eligibility check failed") ||
     (aboutTurn.test(message) && fault !== undefined && !Fault.isPassing(fault))
-  return endsTurn ? Notes.withError(notes, fault) : Notes.withHint(notes, fault)
+  return endsTurn ? Notes.withError(notes, fault) : { ...notes, logHint: fault ?? notes.logHint }
 }

@@ -11,6 +11,8 @@ export interface Notes {
   readonly spoke: boolean
   /** Something came on stdout. */
   readonly printed: boolean
+  /** That was the sentence with which 1.0 times out, unless it is an answer. */
+  readonly printedTimeout: boolean
   /** The model has begun to answer. */
   readonly answered: boolean
 
@@ -29,8 +31,12 @@ export interface Notes {
   readonly hopeless: Fault.Fault | undefined
   /** An error that agy announced as fatal, and after which it should exit. */
   readonly failing: Fault.Fault | undefined
-  /** An error that agy may have got past. It only explains a run that failed anyway. */
-  readonly hint: Fault.Fault | undefined
+  /**
+   * Errors that agy may have got past, which only explain a run that failed anyway. The log's stands apart from
+   * that of stderr, because lines from different sources reach us in no fixed order.
+   */
+  readonly logHint: Fault.Fault | undefined
+  readonly stderrHint: Fault.Fault | undefined
 
   readonly result: { readonly autoDenied: number; readonly usage: Usage | undefined } | undefined
   readonly tools: HashMap.HashMap<string, ToolState>
@@ -46,6 +52,7 @@ export interface Notes {
 export const empty: Notes = {
   spoke: false,
   printed: false,
+  printedTimeout: false,
   answered: false,
   signedIn: false,
   signedOut: false,
@@ -55,7 +62,8 @@ export const empty: Notes = {
   breach: undefined,
   hopeless: undefined,
   failing: undefined,
-  hint: undefined,
+  logHint: undefined,
+  stderrHint: undefined,
   result: undefined,
   tools: HashMap.empty(),
   conversations: HashSet.empty(),
@@ -67,22 +75,17 @@ export const empty: Notes = {
 
 export const innerTimeout: Fault.Fault = { reason: "inner_timeout" }
 
-/** The first cause stands, unless a later line says more about it. */
-const clearer = (known: Fault.Fault | undefined, later: Fault.Fault) =>
-  known === undefined || known.reason === "agent_error"
-    ? later
-    : known.reason === later.reason
-      ? { ...later, ...known }
-      : known
+/** The first cause stands, unless it names only a symptom, or a later line says more about it. */
+const clearer = (known: Fault.Fault | undefined, later: Fault.Fault): Fault.Fault => {
+  if (known === undefined || known.reason === "agent_error" || known.reason === "inner_timeout") return later
+  return known.reason === later.reason ? { ...later, ...known } : known
+}
 
 /** Notes an error that agy gave as the end of the turn. `undefined` is one that we do not know. */
 export const withError = (notes: Notes, fault: Fault.Fault | undefined): Notes =>
   fault === undefined || Fault.isPassing(fault)
     ? { ...notes, failing: clearer(notes.failing, fault ?? { reason: "agent_error" }) }
     : { ...notes, hopeless: clearer(notes.hopeless, fault) }
-
-export const withHint = (notes: Notes, hint: Fault.Fault | undefined): Notes =>
-  hint === undefined ? notes : { ...notes, hint }
 
 export const signInFault = (notes: Notes): Fault.Fault => ({ reason: notes.obstacle ?? "auth_required" })
 

@@ -9,8 +9,7 @@ const backgroundTask = /^(?:\[agy\] .*|terminating )[1-9]\d* background task\(s\
 /** Notes the text of an error that ended the turn, from stderr or from the result on stdout. */
 export const hearError = (notes: Notes.Notes, text: string): Notes.Notes => {
   // agy prints the same request after a network failure. Only the log tells the two apart.
-  if (signInRequest.test(text))
-    return { ...notes, askedToSignIn: true, hint: notes.hint ?? { reason: "auth_required" } }
+  if (signInRequest.test(text)) return { ...notes, askedToSignIn: true, stderrHint: { reason: "auth_required" } }
   if (/^(?:\[agy\] |error: )?(?:print timeout after|timed out waiting for response)/i.test(text)) {
     return Notes.withError(notes, Notes.innerTimeout)
   }
@@ -25,11 +24,13 @@ export const hear = (before: Notes.Notes, line: string): Notes.Notes => {
   if (backgroundTask.test(line)) {
     return { ...notes, breach: { reason: "tool_ran", detail: "the model started a background task" } }
   }
+  // Only an invitation: if the success marker follows, it explains nothing.
+  if (line.startsWith("Authentication required. Please visit")) return { ...notes, askedToSignIn: true }
   const fault = Failures.classify(line)
   const fatal =
     signInRequest.test(line) ||
     /^(?:error: |AGY_ERROR: |Authentication expired|\[agy\] print timeout|Error: timed out waiting)/.test(line) ||
     // Older versions capitalise fatal errors, and harmless ones too.
     (line.startsWith("Error: ") && fault !== undefined)
-  return fatal ? hearError(notes, line) : Notes.withHint(notes, fault)
+  return fatal ? hearError(notes, line) : { ...notes, stderrHint: fault ?? notes.stderrHint }
 }

@@ -68,7 +68,7 @@ const hearResult = (before: Notes.Notes, result: typeof Result.Type): Notes.Note
 // Before 1.1.9 errors and answers share stdout, so only these two exact lines mean anything.
 const hearText = (notes: Notes.Notes, line: string): Notes.Notes => {
   if (/^OK\.?$/.test(line)) return { ...notes, answered: true }
-  return line === "Error: timed out waiting for response" ? Notes.withHint(notes, Notes.innerTimeout) : notes
+  return line === "Error: timed out waiting for response" ? { ...notes, printedTimeout: true } : notes
 }
 
 export const hear = (before: Notes.Notes, line: string, streams: boolean): Notes.Notes => {
