@@ -1,0 +1,66 @@
+import * as Fs from "node:fs"
+import { expect, it } from "vitest"
+import { makeWorld, signInCommand } from "../support/World.js"
+
+const keys = ["ok", "status", "error", "reason", "lane", "guidance", "command", "data", "evidence"]
+
+it("prints only the answer for a person, from an argument or stdin", async () => {
+  const world = makeWorld()
+  expect(await world.cli(["run", "--", "--version"])).toEqual({ code: 0, stdout: "Heard 9 bytes.\n", stderr: "" })
+  expect(await world.cli(["run"], { input: "日本" })).toMatchObject({ code: 0, stdout: "Heard 6 bytes.\n" })
+})
+
+it("tells a person what happened and what to run next", async () => {
+  const world = makeWorld({}, { signedIn: false })
+  world.pages(2)
+  const { code, stdout } = await world.cli(["wiki", "sync", "docs", "--out", "wiki"])
+  expect(code).toBe(77)
+  expect(stdout).toMatch(/^Pages: 2 added.*\nagy: need_input \(auth_required\)\nagy is signed out\./)
+  expect(stdout.endsWith(`\n\n  ${signInCommand}\n`)).toBe(true)
+})
+
+it.each([
+  [["run", "--jsno"], "", "usage", /--jsno/],
+  [["run", "hi", "--timeout", "soon"], "", "usage", /timeout: "soon" is not a duration/],
+  [["run", "hi", "--lane", "nope"], "", "usage", /no lane "nope"/],
+  [["run", "hi", "--lane", "extract"], "", "usage", /only the wiki commands/],
+  [["run"], " \n", "usage", /prompt: must not be empty/],
+  [["run"], Buffer.from([0xff]), "input_unreadable", /stdin is not UTF-8/],
+  [["wiki", "summarize", "/dev/zero"], "", "input_too_large", /32 MiB/],
+  [["wiki", "sync", "docs", "--out", "w", "--concurrency", "0"], "", "usage", /concurrency: 0 is not/],
+  [["pin", "--config", "missing.json"], "", "config_invalid", /missing\.json/],
+])("answers %j with one document and exit 2", async (args, input, reason, guidance) => {
+  const world = makeWorld()
+  const { code, stdout } = await world.cli([...args, "--json"], { input })
+  const result = JSON.parse(stdout)
+  expect([code, Object.keys(result)]).toEqual([2, keys])
+  expect(result).toMatchObject({ error: "InvalidInput", reason, guidance: expect.stringMatching(guidance) })
+  expect(world.agy.launches()).toEqual([])
+})
+
+it("keeps usage errors and logs off stdout", async () => {
+  const world = makeWorld()
+  expect(await world.cli(["run", "--jsno"])).toMatchObject({
+    code: 2,
+    stdout: "",
+    stderr: expect.stringContaining("--jsno"),
+  })
+  const { stdout, stderr } = await world.cli(["run", "hi", "--json", "--verbose"])
+  expect(Object.keys(JSON.parse(stdout))).toEqual(keys)
+  expect(stderr).toContain("cleanup verified")
+})
+
+it("prints plain help, its version and completions without touching any state", async () => {
+  const world = makeWorld()
+  const { version } = JSON.parse(Fs.readFileSync("package.json", "utf8"))
+  expect((await world.cli(["--help"])).stdout).toMatch(/^Usage: lanekeeper COMMAND[\n -~]*$/)
+  expect((await world.json(["--version"])).data).toEqual({ version })
+  expect((await world.cli(["--completions", "bash"])).stdout).toContain("--canary")
+  expect(world.exists("state")).toBe(false)
+})
+
+it("never reads a configuration from the working folder", async () => {
+  const world = makeWorld()
+  for (const name of ["config.json", "lanekeeper.json", "lanekeeper/config.json"]) world.write(name, "{")
+  expect((await world.cli(["preflight"], { env: { XDG_CONFIG_HOME: "." } })).code).toBe(0)
+})

@@ -1,0 +1,76 @@
+import { join } from "node:path"
+import { NodeFileSystem } from "@effect/platform-node"
+import { Duration, Effect } from "effect"
+import { expect, it } from "vitest"
+import { Config } from "../../src/core/Config.js"
+import { Host } from "../../src/core/Host.js"
+import { makeWorld } from "../support/World.js"
+
+const load = (env, source = undefined) =>
+  Config.pipe(
+    Effect.provide(Config.layer(source)),
+    Effect.provide([Host.layer(env), NodeFileSystem.layer]),
+    Effect.merge,
+    Effect.runPromise,
+  )
+
+const loadText = (content) => {
+  const world = makeWorld()
+  return load(world.env, world.write("given.json", content))
+}
+
+it("needs no file", async () => {
+  expect(await load({ HOME: "/nonexistent" })).toEqual({ default_lanes: ["agy"], lanes: {} })
+})
+
+it("prefers the named file, then LANEKEEPER_CONFIG, then XDG_CONFIG_HOME", async () => {
+  const { env, write, path } = makeWorld()
+  const naming = (file, lane) => write(file, JSON.stringify({ default_lanes: [lane] }))
+  naming("xdg/lanekeeper/config.json", "third")
+  const xdg = { ...env, XDG_CONFIG_HOME: path("xdg") }
+  const both = { ...xdg, LANEKEEPER_CONFIG: naming("b.json", "second") }
+  expect((await load(both, naming("a.json", "first"))).default_lanes).toEqual(["first"])
+  expect((await load(both)).default_lanes).toEqual(["second"])
+  expect((await load(xdg)).default_lanes).toEqual(["third"])
+})
+
+it("fills in defaults, and reads paths from the file's folder and the user's home", async () => {
+  const world = makeWorld()
+  const lanes = { agy: { bin: "./tools/agy", token_file: "~/token", timeout: 90 }, other: { kind: "agy", bin: "agy2" } }
+  const config = await load(world.env, world.write("etc/c.json", JSON.stringify({ lanes })))
+  expect(config.lanes.agy).toMatchObject({
+    bin: world.path("etc/tools/agy"),
+    token_file: join(world.env.HOME, "token"),
+    concurrency: 2,
+    timeout: Duration.seconds(90),
+    canary_timeout: Duration.seconds(30),
+    grace: Duration.seconds(5),
+  })
+  expect(config.lanes.other.bin).toBe("agy2")
+})
+
+it("reads a file with a byte order mark and CRLF as a clean one", async () => {
+  expect((await loadText('\uFEFF{\r\n"default_lanes": ["x"]\r\n}\r\n')).default_lanes).toEqual(["x"])
+})
+
+it.each([
+  ['{"lanes":{"agy":{"timout":"5m"}}}', /lanes\.agy\.timout: is unexpected/],
+  ['{"lane":{}}', /lane: is unexpected/],
+  ['{"loop":{"redis":"x"}}', /loop\.redis: is unexpected/],
+  ['{"lanes":{"agy":{"timeout":"soon"}}}', /lanes\.agy\.timeout: "soon" is not a duration/],
+  ['{"lanes":{"agy":{"timeout":0}}}', /timeout: must be longer than zero/],
+  ['{"lanes":{"agy":{"timeout":[5]}}}', /timeout: \[5\] is not a duration/],
+  ['{"lanes":{"agy":{"concurrency":0}}}', /concurrency: 0 is not a whole number above zero/],
+  ['{"lanes":{"../up":{}}}', /\.\.\/up: is unexpected/],
+  ['{"version":2}', /version: Expected 1/],
+  ['{"lanes":{},}', /given\.json is not valid JSON/],
+  [Buffer.from("\uFEFF{}", "utf16le"), /given\.json is not UTF-8/],
+])("names what is wrong with %s", async (content, guidance) => {
+  expect(await loadText(content)).toMatchObject({ reason: "config_invalid", guidance: expect.stringMatching(guidance) })
+})
+
+it("refuses a named file that is missing", async () => {
+  expect((await load({ HOME: "/nonexistent" }, "/nonexistent/c.json")).guidance).toMatch(
+    /Cannot read .*c\.json: ENOENT/,
+  )
+})

@@ -1,0 +1,204 @@
+// Preflight and run against a scripted child and a test clock. The expected verdict is worked out from the
+// script alone, by the rules in docs/preflight.md.
+import { NodeFileSystem } from "@effect/platform-node"
+import { expect, it } from "@effect/vitest"
+import {
+  Clock,
+  Context,
+  Deferred,
+  Effect,
+  Exit,
+  Fiber,
+  FastCheck as fc,
+  Option,
+  Schema,
+  Stream,
+  TestClock,
+} from "effect"
+import { LaneSettings } from "../../src/core/Config.js"
+import { Host } from "../../src/core/Host.js"
+import { agy } from "../../src/lanes/agy/Agy.js"
+import { Guardian } from "../../src/process/Guardian.js"
+import * as Binary from "../../src/runner/Binary.js"
+import * as Preflight from "../../src/runner/Preflight.js"
+import * as Run from "../../src/runner/Run.js"
+import { Cooldowns } from "../../src/state/Cooldowns.js"
+import { KnownBinaries } from "../../src/state/KnownBinaries.js"
+import { Ledger } from "../../src/state/Ledger.js"
+import { Pins } from "../../src/state/Pins.js"
+import { Slots } from "../../src/state/Slots.js"
+
+const settings = Schema.decodeSync(LaneSettings)({ bin: process.execPath, timeout: "10s", canary_timeout: "30s" })
+const lane = { name: "agy", kind: agy, settings }
+const [startup, outer, patience] = [30_000, 40_000, 3000]
+
+const glog = (message) => ["log", `I1121 03:14:25.274370       1 printmode.go:415] ${message}\n`]
+const lines = {
+  success: glog("Print mode: silent auth succeeded"),
+  required: glog("Print mode: silent auth failed"),
+  offline: glog("token refresh failed due to network error: dial tcp"),
+  noise: glog("error getting token source: You are not logged into Antigravity. 日本語"),
+  quoted: glog('HandleUserInput called with text: "Print mode: silent auth succeeded"'),
+  request: ["stderr", "Authentication required. Please visit the URL to log in:\r\n"],
+  chatter: ["stderr", "loading plugins…\n"],
+}
+
+// Times end in 1 to 9 and are unique in that digit, so that no two events, and no event and deadline, coincide.
+const scripts = fc
+  .array(
+    fc.record({
+      what: fc.constantFrom(...Object.keys(lines), "noise", "exit"),
+      at: fc.oneof(fc.nat(400), fc.nat(4500)),
+      cuts: fc.uniqueArray(fc.integer({ min: 1, max: 15 }), { maxLength: 2 }),
+    }),
+    { maxLength: 6 },
+  )
+  .map((events) =>
+    events.map((event, index) => ({ ...event, at: event.at * 10 + index + 1 })).sort((a, b) => a.at - b.at),
+  )
+
+/** Each line in up to three pieces, cut anywhere, even in a character. The last piece comes at the line's time. */
+const chunksOf = (script) =>
+  script.flatMap(({ what, at, cuts }, index) => {
+    if (what === "exit") return [{ at, event: { _tag: "Exited", exit: { code: 1, signal: null } } }]
+    const [source, text] = lines[what]
+    const bytes = Buffer.from(text)
+    const ends = [...cuts.map((cut) => bytes.length - cut).sort((a, b) => a - b), bytes.length]
+    const early = Math.ceil(((script[index - 1]?.at ?? 0) + at) / 2)
+    return ends.map((end, piece) => ({
+      at: end === bytes.length ? at : early,
+      event: { _tag: "Output", source, bytes: bytes.subarray(ends[piece - 1] ?? 0, end) },
+    }))
+  })
+
+const expected = (script, canary) => {
+  const seen = {}
+  const signIn = () => (seen.offline ? "network" : "auth_required")
+  const asking = () => seen.request !== undefined && !seen.success
+  for (const { what, at } of [...script, { at: Number.POSITIVE_INFINITY }]) {
+    const alive = seen.success || seen.request || seen.chatter
+    const limit = canary
+      ? [startup, "auth_canary_timeout"]
+      : alive
+        ? [outer, "outer_timeout"]
+        : [startup, "startup_hang"]
+    const [deadline, reason] =
+      asking() && seen.request + patience < limit[0] ? [seen.request + patience, signIn()] : limit
+    if (at > deadline) return { at: deadline, reasons: [reason] }
+    if (what === "success" && canary) return { at, reasons: ["ok"] }
+    if (what === "required" && !seen.success) return { at, reasons: [signIn()] }
+    // Once signed in, an exit may be put down to trouble that the log has shown since.
+    if (what === "exit" && seen.success) return { at, reasons: ["exit_code", "network", "auth_required"] }
+    if (what === "exit")
+      return { at, reasons: [asking() || seen.offline ? signIn() : canary ? "canary_failed" : "exit_code"] }
+    seen[what] ??= at
+  }
+}
+
+const play = (script, operation, { cleanup = { status: "verified" }, interruptAt = undefined } = {}) =>
+  Effect.gen(function* () {
+    const held = new Set()
+    const rows = []
+    const hold = (name) =>
+      Effect.acquireRelease(
+        Effect.sync(() => held.add(name)),
+        () => Effect.sync(() => held.delete(name)),
+      )
+    const launched = yield* Deferred.make()
+    const stopped = yield* Deferred.make()
+    const stop = Effect.flatMap(Clock.currentTimeMillis, (now) => Deferred.succeed(stopped, now))
+    const events = Stream.fromIterable(chunksOf(script)).pipe(
+      Stream.mapEffect(({ at, event }) =>
+        Effect.as(
+          Effect.flatMap(Clock.currentTimeMillis, (now) => Effect.sleep(at - now)),
+          event,
+        ),
+      ),
+      Stream.takeUntil(({ _tag }) => _tag === "Exited"),
+      Stream.interruptWhen(Deferred.await(stopped)),
+    )
+    let staged = []
+    const cell = {
+      folder: "/run",
+      stage: (entries) => Effect.sync(() => (staged = entries)),
+      survey: Effect.sync(() => staged),
+      read: () => Effect.succeedNone,
+      launch: () => Effect.as(Deferred.succeed(launched, undefined), { events, stop }),
+      close: Effect.succeed(cleanup),
+    }
+    const identity = yield* Binary.identityOf(process.execPath)
+    const nothing = { get: () => Effect.succeedNone }
+    const services = Context.empty().pipe(
+      Context.add(Guardian, { open: () => Effect.as(hold("cell"), cell) }),
+      Context.add(Slots, { take: () => Effect.as(hold("slot"), true), anyFree: () => Effect.succeed(true) }),
+      Context.add(Ledger, { ready: Effect.void, append: (row) => Effect.sync(() => rows.push(row)) }),
+      Context.add(KnownBinaries, { get: () => Effect.succeedSome({ identity, version: "1.5.6", sha256: "" }) }),
+      Context.add(Pins, nothing),
+      Context.add(Cooldowns, nothing),
+    )
+
+    const fiber = yield* operation.pipe(
+      Effect.match({ onSuccess: () => "ok", onFailure: ({ reason }) => reason }),
+      Effect.provide(services),
+      Effect.provide([Host.layer({ HOME: "/nonexistent" }), NodeFileSystem.layer]),
+      Effect.fork,
+    )
+    yield* Deferred.await(launched)
+    expect(held).toEqual(new Set(["slot", "cell"]))
+    yield* TestClock.adjust(interruptAt ?? outer)
+    // By the last deadline the child has been stopped, whatever it did.
+    const at = Option.getOrUndefined(yield* Effect.transposeOption(yield* Deferred.poll(stopped)))
+    const exit = yield* at === undefined ? Fiber.interrupt(fiber) : Fiber.await(fiber)
+    expect(held).toEqual(new Set())
+    return { at, reason: Exit.getOrElse(exit, () => "interrupted"), rows }
+  })
+
+const canary = Preflight.check(lane, { canary: true })
+const run = Run.answer(lane, { prompt: "hi" })
+
+it.effect.prop(
+  "a canary gives the right verdict at the moment that it is known",
+  [scripts],
+  ([script]) =>
+    Effect.map(play(script, canary), ({ at, reason, rows }) => {
+      const right = expected(script, true)
+      expect(right.reasons).toContain(reason)
+      expect(at).toBe(right.at)
+      expect(rows.map((row) => row.reason)).toEqual(reason === "ok" ? [] : [reason])
+    }),
+  { fastCheck: { seed: 4, numRuns: 100 } },
+)
+
+it.effect.prop(
+  "a run watches for the same signs, and never calls another timeout a sign-out",
+  [scripts],
+  ([script]) =>
+    Effect.map(play(script, run), ({ at, reason, rows }) => {
+      const right = expected(script, false)
+      expect(right.reasons).toContain(reason)
+      expect(at).toBe(right.at)
+      expect(rows.map((row) => row.reason)).toEqual([reason])
+    }),
+  { fastCheck: { seed: 5, numRuns: 100 } },
+)
+
+it.effect.prop(
+  "an interruption at any moment releases everything, and leaves one row",
+  [scripts, fc.nat(3000)],
+  ([script, tenths]) =>
+    Effect.map(play(script, run, { interruptAt: tenths * 10 }), ({ reason, rows }) => {
+      expect(reason === "interrupted").toBe(expected(script, false).at > tenths * 10)
+      expect(rows.map((row) => row.reason)).toEqual([reason])
+    }),
+  { fastCheck: { seed: 6, numRuns: 40 } },
+)
+
+it.effect.prop(
+  "a cleanup that is not clean wins over every verdict",
+  [scripts, fc.constantFrom("survivor", "unverified"), fc.constantFrom(canary, run)],
+  ([script, status, operation]) =>
+    Effect.map(play(script, operation, { cleanup: { status } }), ({ reason }) => {
+      expect(reason).toBe(`cleanup_${status}`)
+    }),
+  { fastCheck: { seed: 7, numRuns: 30 } },
+)

@@ -1,0 +1,38 @@
+import { expect, it } from "@effect/vitest"
+import { FastCheck as fc } from "effect"
+import MarkdownIt from "markdown-it"
+import * as Markdown from "../../src/wiki/Markdown.js"
+
+it.each([
+  ["# *Set* `up` &amp; go\n\nRead [this](x.md)\nfirst.\n", "Set up & go", "Read this first."],
+  ["Setext\r\n======\r\n\r\nBody.\r\n", "Setext", "Body."],
+  ["---\r\ntitle: 'From: front'\r\n---\r\n# Heading\r\n\r\nBody.", "From: front", "Body."],
+  ["---\ntitle: 1984\n---\n", "1984", "1984"],
+  ["---\n[broken\n---\n# Heading\n", "Heading", "Heading"],
+  ["---\n---\nBody.\n\n---\n", "", "Body."],
+  ["```sh\n# no heading\n```\n\n[![badge](b.svg)](x)\n\n> Note.\n\n本文です。", "", "本文です。"],
+  ["# List\n\n- one\n- two\n", "List", "one"],
+])("reads the opening of %j", (page, title, excerpt) => expect(Markdown.opening(page)).toEqual({ title, excerpt }))
+
+it("shortens between characters, not inside one", () => expect(Markdown.shorten("😀".repeat(9), 3)).toBe("😀😀…"))
+
+const renderer = new MarkdownIt({ html: true, linkify: true })
+const pieces = [..."\\`*_[]()<>|~&!#$:@.a é\n", "http://a.io", "www.a.io", "&amp;", "<b>", "![x](y)", "a@b.io", "__"]
+const hostile = fc.array(fc.constantFrom(...pieces), { minLength: 1, maxLength: 12 }).map((parts) => parts.join(""))
+
+it.prop(
+  "keeps any text as text in a row, and any file name as its link",
+  [hostile, hostile.filter((name) => !name.includes("/"))],
+  ([text, name]) => {
+    const row = `| [t](${Markdown.destination(name)}) | ${Markdown.literal(text)} | end |`
+    const cells = renderer
+      .parse(`| a | b | c |\n|-|-|-|\n${row}`, {})
+      .filter(({ type }) => type === "inline")
+      .slice(3)
+    expect(decodeURIComponent(cells[0].children[0].attrGet("href"))).toBe(name)
+    expect(cells[1].children.filter(({ type }) => type !== "text")).toEqual([])
+    expect(cells[1].children.map(({ content }) => content).join("")).toBe(Markdown.oneLine(text))
+    expect(cells[2].content).toBe("end")
+  },
+  { fastCheck: { seed: 8, numRuns: 2000 } },
+)

@@ -1,0 +1,150 @@
+// The page stage of a sync, and the index, on the lane that needs no model.
+import * as Fs from "node:fs"
+import { expect, it } from "vitest"
+import { makeWorld } from "../support/World.js"
+
+const none = { added: 0, updated: 0, removed: 0, unchanged: 0, conflicts: 0 }
+
+const makeWiki = (files = { "a.md": "# A\n\nFirst.\n" }) => {
+  const world = makeWorld()
+  for (const [name, content] of Object.entries(files)) world.write(`docs/${name}`, content)
+  const sync = (options = {}) =>
+    world.call("wikiSync", { docs: world.path("docs"), out: world.path("wiki"), lane: "extract", ...options })
+  const rows = () =>
+    world
+      .read("wiki/Index.md")
+      .split(/\r?\n/)
+      .filter((line) => line.startsWith("| ["))
+  return { ...world, sync, rows, counts: async (options = {}) => (await sync(options)).data.pages }
+}
+
+it("adds, updates and removes pages, and rewrites nothing when nothing changed", async () => {
+  const wiki = makeWiki({ "a.md": "A", "b.MD": "B", "deep/er/c.markdown": "C", "x.txt": "no", ".hidden/d.md": "no" })
+  expect(await wiki.counts()).toEqual({ ...none, added: 3 })
+
+  const inodes = () =>
+    ["Index.md", "a.md", ".lanekeeper/record.jsonl"].map((name) => Fs.statSync(wiki.path("wiki", name)).ino)
+  const before = inodes()
+  expect(await wiki.counts()).toEqual({ ...none, unchanged: 3 })
+  expect(inodes()).toEqual(before)
+
+  wiki.write("docs/a.md", "A again")
+  Fs.rmSync(wiki.path("docs/deep"), { recursive: true })
+  expect(await wiki.counts()).toEqual({ ...none, updated: 1, removed: 1, unchanged: 1 })
+  expect(Fs.readdirSync(wiki.path("wiki")).sort()).toEqual([".lanekeeper", "Index.md", "a.md", "b.MD"])
+  expect(wiki.rows()).toEqual(["| [a](a.md) | A again *(excerpt)* |", "| [b](b.MD) | B *(excerpt)* |"])
+})
+
+it("leaves people's pages alone unless forced, and adopts an identical one", async () => {
+  const wiki = makeWiki({ "edited.md": "ours", "gone.md": "ours", "taken.md": "ours", "same.md": "same" })
+  for (const [name, content] of [
+    ["taken.md", "theirs"],
+    ["same.md", "same"],
+    ["other.md", "theirs"],
+  ])
+    wiki.write(`wiki/${name}`, content)
+  expect(await wiki.counts()).toEqual({ ...none, added: 2, unchanged: 1, conflicts: 1 })
+
+  for (const name of ["edited.md", "gone.md"]) wiki.write(`wiki/${name}`, "theirs")
+  Fs.rmSync(wiki.path("docs/gone.md"))
+  wiki.write("docs/same.md", "changed")
+  expect((await wiki.sync()).data).toMatchObject({
+    pages: { updated: 1 },
+    conflicts: ["edited.md", "gone.md", "taken.md"],
+  })
+  for (const name of ["edited.md", "gone.md", "taken.md"]) expect(wiki.read(`wiki/${name}`)).toBe("theirs")
+
+  expect(await wiki.counts({ force: true })).toEqual({ ...none, updated: 2, removed: 1, unchanged: 1 })
+  expect(wiki.read("wiki/other.md")).toBe("theirs")
+})
+
+it("keeps the summary of a renamed page", async () => {
+  const wiki = makeWiki()
+  await wiki.sync({ lane: "agy" })
+  Fs.renameSync(wiki.path("docs/a.md"), wiki.path("docs/b.md"))
+  await wiki.sync({ lane: "agy" })
+  expect([wiki.rows(), wiki.agy.launches().length]).toEqual([["| [A](b.md) | This page is about A. |"], 1])
+})
+
+it("keeps the text around the table, and its line endings", async () => {
+  const wiki = makeWiki()
+  wiki.write("wiki/Index.md", "Above.\r\n")
+  await wiki.sync()
+  wiki.write("wiki/Index.md", `${wiki.read("wiki/Index.md")}Below.\r\n`)
+  wiki.write("docs/b.md", "B")
+  await wiki.sync()
+  expect(wiki.read("wiki/Index.md")).toMatch(/^Above\.\r\n\r\n<!--.*\(b\.md\).*-->\r\nBelow\.\r\n$/s)
+  expect(wiki.read("wiki/Index.md")).not.toMatch(/[^\r]\n/)
+})
+
+it("mirrors a page without text byte for byte, and names the cause in its row", async () => {
+  const shiftJis = Buffer.from([0x93, 0xfa, 0x96, 0x7b])
+  const wiki = makeWiki({ "empty.md": "\n", "sjis.md": shiftJis, "utf16.md": Buffer.from("hi", "utf16le") })
+  await wiki.sync({ lane: "agy" })
+  expect(Fs.readFileSync(wiki.path("wiki/sjis.md"))).toEqual(shiftJis)
+  expect(wiki.rows().map((row) => /the page is (.*)\*/.exec(row)[1])).toEqual([
+    "empty",
+    "not UTF-8 text",
+    "not UTF-8 text",
+  ])
+  expect(wiki.agy.events()).toEqual([])
+})
+
+it("follows no link out of either folder", async () => {
+  const wiki = makeWiki({ "a.md": "A", "sub/b.md": "B" })
+  Fs.symlinkSync(wiki.write("outside/secret.md", "secret"), wiki.path("docs/leak.md"))
+  Fs.symlinkSync("a.md", wiki.path("docs/alias.md"))
+  Fs.mkdirSync(wiki.path("wiki"))
+  Fs.symlinkSync(wiki.path("outside"), wiki.path("wiki/sub"))
+  expect(await wiki.sync({ force: true })).toMatchObject({
+    data: { pages: { added: 2 }, conflicts: ["sub/b.md"] },
+    evidence: { skipped_links: ["leak.md"] },
+  })
+  expect(Fs.readdirSync(wiki.path("outside"))).toEqual(["secret.md"])
+})
+
+it("does not read a wiki inside DOCS as pages", async () => {
+  const wiki = makeWiki()
+  await wiki.sync({ out: wiki.path("docs/wiki") })
+  expect(await wiki.counts({ out: wiki.path("docs/wiki") })).toEqual({ ...none, unchanged: 1 })
+})
+
+it("opens a record of version 1, passing over a torn row and a path outside the wiki", async () => {
+  const wiki = makeWiki({ "a.md": "A" })
+  const hash = "559aead08264d5795d3909718cdd05abd49572e84fe55590eef31a88a08fdffd"
+  const row = (path) =>
+    JSON.stringify({ v: 1, path, hash, written: hash, title: "a", summary: { text: "Kept.", of: hash, lane: "agy" } })
+  wiki.write("wiki/.lanekeeper/record.jsonl", `${row("a.md")}\r\n${row("../docs/a.md")}\r\n{"v":1,"pa`)
+  await wiki.sync({ force: true })
+  expect([wiki.rows(), wiki.exists("docs/a.md")]).toEqual([["| [a](a.md) | Kept. |"], true])
+})
+
+it.each([
+  ["a missing DOCS", (wiki) => Fs.rmSync(wiki.path("docs"), { recursive: true }), /Cannot read .*docs: ENOENT/],
+  ["an empty DOCS", (wiki) => Fs.rmSync(wiki.path("docs/a.md")), /holds no Markdown page/],
+  ["a page named as the index", (wiki) => wiki.write("docs/Index.md", "x"), /has the name of the wiki's Index\.md/],
+  [
+    "a page past the limit",
+    (wiki) => Fs.truncateSync(wiki.path("docs/a.md"), 33 << 20),
+    /a\.md is over the limit of 32 MiB/,
+  ],
+  [
+    "an index with one marker",
+    (wiki) => wiki.write("wiki/Index.md", "<!-- lanekeeper:index:begin -->"),
+    /Restore or remove both/,
+  ],
+  ["a newer record", (wiki) => wiki.write("wiki/.lanekeeper/record.jsonl", '{"v":2}\n'), /newer lanekeeper/],
+])("refuses %s, and changes no page", async (_, spoil, guidance) => {
+  const wiki = makeWiki()
+  await wiki.sync()
+  wiki.write("docs/a.md", "changed")
+  spoil(wiki)
+  expect(await wiki.sync()).toMatchObject({ _tag: "InvalidInput", guidance: expect.stringMatching(guidance) })
+  expect(wiki.read("wiki/a.md")).toBe("# A\n\nFirst.\n")
+})
+
+it("refuses a WIKI that is DOCS, or a file", async () => {
+  const wiki = makeWiki()
+  expect(await wiki.sync({ out: wiki.path("docs") })).toMatchObject({ reason: "usage" })
+  expect(await wiki.sync({ out: wiki.write("file", "") })).toMatchObject({ reason: "write_failed" })
+})

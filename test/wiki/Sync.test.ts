@@ -1,0 +1,274 @@
+// The summary stage of a sync, against the simulated agy.
+import { describe, expect, it } from "vitest"
+import { keyringWorld, makeWorld, quotaLine, rowsOf, signInCommand, until } from "../support/World.js"
+
+const sync = (world, options = {}) =>
+  world.call("wikiSync", { docs: world.path("docs"), out: world.path("wiki"), ...options })
+const cells = (world) => [...world.read("wiki/Index.md").matchAll(/^\| \[.*\) \| (.*) \|$/gm)].map((match) => match[1])
+const summarised = (world) => cells(world).filter((cell) => cell.startsWith("This page is about"))
+const logged = (evidence, name) => rowsOf(evidence.progress_log).filter(({ event }) => event === name)
+const topics = (world) => world.agy.launches().map(({ prompt }) => Number(/# Topic (\d+)/.exec(prompt)?.[1]))
+
+const withPages = (count, world) => {
+  world.pages(count)
+  return world
+}
+
+it("stops 51 pages on a signed-out agy after one launch, with the pages synced and the index untouched", async () => {
+  const world = withPages(51, makeWorld({}, { signedIn: false }))
+  world.write("wiki/Index.md", "Mine.\n")
+  const result = await world.json(["wiki", "sync", "docs", "--out", "wiki"])
+
+  expect(result).toMatchObject({
+    code: 77,
+    status: "need_input",
+    command: signInCommand,
+    data: { pages: { added: 51 } },
+  })
+  // The evidence stands alone, for a caller that passes it on without the status.
+  expect(result.evidence).toMatchObject({
+    ...{ failed_stage: "index_summary_auth", failure_reason: "auth_required" },
+    ...{ next_recommendation: result.guidance, auth_command: signInCommand, index_summaries: [] },
+    index_page_update: { total_attempts: 0, succeeded: 0, failed: 0, skipped: 0 },
+    index_summary_auth: {
+      status: "need_input",
+      reason: "auth_required",
+      guidance: result.guidance,
+      auth_marker: "required",
+    },
+  })
+  expect(logged(result.evidence, "index_auth_preflight")).toMatchObject([
+    {
+      status: "need_input",
+      reason: "auth_required",
+      preflight_method: "canary",
+      possible_auth_hang: false,
+      command: signInCommand,
+    },
+  ])
+  expect(world.agy.launches().map(({ prompt }) => prompt)).toEqual(["Reply with exactly OK."])
+  expect([world.read("wiki/Index.md"), world.read("wiki/page-51.md")]).toEqual([
+    "Mine.\n",
+    world.read("docs/page-51.md"),
+  ])
+  expect(result.stderr).toMatch(/^warning: .*auth_required/)
+  expect(world.ledger()).toHaveLength(1)
+  world.expectClean()
+})
+
+it("fills all 51 rows on a healthy lane, and launches nothing the next time", async () => {
+  const world = withPages(51, makeWorld({}, { lane: { concurrency: 4 } }))
+  const { evidence } = await sync(world)
+  expect(cells(world)).toEqual(Array.from({ length: 51 }, (_, index) => `This page is about Topic ${index + 1}.`))
+  expect(evidence.index_page_update).toEqual({ total_attempts: 51, succeeded: 51, failed: 0, skipped: 0 })
+  expect(logged(evidence, "index_auth_preflight")).toMatchObject([
+    { status: "ok", reason: null, preflight_method: "token_file_fast_path", auth_marker: "token_file" },
+  ])
+  expect([...new Set(rowsOf(evidence.progress_log).map(({ event }) => event))]).toEqual([
+    ...[
+      "sync_start",
+      "page_sync",
+      "pages_synced",
+      "index_auth_preflight",
+      "index_summary",
+      "index_page_update",
+      "sync_end",
+    ],
+  ])
+  expect([logged(evidence, "page_sync").length, logged(evidence, "index_summary").length]).toEqual([51, 51])
+
+  expect(await sync(world)).toMatchObject({
+    data: { pages: { unchanged: 51 } },
+    evidence: { index_summary_auth: null },
+  })
+  expect(world.agy.launches()).toHaveLength(51)
+  world.expectClean()
+})
+
+it("goes on after one canary for an account in the keyring", async () => {
+  const world = withPages(2, keyringWorld())
+  const { evidence } = await sync(world)
+  expect(logged(evidence, "index_auth_preflight")).toMatchObject([
+    { status: "ok", preflight_method: "canary", auth_marker: "success" },
+  ])
+  expect([summarised(world).length, world.agy.launches().length]).toEqual([2, 3])
+})
+
+it("asks for a sign-in when the canary hangs", async () => {
+  const world = withPages(2, keyringWorld({ before: { hang: true } }, { lane: { canary_timeout: "1s" } }))
+  const { _tag, evidence } = await sync(world)
+  expect([_tag, world.exists("wiki/Index.md")]).toEqual(["AuthRequired", false])
+  expect(logged(evidence, "index_auth_preflight")).toMatchObject([
+    { reason: "auth_canary_timeout", possible_auth_hang: true },
+  ])
+})
+
+it("spends one launch on a dead token, and syncs the rows", async () => {
+  const world = withPages(5, makeWorld({ revoked: true }))
+  expect(await sync(world)).toMatchObject({
+    _tag: "AuthRequired",
+    evidence: {
+      ...{ failed_stage: "index_summary_auth", auth_command: signInCommand },
+      index_summaries: [{ path: "page-01.md", status: "failed", reason: "auth_required" }],
+    },
+  })
+  expect([cells(world).length, world.agy.launches().length]).toEqual([5, 1])
+})
+
+it("syncs the rows and stays ok when the preflight fails or is skipped", async () => {
+  const missing = withPages(2, makeWorld({}, { lane: { bin: "/nonexistent/agy" } }))
+  const result = await missing.json(["wiki", "sync", "docs", "--out", "wiki"])
+  expect(result).toMatchObject({
+    code: 0,
+    evidence: { failed_stage: "index_summary_auth", failure_reason: "agy_not_found" },
+  })
+  expect(result.stderr).toContain(result.evidence.next_recommendation)
+
+  const spent = withPages(2, keyringWorld({ before: { stderr: `error: ${quotaLine("1h")}\n`, exit: 3 } }))
+  const { evidence } = await sync(spent)
+  expect(evidence).toMatchObject({
+    failure_reason: "quota",
+    index_summary_retry_after_seconds: 3600,
+    index_summaries: [],
+  })
+  expect(evidence).not.toHaveProperty("failed_stage")
+  for (const world of [missing, spent]) expect(cells(world)).toEqual(["*No summary yet*", "*No summary yet*"])
+})
+
+describe("a fault of the lane ends the summaries and keeps the finished ones", () => {
+  const onPage = { failed_stage: "index_summary" }
+  it.each([
+    [
+      "quota",
+      { after: { stderr: `error: ${quotaLine("1h")}\n`, exit: 3 } },
+      2,
+      { index_summary_retry_after_seconds: 3600 },
+    ],
+    [
+      "credits_depleted",
+      { after: { stderr: "error: Your AI credits balance is too low to continue.\n", exit: 3 } },
+      2,
+      onPage,
+    ],
+    ["version_drift", { mischief: ["selfUpdate"] }, 2, onPage],
+    ["tool_ran", { tools: ["search_web"], ignoresPreToolUse: true }, 2, onPage],
+    ["exit_code", { after: { exit: 2 } }, 4, onPage],
+    ["inner_timeout", { after: { stderr: "[agy] print timeout after 1s\n", exit: 3 } }, 4, onPage],
+  ])("%s", async (failure_reason, fault, launches, evidence) => {
+    const world = withPages(6, makeWorld({ rules: [{ fromLaunch: 2, ...fault }] }))
+    const result = await sync(world, { concurrency: 1 })
+    expect(result).not.toHaveProperty("_tag")
+    expect(result.evidence).toMatchObject({ failure_reason, ...evidence })
+    expect([cells(world).length, summarised(world).length, world.agy.launches().length]).toEqual([6, 1, launches])
+  })
+
+  it("startup_hang", async () => {
+    const world = withPages(3, makeWorld({ before: { hang: true } }, { lane: { canary_timeout: "1s" } }))
+    expect((await sync(world)).evidence).toMatchObject({
+      ...onPage,
+      index_summaries: [{ status: "timeout", reason: "startup_hang" }],
+    })
+  })
+
+  it("an unverified cleanup, which fails the sync", async () => {
+    const world = withPages(4, makeWorld({ rules: [{ fromLaunch: 2, mischief: ["killGuardian"] }] }))
+    const error = await sync(world, { concurrency: 1, lane: ["agy", "extract"] })
+    expect(error).toMatchObject({
+      _tag: "CleanupUnverified",
+      evidence: { failure_reason: "cleanup_unverified", attempts: [] },
+    })
+    expect([cells(world).length, summarised(world).length]).toEqual([4, 1])
+  })
+})
+
+it("lets bad pages neither block the rest nor go first again", async () => {
+  const rules = [1, 2, 3].map((page) => ({
+    prompt: `# Topic ${page}\n`,
+    answer: page === 2 ? "" : "long ".repeat(200),
+  }))
+  const world = withPages(4, makeWorld({ rules }))
+  const { evidence } = await sync(world, { concurrency: 1 })
+  expect(evidence.index_summaries.map(({ reason }) => reason)).toEqual([
+    "summary_rejected",
+    "empty_output",
+    "summary_rejected",
+    null,
+  ])
+  expect(evidence).not.toHaveProperty("failure_reason")
+
+  world.pages(5)
+  await sync(world, { concurrency: 1 })
+  expect(topics(world).slice(4)).toEqual([5, 1, 2, 3])
+})
+
+it.each([
+  [undefined, 3],
+  [2, 2],
+  [9, 3],
+])("with concurrency %s on a lane of 3, runs the first page alone and then %i at once", async (concurrency, width) => {
+  const world = withPages(6, makeWorld({}, { lane: { concurrency: 3 } }))
+  world.agy.become({ rules: [{ fromLaunch: 2, waitsFor: world.path("go") }] })
+  const result = sync(world, { concurrency })
+  await until(() => world.agy.launches().length >= 1 + width)
+  world.write("go", "")
+  await result
+
+  const finished = new Map(world.agy.events().flatMap(({ name, pid, at }) => (name === "finished" ? [[pid, at]] : [])))
+  const launches = world.agy.launches()
+  const running = launches.map(
+    ({ at }) => launches.filter((other) => other.at <= at && at < finished.get(other.pid)).length,
+  )
+  expect(launches[1].at).toBeGreaterThan(finished.get(launches[0].pid))
+  expect(Math.max(...running)).toBe(width)
+})
+
+it("waits for slots that another process holds", async () => {
+  const world = withPages(4, makeWorld())
+  world.agy.become({ rules: [{ prompt: "outsider", waitsFor: world.path("go") }] })
+  const outsider = world.cli(["run", "outsider"])
+  await until(() => world.agy.launches().length === 1)
+  expect((await sync(world)).evidence.index_page_update).toMatchObject({ succeeded: 4, skipped: 0 })
+  world.write("go", "")
+  expect((await outsider).code).toBe(0)
+})
+
+it("saves each summary as it arrives, so that a killed sync redoes only what was in flight", async () => {
+  const world = withPages(4, makeWorld({ rules: [{ fromLaunch: 3, thinksMillis: 100_000 }] }))
+  const { child, ended } = world.start(["wiki", "sync", "docs", "--out", "wiki", "--concurrency", "1"])
+  await until(() => world.agy.launches().length === 3 && summarised(world).length === 2)
+  expect(await sync(world)).toMatchObject({ _tag: "Pending", reason: "concurrency" })
+  child.kill("SIGKILL")
+  await ended
+
+  world.agy.become({})
+  await sync(world, { concurrency: 1 })
+  expect(topics(world)).toEqual([1, 2, 3, 3, 4])
+})
+
+it("falls back to excerpts in mid-batch, which give way to a model's summaries later", async () => {
+  const world = withPages(2, makeWorld({ rules: [{ fromLaunch: 2, revoked: true }] }))
+  const result = await sync(world, { lane: ["agy", "extract"] })
+  expect(result).toMatchObject({ lane: "extract", evidence: { attempts: [{ lane: "agy", reason: "auth_required" }] } })
+  expect(cells(world)).toEqual(["This page is about Topic 1.", "Text of page 2. *(excerpt)*"])
+  world.agy.become({})
+  await sync(world)
+  expect(topics(world)).toEqual([1, 2, 2])
+})
+
+it("launches nothing under the rollback, whatever the lane, and keeps the summaries that exist", async () => {
+  const world = withPages(1, makeWorld())
+  await sync(world)
+  world.pages(2)
+  world.write("docs/page-01.md", "# Changed\n")
+  world.env.BUTLER_WIKI_SUMMARY_BACKEND = "unavailable"
+  expect(await sync(world, { lane: "agy" })).toMatchObject({ lane: "unavailable", data: { summaries: { missing: 2 } } })
+  expect(cells(world)).toEqual(["This page is about Topic 1. *(stale)*", "*No summary yet*"])
+  expect(world.agy.launches()).toHaveLength(1)
+})
+
+it("summarises a page that is too long from its opening and headings", async () => {
+  const world = makeWorld({ version: "1.0.10" })
+  world.write("docs/long.md", `# Long\n\n${"長い段落です。\n\n".repeat(20_000)}## Last section\n`)
+  expect((await sync(world)).evidence.index_summaries).toMatchObject([{ status: "ok", shortened: true }])
+  expect(world.agy.launches()[0].prompt).toMatch(/^[^\uFFFD]*## Last section/)
+})
