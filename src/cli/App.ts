@@ -3,7 +3,6 @@ import * as Command from "@effect/cli/Command"
 import * as ValidationError from "@effect/cli/ValidationError"
 import * as Effect from "effect/Effect"
 import { usage } from "../core/Errors.js"
-import * as Result from "../core/Result.js"
 import * as Argv from "./Argv.js"
 import * as Pin from "./commands/Pin.js"
 import * as Preflight from "./commands/Preflight.js"
@@ -27,11 +26,7 @@ export const commands = [
 /** Runs a command line, and prints the result unless it is an error. */
 export const run = Effect.fnUntraced(function* (argv: ReadonlyArray<string>, version: string) {
   const show = (key: string, text: string) =>
-    Output.result(
-      Argv.has(argv, "--json"),
-      Result.fromOutcome({ lane: null, data: { [key]: text }, evidence: {} }),
-      text,
-    )
+    Output.success(Argv.has(argv, "--json"), { lane: null, data: { [key]: text }, evidence: {} }, text)
 
   const invocation = yield* Argv.read(commands, argv)
   if (invocation._tag === "Help") return yield* show("help", invocation.text)

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import * as Result from "../core/Result.js"
+import type * as Result from "../core/Result.js"
 import { Lanekeeper, type Operations } from "../Lanekeeper.js"
 import * as Output from "./Output.js"
 
@@ -12,5 +12,5 @@ export const call = <O extends Result.Outcome, E, R>(
   Lanekeeper.pipe(
     Effect.flatMap(operation),
     Effect.provide(Lanekeeper.layerWith({ config })),
-    Effect.flatMap((outcome) => Output.result(json, Result.fromOutcome(outcome), describe(outcome))),
+    Effect.flatMap((outcome) => Output.success(json, outcome, describe(outcome))),
   )

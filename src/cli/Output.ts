@@ -2,24 +2,28 @@
 import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
-import type { Result } from "../core/Result.js"
+import { ResourceFailed } from "../core/Errors.js"
+import * as Result from "../core/Result.js"
 
 // A reader that has gone, such as `head`, must not crash us before the cleanup.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {})
 
-const write = (stream: NodeJS.WriteStream, text: string) =>
-  Effect.async<void>((resume) => void stream.write(`${text}\n`, () => resume(Effect.void)))
+const write = (name: "stdout" | "stderr", text: string) =>
+  Effect.async<void, ResourceFailed>((resume) => {
+    process[name].write(`${text}\n`, (error) => {
+      const guidance = `The result could not be written to ${name} (${error?.message}).`
+      resume(error ? new ResourceFailed({ reason: "write_failed", guidance }) : Effect.void)
+    })
+  })
 
 /** File names and a child's words reach the terminal as text, never as control sequences. */
 export const harmless = (text: string): string => text.replace(/[^\P{Cc}\n]/gu, "\uFFFD")
 
-/** Prints a result: whole with `--json`, else as `text`. */
-export const result = (json: boolean, document: Result, text: string): Effect.Effect<void> =>
-  json
-    ? write(process.stdout, JSON.stringify(document))
-    : write(document.error === "InvalidInput" ? process.stderr : process.stdout, text)
+/** Prints a result: whole with `--json`, else as `text`. One that went nowhere is no success. */
+export const success = (json: boolean, outcome: Result.Outcome, text: string): Effect.Effect<void, ResourceFailed> =>
+  write("stdout", json ? JSON.stringify(Result.fromOutcome(outcome)) : text)
 
-export const failure = (json: boolean, document: Result): Effect.Effect<void> => {
+export const failure = (json: boolean, document: Result.Result): Effect.Effect<void> => {
   const { status, reason, lane, guidance, command, evidence } = document
   const lastWords = "stderr_tail" in evidence && document.error !== "AuthRequired" && evidence.stderr_tail
   const lines = [
@@ -29,10 +33,13 @@ export const failure = (json: boolean, document: Result): Effect.Effect<void> =>
     command && `\n  ${command}`,
     lastWords && `\nIts last words: ${lastWords}`,
   ]
-  return result(json, document, harmless(lines.filter(Boolean).join("\n")))
+  const text = harmless(lines.filter(Boolean).join("\n"))
+  const complain = Effect.ignore(write("stderr", text))
+  if (!json && document.error === "InvalidInput") return complain
+  return Effect.orElse(write("stdout", json ? JSON.stringify(document) : text), () => complain)
 }
 
-export const line = (text: string): Effect.Effect<void> => write(process.stdout, harmless(text))
+export const line = (text: string): Effect.Effect<void> => Effect.ignore(write("stdout", harmless(text)))
 
 const logger = Logger.make(({ logLevel, message }) => {
   const prefix = LogLevel.greaterThanEqual(logLevel, LogLevel.Warning) ? "warning: " : ""

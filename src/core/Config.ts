@@ -21,7 +21,7 @@ const Text = Schema.NonEmptyString
 const Argv = Schema.NonEmptyArray(Schema.String)
 
 export const Count = Schema.Number.pipe(
-  Schema.filter((count) => (Number.isSafeInteger(count) && count > 0) || `${count} is not a whole number above zero`),
+  Schema.filter((count) => (Number.isSafeInteger(count) && count > 0) || "must be a whole number above zero"),
 )
 
 // A lane's name is also a file name in the state folder, and a word in the commands that we suggest.

@@ -10,7 +10,7 @@ export const explain = (error: ParseResult.ParseError): string => {
     // A union reports one place once for each of its members.
     if (!byPlace.has(place)) byPlace.set(place, place === "" ? message : `${place}: ${message}`)
   }
-  return [...byPlace.values()].join("; ")
+  return [...byPlace.values()].join("; ").replace(/\s+/g, " ")
 }
 
 /** Decodes something of our own, where an unknown key is a mistake. */

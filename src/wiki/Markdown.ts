@@ -1,4 +1,5 @@
 // Plain text out of Markdown, and plain text into it.
+import { stripVTControlCharacters } from "node:util"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
@@ -14,7 +15,10 @@ const frontMatter = /^(---|\+\+\+)[ \t]*\r?\n(?:([\s\S]*?)\r?\n)??(?:\1|\.\.\.)[
 
 const decodeTitle = Schema.decodeUnknownOption(Schema.Struct({ title: Schema.NonEmptyString }))
 
-export const oneLine = (text: string): string => text.replace(/[\s\p{Cc}]+/gu, " ").trim()
+export const oneLine = (text: string): string =>
+  stripVTControlCharacters(text)
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim()
 
 const textOf = (token: Token): string => {
   if (token.type === "text" || token.type === "code_inline") return token.content

@@ -27,7 +27,7 @@ it.each([
   [["run"], " \n", "usage", /prompt: must not be empty/],
   [["run"], Buffer.from([0xff]), "input_unreadable", /stdin is not UTF-8/],
   [["wiki", "summarize", "/dev/zero"], "", "input_too_large", /32 MiB/],
-  [["wiki", "sync", "docs", "--out", "w", "--concurrency", "0"], "", "usage", /concurrency: 0 is not/],
+  [["wiki", "sync", "docs", "--out", "w", "--concurrency", "0"], "", "usage", /concurrency: must be a whole/],
   [["pin", "--config", "missing.json"], "", "config_invalid", /missing\.json/],
 ])("answers %j with one document and exit 2", async (args, input, reason, guidance) => {
   const world = makeWorld()
@@ -36,6 +36,17 @@ it.each([
   expect([code, Object.keys(result)]).toEqual([2, keys])
   expect(result).toMatchObject({ error: "InvalidInput", reason, guidance: expect.stringMatching(guidance) })
   expect(world.agy.launches()).toEqual([])
+})
+
+it("does not call it a success when the answer could not be written", async () => {
+  const world = makeWorld()
+  const { child, ended } = world.start(["run", "hi"])
+  child.stdout.destroy()
+  expect(await ended).toMatchObject({
+    code: 74,
+    stderr: expect.stringMatching(/could not be written to stdout.*EPIPE/),
+  })
+  world.expectClean()
 })
 
 it("keeps usage errors and logs off stdout", async () => {

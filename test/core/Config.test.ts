@@ -60,7 +60,7 @@ it.each([
   ['{"lanes":{"agy":{"timeout":"soon"}}}', /lanes\.agy\.timeout: "soon" is not a duration/],
   ['{"lanes":{"agy":{"timeout":0}}}', /timeout: must be longer than zero/],
   ['{"lanes":{"agy":{"timeout":[5]}}}', /timeout: \[5\] is not a duration/],
-  ['{"lanes":{"agy":{"concurrency":0}}}', /concurrency: 0 is not a whole number above zero/],
+  ['{"lanes":{"agy":{"concurrency":0}}}', /concurrency: must be a whole number above zero/],
   ['{"lanes":{"../up":{}}}', /\.\.\/up: is unexpected/],
   ['{"version":2}', /version: Expected 1/],
   ['{"lanes":{},}', /given\.json is not valid JSON/],

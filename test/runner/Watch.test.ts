@@ -73,6 +73,7 @@ const chunksOf = (script) =>
 
 const expected = (script, canary) => {
   const seen = {}
+  let sinceSuccess
   const signIn = () => (seen.offline ? "network" : "auth_required")
   const asking = () => seen.request !== undefined && !seen.success
   for (const { what, at } of [...script, { at: Number.POSITIVE_INFINITY }]) {
@@ -84,14 +85,17 @@ const expected = (script, canary) => {
         : [startup, "startup_hang"]
     const [deadline, reason] =
       asking() && seen.request + patience < limit[0] ? [seen.request + patience, signIn()] : limit
-    if (at > deadline) return { at: deadline, reasons: [reason] }
-    if (what === "success" && canary) return { at, reasons: ["ok"] }
-    if (what === "required" && !seen.success) return { at, reasons: [signIn()] }
-    // Once signed in, an exit may be put down to trouble that the log has shown since.
-    if (what === "exit" && seen.success) return { at, reasons: ["exit_code", "network", "auth_required"] }
+    if (at > deadline) return { at: deadline, reason }
+    if (what === "success" && canary) return { at, reason: "ok" }
+    if (what === "required" && !seen.success) return { at, reason: signIn() }
+    if (what === "exit" && seen.success) return { at, reason: sinceSuccess ?? "exit_code" }
     if (what === "exit")
-      return { at, reasons: [asking() || seen.offline ? signIn() : canary ? "canary_failed" : "exit_code"] }
+      return { at, reason: asking() || seen.offline ? signIn() : canary ? "canary_failed" : "exit_code" }
+    // Once signed in, an exit is put down to the trouble that the log has shown since, if any.
+    if (what === "offline" && seen.required) continue
     seen[what] ??= at
+    if (what === "success") sinceSuccess = undefined
+    if (what === "offline" || what === "required") sinceSuccess = signIn()
   }
 }
 
@@ -161,9 +165,7 @@ it.effect.prop(
   [scripts],
   ([script]) =>
     Effect.map(play(script, canary), ({ at, reason, rows }) => {
-      const right = expected(script, true)
-      expect(right.reasons).toContain(reason)
-      expect(at).toBe(right.at)
+      expect({ at, reason }).toEqual(expected(script, true))
       expect(rows.map((row) => row.reason)).toEqual(reason === "ok" ? [] : [reason])
     }),
   { fastCheck: { seed: 4, numRuns: 100 } },
@@ -174,9 +176,7 @@ it.effect.prop(
   [scripts],
   ([script]) =>
     Effect.map(play(script, run), ({ at, reason, rows }) => {
-      const right = expected(script, false)
-      expect(right.reasons).toContain(reason)
-      expect(at).toBe(right.at)
+      expect({ at, reason }).toEqual(expected(script, false))
       expect(rows.map((row) => row.reason)).toEqual([reason])
     }),
   { fastCheck: { seed: 5, numRuns: 100 } },

@@ -11,6 +11,7 @@ it.each([
   ["---\n[broken\n---\n# Heading\n", "Heading", "Heading"],
   ["---\n---\nBody.\n\n---\n", "", "Body."],
   ["```sh\n# no heading\n```\n\n[![badge](b.svg)](x)\n\n> Note.\n\n本文です。", "", "本文です。"],
+  ["\u001b[32mGreen\u001b[0m text.", "", "Green text."],
   ["# List\n\n- one\n- two\n", "List", "one"],
 ])("reads the opening of %j", (page, title, excerpt) => expect(Markdown.opening(page)).toEqual({ title, excerpt }))
 
