@@ -60,7 +60,7 @@ export const read = (
   }
   if (has(argv, "--version")) return Either.right(Invocation.Version())
   if (argv[0] === "--completions") {
-    const known = /^--completions (bash|zsh|fish)$/.test(argv.join(" "))
+    const known = /^--completions (sh|bash|zsh|fish)$/.test(argv.join(" "))
     return known
       ? Either.right(Invocation.Command({ args: argv }))
       : refuse("--completions takes bash, zsh or fish, alone.")

@@ -17,7 +17,7 @@ const write = (name: "stdout" | "stderr", text: string) =>
   })
 
 /** File names and a child's words reach the terminal as text, never as control sequences. */
-export const harmless = (text: string): string => text.replace(/[^\P{Cc}\n]/gu, "\uFFFD")
+export const harmless = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD")
 
 /** Prints a result: whole with `--json`, else as `text`. One that went nowhere is no success. */
 export const success = (json: boolean, outcome: Result.Outcome, text: string): Effect.Effect<void, ResourceFailed> =>

@@ -33,7 +33,7 @@ const main = Effect.raceFirst(signalled, Effect.as(App.run(argv, PACKAGE_VERSION
       ? Effect.succeed(0)
       : exitWith(
           128 + constants.signals[signal],
-          Result.aborted("interrupted", `Stopped by ${signal}, after cleaning up.`),
+          Result.aborted("interrupted", `Stopped by ${signal}. Run it again to finish.`),
         ),
   ),
   Effect.catchAll((error) => exitWith(Result.exitCodeOf(error), Result.fromError(error))),

@@ -3,7 +3,7 @@ import * as Path from "node:path"
 import type { PlatformError } from "@effect/platform/Error"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
-import type * as Option from "effect/Option"
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 
 /** The system's own words for a failure, such as `EACCES: permission denied, open '/x'`. */
@@ -34,7 +34,9 @@ export const replace = Effect.fnUntraced(function* (path: string, content: Uint8
   const fs = yield* FileSystem
   const draft = Path.join(Path.dirname(path), `.lanekeeper-${randomUUID()}.tmp`)
   yield* fs.makeDirectory(Path.dirname(path), { recursive: true })
+  const old = yield* ifPresent(fs.stat(path))
   yield* fs.writeFile(draft, Predicate.isString(content) ? Buffer.from(content) : content).pipe(
+    Effect.zipRight(Option.isSome(old) ? fs.chmod(draft, old.value.mode) : Effect.void),
     Effect.zipRight(fs.rename(draft, path)),
     Effect.onError(() => Effect.ignore(fs.remove(draft))),
   )

@@ -1,9 +1,16 @@
 import * as Os from "node:os"
 import * as Path from "node:path"
 import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { usage } from "./Errors.js"
 
 export type Environment = Readonly<Record<string, string | undefined>>
+
+const workingFolder = Effect.try({
+  try: () => process.cwd(),
+  catch: () => usage("The working folder no longer exists. Change to one that does."),
+})
 
 /** The machine and the user that we run as. */
 export class Host extends Context.Tag("lanekeeper/Host")<
@@ -18,14 +25,17 @@ export class Host extends Context.Tag("lanekeeper/Host")<
   }
 >() {
   static readonly layer = (env: Environment = process.env) =>
-    Layer.sync(Host, () => ({
-      env: { ...env },
-      platform: process.platform,
-      uid: process.getuid?.(),
-      cwd: process.cwd(),
-      home: env.HOME || Os.homedir(),
-      tmp: env.TMPDIR || Os.tmpdir(),
-    }))
+    Layer.effect(
+      Host,
+      Effect.map(workingFolder, (cwd) => ({
+        env: { ...env },
+        platform: process.platform,
+        uid: process.getuid?.(),
+        cwd,
+        home: env.HOME || Os.homedir(),
+        tmp: env.TMPDIR || Os.tmpdir(),
+      })),
+    )
 }
 
 /** Our folder under an XDG base directory. The specification has a relative value ignored. */

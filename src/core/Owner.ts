@@ -4,11 +4,12 @@ import * as Os from "node:os"
 import * as Effect from "effect/Effect"
 import * as Files from "./Files.js"
 import * as ProcStat from "./ProcStat.js"
+import { orUndefined } from "./Try.js"
 
 /** Where a pid means something: one boot of one machine, in one PID namespace. */
 const realm = () => {
-  const boot = ProcStat.attempt(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")) ?? Os.hostname()
-  const namespace = ProcStat.attempt(() => readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")) ?? "0"
+  const boot = orUndefined(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")) ?? Os.hostname()
+  const namespace = orUndefined(() => readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")) ?? "0"
   return `${Files.sha256(boot).slice(0, 8)}-${namespace}`
 }
 

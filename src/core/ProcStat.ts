@@ -1,5 +1,6 @@
 // Shared with the guardian, so free of Effect.
 import { readFileSync } from "node:fs"
+import { orUndefined } from "./Try.js"
 
 /** A pid is reused; a pid with its start time is not. */
 export interface Identity {
@@ -29,15 +30,6 @@ export const parse = (stat: string): ProcStat => {
   }
 }
 
-/** The value of a system call, or `undefined` where it fails: processes and their files vanish as we look. */
-export const attempt = <A>(call: () => A): A | undefined => {
-  try {
-    return call()
-  } catch {
-    return undefined
-  }
-}
-
 /** `undefined` when the process is gone, or the system has no `/proc`. */
 export const read = (pid: number): ProcStat | undefined =>
-  attempt(() => parse(readFileSync(`/proc/${pid}/stat`, "latin1")))
+  orUndefined(() => parse(readFileSync(`/proc/${pid}/stat`, "latin1")))

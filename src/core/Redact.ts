@@ -2,7 +2,8 @@
 
 const patterns: ReadonlyArray<readonly [RegExp, string]> = [
   [/\b[a-z][a-z0-9+.-]{1,15}:\/\/[^\s"'<>]+/gi, "<url>"],
-  [/[\p{L}\p{N}._%+'-]{1,64}@[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)+/gu, "<email>"],
+  [/\b[\w-]+(?:\.[\w-]+)+\/[^\s"'<>?]*\?[^\s"'<>]+/g, "<url>"],
+  [/[\p{L}\p{N}._%+'-]{1,64}(?:@|%40)[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)+/gu, "<email>"],
   [/(bearer\s+|(?:token|secret|password|key)\\?["']?\s*[=:]\s*\\?["']?)[^\s"',\\]+/gi, "$1<secret>"],
   [/\b(?:ya29\.|[14]\/\/?0|AIza|eyJ|sk-)[\w./+=-]{6,}/g, "<secret>"],
   [/[\w+=-]{40,}/g, "<secret>"],
@@ -31,6 +32,7 @@ export const text = (raw: string, secrets: ReadonlyArray<string>): string => {
   // Masking a word of three letters would only shred the message.
   const worthHiding = secrets.map((secret) => secret.trim()).filter((secret) => secret.length > 3)
   return worthHiding
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
     .reduce(mask, scrubbed)
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim()

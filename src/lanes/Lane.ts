@@ -31,7 +31,7 @@ export interface Kind {
   readonly holdsCredential: (text: string) => Option.Option<boolean>
   /** The paths whose presence decides `access`. */
   readonly landmarks: (site: Site) => ReadonlyArray<string>
-  readonly access: (site: Site, present: ReadonlySet<string>) => Access
+  readonly access: (site: Site, found: Found) => Access
 
   readonly home: (site: Site, access: Access, folder: string) => Home
   readonly ask: (question: Question, folder: string) => Pick<Launch, "args" | "stdin" | "follow">
@@ -43,12 +43,20 @@ export interface Site {
   readonly settings: LaneSettings
 }
 
+export interface Found {
+  /** The landmarks that exist. */
+  readonly present: ReadonlySet<string>
+  /** The lane's settings name a token file, and it holds a credential. */
+  readonly ownCredential: boolean
+}
+
 /** How a run in a temporary home reaches the user's sign-in. */
 export interface Access {
   readonly store: "token_file" | "keyring" | "keychain" | "none"
   /** Paths in the temporary home, and the user's files that they link to. */
   readonly links: Readonly<Record<string, string>>
-  readonly env: Readonly<Record<string, string>>
+  /** `undefined` takes a variable away. */
+  readonly env: Readonly<Record<string, string | undefined>>
   /** What to tell a person who has to sign in, and what they should run. */
   readonly signIn: { readonly advice: string; readonly command: string }
 }
@@ -67,10 +75,13 @@ export interface Question {
   readonly timeout: Duration.Duration
 }
 
-/** What a run has shown so far. Hearing a line gives a new listener. */
-export interface Listener {
-  readonly hear: (line: Line) => Listener
+/** What a run has shown so far. Hearing a line gives a new value. */
+export interface Hearing<Self> {
+  readonly hear: (line: Line) => Self
   readonly signs: Signs
+}
+
+export interface Listener extends Hearing<Listener> {
   /** The files that `judge` needs, which the run's own records name. */
   readonly exhibits: () => ReadonlyArray<string>
   /** `exit` is absent when we ended the program. A file that could not be read is absent from `files`. */

@@ -3,20 +3,23 @@ import * as Fs from "node:fs"
 import * as Path from "node:path"
 import type { Cleanup } from "../core/Errors.js"
 import type { Link } from "../core/Launch.js"
-import { attempt } from "../core/ProcStat.js"
+import { orUndefined } from "../core/Try.js"
 
 /** A program that saves its token by rename replaces our link: that file is now the credential. */
 const returnCredential = ({ path, target }: Link): void => {
-  const saved = attempt(() => Fs.lstatSync(path))
-  const original = attempt(() => Fs.realpathSync(target))
+  const saved = orUndefined(() => Fs.lstatSync(path))
+  const before = orUndefined(() => Fs.statSync(target))
   // An original that is gone or newer was signed out or refreshed by someone else meanwhile.
-  if (!saved?.isFile() || saved.size === 0 || original === undefined) return
-  if (Fs.statSync(original).mtimeMs > saved.mtimeMs) return
+  if (!saved?.isFile() || !before?.isFile() || before.mtimeMs > saved.mtimeMs) return
+  // A program that was ended in mid-write leaves half a token.
+  const token = Fs.readFileSync(path, "utf8")
+  if (orUndefined(() => JSON.parse(token)) === undefined) return
 
   // The two may be on different file systems, so the rename starts from beside the original.
+  const original = Fs.realpathSync(target)
   const draft = `${original}.${process.pid}.tmp`
   try {
-    Fs.writeFileSync(draft, Fs.readFileSync(path), { mode: 0o600, flush: true })
+    Fs.writeFileSync(draft, token, { mode: 0o600, flush: true })
     Fs.utimesSync(draft, saved.atime, saved.mtime)
     Fs.renameSync(draft, original)
   } finally {
@@ -27,7 +30,7 @@ const returnCredential = ({ path, target }: Link): void => {
 const unlock = (folder: string): void => {
   if (!Fs.lstatSync(folder).isDirectory()) return
   Fs.chmodSync(folder, 0o700)
-  for (const name of Fs.readdirSync(folder)) attempt(() => unlock(Path.join(folder, name)))
+  for (const name of Fs.readdirSync(folder)) orUndefined(() => unlock(Path.join(folder, name)))
 }
 
 const failureOf = (action: () => void): string | undefined => {
@@ -41,7 +44,7 @@ const failureOf = (action: () => void): string | undefined => {
 
 /** Hands refreshed credentials back, then removes the folder without following links. */
 export const release = (folder: string, links: ReadonlyArray<Link>): Cleanup => {
-  attempt(() => unlock(folder))
+  orUndefined(() => unlock(folder))
   const unsaved = links.flatMap((link) => failureOf(() => returnCredential(link)) ?? [])
   const unremoved = failureOf(() => Fs.rmSync(folder, { recursive: true, force: true }))
   if (unremoved !== undefined) return { status: "unverified", detail: `${folder} is still there (${unremoved})` }

@@ -1,19 +1,18 @@
 // The kernel's process table. Synchronous, which is several times faster here, and shared with the guardian.
 import { readdirSync, readFileSync } from "node:fs"
 import * as ProcStat from "../core/ProcStat.js"
+import { orUndefined } from "../core/Try.js"
 import type { Signal } from "./Escalation.js"
 import type { Row } from "./Marker.js"
 
-const { attempt } = ProcStat
-
-const read = (path: string) => attempt(() => readFileSync(`/proc/${path}`, "latin1"))
+const read = (path: string) => orUndefined(() => readFileSync(`/proc/${path}`, "latin1"))
 
 export const listsChildren = (): boolean => read(`${process.pid}/task/${process.pid}/children`) !== undefined
 
 /** Everything below `pid`, at a cost that does not depend on how many other processes there are. */
 export const descendants = (pid: number): Array<ProcStat.ProcStat> => {
   const childrenOf = (parent: number) =>
-    (attempt(() => readdirSync(`/proc/${parent}/task`)) ?? [])
+    (orUndefined(() => readdirSync(`/proc/${parent}/task`)) ?? [])
       .flatMap((task) => read(`${parent}/task/${task}/children`)?.match(/\d+/g) ?? [])
       .flatMap((child) => ProcStat.read(Number(child)) ?? [])
   const found = childrenOf(pid)
@@ -24,7 +23,7 @@ export const descendants = (pid: number): Array<ProcStat.ProcStat> => {
 
 /** Every process that started at tick `since` or later. `undefined` where there is no `/proc`. */
 export const table = (since: number): Array<Row> | undefined =>
-  attempt(() => readdirSync("/proc"))
+  orUndefined(() => readdirSync("/proc"))
     ?.filter((name) => /^\d+$/.test(name))
     .flatMap((name) => {
       const before = ProcStat.read(Number(name))
@@ -38,9 +37,9 @@ export const table = (since: number): Array<Row> | undefined =>
 
 /** Signals a process, unless its pid has passed to another since it was read. */
 export const signal = (target: ProcStat.Identity, name: Signal): void => {
-  if (ProcStat.read(target.pid)?.start === target.start) attempt(() => process.kill(target.pid, name))
+  if (ProcStat.read(target.pid)?.start === target.start) orUndefined(() => process.kill(target.pid, name))
 }
 
 /** Signals a whole process group, and says whether there was one. Signal 0 only asks. */
 export const signalGroup = (group: number, name: Signal | 0): boolean =>
-  group > 1 && attempt(() => process.kill(-group, name)) === true
+  group > 1 && orUndefined(() => process.kill(-group, name)) === true

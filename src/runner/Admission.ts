@@ -20,7 +20,10 @@ export const checkCooldown = Effect.fnUntraced(function* (lane: Lane) {
 
 export const startCooldown = Effect.fnUntraced(function* (lane: Lane, seconds: number) {
   const until = new Date((yield* Clock.currentTimeMillis) + seconds * 1000)
-  yield* (yield* Cooldowns).set(lane.name, { until })
+  const cooldowns = yield* Cooldowns
+  // Of two runs that meet the limit together, only one may be told the real reset.
+  if (Option.exists(yield* cooldowns.get(lane.name), (known) => known.until >= until)) return
+  yield* cooldowns.set(lane.name, { until })
 })
 
 export const liftCooldown = (lane: Lane) => Effect.flatMap(Cooldowns, (cooldowns) => cooldowns.remove(lane.name))

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { type Cleanup, within } from "../core/Errors.js"
+import { Host } from "../core/Host.js"
 import * as Redact from "../core/Redact.js"
 import type { Access, Lane, Question, Signs, Site } from "../lanes/Lane.js"
 import * as Cleanups from "../process/Cleanups.js"
@@ -12,6 +13,7 @@ import * as Admission from "./Admission.js"
 import type * as Fate from "./Fate.js"
 import * as Guidance from "./Guidance.js"
 import * as Isolation from "./Isolation.js"
+import * as SignIn from "./SignIn.js"
 import type * as Verdict from "./Verdict.js"
 import * as VersionGate from "./VersionGate.js"
 import * as Watch from "./Watch.js"
@@ -68,8 +70,8 @@ const secretsOf = ({ host, settings }: Site) => [
 ]
 
 export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Plan<A>) {
-  const site = yield* Isolation.siteOf(lane)
-  const access = yield* Isolation.accessOf(lane)
+  const site = { host: yield* Host, settings: lane.settings }
+  const access = yield* SignIn.accessOf(lane)
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId: plan.requestId, grace: lane.settings.grace },
     (cell) => observe(cell, lane, access, plan),

@@ -32,7 +32,9 @@ export const tryEach = <L extends { readonly name: string }, A, E extends Laneke
     }
     const { lane, status, error, reason, guidance, command } = Result.fromError(result.left)
     return Effect.zipRight(
-      Effect.logWarning(`Passing over ${lane} for ${rest[0].name} (${reason}). ${guidance}`),
+      Effect.logWarning(
+        `Passing over ${lane} for ${rest[0].name} (${reason}). ${guidance}${command ? `\n  ${command}` : ""}`,
+      ),
       tryEach(rest, work, [...attempts, { lane, status, error, reason, guidance, command }]),
     )
   })

@@ -6,7 +6,7 @@ import * as Order from "effect/Order"
 import * as Durations from "../core/Durations.js"
 import type { Exit, Line } from "../core/Launch.js"
 import type { Fault } from "../lanes/Fault.js"
-import type { Listener } from "../lanes/Lane.js"
+import type { Hearing } from "../lanes/Lane.js"
 
 export interface Limits {
   /** For the first sign of life. */
@@ -17,8 +17,8 @@ export interface Limits {
 }
 
 /** Times are milliseconds since the launch. */
-export interface Heard {
-  readonly listener: Listener
+export interface Heard<L> {
+  readonly listener: L
   /** Bytes came on stdout, perhaps not yet a whole line. */
   readonly printing: boolean
   readonly flooded: boolean
@@ -41,7 +41,7 @@ const linger = Duration.seconds(2)
 
 export const flood: Fault = { reason: "output_too_large", detail: "its output passed the size limit" }
 
-export const begin = (listener: Listener): Heard => ({
+export const begin = <L>(listener: L): Heard<L> => ({
   listener,
   printing: false,
   flooded: false,
@@ -50,7 +50,7 @@ export const begin = (listener: Listener): Heard => ({
   finishedAt: undefined,
 })
 
-export const hear = (heard: Heard, lines: ReadonlyArray<Line>, now: number): Heard => {
+export const hear = <L extends Hearing<L>>(heard: Heard<L>, lines: ReadonlyArray<Line>, now: number): Heard<L> => {
   const listener = lines.reduce((before, line) => before.hear(line), heard.listener)
   const { doubt, finished } = listener.signs
   return {
@@ -67,7 +67,7 @@ export interface Due {
 }
 
 /** How and when the run ends, unless something more is heard first. */
-export const next = (heard: Heard, limits: Limits): Due => {
+export const next = (heard: Heard<Hearing<unknown>>, limits: Limits): Due => {
   const { alive, marker, fault, doubt } = heard.listener.signs
   if (heard.exit !== undefined) return { at: 0, ending: Ending.Exited({ exit: heard.exit }) }
   if (limits.untilSignedIn && marker === "success") return { at: 0, ending: Ending.Satisfied() }

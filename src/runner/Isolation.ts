@@ -1,23 +1,10 @@
-import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { IsolationViolated } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { Launch } from "../core/Launch.js"
-import type { Access, Lane, Site } from "../lanes/Lane.js"
+import type { Access, Lane } from "../lanes/Lane.js"
 import type { Cell } from "../process/Guardian.js"
-
-export const siteOf = (lane: Lane) => Effect.map(Host, (host): Site => ({ host, settings: lane.settings }))
-
-/** How the lane can reach the user's sign-in from here, now. */
-export const accessOf = Effect.fnUntraced(function* (lane: Lane) {
-  const fs = yield* FileSystem
-  const site = yield* siteOf(lane)
-  const present = yield* Effect.filter(lane.kind.landmarks(site), (path) =>
-    Effect.orElseSucceed(fs.exists(path), () => false),
-  )
-  return lane.kind.access(site, new Set(present))
-})
 
 /** Builds the lane's tool-less home in the cell, checks it on disk, and only then starts the program. */
 export const launch = Effect.fn("Isolation.launch")(function* (
@@ -26,7 +13,11 @@ export const launch = Effect.fn("Isolation.launch")(function* (
   access: Access,
   command: Omit<Launch, "env" | "cwd">,
 ) {
-  const { entries, inspect, env, cwd } = lane.kind.home(yield* siteOf(lane), access, cell.folder)
+  const { entries, inspect, env, cwd } = lane.kind.home(
+    { host: yield* Host, settings: lane.settings },
+    access,
+    cell.folder,
+  )
   yield* cell.stage(entries)
   const flaw = inspect(yield* cell.survey)
   if (Option.isSome(flaw)) {

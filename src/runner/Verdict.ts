@@ -7,7 +7,10 @@ import type { Answer } from "../lanes/Lane.js"
 import * as Fate from "./Fate.js"
 import type { Watched } from "./Watch.js"
 
-export type Rule<A> = (watched: Watched, judged: Either.Either<Answer, Fault.Fault>) => Either.Either<A, Fault.Fault>
+export type Rule<A> = (
+  watched: Watched<unknown>,
+  judged: Either.Either<Answer, Fault.Fault>,
+) => Either.Either<A, Fault.Fault>
 
 export const ofRun: Rule<Answer> = ({ ending, heard, signs }, judged) => {
   if (Either.isLeft(judged) && Fault.breaksIsolation(judged.left)) return judged
@@ -23,16 +26,16 @@ const silence = (fault: Fault.Fault): Fault.Fault => ({ ...fault, reason: "auth_
 export const ofDeepCanary: Rule<Answer> = (watched, judged) =>
   Either.mapLeft(ofRun(watched, judged), (fault) => (fault.reason === "startup_hang" ? silence(fault) : fault))
 
-/** A canary is ended at the success marker, so it owes no Stop event and no answer. */
-export const ofCanary: Rule<void> = (watched, judged) =>
-  Either.orElse(
-    Either.map(ofRun(watched, judged), () => {}),
-    (fault) => {
-      if (fault.reason === "tool_ran" || fault.reason === "deny_profile_invalid") return Either.left(fault)
-      if (watched.signs.marker === "success") return Either.void
-      if (watched.ending._tag === "Overdue") return Either.left(silence(watched.ending.fault))
-      if (!Schema.is(RunFailed.fields.reason)(fault.reason)) return Either.left(fault)
-      const detail = fault.reason === "exit_code" ? fault.detail : "it ended"
-      return Either.left<Fault.Fault>({ reason: "canary_failed", detail: `${detail} with no sign of being signed in` })
-    },
-  )
+/** A canary is ended at the success marker, so it owes no Stop event, no answer, and no end to what we cut short. */
+export const ofCanary: Rule<unknown> = (watched, judged) => {
+  const { signs, ending } = watched
+  const breach = [signs.fault, signs.doubt?.fault].find((fault) => fault !== undefined && Fault.breaksIsolation(fault))
+  if (breach !== undefined) return Either.left(breach)
+  if (signs.marker === "success") return Either.void
+  if (ending._tag === "Overdue") return Either.left(silence(ending.fault))
+  return Either.mapLeft(ofRun(watched, judged), (fault): Fault.Fault => {
+    if (!Schema.is(RunFailed.fields.reason)(fault.reason)) return fault
+    const how = fault.reason === "exit_code" ? fault.detail : "it ended"
+    return { reason: "canary_failed", detail: `${how} with no sign of being signed in` }
+  })
+}

@@ -1,33 +1,39 @@
 // Asks a binary for its version: as isolated as any run, and without the user's credentials.
 import { randomUUID } from "node:crypto"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Option from "effect/Option"
 import * as Durations from "../core/Durations.js"
 import { LaneUnavailable, TimedOut, VersionDrift, within } from "../core/Errors.js"
 import * as Failures from "../lanes/Failures.js"
-import type { Lane, Listener } from "../lanes/Lane.js"
+import type { Hearing, Lane } from "../lanes/Lane.js"
 import * as Version from "../lanes/Version.js"
 import * as Guardian from "../process/Guardian.js"
 import * as Isolation from "./Isolation.js"
+import * as SignIn from "./SignIn.js"
 import * as Watch from "./Watch.js"
 
-const keeping = (stdout: string, stderr: string): Listener => ({
+const limit = Duration.seconds(10)
+
+interface Kept extends Hearing<Kept> {
+  readonly stdout: string
+  readonly stderr: string
+}
+
+const keeping = (stdout: string, stderr: string): Kept => ({
+  stdout,
+  stderr,
   hear: ({ source, text }) => {
     const more = (kept: string) => `${kept}${text}\n`.slice(0, 2000)
     return source === "stdout" ? keeping(more(stdout), stderr) : keeping(stdout, more(stderr))
   },
   signs: { alive: true, marker: "none", fault: undefined, doubt: undefined, finished: stdout !== "" },
-  exhibits: () => [],
-  judge: () => Either.right({ text: stdout, toolCallsDenied: 0, usage: undefined }),
-  lastWords: stderr,
 })
 
 const query = Effect.fnUntraced(function* (cell: Guardian.Cell, lane: Lane, file: string) {
-  const { kind, settings } = lane
-  const access = { ...(yield* Isolation.accessOf(lane)), links: {} }
+  const { kind } = lane
+  const access = { ...(yield* SignIn.accessOf(lane)), links: {} }
   const child = yield* Isolation.launch(cell, lane, access, { file, args: kind.versionArgs, stdin: "", follow: {} })
-  const limit = settings.canary_timeout
   const { ending, heard } = yield* Watch.untilKnown(child, keeping("", ""), {
     startup: limit,
     overall: limit,
@@ -40,15 +46,13 @@ const query = Effect.fnUntraced(function* (cell: Guardian.Cell, lane: Lane, file
     return yield* new TimedOut({ reason: "startup_hang", guidance, command })
   }
   if (ending._tag === "Exited" && ending.exit.code !== 0) {
-    const missing =
-      ending.exit.code === 127 || Failures.classify(heard.listener.lastWords)?.reason === "runtime_missing"
+    const missing = ending.exit.code === 127 || Failures.classify(heard.listener.stderr)?.reason === "runtime_missing"
     const why = missing ? "an interpreter or library that it needs is missing" : "it fails even to tell its version"
     const guidance = `${lane.name} cannot start: ${why}. Run this to see its own message.`
     return yield* new LaneUnavailable({ reason: missing ? "runtime_missing" : "spawn_failed", guidance, command })
   }
-  const printed = Either.getRight(heard.listener.judge(undefined, new Map()))
   return yield* Effect.mapError(
-    Option.flatMap(printed, ({ text }) => Version.find(text)),
+    Version.find(heard.listener.stdout),
     () =>
       new VersionDrift({
         reason: "version_drift",

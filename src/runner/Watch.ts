@@ -3,23 +3,23 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Ref from "effect/Ref"
 import * as Stream from "effect/Stream"
-import type { Listener, Signs } from "../lanes/Lane.js"
+import type { Hearing, Signs } from "../lanes/Lane.js"
 import type { Child, Event } from "../process/Guardian.js"
 import * as Fate from "./Fate.js"
 import * as Lines from "./Lines.js"
 
-export interface Watched {
+export interface Watched<L> {
   readonly ending: Fate.Ending
   /** Everything, to the last line that the dying program wrote. */
-  readonly heard: Fate.Heard
+  readonly heard: Fate.Heard<L>
   /** The signs that count. After a deadline, what our own SIGTERM provoked does not. */
   readonly signs: Signs
 }
 
 /** Listens to a child until its fate is known, then ends it and hears it out. */
-export const untilKnown = Effect.fn("Watch.untilKnown")(function* (
+export const untilKnown = Effect.fn("Watch.untilKnown")(function* <L extends Hearing<L>>(
   child: Child,
-  listener: Listener,
+  listener: L,
   limits: Fate.Limits,
 ) {
   const launchedAt = yield* Clock.currentTimeMillis
@@ -28,7 +28,7 @@ export const untilKnown = Effect.fn("Watch.untilKnown")(function* (
   const news = yield* Effect.makeLatch()
   const splitter = Lines.make()
 
-  const take = (heard: Fate.Heard, event: Event, now: number): Fate.Heard => {
+  const take = (heard: Fate.Heard<L>, event: Event, now: number): Fate.Heard<L> => {
     if (event._tag === "Exited") return { ...heard, exit: event.exit }
     const lines = splitter.push(event.source, event.bytes)
     if (lines === undefined) return { ...heard, flooded: true }
@@ -39,7 +39,7 @@ export const untilKnown = Effect.fn("Watch.untilKnown")(function* (
     yield* Ref.update(state, (heard) => take(heard, event, now))
     yield* news.open
   })
-  const fate: Effect.Effect<readonly [Fate.Ending, Fate.Heard]> = Effect.gen(function* () {
+  const fate: Effect.Effect<readonly [Fate.Ending, Fate.Heard<L>]> = Effect.gen(function* () {
     while (true) {
       yield* news.close
       const heard = yield* Ref.get(state)
@@ -55,6 +55,6 @@ export const untilKnown = Effect.fn("Watch.untilKnown")(function* (
   yield* child.stop
   yield* Fiber.join(reader)
   const heard = Fate.hear(yield* Ref.get(state), splitter.flush(), yield* elapsed)
-  const watched: Watched = { ending, heard, signs: (ending._tag === "Overdue" ? atTheEnd : heard).listener.signs }
+  const watched: Watched<L> = { ending, heard, signs: (ending._tag === "Overdue" ? atTheEnd : heard).listener.signs }
   return watched
 }, Effect.scoped)

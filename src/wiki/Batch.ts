@@ -6,7 +6,6 @@ import * as Ref from "effect/Ref"
 import { InvalidInput, type LanekeeperError, type ResourceFailed } from "../core/Errors.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Admission from "../runner/Admission.js"
-import * as Guidance from "../runner/Guidance.js"
 import * as Blame from "./Blame.js"
 import type { Entry } from "./Catalog.js"
 import * as Docs from "./Docs.js"
@@ -31,13 +30,13 @@ export interface Job {
 
 const maxStrikes = 3
 
-const summarise = Effect.fnUntraced(function* (lane: Lane, { docs, timeout }: Job, { path }: Entry) {
+const summarise = Effect.fnUntraced(function* (lane: Lane, { docs, timeout }: Job, { path }: Entry, hasSlot: boolean) {
   const page = yield* Docs.read(docs, path)
   const text = yield* Either.mapLeft(
     Docs.textOf(page),
     () => new InvalidInput({ reason: "input_unreadable", guidance: `${path} lost its text during the sync.` }),
   )
-  const written: Written = { ...(yield* Summarize.withModel(lane, text, { timeout, hasSlot: true })), of: page.hash }
+  const written: Written = { ...(yield* Summarize.withModel(lane, text, { timeout, hasSlot })), of: page.hash }
   return written
 })
 
@@ -55,10 +54,10 @@ export const run = Effect.fn("Batch.run")(function* (lane: Lane, job: Job) {
   const attempt = Effect.fnUntraced(
     function* (page: Entry) {
       if (yield* Ref.get(fault)) return false
-      const held = yield* Effect.raceFirst(Admission.awaitSlot(lane), Effect.as(halted.await, false))
+      const hasSlot = yield* Effect.raceFirst(Admission.awaitSlot(lane), Effect.as(halted.await, false))
       if (yield* Ref.get(fault)) return false
 
-      const result = yield* Effect.either(held ? summarise(lane, job, page) : Guidance.pending(lane, "concurrency"))
+      const result = yield* Effect.either(summarise(lane, job, page, hasSlot))
       const blame = Either.isLeft(result) ? Blame.of(result.left) : undefined
       const inARow = yield* Ref.updateAndGet(strikes, (count) => (blame === "either" ? count + 1 : 0))
       if (Either.isLeft(result) && (blame === "lane" || inARow >= maxStrikes)) yield* halt(result.left)

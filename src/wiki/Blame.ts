@@ -21,5 +21,6 @@ export const of = (error: LanekeeperError): "page" | "either" | "lane" => {
   }
 }
 
-/** Whether the page should go last next time. A page can talk a model into using a tool, so that counts too. */
-export const marksPage = (error: LanekeeperError): boolean => of(error) !== "lane" || error.reason === "tool_ran"
+/** Whether the page should go last next time. It can provoke what looks like the lane's fault, such as a tool call. */
+export const marksPage = (error: LanekeeperError): boolean =>
+  of(error) !== "lane" || (error.evidence.launched === true && error._tag !== "AuthRequired")

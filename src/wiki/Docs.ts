@@ -47,6 +47,9 @@ export const list = Effect.fn("Docs.list")(function* (docs: string, wiki: string
       const path = Path.posix.join(folder, item.name)
       const absolute = Path.join(docs, path)
       if (item.name.startsWith(".") || item.name === "node_modules" || absolute === wiki) continue
+      if (item.name.includes("\uFFFD") && (item.isDirectory() || isPage(path))) {
+        return yield* Input.unreadable(absolute)("its name is not UTF-8, so rename it")
+      }
       const link = item.isSymbolicLink() ? yield* judgeLink(absolute) : "other"
       if (item.isDirectory()) folders.push(path)
       else if (link === "skipped") skippedLinks.push(path)

@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
-import { attempt } from "../core/ProcStat.js"
+import { orUndefined } from "../core/Try.js"
 
 /** Where our own files live in a wiki. */
 export const ownFolder = ".lanekeeper"
@@ -51,7 +51,7 @@ export const remove = Effect.fnUntraced(function* (wiki: string, path: string) {
   yield* Effect.mapError((yield* FileSystem).remove(file), writeFailed(file))
   yield* Effect.sync(() => {
     for (let folder = Path.dirname(file); folder !== wiki; folder = Path.dirname(folder))
-      attempt(() => rmdirSync(folder))
+      orUndefined(() => rmdirSync(folder))
   })
 })
 

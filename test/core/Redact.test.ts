@@ -9,6 +9,7 @@ it.each([
   ['{"refresh_token":"short"}', '{"refresh_token":"<secret>"}'],
   ["got ya29.a0AfH6SMB and 1//0gLongToken", "got <secret> and <secret>"],
   ["two\nlines\u001b[31m", "two lines [31m"],
+  ["user=bob%40corp.example at accounts.google.com/o/auth?state=abc", "user=<email> at <url>"],
   ["panic: nil map", "panic: nil map"],
 ])("turns %j into %j", (raw, expected) => expect(Redact.text(raw, [])).toBe(expected))
 
@@ -17,6 +18,11 @@ it("hides a prompt that was quoted, cut or escaped", () => {
   const kept = Redact.text(`bad input ${JSON.stringify(prompt).slice(0, 50)}`, [prompt])
   expect(kept).toMatch(/^bad input /)
   expect(kept).not.toMatch(/merger|Friday|nobody/)
+})
+
+it("hides a short prompt whose line breaks were escaped", () => {
+  const prompt = "pin 4821\nbob pw x9"
+  expect(Redact.text(`bad ${JSON.stringify(prompt)}`, [prompt])).toBe('bad "…"')
 })
 
 it.prop(

@@ -62,6 +62,11 @@ it.each([
     "auth_required",
     { after: { stderr: "Authentication expired. Please log back in.\n", hang: true } },
   ],
+  [
+    "a last word on sign-in after the marker",
+    "auth_required",
+    { after: { stderr: "error: authentication failed or timed out\n", hang: true } },
+  ],
   ["a blocked region", "account_ineligible", { before: { log: [eligibility(region)], exit: 1 } }],
   [
     "an eligibility check that lost its connection",

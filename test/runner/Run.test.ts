@@ -1,3 +1,4 @@
+import { chmodSync } from "node:fs"
 import { describe, expect, it } from "vitest"
 import { makeWorld, quotaLine, refreshToken, signInCommand } from "../support/World.js"
 
@@ -44,7 +45,7 @@ describe.each([
 
   it("stops at a dead token, with no browser opened and no secret kept", async () => {
     const world = makeWorld({ version: version === "1.1.8" ? "1.1.1" : version, revoked: true })
-    world.write("bin/xdg-open", "#!/bin/sh\nexit 0\n")
+    chmodSync(world.write("bin/xdg-open", "#!/bin/sh\nexit 0\n"), 0o755)
     const error = await world.call("run", { prompt: "hi" })
     expect(error).toMatchObject({ _tag: "AuthRequired", reason: "auth_required", command: signInCommand })
     expect(named(world, "browser").map(({ opened }) => opened)).toEqual(streams ? [] : [false])
@@ -132,6 +133,14 @@ it("cools down after a spent quota, until a deep preflight gets an answer", asyn
   expect(rows.map(({ status }) => status)).toEqual(["error", "cooldown", "cooldown", "cooldown", "error", "ok", "ok"])
   expect(Date.parse(rows[0].retry_at) - Date.parse(rows[0].t)).toBe(7_200_000)
   expect(rows[1].launched).toBe(false)
+})
+
+it("keeps the longer of two cooldowns", async () => {
+  const world = makeWorld({ after: { stderr: "error: Quota exhausted\n", exit: 3 } })
+  const cooldown = '{"v":1,"until":"2999-01-01T00:00:00.000Z"}'
+  world.write("state/cooldowns/agy.json", cooldown)
+  expect(await world.call("preflight", { deep: true })).toMatchObject({ evidence: { retry_after_seconds: 900 } })
+  expect(world.read("state/cooldowns/agy.json")).toBe(cooldown)
 })
 
 it("runs again once a cooldown has passed, and appends after a torn ledger row", async () => {

@@ -18,6 +18,8 @@ import {
 import { LaneSettings } from "../../src/core/Config.js"
 import { Host } from "../../src/core/Host.js"
 import { agy } from "../../src/lanes/agy/Agy.js"
+import * as Layout from "../../src/lanes/agy/Layout.js"
+import { endOfStop } from "../../src/lanes/agy/Profile.js"
 import { Guardian } from "../../src/process/Guardian.js"
 import * as Binary from "../../src/runner/Binary.js"
 import * as Preflight from "../../src/runner/Preflight.js"
@@ -30,7 +32,15 @@ import { Slots } from "../../src/state/Slots.js"
 
 const settings = Schema.decodeSync(LaneSettings)({ bin: process.execPath, timeout: "10s", canary_timeout: "30s" })
 const lane = { name: "agy", kind: agy, settings }
-const [startup, outer, patience] = [30_000, 40_000, 3000]
+const [startup, outer, patience, linger] = [30_000, 40_000, 3000, 2000]
+
+const layout = Layout.of("/run")
+const conversationId = "3f0c1a52-7b1e-4c55-9d0a-5b6f0e2c9a11"
+const stopEvent = JSON.stringify({
+  ...{ conversationId, terminationReason: "NO_TOOL_CALL", fullyIdle: true, error: "", workspacePaths: [] },
+  ...{ transcriptPath: layout.transcript(conversationId), artifactDirectoryPath: layout.artifacts(conversationId) },
+})
+const transcript = JSON.stringify({ source: "MODEL", type: "PLANNER_RESPONSE", status: "DONE", content: "OK" })
 
 const glog = (message) => ["log", `I1121 03:14:25.274370       1 printmode.go:415] ${message}\n`]
 const lines = {
@@ -40,6 +50,9 @@ const lines = {
   noise: glog("error getting token source: You are not logged into Antigravity. 日本語"),
   quoted: glog('HandleUserInput called with text: "Print mode: silent auth succeeded"'),
   request: ["stderr", "Authentication required. Please visit the URL to log in:\r\n"],
+  timeout: glog("Print mode: print timeout after 10s with turn in progress"),
+  stop: ["stops", `${stopEvent}\n${endOfStop}\n`],
+  result: ["stdout", '{"event":"result","result":{"status":"SUCCESS","response":"OK"}}\n'],
   chatter: ["stderr", "loading plugins…\n"],
 }
 
@@ -47,7 +60,7 @@ const lines = {
 const scripts = fc
   .array(
     fc.record({
-      what: fc.constantFrom(...Object.keys(lines), "noise", "exit"),
+      what: fc.constantFrom(...Object.keys(lines), "stop", "result", "stop", "result", "exit", "exit"),
       at: fc.oneof(fc.nat(400), fc.nat(4500)),
       cuts: fc.uniqueArray(fc.integer({ min: 1, max: 15 }), { maxLength: 2 }),
     }),
@@ -60,7 +73,8 @@ const scripts = fc
 /** Each line in up to three pieces, cut anywhere, even in a character. The last piece comes at the line's time. */
 const chunksOf = (script) =>
   script.flatMap(({ what, at, cuts }, index) => {
-    if (what === "exit") return [{ at, event: { _tag: "Exited", exit: { code: 1, signal: null } } }]
+    const code = script.slice(0, index).some((earlier) => earlier.what === "result") ? 0 : 1
+    if (what === "exit") return [{ at, event: { _tag: "Exited", exit: { code, signal: null } } }]
     const [source, text] = lines[what]
     const bytes = Buffer.from(text)
     const ends = [...cuts.map((cut) => bytes.length - cut).sort((a, b) => a - b), bytes.length]
@@ -73,29 +87,42 @@ const chunksOf = (script) =>
 
 const expected = (script, canary) => {
   const seen = {}
-  let sinceSuccess
+  let trouble = "exit_code"
   const signIn = () => (seen.offline ? "network" : "auth_required")
-  const asking = () => seen.request !== undefined && !seen.success
-  for (const { what, at } of [...script, { at: Number.POSITIVE_INFINITY }]) {
-    const alive = seen.success || seen.request || seen.chatter
+  const passed = () => seen.success || seen.result
+  const asking = () => seen.request && !passed()
+  const judged = () => (seen.stops === 1 ? "ok" : "stop_event_count")
+
+  const deadline = (firstByte) => {
+    const alive = seen.success || seen.request || seen.chatter || firstByte < startup
     const limit = canary
       ? [startup, "auth_canary_timeout"]
       : alive
         ? [outer, "outer_timeout"]
         : [startup, "startup_hang"]
-    const [deadline, reason] =
-      asking() && seen.request + patience < limit[0] ? [seen.request + patience, signIn()] : limit
-    if (at > deadline) return { at: deadline, reason }
-    if (what === "success" && canary) return { at, reason: "ok" }
-    if (what === "required" && !seen.success) return { at, reason: signIn() }
-    if (what === "exit" && seen.success) return { at, reason: sinceSuccess ?? "exit_code" }
-    if (what === "exit")
-      return { at, reason: asking() || seen.offline ? signIn() : canary ? "canary_failed" : "exit_code" }
-    // Once signed in, an exit is put down to the trouble that the log has shown since, if any.
+    if (seen.stop && seen.result) return [Math.min(Math.max(seen.stop, seen.result) + linger, outer), judged()]
+    return asking() && seen.request + patience < limit[0] ? [seen.request + patience, signIn()] : limit
+  }
+  const atExit = () => {
+    if (seen.result) return judged()
+    if (seen.success) return trouble
+    return asking() || seen.offline ? signIn() : canary ? "canary_failed" : "exit_code"
+  }
+
+  const firstByte = chunksOf(script).find(({ event }) => event.source === "stdout")?.at
+  for (const { what, at } of [...script, { at: Number.POSITIVE_INFINITY }]) {
+    const [due, reason] = deadline(firstByte <= at ? firstByte : undefined)
+    if (at > due) return { at: due, reason }
+    if (canary && (what === "success" || what === "result")) return { at, reason: "ok" }
+    if (what === "required" && !passed()) return { at, reason: signIn() }
+    if (what === "timeout") return { at, reason: "inner_timeout" }
+    if (what === "exit") return { at, reason: atExit() }
     if (what === "offline" && seen.required) continue
     seen[what] ??= at
-    if (what === "success") sinceSuccess = undefined
-    if (what === "offline" || what === "required") sinceSuccess = signIn()
+    if (what === "stop") seen.stops = (seen.stops ?? 0) + 1
+    // Once signed in, a crash is put down to the trouble that the log has shown since, if any.
+    if (what === "success") trouble = "exit_code"
+    if (what === "offline" || what === "required") trouble = signIn()
   }
 }
 
@@ -126,7 +153,7 @@ const play = (script, operation, { cleanup = { status: "verified" }, interruptAt
       folder: "/run",
       stage: (entries) => Effect.sync(() => (staged = entries)),
       survey: Effect.sync(() => staged),
-      read: () => Effect.succeedNone,
+      read: () => Effect.succeedSome(transcript),
       launch: () => Effect.as(Deferred.succeed(launched, undefined), { events, stop }),
       close: Effect.succeed(cleanup),
     }
@@ -177,7 +204,7 @@ it.effect.prop(
   ([script]) =>
     Effect.map(play(script, run), ({ at, reason, rows }) => {
       expect({ at, reason }).toEqual(expected(script, false))
-      expect(rows.map((row) => row.reason)).toEqual([reason])
+      expect(rows.map((row) => row.reason ?? row.status)).toEqual([reason])
     }),
   { fastCheck: { seed: 5, numRuns: 100 } },
 )
@@ -188,7 +215,7 @@ it.effect.prop(
   ([script, tenths]) =>
     Effect.map(play(script, run, { interruptAt: tenths * 10 }), ({ reason, rows }) => {
       expect(reason === "interrupted").toBe(expected(script, false).at > tenths * 10)
-      expect(rows.map((row) => row.reason)).toEqual([reason])
+      expect(rows.map((row) => row.reason ?? row.status)).toEqual([reason])
     }),
   { fastCheck: { seed: 6, numRuns: 40 } },
 )

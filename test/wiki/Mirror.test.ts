@@ -66,13 +66,15 @@ it("keeps the summary of a renamed page", async () => {
   expect([wiki.rows(), wiki.agy.launches().length]).toEqual([["| [A](b.md) | This page is about A. |"], 1])
 })
 
-it("keeps the text around the table, and its line endings", async () => {
+it("keeps the text around the table, its line endings and its mode", async () => {
   const wiki = makeWiki()
   wiki.write("wiki/Index.md", "Above.\r\n")
   await wiki.sync()
   wiki.write("wiki/Index.md", `${wiki.read("wiki/Index.md")}Below.\r\n`)
   wiki.write("docs/b.md", "B")
+  Fs.chmodSync(wiki.path("wiki/Index.md"), 0o600)
   await wiki.sync()
+  expect(Fs.statSync(wiki.path("wiki/Index.md")).mode & 0o777).toBe(0o600)
   expect(wiki.read("wiki/Index.md")).toMatch(/^Above\.\r\n\r\n<!--.*\(b\.md\).*-->\r\nBelow\.\r\n$/s)
   expect(wiki.read("wiki/Index.md")).not.toMatch(/[^\r]\n/)
 })
@@ -132,6 +134,11 @@ it.each([
     "an index with one marker",
     (wiki) => wiki.write("wiki/Index.md", "<!-- lanekeeper:index:begin -->"),
     /Restore or remove both/,
+  ],
+  [
+    "a name that is not UTF-8",
+    (wiki) => Fs.writeFileSync(Buffer.from(wiki.path("docs/é.md"), "latin1"), ""),
+    /name is not UTF-8/,
   ],
   ["a newer record", (wiki) => wiki.write("wiki/.lanekeeper/record.jsonl", '{"v":2}\n'), /newer lanekeeper/],
 ])("refuses %s, and changes no page", async (_, spoil, guidance) => {

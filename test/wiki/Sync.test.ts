@@ -222,6 +222,16 @@ it.each([
   expect(Math.max(...running)).toBe(width)
 })
 
+it("puts a page last even if its failure looked like the lane's", async () => {
+  const world = withPages(
+    3,
+    makeWorld({ rules: [{ prompt: "# Topic 1\n", after: { stderr: "error: HTTP 500\n", exit: 3 } }] }),
+  )
+  await sync(world, { concurrency: 1 })
+  await sync(world, { concurrency: 1 })
+  expect(topics(world)).toEqual([1, 2, 3, 1])
+})
+
 it("waits for slots that another process holds", async () => {
   const world = withPages(4, makeWorld())
   world.agy.become({ rules: [{ prompt: "outsider", waitsFor: world.path("go") }] })

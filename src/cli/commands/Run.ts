@@ -3,6 +3,7 @@ import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
 import { call } from "../Call.js"
 import * as Flags from "../Flags.js"
+import * as Output from "../Output.js"
 import * as Stdin from "../Stdin.js"
 
 export const example = 'lanekeeper run "Name three rivers." --timeout 1m'
@@ -23,6 +24,7 @@ export const command = Command.make(
         Effect.orElse(Stdin.unlessDash(prompt), () => Stdin.text("PROMPT")).pipe(
           Effect.flatMap((prompt) => lanekeeper.run({ ...options, prompt })),
         ),
-      ({ data }) => data.text,
+      // A script gets the answer exactly; a terminal must not obey it.
+      ({ data }) => (process.stdout.isTTY ? Output.harmless(data.text) : data.text),
     ),
 ).pipe(Command.withDescription("Get one answer, with no tools, from a throwaway home"))

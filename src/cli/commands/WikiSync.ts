@@ -23,7 +23,9 @@ const describe = ({ lane, data, evidence }: Synced) => {
     describePages(data.pages),
     `Summaries (${lane}): ${succeeded} new, ${failed} failed, ${data.summaries.missing} missing.`,
     `Index: ${data.index}`,
-    ...data.conflicts.map((path) => `Conflict: ${path} was changed in the wiki and stays. Move it, or use --force.`),
+    ...data.conflicts.map((path) => `Conflict: ${path}`),
+    data.conflicts.length > 0 &&
+      "Someone else's page, edit or link is there, and stays. Move it; --force discards a page or an edit.",
     evidence.failure_reason && `\nStopped early (${evidence.failure_reason}). ${evidence.next_recommendation}`,
     evidence.next_command && `\n  ${evidence.next_command}`,
     !evidence.failure_reason && failed > 0 && "The next sync tries the failed pages again.",

@@ -33,11 +33,14 @@ const hear = (notes: Notes.Notes, { source, text }: Line, streams: boolean): Not
   }
 }
 
-const listen: Kind["listen"] = ({ version }, folder) => {
+const listen: Kind["listen"] = ({ version, prompt }, folder) => {
   const layout = Layout.of(folder)
   const streams = Command.streams(version)
+  // Should agy ever log or print its input, a page that quotes an error must not be taken for that error.
+  const promptLines = new Set(prompt.split(/\r?\n/))
+  const isEcho = ({ source, text }: Line) => (source === "log" || source === "stderr") && promptLines.has(text)
   const after = (notes: Notes.Notes): Listener => ({
-    hear: (line) => after(hear(notes, line, streams)),
+    hear: (line) => after(isEcho(line) ? notes : hear(notes, line, streams)),
     get signs() {
       return Notes.signsOf(notes, streams)
     },

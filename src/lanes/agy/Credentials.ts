@@ -3,13 +3,15 @@ import * as Path from "node:path"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
-import type { Access, Site } from "../Lane.js"
+import type { Access, Found, Site } from "../Lane.js"
 import * as Environment from "./Environment.js"
 import * as Layout from "./Layout.js"
 
 const keychains = "Library/Keychains"
 
 const command = "agy -p 'Reply with exactly OK.' --print-timeout 5m"
+
+const forceFile = "AGY_CLI_FORCE_FILE_TOKEN_STORAGE"
 
 const decodeToken = Decode.json(
   Schema.Struct({
@@ -33,13 +35,16 @@ export const landmarks = (site: Site): ReadonlyArray<string> => {
   return [token, keychain, bus]
 }
 
-export const access = (site: Site, present: ReadonlySet<string>): Access => {
+export const access = (site: Site, { present, ownCredential }: Found): Access => {
   const { token, keychain, runtime, bus } = places(site)
   const env = Environment.inherited(site)
   const onMac = site.host.platform === "darwin"
+  const usual = Path.join(site.host.home, Layout.tokenFile)
+  // A token file of its own is an account of its own, and agy would prefer the keyring's.
+  const apart = ownCredential && token !== usual
   const links = {
     ...(present.has(token) && { [Layout.tokenFile]: token }),
-    ...(onMac && present.has(keychain) && { [keychains]: keychain }),
+    ...(onMac && present.has(keychain) && !apart && { [keychains]: keychain }),
   }
   const via = (store: Access["store"], advice: string, extra: Access["env"] = {}): Access => ({
     store,
@@ -49,12 +54,15 @@ export const access = (site: Site, present: ReadonlySet<string>): Access => {
   })
 
   const signIn = "Run this in your own terminal, then retry."
-  const useFile =
-    "run this in your own terminal with AGY_CLI_FORCE_FILE_TOKEN_STORAGE=true set, so that agy saves a token file."
+  const useFile = `run this in your own terminal with ${forceFile}=true before it, so that agy saves a token file.`
   // Without the token file, the store that the terminal uses may be out of a background job's reach.
   const signInOrUseFile = `${signIn} If agy already works there, this job cannot open your keyring: ${useFile}`
   const keyringAdvice = present.has(token) ? signIn : signInOrUseFile
 
+  if (apart) {
+    const advice = `This lane has a token file of its own: ${useFile} Then move ${usual} to ${token}.`
+    return via("token_file", advice, { [forceFile]: "true", DBUS_SESSION_BUS_ADDRESS: undefined })
+  }
   if (!Environment.fileStoreSwitches.some((name) => env[name])) {
     if (onMac && present.has(keychain)) return via("keychain", keyringAdvice)
     if (env.DBUS_SESSION_BUS_ADDRESS) return via("keyring", keyringAdvice)

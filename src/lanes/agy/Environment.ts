@@ -46,5 +46,8 @@ export const make = (site: Site, access: Access, layout: Layout): Record.Readonl
     // Only this spelling works: `1` and `TRUE` do nothing.
     AGY_CLI_DISABLE_AUTO_UPDATE: "true",
   }
-  return Record.filter<string, string>(env, (_, name) => !billing.test(name))
+  return Record.filter(
+    Record.filter<string, string | undefined, string>(env, Predicate.isString),
+    (_, name) => !billing.test(name),
+  )
 }

@@ -101,7 +101,9 @@ export const judge = ({ notes, signs, layout, exit, transcript }: Case): Either.
   if (announced !== undefined && announced.reason !== "agent_error") return Either.left(announced)
 
   const answer = Either.flatMap(judgeStop(notes, layout), (conversation) => judgeTranscript(notes, conversation, steps))
-  const hint = notes.printedTimeout ? Notes.innerTimeout : (notes.stderrHint ?? notes.logHint)
+  // Trouble in the log was got past if the model began to answer.
+  const beforeAnswering = notes.answered ? undefined : notes.logHint
+  const hint = notes.printedTimeout ? Notes.innerTimeout : (notes.stderrHint ?? beforeAnswering)
   const failure = crashOf(exit) ?? announced
   if (failure !== undefined) return Either.left(hint ?? failure)
   // Older versions exit 0 without a word when the server fails, and only the log knows why.

@@ -18,7 +18,7 @@ const aboutToken = /^(?:keyringAuth: |token refresh failed)/
 
 /** Messages about the turn itself. A background poll can fail in the same words and do no harm. */
 const aboutTurn =
-  /^(?:Run: attempt \d+ failed|agent executor error|Account ineligible|RESOURCE_EXHAUSTED|Individual quota)/
+  /^(?:Run: attempt \d+ failed|agent executor error|API error|Account ineligible|[A-Z_]+ \(code \d+\)|Individual quota|Your? )/
 
 const hearToken = (notes: Notes.Notes, message: string): Notes.Notes => {
   if (notes.signedOut) return notes
@@ -53,8 +53,10 @@ export const hear = (notes: Notes.Notes, line: string): Notes.Notes => {
   if (/^Print mode: (?:timed out|print timeout) after/.test(message)) return Notes.withError(notes, Notes.innerTimeout)
 
   const fault = Failures.classify(message)
-  const endsTurn =
-    message.startsWith("Print mode: eligibility check failed") ||
-    (aboutTurn.test(message) && fault !== undefined && !Fault.isPassing(fault))
-  return endsTurn ? Notes.withError(notes, fault) : { ...notes, logHint: fault ?? notes.logHint }
+  if (message.startsWith("Print mode: eligibility check failed")) return Notes.withError(notes, fault)
+  if (fault === undefined) return notes
+  if (aboutTurn.test(message) && !Fault.isPassing(fault)) return Notes.withError(notes, fault)
+  // Whoever logs it, a quota with a reset time is the account's.
+  const telling = aboutTurn.test(message) || (fault.reason === "quota" && fault.retryAfterSeconds !== undefined)
+  return telling || message.startsWith("Print mode: ") ? { ...notes, logHint: fault } : notes
 }

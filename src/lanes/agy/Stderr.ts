@@ -9,7 +9,12 @@ const backgroundTask = /^(?:\[agy\] .*|terminating )[1-9]\d* background task\(s\
 /** Notes the text of an error that ended the turn, from stderr or from the result on stdout. */
 export const hearError = (notes: Notes.Notes, text: string): Notes.Notes => {
   // agy prints the same request after a network failure. Only the log tells the two apart.
-  if (signInRequest.test(text)) return { ...notes, askedToSignIn: true, stderrHint: { reason: "auth_required" } }
+  if (signInRequest.test(text)) {
+    const fault = { reason: "auth_required" } as const
+    // These are its last words, so they count even after the success marker.
+    const failing = text.includes("failed or timed out") ? fault : notes.failing
+    return { ...notes, askedToSignIn: true, stderrHint: fault, failing }
+  }
   if (/^(?:\[agy\] |error: )?(?:print timeout after|timed out waiting for response)/i.test(text)) {
     return Notes.withError(notes, Notes.innerTimeout)
   }

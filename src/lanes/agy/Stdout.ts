@@ -34,6 +34,12 @@ const decodeEvent = Decode.json(
   Schema.Union(Schema.Struct({ step_update: Step }), Schema.Struct({ result: Result }), Result),
 )
 
+const decodeUnreadable = Decode.json(
+  Schema.Union(Schema.Struct({ step_update: Schema.Object }), Schema.Struct({ result: Schema.Object })),
+)
+
+const unreadable = { reason: "isolation_unproven", detail: "an event of its stream cannot be read" } as const
+
 const withConversation = (notes: Notes.Notes, id: string | undefined): Notes.Notes =>
   id ? { ...notes, conversations: HashSet.add(notes.conversations, id) } : notes
 
@@ -75,7 +81,10 @@ export const hear = (before: Notes.Notes, line: string, streams: boolean): Notes
   if (line.trim() === "") return before
   const notes = { ...before, spoke: true, printed: true }
   const event = streams ? Option.getOrUndefined(decodeEvent(line)) : undefined
-  if (event === undefined) return hearText(notes, line)
+  if (event === undefined) {
+    // It might be the tool call.
+    return streams && Option.isSome(decodeUnreadable(line)) ? { ...notes, breach: unreadable } : hearText(notes, line)
+  }
   if ("step_update" in event) return hearStep(notes, event.step_update)
   return hearResult(notes, "result" in event ? event.result : event)
 }

@@ -16,13 +16,17 @@ const refusal = new RegExp(
 export const isRefusal = (error: unknown): boolean =>
   Predicate.hasProperty(error, "message") ? isRefusal(error.message) : Predicate.isString(error) && refusal.test(error)
 
-/** `unclear` proves nothing by itself, and needs the stream or the hook to show the call refused. */
-const outcomeOf = ({ status, error, content, exit_code }: Transcript.Step): "refused" | "unclear" | "ran" => {
+/**
+ * `unclear` proves nothing by itself, and needs the stream or the hook to show the call refused. `idle` ended well
+ * with no output, as a call that agy denied by itself does.
+ */
+const outcomeOf = ({ status, error, content, exit_code }: Transcript.Step): "refused" | "unclear" | "idle" | "ran" => {
   if (exit_code !== undefined) return "ran"
   if (isRefusal(error)) return "refused"
   // The content of a step that went well is the tool's output, which can say anything.
   if (isRefusal(content)) return status === "ERROR" ? "refused" : "unclear"
-  return status === "ERROR" && !error && !content ? "unclear" : "ran"
+  if (error || content) return "ran"
+  return status === "ERROR" ? "unclear" : "idle"
 }
 
 /**
@@ -40,6 +44,10 @@ export const refusedCalls = (notes: Notes.Notes, steps: ReadonlyArray<Transcript
     Math.max(Notes.countTools(notes, "refused"), count("refused")) + autoDenied,
     notes.hookDenials,
   )
-  const contradicted = Math.max(Notes.countTools(notes, "done"), count("ran")) > autoDenied
+  const contradicted =
+    count("ran") > 0 ||
+    Math.max(Notes.countTools(notes, "done"), count("idle")) > autoDenied ||
+    // The hook's count may be of other calls, so it cannot speak for one that the turn left running.
+    (notes.result !== undefined && Notes.countTools(notes, "active") > 0)
   return contradicted || attempted > refused ? Option.none() : Option.some(refused)
 }

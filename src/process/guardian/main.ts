@@ -7,6 +7,7 @@ import { Socket } from "node:net"
 import { createInterface } from "node:readline"
 import type { Cleanup } from "../../core/Errors.js"
 import * as ProcStat from "../../core/ProcStat.js"
+import { orUndefined } from "../../core/Try.js"
 import * as Folder from "../Folder.js"
 import * as Family from "./Family.js"
 import type { Order, Report, Start } from "./Protocol.js"
@@ -29,7 +30,7 @@ const ordered = <Tag extends Order["_tag"]>(tag: Tag) =>
   new Promise<Extract<Order, { _tag: Tag }>>((resolve) =>
     orders.on("line", (line) => {
       // A supervisor that is killed in mid-write leaves half a line.
-      const order = ProcStat.attempt(() => JSON.parse(line))
+      const order = orUndefined(() => JSON.parse(line))
       if (order?._tag === tag) resolve(order)
     }),
   )

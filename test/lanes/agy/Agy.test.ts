@@ -27,7 +27,10 @@ const sources = fc.tuple(
 )
 
 const verdict = (lines, code) => {
-  const heard = lines.reduce((listener, line) => listener.hear(line), agy.listen({ version: "1.0.10" }, "/run"))
+  const heard = lines.reduce(
+    (listener, line) => listener.hear(line),
+    agy.listen({ prompt: "hi", version: "1.0.10" }, "/run"),
+  )
   return Either.merge(heard.judge({ code, signal: null }, new Map()))
 }
 

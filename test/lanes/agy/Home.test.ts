@@ -7,9 +7,12 @@ const token = "/u/.gemini/antigravity-cli/antigravity-oauth-token"
 const bus = "/run/user/1000/bus"
 const keychains = "/u/Library/Keychains"
 
-const make = ({ env = {}, platform = "linux", present = [], settings = {} }) => {
+const make = ({ env = {}, platform = "linux", present = [], settings = {}, ownCredential = false }) => {
   const site = { host: { env, platform, uid: 1000, home: "/u" }, settings: Schema.decodeSync(LaneSettings)(settings) }
-  const access = agy.access(site, new Set(agy.landmarks(site).filter((path) => present.includes(path))))
+  const access = agy.access(site, {
+    present: new Set(agy.landmarks(site).filter((path) => present.includes(path))),
+    ownCredential,
+  })
   const home = agy.home(site, access, "/t")
   const links = home.entries.filter(({ _tag }) => _tag === "Link").map(({ path, target }) => [path, target])
   return { ...home, ...access, env: home.env, links: Object.fromEntries(links) }
@@ -25,6 +28,14 @@ describe("sign-in", () => {
   it("links a configured token file where agy looks for one", () => {
     const { links } = make({ settings: { token_file: "/secrets/t" }, present: ["/secrets/t"] })
     expect(links).toEqual({ [token.replace("/u", "/t/home")]: "/secrets/t" })
+  })
+
+  it("keeps a lane with an account of its own away from the keyring and the keychain", () => {
+    const lane = { env: { DBUS_SESSION_BUS_ADDRESS: "x" }, platform: "darwin", present: ["/work/t", token, keychains] }
+    const { store, env, links } = make({ ...lane, settings: { token_file: "/work/t" }, ownCredential: true })
+    expect([store, Object.values(links), env.DBUS_SESSION_BUS_ADDRESS]).toEqual(["token_file", ["/work/t"], undefined])
+    expect(make({ ...lane, settings: { token_file: "/work/t" } }).store).toBe("keychain")
+    expect(make({ ...lane, settings: { token_file: token }, ownCredential: true }).store).toBe("keychain")
   })
 
   it("links the keychains on macOS only", () => {

@@ -59,7 +59,7 @@ const judge = ({
   ]
   const listener = lines.reduce(
     (heard, [source, text]) => heard.hear({ source, text }),
-    agy.listen({ version }, "/run"),
+    agy.listen({ prompt: "hi", version }, "/run"),
   )
   const files = new Map(steps === null ? [] : listener.exhibits().map((path) => [path, steps.map(text).join("\n")]))
   return Either.merge(Either.mapLeft(listener.judge({ code, signal: null }, files), ({ reason }) => reason))
@@ -129,6 +129,17 @@ describe("refuses", () => {
     ["the user's words as a response", { steps: [response("Mine", { source: "USER_EXPLICIT" })] }, "no_done_response"],
     ["words before a call that ended the turn", { steps: [answer, call], denials: 1 }, "no_done_response"],
     ["an empty response", { steps: [answer, response(" \n")] }, "empty_output"],
+    ["a step that cannot be read", { stdout: [{ step_update: { tool_info: "odd" } }, result()] }, "isolation_unproven"],
+    ...[
+      "Singleflight refresh failed: UNAUTHENTICATED (code 401)",
+      "Failed to poll ListExperiments: Quota exhausted",
+    ].map((line) => [`a crash, and not the background's "${line}"`, { log: [line], stdout: [], code: 2 }, "exit_code"]),
+    ["a crash, and not a retry before the answer", { log: ["Run: attempt 1 failed (HTTP 429)"], code: 2 }, "exit_code"],
+    [
+      "silence, for a quota wherever it was logged",
+      { log: ["new: Individual quota reached. Resets in 1h"], stdout: [], stops: [] },
+      "quota",
+    ],
     ["a non-zero exit", { code: 3 }, "exit_code"],
     ["an error status with a whole answer", { stdout: [result({ status: "ERROR", error: "odd" })] }, "agent_error"],
     ["a timeout dressed as success", { stdout: [result({ finished_reason: "print_timeout" })] }, "inner_timeout"],
@@ -174,6 +185,11 @@ describe("a tool call, whatever the Stop event says", () => {
     ["has an exit code", { steps: [call, outcome({ status: "ERROR", error: byRule, exit_code: 1 }), answer] }],
     ["only printed a refusal", { steps: [call, outcome({ status: "DONE", content: byHook }), answer] }],
     ["is one of two, with one refusal", { steps: [call, call, answer], denials: 1 }],
+    [
+      "gave output beside an automatic denial",
+      { stdout: [tool("DONE"), autoDenied], steps: [outcome({ status: "DONE", content: "hits" }), answer] },
+    ],
+    ["is left running while the hook refused others", { stdout: [tool("ACTIVE"), result()], denials: 2 }],
     ["ran before a crash", { stdout: [tool("DONE")], stops: [], code: 2 }],
   ])("is tool_ran when it %s", (_, run) => expect(judge(run)).toBe("tool_ran"))
 })

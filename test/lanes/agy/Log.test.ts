@@ -2,7 +2,10 @@ import { describe, expect, it } from "vitest"
 import { agy } from "../../../src/lanes/agy/Agy.js"
 
 const signsAfter = (...lines) =>
-  lines.reduce((heard, text) => heard.hear({ source: "log", text }), agy.listen({ version: "1.5.6" }, "/run")).signs
+  lines.reduce(
+    (heard, text) => heard.hear({ source: "log", text }),
+    agy.listen({ prompt: "Quote:\nIndividual quota reached. Resets in 9h", version: "1.5.6" }, "/run"),
+  ).signs
 
 const success = "Print mode: silent auth succeeded"
 const failed = "Print mode: silent auth failed"
@@ -55,6 +58,11 @@ it.each([
   [[loaded, offline, rejected, failed], "auth_required"],
   [[failed, offline], "auth_required"],
 ])("explains %j as %s", (lines, reason) => expect(signsAfter(...lines).fault).toEqual({ reason }))
+
+it("does not take a line of the prompt for agy's own", () => {
+  expect(signsAfter("Individual quota reached. Resets in 9h").fault).toBeUndefined()
+  expect(signsAfter("Individual quota reached. Resets in 8h").fault.reason).toBe("quota")
+})
 
 it("lets the success marker win", () => {
   expect(signsAfter(failed, success)).toMatchObject({ marker: "success", fault: undefined })
