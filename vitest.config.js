@@ -5,8 +5,8 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     // The timeout only catches a hang: no test depends on how fast the machine is.
     testTimeout: 120_000,
+    // Equal, because a pool that shrinks can end an idle worker just as it is given a file.
+    minWorkers: 3,
     maxWorkers: 3,
-    // No test changes a module, and loading Effect afresh for each file is slow.
-    isolate: false,
   },
 })
