@@ -93,6 +93,15 @@ it.each([
   expect(world.agy.launches()).toHaveLength(1)
 })
 
+it.each([
+  [{ stop: { workspacePaths: ["/src/repository"] } }, "isolation_unproven"],
+  [{ stopEvents: 2 }, "stop_event_count"],
+  [{ exit: 3 }, "exit_code"],
+])("discards a whole answer after %j", async (scenario, reason) => {
+  const error = await makeWorld(scenario).call("run", { prompt: "hi" })
+  expect([error.reason, error.data]).toEqual([reason, {}])
+})
+
 it("refuses a NUL that no argument can carry", async () => {
   const world = makeWorld({ version: "1.0.10" })
   expect(await world.call("run", { prompt: "a\0b" })).toMatchObject({ reason: "input_unreadable" })

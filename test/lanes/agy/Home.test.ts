@@ -31,10 +31,18 @@ describe("sign-in", () => {
   })
 
   it("keeps a lane with an account of its own away from the keyring and the keychain", () => {
-    const lane = { env: { DBUS_SESSION_BUS_ADDRESS: "x" }, platform: "darwin", present: ["/work/t", token, keychains] }
-    const { store, env, links } = make({ ...lane, settings: { token_file: "/work/t" }, ownCredential: true })
-    expect([store, Object.values(links), env.DBUS_SESSION_BUS_ADDRESS]).toEqual(["token_file", ["/work/t"], undefined])
-    expect(make({ ...lane, settings: { token_file: "/work/t" } }).store).toBe("keychain")
+    const lane = {
+      env: { DBUS_SESSION_BUS_ADDRESS: "x" },
+      platform: "darwin",
+      present: ["/office/t", token, keychains],
+    }
+    const { store, env, links } = make({ ...lane, settings: { token_file: "/office/t" }, ownCredential: true })
+    expect([store, Object.values(links), env.DBUS_SESSION_BUS_ADDRESS]).toEqual([
+      "token_file",
+      ["/office/t"],
+      undefined,
+    ])
+    expect(make({ ...lane, settings: { token_file: "/office/t" } }).store).toBe("keychain")
     expect(make({ ...lane, settings: { token_file: token }, ownCredential: true }).store).toBe("keychain")
   })
 
