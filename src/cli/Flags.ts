@@ -16,5 +16,5 @@ export const timeout = (description: string) => optional("timeout", "DURATION", 
 export const common = {
   json: toggle("json", "Print the result as one JSON document"),
   config: optional("config", "FILE", "The configuration file"),
-  verbose: toggle("verbose", "Log each step on stderr"),
+  verbose: toggle("verbose", "Also log how each launch ended, on stderr"),
 }

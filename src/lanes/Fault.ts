@@ -9,9 +9,13 @@ export interface Fault {
   readonly retryAfterSeconds?: number
 }
 
-export const isPending = Schema.is(Pending.fields.reason)
+/** A guard for the reasons of one class of error. */
+export const isOf = <Reason>(error: { readonly fields: { readonly reason: Schema.Schema<Reason> } }) =>
+  Schema.is(error.fields.reason)
 
-export const breaksIsolation = (fault: Fault): boolean => Schema.is(IsolationViolated.fields.reason)(fault.reason)
+export const isPending = isOf(Pending)
+
+export const breaksIsolation = (fault: Fault): boolean => isOf(IsolationViolated)(fault.reason)
 
 /** The program's own retries may still get past it. They cannot get past a spent quota. */
 export const isPassing = (fault: Fault): boolean => isPending(fault.reason) && fault.reason !== "quota"

@@ -82,7 +82,7 @@ const open = Effect.fn("Guardian.open")(function* (options: Options) {
       Output.ofPipe("stderr", lifeline.stderr, closing.over),
       ...Object.entries(follow).map(([source, path]) => Output.ofFile(fs, source, path, closing.over)),
       // A child that survives SIGKILL never reports an exit.
-      Stream.interruptWhen(Stream.fromEffect(exited), Effect.zipRight(closing.over, Effect.sleep("2 seconds"))),
+      Stream.fromEffect(exited).pipe(Output.untilDrained(closing.over)),
     ]
     const child: Child = { events: Stream.mergeAll(sources, { concurrency: "unbounded" }), stop: closing.stop }
     return child

@@ -12,8 +12,9 @@ import type { Event } from "./Guardian.js"
 // Polled, not watched: a watch fails where the user's inotify instances are used up.
 const pollInterval = "20 millis"
 
-/** How long a pipe may stay open after the run's last process, as it does when a survivor holds it. */
-const drainLimit = "2 seconds"
+/** Gives up on a source that is still open well after the run's last process, as it is when one survives. */
+export const untilDrained = (over: Effect.Effect<unknown>) =>
+  Stream.interruptWhen(Effect.zipRight(over, Effect.sleep("2 seconds")))
 
 const from = (source: string) => Stream.map((bytes: Uint8Array): Event => ({ _tag: "Output", source, bytes }))
 
@@ -24,7 +25,7 @@ export const ofPipe = (source: string, pipe: Readable, over: Effect.Effect<unkno
     (cause) => cause,
   ).pipe(
     Stream.orElse(() => Stream.empty),
-    Stream.interruptWhen(Effect.zipRight(over, Effect.sleep(drainLimit))),
+    untilDrained(over),
     from(source),
   )
 

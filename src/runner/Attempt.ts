@@ -4,7 +4,6 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { type Cleanup, within } from "../core/Errors.js"
-import { Host } from "../core/Host.js"
 import * as Redact from "../core/Redact.js"
 import type { Access, Lane, Question, Signs, Site } from "../lanes/Lane.js"
 import * as Cleanups from "../process/Cleanups.js"
@@ -14,6 +13,7 @@ import type * as Fate from "./Fate.js"
 import * as Guidance from "./Guidance.js"
 import * as Isolation from "./Isolation.js"
 import * as SignIn from "./SignIn.js"
+import { siteOf } from "./Site.js"
 import type * as Verdict from "./Verdict.js"
 import * as VersionGate from "./VersionGate.js"
 import * as Watch from "./Watch.js"
@@ -70,7 +70,7 @@ const secretsOf = ({ host, settings }: Site) => [
 ]
 
 export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Plan<A>) {
-  const site = { host: yield* Host, settings: lane.settings }
+  const site = yield* siteOf(lane)
   const access = yield* SignIn.accessOf(lane)
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId: plan.requestId, grace: lane.settings.grace },

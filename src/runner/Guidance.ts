@@ -1,9 +1,8 @@
 // Turns a fault into its typed error, with what a person should do about it.
 import * as Match from "effect/Match"
-import * as Schema from "effect/Schema"
 import * as Durations from "../core/Durations.js"
 import * as Errors from "../core/Errors.js"
-import type { Fault } from "../lanes/Fault.js"
+import { type Fault, isOf } from "../lanes/Fault.js"
 import type { Access, Lane } from "../lanes/Lane.js"
 
 /** For each reason to wait: what happened, and how long to wait when the server does not say. */
@@ -74,6 +73,3 @@ export const toError = (lane: Lane, access: Access, fault: Fault): Errors.LaneEr
     Match.orElse((reason) => new Errors.LaneUnavailable({ ...fields, reason })),
   )
 }
-
-const isOf = <Reason>(error: { readonly fields: { readonly reason: Schema.Schema<Reason> } }) =>
-  Schema.is(error.fields.reason)

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { IsolationViolated } from "../core/Errors.js"
-import { Host } from "../core/Host.js"
 import type { Launch } from "../core/Launch.js"
 import type { Access, Lane } from "../lanes/Lane.js"
 import type { Cell } from "../process/Guardian.js"
+import { siteOf } from "./Site.js"
 
 /** Builds the lane's tool-less home in the cell, checks it on disk, and only then starts the program. */
 export const launch = Effect.fn("Isolation.launch")(function* (
@@ -13,11 +13,7 @@ export const launch = Effect.fn("Isolation.launch")(function* (
   access: Access,
   command: Omit<Launch, "env" | "cwd">,
 ) {
-  const { entries, inspect, env, cwd } = lane.kind.home(
-    { host: yield* Host, settings: lane.settings },
-    access,
-    cell.folder,
-  )
+  const { entries, inspect, env, cwd } = lane.kind.home(yield* siteOf(lane), access, cell.folder)
   yield* cell.stage(entries)
   const flaw = inspect(yield* cell.survey)
   if (Option.isSome(flaw)) {

@@ -1,6 +1,5 @@
 // What a watched run comes to, for each thing that we may have wanted of it.
 import * as Either from "effect/Either"
-import * as Schema from "effect/Schema"
 import { RunFailed } from "../core/Errors.js"
 import * as Fault from "../lanes/Fault.js"
 import type { Answer } from "../lanes/Lane.js"
@@ -34,7 +33,7 @@ export const ofCanary: Rule<unknown> = (watched, judged) => {
   if (signs.marker === "success") return Either.void
   if (ending._tag === "Overdue") return Either.left(silence(ending.fault))
   return Either.mapLeft(ofRun(watched, judged), (fault): Fault.Fault => {
-    if (!Schema.is(RunFailed.fields.reason)(fault.reason)) return fault
+    if (!Fault.isOf(RunFailed)(fault.reason)) return fault
     const how = fault.reason === "exit_code" ? fault.detail : "it ended"
     return { reason: "canary_failed", detail: `${how} with no sign of being signed in` }
   })

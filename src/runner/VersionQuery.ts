@@ -10,7 +10,7 @@ import type { Hearing, Lane } from "../lanes/Lane.js"
 import * as Version from "../lanes/Version.js"
 import * as Guardian from "../process/Guardian.js"
 import * as Isolation from "./Isolation.js"
-import * as SignIn from "./SignIn.js"
+import { siteOf } from "./Site.js"
 import * as Watch from "./Watch.js"
 
 const limit = Duration.seconds(10)
@@ -32,7 +32,7 @@ const keeping = (stdout: string, stderr: string): Kept => ({
 
 const query = Effect.fnUntraced(function* (cell: Guardian.Cell, lane: Lane, file: string) {
   const { kind } = lane
-  const access = { ...(yield* SignIn.accessOf(lane)), links: {} }
+  const access = kind.access(yield* siteOf(lane), { present: new Set(), ownCredential: false })
   const child = yield* Isolation.launch(cell, lane, access, { file, args: kind.versionArgs, stdin: "", follow: {} })
   const { ending, heard } = yield* Watch.untilKnown(child, keeping("", ""), {
     startup: limit,

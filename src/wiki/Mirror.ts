@@ -51,12 +51,13 @@ const survey = Effect.fnUntraced(function* ({ docs, pages, catalog }: Job) {
   return changed.flat()
 })
 
-/** What stands in the wiki at an entry's path. */
-const standing = (wiki: string, entry: Entry) =>
+/** What stands in the wiki at an entry's path, and whether it has to stay. */
+const standing = ({ wiki, force }: Job, entry: Entry) =>
   Effect.map(WikiFolder.look(wiki, entry.path), (found) => {
-    if (typeof found === "string") return { whose: found, current: false } as const
+    if (typeof found === "string") return { whose: found, current: false, stays: found === "blocked" } as const
     const hash = Files.sha256(found)
-    return { whose: hash === entry.written ? "ours" : "theirs", current: hash === entry.hash } as const
+    const ours = hash === entry.written
+    return { whose: ours ? "ours" : "theirs", current: hash === entry.hash, stays: !ours && !force } as const
   })
 
 interface Step {
@@ -64,27 +65,27 @@ interface Step {
   readonly change?: Change
 }
 
-const retire = Effect.fnUntraced(function* ({ wiki, force }: Job, entry: Entry) {
+const retire = Effect.fnUntraced(function* (job: Job, entry: Entry) {
   const change = { path: entry.path, removed: true } as const
   // We never wrote it, so whatever is there is none of our business.
   if (entry.written === undefined) return { change } satisfies Step
-  const { whose } = yield* standing(wiki, entry)
-  if (whose === "blocked" || (whose === "theirs" && !force)) return { action: "conflict" } satisfies Step
-  if (whose !== "absent") yield* WikiFolder.remove(wiki, entry.path)
+  const { whose, stays } = yield* standing(job, entry)
+  if (stays) return { action: "conflict" } satisfies Step
+  if (whose !== "absent") yield* WikiFolder.remove(job.wiki, entry.path)
   return { action: "removed", change } satisfies Step
 })
 
-const copy = Effect.fnUntraced(function* ({ docs, wiki, force }: Job, entry: Entry) {
-  const { whose, current } = yield* standing(wiki, entry)
+const copy = Effect.fnUntraced(function* (job: Job, entry: Entry) {
+  const { whose, current, stays } = yield* standing(job, entry)
   if (current) {
     return {
       action: "unchanged",
       ...(whose === "theirs" && { change: { ...entry, written: entry.hash } }),
     } satisfies Step
   }
-  if (whose === "blocked" || (whose === "theirs" && !force)) return { action: "conflict" } satisfies Step
-  const page = yield* Docs.read(docs, entry.path)
-  yield* WikiFolder.write(wiki, entry.path, page.bytes)
+  if (stays) return { action: "conflict" } satisfies Step
+  const page = yield* Docs.read(job.docs, entry.path)
+  yield* WikiFolder.write(job.wiki, entry.path, page.bytes)
   return { action: whose === "absent" ? "added" : "updated", change: { ...entry, written: page.hash } } satisfies Step
 })
 

@@ -2,7 +2,7 @@
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { type Cleanup, usage, within } from "../core/Errors.js"
+import { usage, within } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { Outcome } from "../core/Result.js"
 import type { Lane } from "../lanes/Lane.js"
@@ -41,7 +41,6 @@ export interface Request {
 
 interface Evidence extends Partial<Written["evidence"]> {
   readonly preflight?: Preflight.Evidence
-  readonly cleanup?: Cleanup
 }
 
 /** `summary` is null only on the lane `unavailable`. */
