@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config"
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    exclude: ["test/real/**"],
     // The timeout only catches a hang: no test depends on how fast the machine is.
     testTimeout: 120_000,
     // Equal, because a pool that shrinks can end an idle worker just as it is given a file.

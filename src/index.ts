@@ -14,8 +14,10 @@ export {
   VersionDrift,
 } from "./core/Errors.js"
 export type { Outcome, Result } from "./core/Result.js"
-export { type Answered, Lanekeeper, type LayerOptions, type Ready } from "./Lanekeeper.js"
+export { Lanekeeper } from "./Lanekeeper.js"
 export type * as Options from "./Options.js"
+export type { Answered, Ready } from "./operations/Lanes.js"
+export type { LayerOptions } from "./operations/Services.js"
 export type { Pinned } from "./runner/Pin.js"
 export type { Summarized } from "./wiki/Summarize.js"
 export type { Synced } from "./wiki/Sync.js"

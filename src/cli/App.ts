@@ -1,37 +1,60 @@
 import * as CliConfig from "@effect/cli/CliConfig"
 import * as Command from "@effect/cli/Command"
 import * as ValidationError from "@effect/cli/ValidationError"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { usage } from "../core/Errors.js"
 import * as Argv from "./Argv.js"
-import * as Pin from "./commands/Pin.js"
-import * as Preflight from "./commands/Preflight.js"
-import * as Run from "./commands/Run.js"
-import * as WikiSummarize from "./commands/WikiSummarize.js"
-import * as WikiSync from "./commands/WikiSync.js"
+import type { Definition } from "./Group.js"
+import * as Health from "./groups/Health.js"
+import * as Lanes from "./groups/Lanes.js"
+import * as Loops from "./groups/Loops.js"
+import * as Mcp from "./groups/Mcp.js"
+import * as Processes from "./groups/Processes.js"
+import * as Wiki from "./groups/Wiki.js"
 import * as Output from "./Output.js"
 import * as Syntax from "./Syntax.js"
 
-const wiki = Command.withSubcommands(Command.make("wiki"), [WikiSync.command, WikiSummarize.command])
-const root = Command.withSubcommands(Command.make("lanekeeper"), [wiki, Preflight.command, Run.command, Pin.command])
+const table = Object.entries({
+  ...Wiki.group,
+  ...Lanes.group,
+  ...Processes.group,
+  ...Health.group,
+  ...Loops.group,
+  ...Mcp.group,
+}).map(([words, load]) => ({ path: words.split(" "), load }))
 
-export const commands = [
-  Syntax.of(["wiki"], WikiSync),
-  Syntax.of(["wiki"], WikiSummarize),
-  Syntax.of([], Preflight),
-  Syntax.of([], Run),
-  Syntax.of([], Pin),
-]
+interface Loaded extends Syntax.Syntax, Definition {}
+
+/** The one command that the line starts with. Any other line may be about them all. */
+export const commandsFor = (argv: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Loaded>> => {
+  const called = table.filter(({ path }) => path.every((word, index) => argv[index] === word))
+  return Effect.forEach(called.length > 0 ? called : table, ({ path, load }) =>
+    Effect.map(Effect.promise(load), (definition) => ({ ...definition, ...Syntax.of(path.slice(0, -1), definition) })),
+  )
+}
+
+const treeOf = (name: string, commands: ReadonlyArray<Loaded>, depth: number): Definition["command"] => {
+  const [leaf] = commands
+  if (leaf?.path.length === depth) return leaf.command
+  const branches = Object.entries(Arr.groupBy(commands, ({ path }) => path[depth] ?? ""))
+  const subcommands = branches.map(([word, members]) => treeOf(word, members, depth + 1))
+  return Arr.isNonEmptyArray(subcommands)
+    ? Command.withSubcommands(Command.make(name), subcommands)
+    : Command.make(name)
+}
 
 /** Runs a command line, and prints the result unless it is an error. */
 export const run = Effect.fnUntraced(function* (argv: ReadonlyArray<string>, version: string) {
   const show = (key: string, text: string) =>
     Output.success(Argv.has(argv, "--json"), { lane: null, data: { [key]: text }, evidence: {} }, text)
 
+  const commands = yield* commandsFor(argv)
   const invocation = yield* Argv.read(commands, argv)
   if (invocation._tag === "Help") return yield* show("help", invocation.text)
   if (invocation._tag === "Version") return yield* show("version", version)
-  yield* Command.run(root, { name: "lanekeeper", version })(["node", "lanekeeper", ...invocation.args]).pipe(
+  const cli = Command.run(treeOf("lanekeeper", commands, 0), { name: "lanekeeper", version })
+  yield* cli(["node", "lanekeeper", ...invocation.args]).pipe(
     Effect.catchIf(ValidationError.isValidationError, ({ error }) => usage(Syntax.paragraphs(error).join(" "))),
     Effect.provideService(CliConfig.CliConfig, Syntax.config),
   )

@@ -43,9 +43,12 @@ export const read = (
   const valued = commands.flatMap(({ flags }) => flags).filter(({ value }) => value !== undefined)
   const options = Object.fromEntries(valued.map(({ name }) => [name.slice(2), { type: "string" } as const]))
   const { tokens, positionals } = parseArgs({ args: [...argv], options, strict: false, tokens: true })
-  const given = tokens.filter((token) => token.kind === "option")
-
   const command = commands.find(({ path }) => path.every((word, index) => positionals[index] === word))
+  const longOf = (typed: string) => command?.flags.find(({ short }) => short === typed)?.name ?? typed
+  const given = tokens.flatMap(
+    (token): ReadonlyArray<Given> =>
+      token.kind === "option" ? [{ rawName: longOf(token.rawName), value: token.value }] : [],
+  )
   const group = commands.filter(({ path }) => path.length > 1 && path[0] === positionals[0])
   const refuse = (guidance: string) => {
     const path = command?.path ?? positionals.slice(0, Math.sign(group.length))
@@ -73,10 +76,15 @@ export const read = (
     return refuse(`${problem}. The commands are: ${names}.`)
   }
 
+  const operands = positionals.slice(command.path.length)
+  const rest = command.operands.find(({ repeats }) => repeats)
+  // Without the separator, a flag of the other program's could be taken for one of ours.
+  if (rest !== undefined && (operands.length === 0 || argv.at(-operands.length - 1) !== "--")) {
+    return refuse(`${command.path.join(" ")} needs its flags, then --, then the ${rest.name}.`)
+  }
   const problem = given.map((flag) => flagProblem(command, given, flag)).find((found) => found !== undefined)
   if (problem !== undefined) return refuse(problem)
-  const operands = positionals.slice(command.path.length)
-  if (operands.length > command.operands.length) {
+  if (rest === undefined && operands.length > command.operands.length) {
     const takes = command.operands.map(({ name }) => `one ${name}`).join(" and ") || "no argument"
     return refuse(`${command.path.join(" ")} takes ${takes}, and was given ${operands.length}. Quote text with spaces.`)
   }

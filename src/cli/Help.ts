@@ -5,18 +5,18 @@ const columns = (rows: ReadonlyArray<readonly [string, string]>) => {
   return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}`).join("\n")
 }
 
-const spell = ({ name, value }: Parameter) => (value === undefined ? name : `${name} ${value}`)
+const spell = ({ name, short, value }: Parameter) => [short && `${short},`, name, value].filter(Boolean).join(" ")
 
 const synopsis = ({ path, operands, flags }: Syntax) =>
   [
     ...path,
-    ...operands.map(({ name, required }) => (required ? name : `[${name}]`)),
+    ...operands.map(({ name, required, repeats }) => (repeats ? `-- ${name}…` : required ? name : `[${name}]`)),
     ...flags.filter(({ required }) => required).map(spell),
   ].join(" ")
 
 export const ofCommand = (command: Syntax): string =>
   [
-    `Usage: lanekeeper ${synopsis(command)} [flags]`,
+    `Usage: lanekeeper ${synopsis(command).replace(/(?= -- )|$/, " [flags]")}`,
     command.summary,
     columns([...command.operands, ...command.flags].map((parameter) => [spell(parameter), parameter.description])),
     `Example: ${command.example}`,

@@ -1,4 +1,5 @@
 // Results go to stdout; logs, progress and complaints about the command line go to stderr.
+import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
@@ -19,9 +20,19 @@ const write = (name: "stdout" | "stderr", text: string) =>
 /** File names and a child's words reach the terminal as text, never as control sequences. */
 export const harmless = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD")
 
+/** Ends a command that has printed all that it has to say. */
+export class Exit extends Data.TaggedError("Exit")<{ readonly code: number }> {}
+
 /** Prints a result: whole with `--json`, else as `text`. One that went nowhere is no success. */
-export const success = (json: boolean, outcome: Result.Outcome, text: string): Effect.Effect<void, ResourceFailed> =>
-  write("stdout", json ? JSON.stringify(Result.fromOutcome(outcome)) : text)
+export const success = (
+  json: boolean,
+  outcome: Result.Outcome,
+  text: string,
+): Effect.Effect<void, ResourceFailed | Exit> =>
+  Effect.zipRight(
+    write("stdout", json ? JSON.stringify(Result.fromOutcome(outcome)) : text),
+    outcome.concern === undefined ? Effect.void : new Exit({ code: 1 }),
+  )
 
 export const failure = (json: boolean, document: Result.Result): Effect.Effect<void> => {
   const { status, reason, lane, guidance, command, evidence } = document

@@ -9,6 +9,8 @@ import * as Option from "effect/Option"
 export interface Parameter {
   /** `--lane`, or an argument's `DOCS`. */
   readonly name: string
+  /** `-c`, beside `--compact`. */
+  readonly short: string | undefined
   /** The name of a flag's value, if it takes one. */
   readonly value: string | undefined
   readonly required: boolean
@@ -38,15 +40,20 @@ const flatten = (doc: HelpDoc): ReadonlyArray<HelpDoc> =>
 export const paragraphs = (doc: HelpDoc): ReadonlyArray<string> =>
   flatten(doc).flatMap((part) => (part._tag === "Paragraph" ? [spanText(part.value)] : []))
 
+const isShort = (name: string) => /^-\w$/.test(name)
+
 const parametersOf = (usage: Usage, required = true, repeats = false): Array<Omit<Parameter, "description">> => {
   switch (usage._tag) {
     case "Named":
-      return usage.names.map((name) => ({
-        name,
-        value: Option.getOrUndefined(usage.acceptedValues),
-        required,
-        repeats,
-      }))
+      return [
+        {
+          name: usage.names.find((name) => !isShort(name)) ?? "",
+          short: usage.names.find(isShort),
+          value: Option.getOrUndefined(usage.acceptedValues),
+          required,
+          repeats,
+        },
+      ]
     case "Optional":
       return parametersOf(usage.usage, false, repeats)
     case "Repeated":
@@ -66,7 +73,9 @@ export const of = <Name extends string, R, E, A>(
   const help = Command.getHelp(command, config)
   const definitions = flatten(help).flatMap((part) => (part._tag === "DescriptionList" ? part.definitions : []))
   // The first paragraph of a definition is the library's own, about the type. Ours is the second.
-  const descriptions = new Map(definitions.map(([term, body]) => [spanText(term).split(" ")[0], paragraphs(body)[1]]))
+  const descriptions = new Map(
+    definitions.map(([term, body]) => [/--[\w-]+|<[^>]+>/.exec(spanText(term))?.[0], paragraphs(body)[1]]),
+  )
   const [self, ...parameters] = parametersOf(Command.getUsage(command)).map((parameter) => ({
     ...parameter,
     name: parameter.name.replace(/[<>]/g, ""),

@@ -36,6 +36,7 @@ const main = Effect.raceFirst(signalled, Effect.as(App.run(argv, PACKAGE_VERSION
           Result.aborted("interrupted", `Stopped by ${signal}. Run it again to finish.`),
         ),
   ),
+  Effect.catchTag("Exit", ({ code }) => Effect.succeed(code)),
   Effect.catchAll((error) => exitWith(Result.exitCodeOf(error), Result.fromError(error))),
   Effect.catchAllDefect((defect) =>
     Effect.zipRight(

@@ -1,16 +1,25 @@
 import type { LanekeeperError } from "./Errors.js"
 
+/** The operation worked, and found that its subject is not well. */
+export interface Concern {
+  readonly reason: "needs_repair" | "summaries_missing" | "probe_failed"
+  readonly guidance: string
+  readonly command: string | null
+}
+
 /** What an operation succeeds with: the product, and why we say so. */
 export interface Outcome<Data extends object = object, Evidence extends object = object> {
   readonly lane: string | null
   readonly data: Data
   readonly evidence: Evidence
+  /** With one, the command line reports `failed` and exits 1. */
+  readonly concern?: Concern
 }
 
 export type Status = "ok" | "need_input" | "skipped" | "timeout" | "failed"
 
 /** The one document that every command prints with `--json`. */
-export interface Result extends Outcome {
+export interface Result extends Omit<Outcome, "concern"> {
   readonly ok: boolean
   readonly status: Status
   readonly error: LanekeeperError["_tag"] | null
@@ -36,14 +45,14 @@ export const statusOf = (error: LanekeeperError) => byError[error._tag].status
 
 export const exitCodeOf = (error: LanekeeperError): number => byError[error._tag].exit
 
-export const fromOutcome = ({ lane, data, evidence }: Outcome): Result => ({
-  ok: true,
-  status: "ok",
+export const fromOutcome = ({ lane, data, evidence, concern }: Outcome): Result => ({
+  ok: concern === undefined,
+  status: concern === undefined ? "ok" : "failed",
   error: null,
-  reason: null,
+  reason: concern?.reason ?? null,
   lane,
-  guidance: null,
-  command: null,
+  guidance: concern?.guidance ?? null,
+  command: concern?.command ?? null,
   data,
   evidence,
 })

@@ -8,11 +8,15 @@ import type { Host } from "../core/Host.js"
 import type { Entry, Exit, Launch, Line } from "../core/Launch.js"
 import type { Fault } from "./Fault.js"
 
-/** One way to get work from a model: an agent CLI with its account. */
-export interface Lane {
+/** What has slots, a cooldown and rows in the ledger. `exec` takes any name for one. */
+export interface Account {
   readonly name: string
-  readonly kind: Kind
   readonly settings: LaneSettings
+}
+
+/** One way to get work from a model: an agent CLI with its account. */
+export interface Lane extends Account {
+  readonly kind: Kind
 }
 
 /** What one agent CLI needs and says. */

@@ -7,7 +7,7 @@ import * as Schema from "effect/Schema"
 import { Config, LaneSettings } from "../core/Config.js"
 import { InvalidInput, usage } from "../core/Errors.js"
 import { agy } from "./agy/Agy.js"
-import type { Kind, Lane } from "./Lane.js"
+import type { Account, Kind, Lane } from "./Lane.js"
 
 const kinds: Record.ReadonlyRecord<string, Kind> = { agy }
 
@@ -23,6 +23,10 @@ export type Names = string | ReadonlyArray<string> | undefined
 
 const defaults = Schema.decodeSync(LaneSettings)({})
 
+/** The lane of that name, of whatever kind, or one with the default settings. */
+export const accountOf = (name: string): Effect.Effect<Account, never, Config> =>
+  Effect.map(Config, ({ lanes }) => ({ name, settings: Option.getOrElse(Record.get(lanes, name), () => defaults) }))
+
 const find = Effect.fnUntraced(function* (name: string) {
   if (name === "extract" || name === "unavailable") return { name } as BuiltIn
   const { lanes } = yield* Config
@@ -33,7 +37,7 @@ const find = Effect.fnUntraced(function* (name: string) {
     const known = new Set([...Object.keys(kinds), ...Object.keys(lanes), "extract", "unavailable"])
     return yield* usage(`There is no lane ${JSON.stringify(name)}. The lanes are: ${[...known].join(", ")}.`)
   }
-  const settings = Option.getOrElse(Record.get(lanes, name), () => defaults)
+  const { settings } = yield* accountOf(name)
   if (settings.disabled) return undefined
   const kindName = settings.kind ?? name
   const kind = yield* Effect.mapError(Record.get(kinds, kindName), () =>

@@ -4,12 +4,12 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import { within } from "../core/Errors.js"
-import type { Lane } from "../lanes/Lane.js"
+import type { Account } from "../lanes/Lane.js"
 import { Cooldowns } from "../state/Cooldowns.js"
 import { Slots } from "../state/Slots.js"
 import * as Guidance from "./Guidance.js"
 
-export const checkCooldown = Effect.fnUntraced(function* (lane: Lane) {
+export const checkCooldown = Effect.fnUntraced(function* (lane: Account) {
   const cooldown = yield* (yield* Cooldowns).get(lane.name)
   if (Option.isNone(cooldown)) return
   const { until } = cooldown.value
@@ -18,7 +18,7 @@ export const checkCooldown = Effect.fnUntraced(function* (lane: Lane) {
   return yield* within({ evidence: { cooldown_until: until.toISOString() } })(Guidance.pending(lane, "quota", seconds))
 })
 
-export const startCooldown = Effect.fnUntraced(function* (lane: Lane, seconds: number) {
+export const startCooldown = Effect.fnUntraced(function* (lane: Account, seconds: number) {
   const until = new Date((yield* Clock.currentTimeMillis) + seconds * 1000)
   const cooldowns = yield* Cooldowns
   // Of two runs that meet the limit together, only one may be told the real reset.
@@ -26,19 +26,19 @@ export const startCooldown = Effect.fnUntraced(function* (lane: Lane, seconds: n
   yield* cooldowns.set(lane.name, { until })
 })
 
-export const liftCooldown = (lane: Lane) => Effect.flatMap(Cooldowns, (cooldowns) => cooldowns.remove(lane.name))
+export const liftCooldown = (lane: Account) => Effect.flatMap(Cooldowns, (cooldowns) => cooldowns.remove(lane.name))
 
-const orBusy = (lane: Lane) =>
+const orBusy = (lane: Account) =>
   Effect.flatMap((free: boolean) => (free ? Effect.void : Guidance.pending(lane, "concurrency")))
 
-const tryTake = (lane: Lane) =>
+const tryTake = (lane: Account) =>
   Effect.flatMap(Slots, (slots) => slots.take(`lane-${lane.name}`, lane.settings.concurrency))
 
-export const checkSlot = (lane: Lane) =>
+export const checkSlot = (lane: Account) =>
   Effect.flatMap(Slots, (slots) => slots.anyFree(`lane-${lane.name}`, lane.settings.concurrency)).pipe(orBusy(lane))
 
 /** Holds a slot for the scope, or fails at once. */
-export const takeSlot = (lane: Lane) => tryTake(lane).pipe(orBusy(lane))
+export const takeSlot = (lane: Account) => tryTake(lane).pipe(orBusy(lane))
 
 const patience = Schedule.spaced("100 millis").pipe(
   Schedule.upTo("15 minutes"),
@@ -46,7 +46,7 @@ const patience = Schedule.spaced("100 millis").pipe(
 )
 
 /** Holds a slot for the scope, waiting for one. `false` if none came free in fifteen minutes. */
-export const awaitSlot = (lane: Lane) =>
+export const awaitSlot = (lane: Account) =>
   Effect.repeat(
     tryTake(lane),
     Schedule.untilInput(patience, (held) => held),

@@ -3,7 +3,7 @@ import * as Match from "effect/Match"
 import * as Durations from "../core/Durations.js"
 import * as Errors from "../core/Errors.js"
 import { type Fault, isOf } from "../lanes/Fault.js"
-import type { Access, Lane } from "../lanes/Lane.js"
+import type { Access, Account, Lane } from "../lanes/Lane.js"
 
 /** For each reason to wait: what happened, and how long to wait when the server does not say. */
 const waits: Record<Errors.Pending["reason"], readonly [what: string, seconds: number]> = {
@@ -15,7 +15,7 @@ const waits: Record<Errors.Pending["reason"], readonly [what: string, seconds: n
   concurrency: ["has no free slot: other runs hold them all", 5],
 }
 
-export const pending = (lane: Lane, reason: Errors.Pending["reason"], retryAfterSeconds = waits[reason][1]) =>
+export const pending = (lane: Account, reason: Errors.Pending["reason"], retryAfterSeconds = waits[reason][1]) =>
   new Errors.Pending({
     reason,
     lane: lane.name,

@@ -9,7 +9,7 @@ import { StateFolder } from "./StateFolder.js"
 export interface Row {
   readonly t: string
   readonly provider: string
-  readonly op: "run" | "preflight"
+  readonly op: "run" | "preflight" | "exec" | "probe" | "wiki"
   readonly status: string | number
   readonly ok: boolean
   /** Left out where it is not known. */

@@ -1,8 +1,9 @@
-import { Either } from "effect"
+import { Effect, Either } from "effect"
 import { expect, it } from "vitest"
-import { commands } from "../../src/cli/App.js"
+import { commandsFor } from "../../src/cli/App.js"
 import * as Argv from "../../src/cli/Argv.js"
 
+const commands = await Effect.runPromise(commandsFor([]))
 const read = (line) => Either.merge(Argv.read(commands, line.split(" ").filter(Boolean)))
 
 it.each([

@@ -1,5 +1,5 @@
 import * as Command from "@effect/cli/Command"
-import type { Ready } from "../../Lanekeeper.js"
+import type { Ready } from "../../operations/Lanes.js"
 import { call } from "../Call.js"
 import * as Flags from "../Flags.js"
 

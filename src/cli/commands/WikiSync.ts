@@ -51,8 +51,8 @@ export const command = Command.make(
   ({ common, ...options }) =>
     Effect.tapError(
       call(common, (lanekeeper) => lanekeeper.wikiSync(options), describe),
-      ({ data }) =>
-        Option.match(common.json ? Option.none() : decodePages(data.pages), {
+      (error) =>
+        Option.match(common.json || error._tag === "Exit" ? Option.none() : decodePages(error.data.pages), {
           onNone: () => Effect.void,
           onSome: (pages) => Output.line(describePages(pages)),
         }),

@@ -1,0 +1,3 @@
+import type { Group } from "../Group.js"
+
+export const group: Group = {}

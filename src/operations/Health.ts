@@ -1,0 +1,5 @@
+import type { Provide } from "./Services.js"
+
+export type Operations = object
+
+export const make = (_: Provide): Operations => ({})

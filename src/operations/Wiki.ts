@@ -1,0 +1,32 @@
+import * as Effect from "effect/Effect"
+import type * as Errors from "../core/Errors.js"
+import { decode } from "../options/Fields.js"
+import * as Options from "../options/Wiki.js"
+import type { Summarized } from "../wiki/Summarize.js"
+import type { Synced } from "../wiki/Sync.js"
+import type { Provide } from "./Services.js"
+
+export interface Operations {
+  /** Mirrors Markdown pages into a wiki, and keeps its index of summaries. */
+  readonly wikiSync: (
+    options: Options.WikiSync,
+  ) => Effect.Effect<
+    Synced,
+    Errors.AuthRequired | Errors.Pending | Errors.CleanupUnverified | Errors.ResourceFailed | Errors.InvalidInput
+  >
+  /** One summary of one page, after a preflight of its own. */
+  readonly summarize: (options: Options.Summarize) => Effect.Effect<Summarized, Errors.LanekeeperError>
+}
+
+// The wiki is loaded on demand, so that no other operation pays for a Markdown parser.
+export const make = (provide: Provide): Operations => ({
+  wikiSync: Effect.fn("Lanekeeper.wikiSync")(function* (options) {
+    const request = yield* decode(Options.WikiSync, options)
+    return yield* (yield* Effect.promise(() => import("../wiki/Sync.js"))).run(request)
+  }, provide),
+
+  summarize: Effect.fn("Lanekeeper.summarize")(function* (options) {
+    const request = yield* decode(Options.Summarize, options)
+    return yield* (yield* Effect.promise(() => import("../wiki/Summarize.js"))).run(request)
+  }, provide),
+})

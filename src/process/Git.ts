@@ -1,0 +1,62 @@
+import * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Record from "effect/Record"
+import { ResourceFailed } from "../core/Errors.js"
+import { type Environment, Host } from "../core/Host.js"
+import * as Redact from "../core/Redact.js"
+import * as Subprocess from "./Subprocess.js"
+
+export interface Options {
+  readonly stdin?: string
+  readonly env?: Environment
+  readonly timeout?: Duration.DurationInput
+}
+
+type Call<A> = (folder: string, args: ReadonlyArray<string>, options?: Options) => Effect.Effect<A, ResourceFailed>
+
+// A git hook that calls us hands these down, and they would point git at the hook's repository.
+const location = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/
+
+const make = Effect.map(Host, (host) => {
+  const unattended = {
+    ...Record.filter(host.env, (_, name) => !location.test(name)),
+    GIT_TERMINAL_PROMPT: "0",
+    GIT_EDITOR: "true",
+    LC_ALL: "C",
+  }
+  const failed = (folder: string, args: ReadonlyArray<string>, how: string) =>
+    new ResourceFailed({ reason: "git_failed", guidance: `In ${folder}, git ${args[0]} ${how}.` })
+
+  const run: Call<Subprocess.Completed> = (folder, args, { stdin, env, timeout = "1 minute" } = {}) =>
+    Effect.mapError(
+      Subprocess.run({
+        file: "git",
+        args: ["-C", folder, ...args],
+        cwd: "/",
+        env: { ...unattended, ...env },
+        stdin,
+        timeout,
+      }),
+      ({ how }) => failed(folder, args, how),
+    )
+  const text: Call<string> = (folder, args, options) =>
+    Effect.flatMap(run(folder, args, options), ({ code, stdout, stderr }) =>
+      code === 0 ? Effect.succeed(stdout) : failed(folder, args, `failed: ${Redact.text(stderr.slice(-600), [])}`),
+    )
+  return { run, text }
+})
+
+/** git with no terminal and a time limit, so that it never waits on a person. */
+export class Git extends Context.Tag("lanekeeper/Git")<
+  Git,
+  {
+    /** Whatever its exit code. */
+    readonly run: Call<Subprocess.Completed>
+    /** Its stdout. Any exit code but 0 is a failure. */
+    readonly text: Call<string>
+  }
+>() {
+  static readonly layer = Layer.effect(Git, make)
+}
