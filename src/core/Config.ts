@@ -33,7 +33,7 @@ const LaneName = Schema.String.pipe(
 )
 
 export const LaneSettings = Schema.Struct({
-  kind: optional(Schema.Literal("agy", "codex", "gemini", "claude", "command")),
+  kind: optional(Text),
   disabled: orElse(Schema.Boolean, false),
   bin: optional(Text),
   model: optional(Text),
@@ -62,6 +62,7 @@ const LoopSettings = Schema.Struct({
 }).annotations({ identifier: "an object of loop settings" })
 
 const ConfigFile = Schema.Struct({
+  $schema: optional(Text),
   version: optional(Schema.Literal(1)),
   default_lanes: orElse(Schema.NonEmptyArray(Text).annotations({ identifier: "a list of lane names" }), ["agy"]),
   lanes: orElse(Schema.Record({ key: LaneName, value: LaneSettings }), {}),

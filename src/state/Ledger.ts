@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import type * as Stream from "effect/Stream"
 import type { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { StateFolder } from "./StateFolder.js"
@@ -25,19 +26,30 @@ export interface Row {
   readonly cwd: string
 }
 
+const file = "ledger.jsonl"
+
 export class Ledger extends Context.Tag("lanekeeper/Ledger")<
   Ledger,
   {
     /** Fails if a row could not be written, so that nothing is launched off the record. */
     readonly ready: Effect.Effect<void, ResourceFailed>
     readonly append: (row: Row) => Effect.Effect<void, ResourceFailed>
+    /** Where `read` reads, for a person: a path, or an address without its password. */
+    readonly location: string
+    /** The JSON lines so far, oldest first, in large chunks that may end anywhere. Empty before the first row. */
+    readonly read: Stream.Stream<Uint8Array, ResourceFailed>
   }
 >() {
   static readonly layer = Layer.effect(
     Ledger,
     Effect.map(StateFolder, (state) => {
-      const write = (rows: ReadonlyArray<object>) => state.use("ledger.jsonl", (path) => Files.appendRows(path, rows))
-      return { ready: write([]), append: (row) => write([{ v: 1, ...row }]) }
+      const write = (rows: ReadonlyArray<object>) => state.use(file, (path) => Files.appendRows(path, rows))
+      return {
+        ready: write([]),
+        append: (row) => write([{ v: 1, ...row }]),
+        location: state.pathOf(file),
+        read: state.stream(file),
+      }
     }),
   )
 }

@@ -4,6 +4,7 @@ import { FileSystem } from "@effect/platform/FileSystem"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Stream from "effect/Stream"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { expand, Host, xdgFolder } from "../core/Host.js"
@@ -12,6 +13,9 @@ import { expand, Host, xdgFolder } from "../core/Host.js"
 export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
   StateFolder,
   {
+    readonly pathOf: (path: string) => string
+    /** A file's bytes, or none if it is not there. Nothing is made. */
+    readonly stream: (path: string) => Stream.Stream<Uint8Array, ResourceFailed>
     /** Works on a path in the folder, whose parents exist by then. */
     readonly use: <A>(
       path: string,
@@ -31,10 +35,18 @@ export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
           reason: "state_unavailable",
           guidance: `Cannot use the state folder ${root} (${Files.describe(cause)}). Repair it, or set LANEKEEPER_STATE_DIR.`,
         })
+      const pathOf = (path: string) => Path.join(root, path)
       return StateFolder.of({
+        pathOf,
+        stream: (path) =>
+          Stream.catchAll(fs.stream(pathOf(path), { chunkSize: 256 * 1024, bufferSize: 2 }), (error) =>
+            error._tag === "SystemError" && error.reason === "NotFound"
+              ? Stream.empty
+              : Stream.fail(unavailable(error)),
+          ),
         use: (path, work) =>
-          fs.makeDirectory(Path.dirname(Path.join(root, path)), { recursive: true, mode: 0o700 }).pipe(
-            Effect.andThen(() => work(Path.join(root, path), fs)),
+          fs.makeDirectory(Path.dirname(pathOf(path)), { recursive: true, mode: 0o700 }).pipe(
+            Effect.andThen(() => work(pathOf(path), fs)),
             Effect.catchTag("SystemError", "BadArgument", unavailable),
             Effect.provideService(FileSystem, fs),
           ),
