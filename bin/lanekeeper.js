@@ -1,2 +1,2 @@
 #!/usr/bin/env node
-import "../dist/cli/main.js"
+require("../dist/launch.cjs")

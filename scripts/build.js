@@ -1,24 +1,52 @@
-// The binary and the guardian are bundled, for start-up time. The library is not: it shares its caller's Effect.
-import { execFileSync } from "node:child_process"
-import { readFileSync, rmSync } from "node:fs"
+// The binary, the gate and the guardian are bundled, for start-up time. The library is not: it shares its caller's Effect.
+import { execFileSync, spawnSync } from "node:child_process"
+import { createHash } from "node:crypto"
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join, resolve } from "node:path"
 import { fileURLToPath } from "node:url"
 import { build } from "esbuild"
 
 process.chdir(fileURLToPath(new URL("../", import.meta.url)))
-const { version } = JSON.parse(readFileSync("package.json", "utf8"))
-const bundle = { bundle: true, platform: "node", target: "node20.19", external: ["koffi"], logLevel: "warning" }
+const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"))
+
+const bundle = (entry, name, options) =>
+  build({
+    entryPoints: [`src/${entry}.ts`],
+    outfile: `dist/${name}.cjs`,
+    bundle: true,
+    platform: "node",
+    format: "cjs",
+    target: "node20.19",
+    // Effect is bundled. Every other dependency serves one feature, and is loaded when that is used.
+    external: Object.keys(dependencies).filter((name) => !/^@?effect\b/.test(name)),
+    supported: { "dynamic-import": false },
+    logLevel: "warning",
+    ...options,
+  })
+
+/** Runs the commands whose start-up counts most, so that the code cache holds what they call. */
+const trainCache = () => {
+  const home = mkdtempSync(join(tmpdir(), "lk-build-"))
+  mkdirSync(join(home, "docs"))
+  writeFileSync(join(home, "docs/page.md"), "# Page\n")
+  writeFileSync(join(home, "agy"), "#!/bin/sh\necho 1.5.6\n", { mode: 0o700 })
+  const env = { HOME: home, TMPDIR: home, PATH: home, LANEKEEPER_TRAIN_CACHE: "1" }
+  for (const line of ["preflight --json", "exec -- agy"]) {
+    spawnSync(process.execPath, [resolve("bin/lanekeeper.js"), ...line.split(" ")], { cwd: home, env })
+  }
+  rmSync(home, { recursive: true })
+}
 
 rmSync("dist", { recursive: true, force: true })
-await build({ ...bundle, entryPoints: ["src/process/guardian/main.ts"], outfile: "dist/guardian.cjs", format: "cjs" })
-await build({
-  ...bundle,
-  entryPoints: ["src/cli/main.ts"],
-  outdir: "dist/cli",
-  format: "esm",
-  splitting: true,
+await bundle("process/guardian/main", "guardian")
+await bundle("cli/main", "cli", {
   minify: true,
-  define: { PACKAGE_VERSION: JSON.stringify(version) },
-  // Bundled CommonJS dependencies still `require` Node's own modules.
-  banner: { js: 'import{createRequire as _require}from"node:module";const require=_require(import.meta.url);' },
+  define: { PACKAGE_VERSION: JSON.stringify(version), "import.meta.url": "__filename" },
+  banner: { js: '(function(require,__filename){"use strict";' },
+  footer: { js: "})" },
 })
+const hash = createHash("sha256").update(readFileSync("dist/cli.cjs")).digest("hex").slice(0, 12)
+await bundle("cli/launch", "launch", { define: { BUNDLE_HASH: JSON.stringify(hash) } })
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "--noCheck"], { stdio: "inherit" })
+trainCache()

@@ -48,4 +48,4 @@ const main = Effect.raceFirst(signalled, Effect.as(App.run(argv, PACKAGE_VERSION
   Effect.provide(Layer.mergeAll(Output.logging, NodeFileSystem.layer, NodePath.layer, NodeTerminal.layer)),
 )
 
-process.exit(await Effect.runPromise(main))
+Effect.runPromise(main).then(process.exit)
