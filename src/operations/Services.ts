@@ -9,7 +9,7 @@ import { Cooldowns } from "../state/Cooldowns.js"
 import { KnownBinaries } from "../state/KnownBinaries.js"
 import { Ledger } from "../state/Ledger.js"
 import { Pins } from "../state/Pins.js"
-import { Slots } from "../state/Slots.js"
+import { LocalSlots, Slots } from "../state/Slots.js"
 import { StateFolder } from "../state/StateFolder.js"
 
 export interface LayerOptions {
@@ -20,7 +20,7 @@ export interface LayerOptions {
 }
 
 export const layer = ({ config, env }: LayerOptions) =>
-  Layer.mergeAll(Ledger.layer, Slots.layer, Cooldowns.layer, Pins.layer, KnownBinaries.layer).pipe(
+  Layer.mergeAll(Ledger.layer, Slots.layer, LocalSlots.layer, Cooldowns.layer, Pins.layer, KnownBinaries.layer).pipe(
     Layer.provideMerge(Layer.mergeAll(Config.layer(config), StateFolder.layer, NodeGuardian.layer)),
     Layer.provideMerge(Layer.mergeAll(Host.layer(env), ProcessTable.layer, NodeFileSystem.layer)),
   )

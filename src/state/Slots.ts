@@ -64,41 +64,48 @@ const claimAny = Effect.fnUntraced(function* (fs: FileSystem, pool: string, size
 })
 
 /** Limits that hold across processes, and free themselves when their holder dies. */
-export class Slots extends Context.Tag("lanekeeper/Slots")<
-  Slots,
-  {
-    /** Holds one of the pool's `size` slots for the scope, or says at once that none is free. */
-    readonly take: (pool: string, size: number) => Effect.Effect<boolean, ResourceFailed, Scope.Scope>
-    /** Only looks, so that asking never turns a run away. */
-    readonly anyFree: (pool: string, size: number) => Effect.Effect<boolean, ResourceFailed>
-  }
->() {
-  static readonly layer = Layer.effect(
-    Slots,
-    Effect.map(StateFolder, (state) => ({
-      take: Effect.fnUntraced(function* (pool: string, size: number) {
-        const inPool = <A>(work: (fs: FileSystem, folder: string) => Effect.Effect<A, PlatformError>) =>
-          state.use(`slots/${pool}`, (folder, fs) => work(fs, folder))
-        const holder = yield* Effect.acquireRelease(
-          inPool((fs, folder) => claimAny(fs, folder, size)),
-          Option.match({
-            onNone: () => Effect.void,
-            onSome: (file) => Effect.ignoreLogged(inPool((fs) => fs.remove(file))),
-          }),
-        )
-        if (Option.isNone(holder)) return false
-        yield* Clock.currentTimeMillis.pipe(
-          Effect.flatMap((now) => inPool((fs) => fs.utimes(holder.value, new Date(now), new Date(now)))),
-          Effect.ignoreLogged,
-          Effect.delay(heartbeat),
-          Effect.forever,
-          Effect.interruptible,
-          Effect.forkScoped,
-        )
-        return true
-      }),
-      anyFree: (pool, size) =>
-        state.use(`slots/${pool}`, (folder, fs) => Effect.exists(slotsOf(folder, size), (slot) => isVacant(fs, slot))),
-    })),
-  )
+export interface Pools {
+  /** Holds one of the pool's `size` slots for the scope, or says at once that none is free. */
+  readonly take: (pool: string, size: number) => Effect.Effect<boolean, ResourceFailed, Scope.Scope>
+  /** Only looks, so that asking never turns a run away. */
+  readonly anyFree: (pool: string, size: number) => Effect.Effect<boolean, ResourceFailed>
+}
+
+const inFiles = Effect.map(
+  StateFolder,
+  (state): Pools => ({
+    take: Effect.fnUntraced(function* (pool: string, size: number) {
+      const inPool = <A>(work: (fs: FileSystem, folder: string) => Effect.Effect<A, PlatformError>) =>
+        state.use(`slots/${pool}`, (folder, fs) => work(fs, folder))
+      const holder = yield* Effect.acquireRelease(
+        inPool((fs, folder) => claimAny(fs, folder, size)),
+        Option.match({
+          onNone: () => Effect.void,
+          onSome: (file) => Effect.ignoreLogged(inPool((fs) => fs.remove(file))),
+        }),
+      )
+      if (Option.isNone(holder)) return false
+      yield* Clock.currentTimeMillis.pipe(
+        Effect.flatMap((now) => inPool((fs) => fs.utimes(holder.value, new Date(now), new Date(now)))),
+        Effect.ignoreLogged,
+        Effect.delay(heartbeat),
+        Effect.forever,
+        Effect.interruptible,
+        Effect.forkScoped,
+      )
+      return true
+    }),
+    anyFree: (pool, size) =>
+      state.use(`slots/${pool}`, (folder, fs) => Effect.exists(slotsOf(folder, size), (slot) => isVacant(fs, slot))),
+  }),
+)
+
+/** The slots of an account, which several machines may share. */
+export class Slots extends Context.Tag("lanekeeper/Slots")<Slots, Pools>() {
+  static readonly layer = Layer.effect(Slots, inFiles)
+}
+
+/** The slots of something on this machine, such as a folder. */
+export class LocalSlots extends Context.Tag("lanekeeper/LocalSlots")<LocalSlots, Pools>() {
+  static readonly layer = Layer.effect(LocalSlots, inFiles)
 }
