@@ -2,26 +2,11 @@ import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
-
-const millisPer: Readonly<Record<string, number>> = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 }
-const number = String.raw`\d+(?:\.\d+)?`
-const term = `(${number})(ms|[dhms])`
-
-/** The source of a pattern that finds a duration with units, such as `22h3m37s`, in other text. */
-export const pattern = `(?:${term})+`
-
-const bare = new RegExp(`^${number}$`)
-const withUnits = new RegExp(`^${pattern}$`)
-const terms = new RegExp(term, "g")
+import * as DurationText from "./DurationText.js"
 
 /** Reads `500ms`, `30s`, `1h30m`, `7d` or bare seconds. */
-export const parse = (text: string): Option.Option<Duration.Duration> => {
-  const spelled = bare.test(text) ? `${text}s` : text
-  if (!withUnits.test(spelled)) return Option.none()
-  let millis = 0
-  for (const [, count, unit = ""] of spelled.matchAll(terms)) millis += Number(count) * (millisPer[unit] ?? 0)
-  return Option.map(Option.liftPredicate(Math.round(millis), Number.isSafeInteger), Duration.millis)
-}
+export const parse = (text: string): Option.Option<Duration.Duration> =>
+  Option.map(Option.fromNullable(DurationText.toMillis(text)), Duration.millis)
 
 /** The spelling that `parse` and Go both read, so without days: `167h54m10s`. */
 export const format = (duration: Duration.DurationInput): string => {

@@ -1,4 +1,5 @@
 import * as Arr from "effect/Array"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
@@ -9,7 +10,10 @@ import { InvalidInput, usage } from "../core/Errors.js"
 import { agy } from "./agy/Agy.js"
 import type { Account, Kind, Lane } from "./Lane.js"
 
-const kinds: Record.ReadonlyRecord<string, Kind> = { agy }
+/** A library caller's own kinds, by name. Each is also a lane of that name. */
+export class ExtraKinds extends Context.Reference<ExtraKinds>()("lanekeeper/ExtraKinds", {
+  defaultValue: (): Record.ReadonlyRecord<string, Kind> => ({}),
+}) {}
 
 /** The wiki's lanes without a model: a page's own opening, and no summary at all. */
 export type BuiltIn = { readonly name: "extract" } | { readonly name: "unavailable" }
@@ -30,6 +34,7 @@ export const accountOf = (name: string): Effect.Effect<Account, never, Config> =
 const find = Effect.fnUntraced(function* (name: string) {
   if (name === "extract" || name === "unavailable") return { name } as BuiltIn
   const { lanes } = yield* Config
+  const kinds: Record.ReadonlyRecord<string, Kind> = { agy, ...(yield* ExtraKinds) }
   const misconfigured = (problem: string) =>
     new InvalidInput({ reason: "config_invalid", lane: name, guidance: `lanes.${name}${problem}.` })
 

@@ -35,7 +35,8 @@ export const make = (provide: Provide): Operations => ({
 
   run: Effect.fn("Lanekeeper.run")(function* (options) {
     const request = yield* decode(Options.Run, options)
-    return yield* Fallback.inOrder(yield* Registry.chooseAgents(request.lane), (lane) => Run.answer(lane, request))
+    const lanes = yield* Registry.chooseAgents(request.lane)
+    return yield* Fallback.inOrder(lanes, (lane) => Run.answer(lane, request), request.wait)
   }, provide),
 
   pin: Effect.fn("Lanekeeper.pin")(function* (options = {}) {

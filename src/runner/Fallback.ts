@@ -1,10 +1,13 @@
 import * as Arr from "effect/Array"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import { type LanekeeperError, within } from "../core/Errors.js"
 import * as Result from "../core/Result.js"
+import * as Waiting from "./Waiting.js"
 
-/** A lane that could not work, and so gave way to the next. */
+/** A lane that could not work, and so gave way to the next, or was waited for. */
 export type PassedOver = Pick<Result.Result, "lane" | "status" | "error" | "reason" | "guidance" | "command">
 
 export interface Evidence {
@@ -20,24 +23,45 @@ export interface Tried<A, E> extends Evidence {
   readonly result: Either.Either<A, E>
 }
 
-export const tryEach = <L extends { readonly name: string }, A, E extends LanekeeperError, R>(
+/**
+ * Gives `work` to each lane in turn, until one does it. When none is left, and `wait` allows, it sleeps until a
+ * pending lane is due and gives `work` to that one again. `wait` bounds the sum of those sleeps.
+ */
+export const tryEach = Effect.fnUntraced(function* <
+  L extends { readonly name: string },
+  A,
+  E extends LanekeeperError,
+  R,
+>(
   lanes: Arr.NonEmptyReadonlyArray<L>,
   work: (lane: L) => Effect.Effect<A, E, R>,
-  attempts: ReadonlyArray<PassedOver> = [],
-): Effect.Effect<Tried<A, E>, never, R> =>
-  Effect.flatMap(Effect.either(work(lanes[0])), (result) => {
-    const rest = Arr.tailNonEmpty(lanes)
-    if (Either.isRight(result) || endsAll(result.left) || !Arr.isNonEmptyArray(rest)) {
-      return Effect.succeed({ result, attempts })
-    }
+  wait?: Duration.Duration | undefined,
+): Effect.fn.Return<Tried<A, E>, never, R> {
+  const room = yield* Waiting.room<L>(wait)
+  const attempts: Array<PassedOver> = []
+  const untried = Arr.tailNonEmpty(lanes)
+  let current = lanes[0]
+  while (true) {
+    const result = yield* Effect.either(work(current))
+    if (Either.isRight(result) || endsAll(result.left)) return { result, attempts }
+    yield* room.admit(current, result.left)
+    const next = yield* Option.match(Option.fromNullable(untried.shift()), {
+      onSome: (lane) => Effect.succeedSome({ lane, due: Effect.void }),
+      onNone: () => room.next,
+    })
+    if (Option.isNone(next)) return { result, attempts }
+
     const { lane, status, error, reason, guidance, command } = Result.fromError(result.left)
-    return Effect.zipRight(
-      Effect.logWarning(
-        `Passing over ${lane} for ${rest[0].name} (${reason}). ${guidance}${command ? `\n  ${command}` : ""}`,
-      ),
-      tryEach(rest, work, [...attempts, { lane, status, error, reason, guidance, command }]),
-    )
-  })
+    attempts.push({ lane, status, error, reason, guidance, command })
+    if (next.value.lane !== current) {
+      yield* Effect.logWarning(
+        `Passing over ${lane} for ${next.value.lane.name} (${reason}). ${guidance}${command ? `\n  ${command}` : ""}`,
+      )
+    }
+    yield* next.value.due
+    current = next.value.lane
+  }
+})
 
 /** Tries the lanes in order, and puts those passed over into the evidence, whatever comes of it. */
 export const inOrder = <
@@ -49,8 +73,9 @@ export const inOrder = <
 >(
   lanes: Arr.NonEmptyReadonlyArray<L>,
   work: (lane: L) => Effect.Effect<Result.Outcome<D, V>, E, R>,
+  wait?: Duration.Duration | undefined,
 ): Effect.Effect<Result.Outcome<D, V & Evidence>, E, R> =>
-  Effect.flatMap(tryEach(lanes, work), ({ result, attempts }) =>
+  Effect.flatMap(tryEach(lanes, work, wait), ({ result, attempts }) =>
     Either.mapBoth(result, {
       onLeft: within({ evidence: { attempts } }),
       onRight: (outcome) => ({ ...outcome, evidence: { ...outcome.evidence, attempts } }),

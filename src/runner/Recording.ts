@@ -1,4 +1,4 @@
-// The ledger row of a run or a preflight.
+// The ledger row of whatever was asked of a lane.
 import { randomUUID } from "node:crypto"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
@@ -8,7 +8,8 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import { type LanekeeperError, within } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
-import type { Lane, Usage } from "../lanes/Lane.js"
+import type { Fault } from "../lanes/Fault.js"
+import type { Account, Usage } from "../lanes/Lane.js"
 import { Ledger, type Row } from "../state/Ledger.js"
 
 type Finding = Omit<Row, "t" | "provider" | "op" | "secs" | "request_id" | "cwd">
@@ -21,6 +22,30 @@ const ofAnswer = (usage: Usage | undefined): Finding => ({
   timedOut: false,
   in: usage?.input_tokens || undefined,
   out: usage?.output_tokens || undefined,
+})
+
+const after = (now: number, seconds: number | undefined) =>
+  seconds === undefined ? undefined : new Date(now + seconds * 1000).toISOString()
+
+/** How a supervised command ended by itself. */
+export interface Exited {
+  readonly code: number
+  /** What its own error lines name. */
+  readonly fault: Fault | undefined
+  /** Already redacted. */
+  readonly stderrTail: string | undefined
+}
+
+const ofExit = ({ code, fault, stderrTail }: Exited, now: number): Finding => ({
+  status: code,
+  ok: code === 0,
+  launched: true,
+  timedOut: false,
+  ...(code !== 0 && {
+    reason: fault?.reason ?? "exit_code",
+    stderrTail,
+    retry_at: after(now, fault?.retryAfterSeconds),
+  }),
 })
 
 /** A deliberate stop has a word of its own, so that readers do not count it as a failed attempt. */
@@ -38,8 +63,7 @@ const ofError = (error: LanekeeperError, now: number): Finding => ({
   out: 0,
   reason: error.reason,
   stderrTail: Predicate.isString(error.evidence.stderr_tail) ? error.evidence.stderr_tail : undefined,
-  retry_at:
-    error._tag === "Pending" ? new Date(now + error.evidence.retry_after_seconds * 1000).toISOString() : undefined,
+  retry_at: after(now, error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined),
 })
 
 const ofCause = (cause: Cause.Cause<LanekeeperError>, now: number): Finding =>
@@ -55,12 +79,16 @@ export interface Recorded<A> {
   readonly value: A
   /** Present when the model answered. Only that is a success on the record. */
   readonly answered?: { readonly usage: Usage | undefined }
+  readonly exited?: Exited
 }
 
-/** Runs `work` under a new request id, and appends one row for a failure, an interruption or an answer. */
+const ofSuccess = ({ answered, exited }: Recorded<unknown>, now: number): Finding | undefined =>
+  exited === undefined ? answered && ofAnswer(answered.usage) : ofExit(exited, now)
+
+/** Runs `work` under a new request id, and appends one row for a failure, an interruption, an answer or an exit. */
 export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
   op: Row["op"],
-  lane: Lane,
+  lane: Pick<Account, "name">,
   work: (requestId: string) => Effect.Effect<Recorded<A>, E, R>,
 ) {
   const ledger = yield* Ledger
@@ -71,9 +99,7 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
   const append = Effect.fnUntraced(
     function* (exit: Exit.Exit<Recorded<A>, E>) {
       const now = yield* Clock.currentTimeMillis
-      const finding = Exit.isFailure(exit)
-        ? ofCause(exit.cause, now)
-        : exit.value.answered && ofAnswer(exit.value.answered.usage)
+      const finding = Exit.isFailure(exit) ? ofCause(exit.cause, now) : ofSuccess(exit.value, now)
       if (finding === undefined) return
       const t = new Date(now).toISOString()
       yield* ledger.append({ t, provider: lane.name, op, ...finding, secs: (now - began) / 1000, request_id, cwd })
@@ -90,3 +116,7 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
     }),
   )
 })
+
+/** Appends the row of a failure that no launch has recorded. */
+export const failure = (op: Row["op"], lane: Pick<Account, "name">, error: LanekeeperError) =>
+  Effect.ignore(of(op, lane, () => Effect.fail(error)))

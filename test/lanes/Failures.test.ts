@@ -1,4 +1,6 @@
-import { expect, it } from "vitest"
+import { expect, it } from "@effect/vitest"
+import { FastCheck as fc } from "effect"
+import { build } from "esbuild"
 import { classify } from "../../src/lanes/Failures.js"
 import * as Version from "../../src/lanes/Version.js"
 
@@ -26,6 +28,71 @@ it.each([
   ['invalid model selection (--model "x" --effort ""): model x is not recognized as a known model', "model_invalid"],
   ["/usr/bin/env: 'node': No such file or directory", "runtime_missing"],
   ["agy: /lib/libc.so.6: version `GLIBC_2.38' not found", "runtime_missing"],
+  ["spawn codex ENOENT", "runtime_missing"],
+  [
+    "You've hit your usage limit. Upgrade to Pro (https://openai.com/chatgpt/pricing) or try again in 2 days 17 hours 14 minutes.",
+    "quota",
+    234840,
+  ],
+  [
+    "Your access token could not be refreshed because your refresh token was already used. Please log out and sign in again.",
+    "auth_required",
+  ],
+  [
+    "Failed to authenticate. API Error: 401 OAuth access token has expired. Re-authenticate to continue.",
+    "auth_required",
+  ],
+  [
+    "Error authenticating: IneligibleTierError: This client is no longer supported for\nGemini Code Assist for individuals. To continue using Gemini, please migrate to the\nAntigravity suite of products: https://antigravity.google",
+    "account_ineligible",
+  ],
+  [
+    "Loaded cached credentials.\nAttempt 1 failed: You have exhausted your capacity on this model. Your quota will reset after 5s.. Retrying after 6173ms...",
+    "rate_limited",
+    5,
+  ],
+  [
+    "Error: AI_RetryError: Failed after 3 attempts. Last error: Your prepayment credits are depleted. Please go to AI Studio at [https://ai.studio/projects](https://ai.studio/projects) to manage your project and billing.",
+    "credits_depleted",
+  ],
+  [
+    "There is no distribution with the supplied name.\nError code: Wsl/Service/WSL_E_DISTRO_NOT_FOUND",
+    "runtime_missing",
+  ],
+  [
+    "Error: 指定された名前のディストリビューションはありません\nError code: Wsl/Service/WSL_E_DISTRO_NOT_FOUND",
+    "runtime_missing",
+  ],
+  ["bash: line 1: claude: command not found", "runtime_missing"],
+  ["Linux 用 Windows サブシステムにインストールされているディストリビューションはありません。", "runtime_missing"],
+  ["WSL ディストリが見つかりませんでした", "runtime_missing"],
+  [Buffer.from("Error code: Wsl/Service/WSL_E_DISTRO_NOT_FOUND\r\n", "utf16le").toString(), "runtime_missing"],
+  ["W s l / W S L _ E _ D I S T R O _ N O T _ F O U N D ", "runtime_missing"],
+  ["sh: 1: codex: not found", "runtime_missing"],
+  ["zsh: command not found: gemini", "runtime_missing"],
+  ["bash: /opt/bin/codex: No such file or directory", "runtime_missing"],
+  ["timeout: failed to run command ‘codex’: No such file or directory", "runtime_missing"],
+  ["'codex' is not recognized as an internal or external command,", "runtime_missing"],
+  ["Error: claude native binary not installed.", "runtime_missing"],
+  ["Reconnecting... 1/5 (unexpected status 401 Unauthorized: no, url: x)", "auth_required"],
+  ["request failed: unauthorized (401)", "auth_required"],
+  ["Not logged in · Please run /login", "auth_required"],
+  ["Invalid API key · Fix external API key", "auth_required"],
+  ["[API Error: API key not valid. Please pass a valid API key.]", "auth_required"],
+  ["When using Gemini API, you must specify the GEMINI_API_KEY environment variable.", "auth_required"],
+  ["API Error: 402 Insufficient Balance", "credits_depleted"],
+  ["HTTP 402", "credits_depleted"],
+  ["Quota exceeded. Check your plan and billing details.", "credits_depleted"],
+  ["You’ve hit your limit", "quota"],
+  ["TerminalQuotaError: You have exhausted your daily quota on this model.", "quota"],
+  ["HTTP 429", "rate_limited"],
+  ["API Error: Request rejected (429) · slow down, or switch to another /auth method", "rate_limited"],
+  ["Reconnecting... 1/5 (exceeded retry limit, last status: 429 Too Many Requests)", "rate_limited"],
+  ["Attempt 1 failed with status 500. Retrying with backoff...", "capacity"],
+  ["We’re currently experiencing high demand, which may cause temporary errors.", "capacity"],
+  ["Attempt 1 failed. Retrying with backoff... Error: exception TypeError: fetch failed sending request", "network"],
+  ["Reconnecting... waiting for network (Connection failed: error sending request)", "network"],
+  ["The model `m` does not exist or you do not have access to it.", "model_invalid"],
 ])("%s is %s", (text, reason, retryAfterSeconds = undefined) => {
   expect(classify(text)).toEqual({ reason, retryAfterSeconds })
 })
@@ -33,9 +100,69 @@ it.each([
 it.each([
   "doRefreshQuota: skipped (not logged in)",
   "applyAuthResult: email=, authMethod=consumer, quotaProject=",
+  "bash: line 1: jq: command not found",
+  "bash: my-codex: command not found",
+  "cat: codex: No such file or directory",
   "listening on port 429",
   "Auth mode is unspecified, skipping fetchAvailableModels and returning empty response",
 ])("%s is no failure", (text) => expect(classify(text)).toBeUndefined())
+
+it("counts a missing command as a lane's when the caller says that it is one", () => {
+  expect(classify("sh: 1: ollama: not found", { programs: ["ollama"] })).toEqual({ reason: "runtime_missing" })
+})
+
+const now = Date.parse("2026-12-30T10:00:00Z")
+const hours = 3600
+
+it.each([
+  ["Please try again in 1.5s.", 2],
+  ["Please try again in 250ms.", 1],
+  ["Please retry in 58.8s.", 59],
+  ["Suggested retry after 20s.. Retrying after 20312ms...", 20],
+  ["Try again in 1 hour, 2 minutes and 3 seconds.", hours + 123],
+  ["try again in less than a minute", 60],
+  ["Retry-After: 120", 120],
+  ["retry-after: Wed, 30 Dec 2026 11:00:00 GMT", hours],
+  ['"resets_in_seconds":13872', 13_872],
+  [`"resets_at":${now / 1000 + 500}`, 500],
+  [`usage limit reached|${now / 1000 + 500}`, 500],
+  ["You will regain access on 2027-01-01 at 00:00 UTC.", 38 * hours],
+  ['"quotaResetTimeStamp": "2026-12-30T21:00:00+09:00"', 2 * hours],
+  ["or try again at 7:18 PM.", 19 * 60],
+  ["or try again at 7:00 PM.", 60],
+  ["or try again at 6:00 PM.", 23 * hours + 60],
+  ["or try again at Jan 1st, 2027 12:00 AM.", 29 * hours + 60],
+  ["resets 3pm (Europe/Berlin)", 4 * hours + 60],
+  ["resets Jan 2 at 10:30am (UTC)", 72.5 * hours + 60],
+  ["Access resets at 4:30 PM GMT+5:30.", hours + 60],
+  ["Retrying after 20312ms...", undefined],
+  ["reset 3 counters", undefined],
+])("reads the wait in %j", (text, seconds) => {
+  expect(classify(`Usage limit. ${text}`, { now, zone: "Asia/Tokyo" })?.retryAfterSeconds).toBe(seconds)
+})
+
+it.prop(
+  "reads any time of day in any zone as the end of that minute",
+  [fc.nat(365 * 24), fc.integer({ min: 1, max: 22 * 60 }), fc.constantFrom("UTC", "Asia/Kolkata", "America/Phoenix")],
+  ([hoursLater, minutes, timeZone]) => {
+    const at = now + hoursLater * 3_600_000
+    const time = new Date(at + minutes * 60_000).toLocaleTimeString("en-US", { timeZone, timeStyle: "short" })
+    expect(classify(`Usage limit · resets ${time} (${timeZone})`, { now: at })?.retryAfterSeconds).toBe(
+      minutes * 60 + 60,
+    )
+  },
+  { fastCheck: { seed: 1 } },
+)
+
+it("loads no Effect, which the gate cannot afford", async () => {
+  const { metafile } = await build({
+    entryPoints: ["src/lanes/Failures.ts"],
+    bundle: true,
+    write: false,
+    metafile: true,
+  })
+  expect(Object.keys(metafile.inputs).filter((path) => path.includes("node_modules"))).toEqual([])
+})
 
 it("compares versions by number", () => {
   const versions = ["0.9.99", "1.0.9", "1.0.10", "1.1.0", "2.0.0"]

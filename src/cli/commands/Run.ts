@@ -15,6 +15,7 @@ export const command = Command.make(
     lane: Flags.lanes,
     model: Flags.optional("model", "MODEL", "The model to ask for"),
     timeout: Flags.timeout("How long the answer may take (5m)"),
+    wait: Flags.optional("wait", "DURATION", "How long to wait, in all, for a lane that is pending"),
     common: Flags.common,
   },
   ({ common, prompt, ...options }) =>

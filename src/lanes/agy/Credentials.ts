@@ -4,12 +4,13 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { Access, Found, Site } from "../Lane.js"
+import * as Programs from "../Programs.js"
 import * as Environment from "./Environment.js"
 import * as Layout from "./Layout.js"
 
 const keychains = "Library/Keychains"
 
-const command = "agy -p 'Reply with exactly OK.' --print-timeout 5m"
+const command = Programs.byKind.agy.signIn
 
 const forceFile = "AGY_CLI_FORCE_FILE_TOKEN_STORAGE"
 
