@@ -1,3 +1,4 @@
 // What each operation takes.
 export * from "./options/Lanes.js"
+export * from "./options/Loops.js"
 export * from "./options/Wiki.js"

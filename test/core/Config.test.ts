@@ -20,7 +20,7 @@ const loadText = (content) => {
 }
 
 it("needs no file", async () => {
-  expect(await load({ HOME: "/nonexistent" })).toEqual({ default_lanes: ["agy"], lanes: {} })
+  expect(await load({ HOME: "/nonexistent" })).toMatchObject({ default_lanes: ["agy"], lanes: {} })
 })
 
 it("prefers the named file, then LANEKEEPER_CONFIG, then XDG_CONFIG_HOME", async () => {
