@@ -1,8 +1,10 @@
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { Config, type ConfigInput } from "../core/Config.js"
 import { type Environment, Host } from "../core/Host.js"
+import type { Kind } from "../lanes/Lane.js"
+import * as Registry from "../lanes/Registry.js"
 import * as NodeGuardian from "../process/NodeGuardian.js"
 import { ProcessTable } from "../process/ProcessTable.js"
 import { Cooldowns } from "../state/Cooldowns.js"
@@ -17,12 +19,30 @@ export interface LayerOptions {
   readonly config?: string | ConfigInput | undefined
   /** Stands in for `process.env`. */
   readonly env?: Environment | undefined
+  /** The caller's own kinds of lane. Each is a lane under its name, and a `kind` for the configuration. */
+  readonly kinds?: Readonly<Record<string, Kind>> | undefined
 }
 
-export const layer = ({ config, env }: LayerOptions) =>
-  Layer.mergeAll(Ledger.layer, Slots.layer, LocalSlots.layer, Cooldowns.layer, Pins.layer, KnownBinaries.layer).pipe(
+/** What belongs to an account rather than a machine. */
+const accountState = Layer.unwrapEffect(
+  Effect.gen(function* () {
+    const url = (yield* Host).env.LANEKEEPER_STATE_URL
+    if (!url) return Layer.mergeAll(Ledger.layer, Slots.layer, Cooldowns.layer)
+    return (yield* Effect.promise(() => import("../state/Shared.js"))).layer(url)
+  }),
+)
+
+export const layer = ({ config, env, kinds = {} }: LayerOptions) =>
+  Layer.mergeAll(accountState, LocalSlots.layer, Pins.layer, KnownBinaries.layer).pipe(
     Layer.provideMerge(Layer.mergeAll(Config.layer(config), StateFolder.layer, NodeGuardian.layer)),
-    Layer.provideMerge(Layer.mergeAll(Host.layer(env), ProcessTable.layer, NodeFileSystem.layer)),
+    Layer.provideMerge(
+      Layer.mergeAll(
+        Host.layer(env),
+        Layer.succeed(Registry.ExtraKinds, kinds),
+        ProcessTable.layer,
+        NodeFileSystem.layer,
+      ),
+    ),
   )
 
 /** What every operation may use. One that needs more provides it itself, so that no other pays for it. */

@@ -26,6 +26,9 @@ export interface Row {
   readonly cwd: string
 }
 
+/** A row as it is stored. */
+export const stamped = (row: Row) => ({ v: 1, ...row })
+
 const file = "ledger.jsonl"
 
 export class Ledger extends Context.Tag("lanekeeper/Ledger")<
@@ -46,7 +49,7 @@ export class Ledger extends Context.Tag("lanekeeper/Ledger")<
       const write = (rows: ReadonlyArray<object>) => state.use(file, (path) => Files.appendRows(path, rows))
       return {
         ready: write([]),
-        append: (row) => write([{ v: 1, ...row }]),
+        append: (row) => write([stamped(row)]),
         location: state.pathOf(file),
         read: state.stream(file),
       }
