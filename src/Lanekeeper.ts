@@ -1,6 +1,8 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { flow } from "effect/Function"
 import * as Layer from "effect/Layer"
+import * as Record from "effect/Record"
 import type { InvalidInput } from "./core/Errors.js"
 import * as Health from "./operations/Health.js"
 import * as Lanes from "./operations/Lanes.js"
@@ -8,6 +10,7 @@ import * as Loops from "./operations/Loops.js"
 import * as Processes from "./operations/Processes.js"
 import * as Services from "./operations/Services.js"
 import * as Wiki from "./operations/Wiki.js"
+import * as Tracing from "./telemetry/Tracing.js"
 
 export interface Operations
   extends Lanes.Operations,
@@ -18,14 +21,19 @@ export interface Operations
 
 const make = Effect.fnUntraced(function* (options: Services.LayerOptions) {
   const provide = Effect.provide(yield* Layer.build(Services.layer(options)))
-  const operations: Operations = {
+  const trace = yield* provide(Tracing.make)
+  const operations = {
     ...Lanes.make(provide),
     ...Processes.make(provide),
     ...Wiki.make(provide),
     ...Health.make(provide),
     ...Loops.make(provide),
   }
-  return operations
+  // Each method opens its own span, so the tracer has to be chosen outside it.
+  const traced = Record.map(operations, (operation: (options: never) => Effect.Effect<unknown, unknown>) =>
+    flow(operation, trace),
+  )
+  return Object.assign(operations, traced)
 })
 
 export class Lanekeeper extends Context.Tag("lanekeeper/Lanekeeper")<Lanekeeper, Operations>() {
