@@ -8,7 +8,7 @@ const anyOf = (...patterns: ReadonlyArray<RegExp>) => new RegExp(patterns.map(({
 
 const status = (codes: string) =>
   new RegExp(
-    String.raw`(?:\b(?:code|HTTP(?:/[\d.]{1,3})?|status|API Error|rejected)|_code|_status)\W{0,3}(?:${codes})\b`,
+    String.raw`(?:\b(?:code|HTTP(?:/[\d.]{1,3})?|status|API Error|rejected)|_code|_status|\bhttp_)\W{0,3}(?:${codes})\b`,
   )
 
 /** wsl.exe prints UTF-16. Read as UTF-8 it has a NUL after each letter, which some readers turn into a space. */
@@ -31,7 +31,6 @@ const table: ReadonlyArray<readonly [Fault["reason"], RegExp]> = [
     "runtime_missing",
     anyOf(
       noDistribution,
-      /\bspawn(?:Sync)? \S.{0,200}? ENOENT\b/,
       /\benv: .{1,40}: No such file/,
       /error while loading shared libraries/,
       /GLIBC_[\d.]{1,12}\W? not found/,
@@ -39,6 +38,7 @@ const table: ReadonlyArray<readonly [Fault["reason"], RegExp]> = [
       /native binary not installed/,
     ),
   ],
+  ["spawn_failed", /\bspawn(?:Sync)? \S.{0,200}? E(?:ACCES|PERM|INVAL)\b/],
   [
     "credits_depleted",
     anyOf(
@@ -80,6 +80,8 @@ const table: ReadonlyArray<readonly [Fault["reason"], RegExp]> = [
       /access token could not be refreshed|OAuth (?:access )?token (?:has expired|(?:has been )?revoked)/,
       /must specify the GEMINI_API_KEY|Missing environment variable: `\w{1,40}_API_KEY/,
       /\b401 Unauthorized|unauthorized \(401\)/,
+      // A healthy agy logs these words too, in the middle of a line.
+      /^\s{0,9}(?:error: )?not logged in\.?\s{0,9}$/,
       status("401"),
     ),
   ],
@@ -101,7 +103,8 @@ const table: ReadonlyArray<readonly [Fault["reason"], RegExp]> = [
     "rate_limited",
     anyOf(
       /exhausted your capacity|resource(?:_| has been )?exhausted|exceeded your current quota/,
-      /\brate.?limit|too many requests/,
+      /(?<![\w/-])rate[ _-]?limit(?:s|ed|ing|_error|_exceeded|Exceeded|Error)?(?![\w/-]|\.\w)/,
+      /too many requests/,
       status("429"),
     ),
   ],
@@ -129,11 +132,15 @@ const notFound = new RegExp(
   "g",
 )
 
-/** The lane's program that a shell says it cannot find. Any other missing command is no fault of a lane. */
-export const missingProgram = (text: string, others: ReadonlyArray<string> = []): string | undefined =>
-  Array.from(text.matchAll(notFound), ([, a, b, c]) => (a ?? b ?? c ?? "").replace(/\.(?:exe|cmd)$/, "")).find(
-    (name) => others.includes(name) || Programs.all.some(({ program }) => program === name),
-  )
+const unspawned = /\bspawn(?:Sync)? (?:\S.{0,200}?[\\/])??([\w.-]{1,64}) ENOENT\b/
+
+/** The program that Node says it cannot start, or the lane's that a shell cannot find. Other commands are no lane's fault. */
+export const missingProgram = (text: string, others: ReadonlyArray<string> = []): string | undefined => {
+  const bare = (name: string | undefined) => name?.replace(/\.(?:exe|cmd)$/, "")
+  const names = Array.from(text.matchAll(notFound), ([, a, b, c]) => bare(a ?? b ?? c))
+  const lanes = [...Programs.all.map(({ program }) => program), ...others]
+  return bare(unspawned.exec(text)?.[1]) ?? lanes.find((program) => names.includes(program))
+}
 
 export interface Context extends RetryTime.Moment {
   /** The programs of lanes besides the agent CLIs that we know. */

@@ -91,6 +91,7 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
   lane: Pick<Account, "name">,
   work: (requestId: string) => Effect.Effect<Recorded<A>, E, R>,
 ) {
+  yield* Effect.annotateCurrentSpan("lane", lane.name)
   const ledger = yield* Ledger
   const { cwd } = yield* Host
   const request_id = randomUUID()
