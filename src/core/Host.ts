@@ -1,9 +1,10 @@
 import * as Os from "node:os"
-import * as Path from "node:path"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { usage } from "./Errors.js"
+
+export { expand, xdgFolder } from "./Places.js"
 
 export type Environment = Readonly<Record<string, string | undefined>>
 
@@ -37,13 +38,3 @@ export class Host extends Context.Tag("lanekeeper/Host")<
       })),
     )
 }
-
-/** Our folder under an XDG base directory. The specification has a relative value ignored. */
-export const xdgFolder = (host: Host["Type"], variable: string, fallback: string): string => {
-  const base = host.env[variable] ?? ""
-  return Path.join(Path.isAbsolute(base) ? base : Path.join(host.home, fallback), "lanekeeper")
-}
-
-/** An absolute path for one that a person wrote, with `~` for their home. */
-export const expand = (host: Host["Type"], path: string, from: string = host.cwd): string =>
-  /^~(\/|$)/.test(path) ? Path.join(host.home, path.slice(1)) : Path.resolve(from, path)

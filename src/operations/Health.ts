@@ -1,5 +1,18 @@
+import * as Effect from "effect/Effect"
+import type * as Errors from "../core/Errors.js"
+import type { Checked } from "../health/Health.js"
+import { decode } from "../options/Fields.js"
+import * as Options from "../options/Health.js"
 import type { Provide } from "./Services.js"
 
-export type Operations = object
+export interface Operations {
+  /** Finds the lanes that need repair, in our ledger or in the given ones. A finding is a `concern`, not an error. */
+  readonly health: (options?: Options.Health) => Effect.Effect<Checked, Errors.InvalidInput | Errors.ResourceFailed>
+}
 
-export const make = (_: Provide): Operations => ({})
+export const make = (provide: Provide): Operations => ({
+  health: Effect.fn("Lanekeeper.health")(function* (options = {}) {
+    const request = yield* decode(Options.Health, options)
+    return yield* (yield* Effect.promise(() => import("../health/Health.js"))).run(request)
+  }, provide),
+})

@@ -1,0 +1,116 @@
+// What the rows add up to, in whatever order they come. A failure is remembered only until a later success is seen.
+import type { Entry } from "../runner/upkeep/Entry.js"
+import * as Meaning from "../runner/upkeep/Meaning.js"
+
+export interface Window {
+  readonly from: number
+  readonly now: number
+}
+
+/** A lane's failures of one cause since its last success. */
+export interface Trail {
+  times: Array<number>
+  latest: Entry
+}
+
+export interface Lane {
+  readonly provider: string
+  /** In the window, as is `successes`. */
+  attempts: number
+  successes: number
+  lastSuccess: number
+  readonly trails: Map<string, Trail>
+  /** The rows of spent quota whose `retry_at` is still ahead. */
+  resets: Array<{ readonly time: number; readonly at: number }>
+}
+
+/** The most lanes and causes that are told apart. Past it, the file is hardly a ledger. */
+export const maxTracked = 10_000
+
+/** A broken lane repeats itself, so few texts stand for most rows. */
+const remembering = (programs: ReadonlyArray<string>) => {
+  const known = new Map<string, string>()
+  return (entry: Entry): string => {
+    if (entry.op !== "" || entry.retryAt !== undefined || entry.stderrTail.length > 2000) {
+      return Meaning.causeOf(entry, programs)
+    }
+    const key = `${entry.provider}\n${entry.status}\n${entry.reason}\n${entry.stderrTail}`
+    const cause = known.get(key) ?? Meaning.causeOf(entry, programs)
+    if (known.size >= 1000) known.clear()
+    known.set(key, cause)
+    return cause
+  }
+}
+
+/** Of two rows of the same millisecond, the same one must win whichever came first. */
+const isLater = (a: Entry, b: Entry) =>
+  a.time > b.time || (a.time === b.time && Meaning.wordsOf(a) > Meaning.wordsOf(b))
+
+const forget = (lane: Lane) => {
+  // A success of the same millisecond is not known to be later.
+  const isOpen = (time: number) => time >= lane.lastSuccess
+  for (const [cause, trail] of lane.trails) {
+    if (isOpen(trail.latest.time)) trail.times = trail.times.filter(isOpen)
+    else lane.trails.delete(cause)
+  }
+  lane.resets = lane.resets.filter(({ time }) => isOpen(time))
+}
+
+export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => {
+  const lanes = new Map<string, Lane>()
+  const causeOf = remembering(programs)
+  let later = 0
+
+  const laneOf = (provider: string): Lane => {
+    const known = lanes.get(provider)
+    if (known !== undefined) return known
+    const lane: Lane = { provider, attempts: 0, successes: 0, lastSuccess: -Infinity, trails: new Map(), resets: [] }
+    lanes.set(provider, lane)
+    return lane
+  }
+
+  const addFailure = (lane: Lane, entry: Entry) => {
+    const { time, retryAt } = entry
+    if (time >= from) lane.attempts++
+    if (time < lane.lastSuccess) return
+    const cause = causeOf(entry)
+    const trail = lane.trails.get(cause) ?? { times: [], latest: entry }
+    lane.trails.set(cause, trail)
+    trail.times.push(time)
+    if (isLater(entry, trail.latest)) trail.latest = entry
+    if (cause === "quota" && retryAt !== undefined && retryAt > now) lane.resets.push({ time, at: retryAt })
+  }
+
+  return {
+    /** Successes are taken first, which spares classifying the failures that they clear. */
+    add: (entries: ReadonlyArray<Entry>): void => {
+      const mended = new Set<Lane>()
+      const others: Array<Entry> = []
+      for (const entry of entries) {
+        if (!Meaning.isAboutLane(entry)) continue
+        if (entry.time > now) later++
+        else if (!Meaning.isSuccess(entry)) others.push(entry)
+        else {
+          const lane = laneOf(entry.provider)
+          if (entry.time >= from) {
+            lane.attempts++
+            lane.successes++
+          }
+          if (entry.time > lane.lastSuccess) mended.add(lane)
+          lane.lastSuccess = Math.max(lane.lastSuccess, entry.time)
+        }
+      }
+      mended.forEach(forget)
+      for (const entry of others) {
+        const lane = laneOf(entry.provider)
+        const matters = entry.time >= from || entry.time >= lane.lastSuccess
+        if (matters && Meaning.isFailure(entry, causeOf)) addFailure(lane, entry)
+      }
+    },
+    isFull: (): boolean => [...lanes.values()].reduce((sum, { trails }) => sum + 1 + trails.size, 0) > maxTracked,
+    /** `later` counts the rows dated after `now`, which are left out. */
+    result: () => ({ lanes: [...lanes.values()], later }),
+  }
+}
+
+export type Tally = ReturnType<typeof make>

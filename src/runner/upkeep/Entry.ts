@@ -1,0 +1,58 @@
+// One row of a ledger, ours or another tool's. Checked by hand and not by Schema: the gate loads no Effect, and
+// `health` reads a million rows in little more time than `JSON.parse` takes.
+import { objectIn, textOf } from "./Json.js"
+
+export interface Entry {
+  /** In epoch milliseconds, as is `retryAt`. */
+  readonly time: number
+  readonly provider: string
+  /** `ok`, an exit code or a word. */
+  readonly status: string
+  /** The row says that it failed, whatever its status. */
+  readonly denied: boolean
+  readonly launched: boolean | undefined
+  /** Set in our own rows, whose `reason` is a verdict. In another tool's, it is just more text. */
+  readonly op: string
+  readonly reason: string
+  readonly stderrTail: string
+  readonly retryAt: number | undefined
+  readonly cwd: string
+}
+
+/** A longer row is unreadable. Real ones are under a kilobyte. */
+export const maxLength = 1024 * 1024
+
+// `Date.parse` alone would read "7" as a day in 2001.
+const isoDay = /^\d{4}-\d\d-\d\d/
+
+export const timeOf = (value: unknown): number | undefined => {
+  const time = typeof value === "string" && isoDay.test(value) ? Date.parse(value) : Number.NaN
+  return Number.isNaN(time) ? undefined : time
+}
+
+const statusOf = (status: unknown, answered: boolean): string => {
+  // Null is how some writers leave a field out, and how Node reports a child that never started or was killed.
+  if (status === undefined || (status === null && answered)) return "ok"
+  return typeof status === "string" || typeof status === "number" ? String(status) : "error"
+}
+
+/** `undefined` unless the line is a JSON object with a time and a provider. */
+export const parse = (line: string): Entry | undefined => {
+  const row = line.length > maxLength ? undefined : objectIn(line)
+  if (row === undefined) return undefined
+  const time = timeOf(row.t)
+  const provider = textOf(row.provider)
+  if (time === undefined || provider === "") return undefined
+  return {
+    time,
+    provider,
+    status: statusOf(row.status, row.ok === true || (typeof row.out === "number" && row.out > 0)),
+    denied: row.ok === false || row.timedOut === true || row.out === 0 || row.out === "0",
+    launched: typeof row.launched === "boolean" ? row.launched : undefined,
+    op: textOf(row.op),
+    reason: textOf(row.reason),
+    stderrTail: textOf(row.stderrTail),
+    retryAt: timeOf(row.retry_at),
+    cwd: textOf(row.cwd),
+  }
+}

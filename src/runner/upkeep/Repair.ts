@@ -1,0 +1,146 @@
+// What each fault is called, and the steps that mend it.
+import * as Failures from "../../lanes/Failures.js"
+import type { Member } from "./Roster.js"
+import * as Text from "./Text.js"
+
+/** What to do, then the commands that do it. */
+type Step = readonly [what: string, ...commands: ReadonlyArray<string>]
+
+interface Remedy {
+  readonly title: string
+  readonly steps: ReadonlyArray<Step>
+}
+
+const wordOf = (text: string) => Text.shellWord(Text.name(text))
+
+/** The command that gets one real answer from the lane, and writes that success to our ledger. */
+export const proofOf = ({ name, runnable }: Member): string =>
+  runnable
+    ? `lanekeeper preflight --lane ${wordOf(name)} --deep`
+    : `lanekeeper exec --lane ${wordOf(name)} -- <the command that failed>`
+
+const wslSteps = ({ cli, program }: Member): ReadonlyArray<Step> => {
+  const inside = "wsl -d Ubuntu -u root --"
+  const node =
+    "apt-get update && apt-get install -y curl ca-certificates && " +
+    "curl -fsSL https://deb.nodesource.com/setup_22.x | bash - && apt-get install -y nodejs"
+  const install: Step = cli?.install
+    ? [`Install Node.js and ${cli.program} inside it:`, `${inside} bash -lc "${node} && ${cli.install}"`]
+    : [`Install ${wordOf(program)} inside it.`]
+  const signIn = "Sign in inside the distribution. Never copy a credential file in: its refresh token works only once."
+  return [
+    ["See which distributions WSL has:", "wsl -l -q"],
+    [
+      "If there is none, install one. Where WSL itself is installed, that needs no restart:",
+      "wsl --install -d Ubuntu --no-launch",
+    ],
+    install,
+    cli ? [signIn, `${inside} ${cli.signIn}`] : [signIn],
+    ["Open a shell there for the last step: lanekeeper launches lanes inside WSL only.", "wsl -d Ubuntu -u root"],
+  ]
+}
+
+const remedyOf = (lane: Member, cause: string, words: string): Remedy => {
+  const { cli } = lane
+  const [name, program] = [wordOf(lane.name), wordOf(lane.program)]
+  const install = (what: string): Step => (cli?.install ? [`${what}:`, cli.install] : [`${what}.`])
+  const onPath: Step = [
+    `Check that the failing job can start it. PATH is short under cron: extend it, or set lanes.${name}.bin.`,
+    `${program} --version`,
+  ]
+  const signIn: Step = cli
+    ? ["Sign in, in your own terminal. If the lane uses an API key, replace the key instead.", cli.signIn]
+    : [`Sign in to ${name} again, or replace its API key.`]
+
+  switch (cause.endsWith("_not_found") ? "not_found" : cause) {
+    case "not_found":
+      return { title: "Its program was not found", steps: [install(`Install ${program}`), onPath] }
+    case "runtime_missing":
+      return Failures.isAboutWsl(words)
+        ? { title: "Its WSL distribution is missing", steps: wslSteps(lane) }
+        : {
+            title: "Its program or runtime is missing",
+            steps: [install(`Install ${program} and what it runs on`), onPath],
+          }
+    case "spawn_failed":
+    case "canary_failed":
+      return {
+        title: "Its program cannot start",
+        steps: [[`Make ${program} executable for the job's user.`], install("Reinstall it if it is damaged"), onPath],
+      }
+    case "auth_required":
+      return { title: "Signed out", steps: [signIn] }
+    case "auth_canary_timeout":
+    case "startup_hang":
+      return {
+        title: "No sign of life: signed out, or hung",
+        steps: [signIn, install("If it still hangs, reinstall it")],
+      }
+    case "keyring_unavailable":
+    case "keyring_timeout":
+      return { title: "Its keyring cannot be read", steps: [["Unlock the keyring for the job's session."], signIn] }
+    case "credits_depleted":
+      return {
+        title: "Out of credits",
+        steps: [[`Add credits to the account of ${name}, or give it one that has some.`]],
+      }
+    case "account_ineligible":
+      return {
+        title: "Its account is not eligible",
+        steps: [["Verify the account, or change to an eligible account or API key. Signing in again will not help."]],
+      }
+    case "model_invalid":
+      return {
+        title: "Its model is unknown",
+        steps: [[`Give --model or lanes.${name}.model one that the account has.`]],
+      }
+    case "version_drift":
+      return {
+        title: "Its program is too old, or not the pinned one",
+        steps: [
+          install(`Go back to the pinned ${program}, or upgrade it`),
+          [
+            "If you keep a new version, pin it and test its isolation:",
+            `lanekeeper pin --lane ${name}`,
+            `lanekeeper probe --lane ${name}`,
+          ],
+        ],
+      }
+    case "quota":
+      return {
+        title: "Its quota is spent",
+        steps: [["Wait for the reset. If it is spent often, send the lane less, or raise its plan."]],
+      }
+    case "rate_limited":
+    case "capacity":
+      return {
+        title: "Its server turns requests away",
+        steps: [[`Wait and retry. If it lasts, lower lanes.${name}.concurrency, or change the model.`]],
+      }
+    case "network":
+      return {
+        title: "Its server cannot be reached",
+        steps: [["Check the network, the proxy variables and the lane's base URL."]],
+      }
+    default:
+      return {
+        title: "It fails for no known cause",
+        steps: [[`Run the failing job by hand, read what ${name} prints, and mend that.`], onPath],
+      }
+  }
+}
+
+/** A fault's title, and numbered steps that end with the command that proves the repair. */
+export const of = (lane: Member, cause: string, words: string, notes: ReadonlyArray<string> = []) => {
+  const { title, steps } = remedyOf(lane, cause, words)
+  const all: ReadonlyArray<Step> = [
+    ...steps,
+    ...notes.map((note): Step => [note]),
+    ["Prove the repair with one real answer:", proofOf(lane)],
+  ]
+  const lines = all.flatMap(([what, ...commands], index) => [
+    `${index + 1}. ${what}`,
+    ...commands.map((command) => `     ${command}`),
+  ])
+  return { title, task: lines.join("\n") }
+}
