@@ -1,0 +1,63 @@
+// What our own ledger says of this turn.
+import * as Path from "node:path"
+import * as Entry from "../runner/upkeep/Entry.js"
+import * as Meaning from "../runner/upkeep/Meaning.js"
+import * as Backwards from "./Backwards.js"
+
+export interface Fault {
+  readonly entry: Entry.Entry
+  readonly cause: string
+  /** It was called from the session's folder. Otherwise it may be another session's. */
+  readonly here: boolean
+}
+
+export interface LaneRecord {
+  /** The last one here, else the last one anywhere. */
+  readonly fault: Fault | undefined
+  readonly lastSuccess: number
+}
+
+export type Record = ReadonlyMap<string, LaneRecord>
+
+/** Rows are appended as runs end, so they are nearly in order. After this many old ones, the turn's are all found. */
+const patience = 200
+
+/** The rows since `began`, from the ledger's end. */
+export function* rowsSince(fd: number, began: number): Generator<Entry.Entry> {
+  let older = 0
+  for (const { bytes } of Backwards.lines(fd, Entry.maxLength)) {
+    const entry = Entry.parse(bytes.toString())
+    if (entry !== undefined && entry.time >= began) {
+      older = 0
+      yield entry
+    } else if (++older >= patience) return
+  }
+}
+
+const isWithin = (folder: string, path: string) => {
+  const way = Path.relative(folder, path)
+  return Path.isAbsolute(path) && !Path.isAbsolute(way) && way.split(Path.sep)[0] !== ".."
+}
+
+const outranks = (a: Fault, b: Fault) => (a.here === b.here ? a.entry.time > b.entry.time : a.here)
+
+export const of = (
+  entries: Iterable<Entry.Entry>,
+  folders: ReadonlyArray<string>,
+  programs: ReadonlyArray<string>,
+): Record => {
+  const record = new Map<string, LaneRecord>()
+  for (const entry of entries) {
+    if (!Meaning.isAboutLane(entry)) continue
+    const known = record.get(entry.provider) ?? { fault: undefined, lastSuccess: -Infinity }
+    if (Meaning.isSuccess(entry)) {
+      record.set(entry.provider, { ...known, lastSuccess: Math.max(known.lastSuccess, entry.time) })
+      continue
+    }
+    const cause = Meaning.causeOf(entry, programs)
+    if (cause === Meaning.ordinary || !Meaning.isFailure(entry, () => cause)) continue
+    const fault = { entry, cause, here: folders.some((folder) => isWithin(folder, entry.cwd)) }
+    if (known.fault === undefined || outranks(fault, known.fault)) record.set(entry.provider, { ...known, fault })
+  }
+  return record
+}
