@@ -1,4 +1,5 @@
 // What each operation takes.
+export * from "./options/Health.js"
 export * from "./options/Lanes.js"
 export * from "./options/Loops.js"
 export * from "./options/Wiki.js"

@@ -9,8 +9,9 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as Decode from "./Decode.js"
 import { InvalidInput } from "./Errors.js"
-import { expand, Host, xdgFolder } from "./Host.js"
+import { expand, Host } from "./Host.js"
 import * as Input from "./Input.js"
+import * as Places from "./Places.js"
 import { Settings } from "./Settings.js"
 
 export { Count, LaneSettings } from "./Settings.js"
@@ -49,7 +50,7 @@ const load = Effect.fnUntraced(function* (source: string | ConfigInput | undefin
   const named = source ?? (host.env.LANEKEEPER_CONFIG || undefined)
   if (typeof named === "string") return yield* read(expand(host, named))
   if (named !== undefined) return yield* decode(named, "config", host.cwd)
-  const usual = Path.join(xdgFolder(host, "XDG_CONFIG_HOME", ".config"), "config.json")
+  const usual = Places.usualConfig(host)
   const exists = yield* Effect.orElseSucceed((yield* FileSystem).exists(usual), () => true)
   return yield* exists ? read(usual) : decode({}, usual, host.cwd)
 })

@@ -32,7 +32,7 @@ export const Count = Schema.Number.pipe(
 )
 
 // A lane's name is also a file name in the state folder, and a word in the commands that we suggest.
-const LaneName = Schema.String.pipe(
+export const LaneName = Schema.String.pipe(
   Schema.pattern(/^(?!(?:extract|unavailable)$)[A-Za-z0-9][\w.-]{0,63}$/, {
     description: "a name of letters, digits, dots, dashes and underscores, other than extract and unavailable",
   }),

@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import type * as Stream from "effect/Stream"
 import type { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
+import { ledgerFile } from "../core/Places.js"
 import { StateFolder } from "./StateFolder.js"
 
 /** The field names are those of the `executor-usage.jsonl` ledgers that users already have. */
@@ -29,8 +30,6 @@ export interface Row {
 /** A row as it is stored. */
 export const stamped = (row: Row) => ({ v: 1, ...row })
 
-const file = "ledger.jsonl"
-
 export class Ledger extends Context.Tag("lanekeeper/Ledger")<
   Ledger,
   {
@@ -46,12 +45,12 @@ export class Ledger extends Context.Tag("lanekeeper/Ledger")<
   static readonly layer = Layer.effect(
     Ledger,
     Effect.map(StateFolder, (state) => {
-      const write = (rows: ReadonlyArray<object>) => state.use(file, (path) => Files.appendRows(path, rows))
+      const write = (rows: ReadonlyArray<object>) => state.use(ledgerFile, (path) => Files.appendRows(path, rows))
       return {
         ready: write([]),
         append: (row) => write([stamped(row)]),
-        location: state.pathOf(file),
-        read: state.stream(file),
+        location: state.pathOf(ledgerFile),
+        read: state.stream(ledgerFile),
       }
     }),
   )

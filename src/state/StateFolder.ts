@@ -7,7 +7,8 @@ import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
-import { expand, Host, xdgFolder } from "../core/Host.js"
+import { Host } from "../core/Host.js"
+import * as Places from "../core/Places.js"
 
 /** The private folder that holds everything we remember between runs. It is made at first use. */
 export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
@@ -28,8 +29,7 @@ export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
     Effect.gen(function* () {
       const host = yield* Host
       const fs = yield* FileSystem
-      const named = host.env.LANEKEEPER_STATE_DIR
-      const root = named ? expand(host, named) : xdgFolder(host, "XDG_STATE_HOME", ".local/state")
+      const root = Places.stateFolder(host)
       const unavailable = (cause: PlatformError) =>
         new ResourceFailed({
           reason: "state_unavailable",
