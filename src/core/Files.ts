@@ -19,6 +19,13 @@ export const sha256 = (content: Uint8Array | string): string => createHash("sha2
 export const isInside = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(Path.join(folder, Path.sep))
 
+/** The real path of something that need not exist yet. `path` is absolute. */
+export const realPathOf = (path: string): Effect.Effect<string, never, FileSystem> =>
+  Effect.orElse(
+    Effect.flatMap(FileSystem, (fs) => fs.realPath(path)),
+    () => Effect.map(realPathOf(Path.dirname(path)), (parent) => Path.join(parent, Path.basename(path))),
+  )
+
 /** `None` when the file is not there. Every other failure stays one. */
 export const ifPresent = <A, R>(
   effect: Effect.Effect<A, PlatformError, R>,
@@ -29,13 +36,27 @@ export const ifPresent = <A, R>(
     () => Effect.succeedNone,
   )
 
+export const isDraft = (name: string): boolean => /^\.lanekeeper-.*\.tmp$/.test(name)
+
+export interface ReplaceOptions {
+  /** Where the draft is written, on the same file system. Beside the file by default. */
+  readonly drafts?: string
+  /** Not even a power cut leaves the file empty. */
+  readonly durable?: boolean
+}
+
 /** Writes a file so that a reader sees the old content or the new, never a part. */
-export const replace = Effect.fnUntraced(function* (path: string, content: Uint8Array | string) {
+export const replace = Effect.fnUntraced(function* (
+  path: string,
+  content: Uint8Array | string,
+  { drafts = Path.dirname(path), durable }: ReplaceOptions = {},
+) {
   const fs = yield* FileSystem
-  const draft = Path.join(Path.dirname(path), `.lanekeeper-${randomUUID()}.tmp`)
+  const draft = Path.join(drafts, `.lanekeeper-${randomUUID()}.tmp`)
   yield* fs.makeDirectory(Path.dirname(path), { recursive: true })
   const old = yield* ifPresent(fs.stat(path))
   yield* fs.writeFile(draft, Predicate.isString(content) ? Buffer.from(content) : content).pipe(
+    Effect.zipRight(durable ? Effect.scoped(Effect.flatMap(fs.open(draft), (file) => file.sync)) : Effect.void),
     Effect.zipRight(Option.isSome(old) ? fs.chmod(draft, old.value.mode) : Effect.void),
     Effect.zipRight(fs.rename(draft, path)),
     Effect.onError(() => Effect.ignore(fs.remove(draft))),

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { Count } from "../core/Config.js"
-import { flag, type Input, lane, Text, timeout } from "./Fields.js"
+import { duration, flag, type Input, lane, Text, timeout } from "./Fields.js"
 
 export const WikiSync = Schema.Struct({
   docs: Text,
@@ -8,9 +8,15 @@ export const WikiSync = Schema.Struct({
   lane,
   timeout,
   concurrency: Schema.optional(Count),
+  wait: duration,
   force: flag,
+  dryRun: flag,
+  strict: flag,
 })
 export type WikiSync = Input<typeof WikiSync>
+
+export const WikiPublish = Schema.Struct({ ...WikiSync.fields, message: Schema.optional(Text), push: flag })
+export type WikiPublish = Input<typeof WikiPublish>
 
 export const Summarize = Schema.Struct({ text: Schema.String, lane, timeout, preflight: flag })
 export type Summarize = Input<typeof Summarize>

@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto"
+import * as Path from "node:path"
+import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Files from "../core/Files.js"
@@ -17,6 +19,15 @@ export interface ProgressLog {
 
 const now = Effect.map(Clock.currentTimeMillis, (millis) => new Date(millis).toISOString())
 
+const kept = 100
+
+/** Names start with the time, so the oldest sort first. */
+const prune = Effect.fnUntraced(function* (fs: FileSystem, folder: string) {
+  const logs = (yield* fs.readDirectory(folder)).filter((name) => /^\d{8}T\d+Z-\w+\.jsonl$/.test(name))
+  for (const name of logs.sort().slice(0, -kept)) yield* fs.remove(Path.join(folder, name), { force: true })
+})
+
+/** Starts a log, and removes all but the job's newest hundred. */
 export const open = Effect.fnUntraced(function* (job: string, first: Event) {
   const state = yield* StateFolder
   const name = `session_logs/${job}/${(yield* now).replace(/[-:.]/g, "")}-${randomUUID().slice(0, 8)}.jsonl`
@@ -30,5 +41,6 @@ export const open = Effect.fnUntraced(function* (job: string, first: Event) {
     // The log is no reason to abandon work that is under way.
     write: (events) => Effect.catchAll(Effect.asVoid(append(events)), ({ guidance }) => Effect.logWarning(guidance)),
   }
+  yield* Effect.ignoreLogged(state.use(name, (path, fs) => prune(fs, Path.dirname(path))))
   return log
 })

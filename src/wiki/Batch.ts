@@ -7,8 +7,8 @@ import { InvalidInput, type LanekeeperError, type ResourceFailed } from "../core
 import type { Lane } from "../lanes/Lane.js"
 import * as Admission from "../runner/Admission.js"
 import * as Blame from "./Blame.js"
-import type { Entry } from "./Catalog.js"
 import * as Docs from "./Docs.js"
+import type { Entry } from "./Records.js"
 import * as Summarize from "./Summarize.js"
 
 export interface Written extends Summarize.Written {
@@ -42,6 +42,7 @@ const summarise = Effect.fnUntraced(function* (lane: Lane, { docs, timeout }: Jo
 
 /** Fails with the lane's fault, once the pages in flight have ended: those are paid for already. */
 export const run = Effect.fn("Batch.run")(function* (lane: Lane, job: Job) {
+  yield* Effect.annotateCurrentSpan({ lane: lane.name, pages: job.pages.length })
   const fault = yield* Ref.make<LanekeeperError | undefined>(undefined)
   const strikes = yield* Ref.make(0)
   const halted = yield* Effect.makeLatch()

@@ -1,22 +1,24 @@
 // The source folder.
+import { readFileSync, statSync } from "node:fs"
 import { readdir } from "node:fs/promises"
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Decode from "../core/Decode.js"
-import type { InvalidInput } from "../core/Errors.js"
+import { InvalidInput } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import * as Input from "../core/Input.js"
+import * as Names from "./Names.js"
 
-export const isPage = (path: string): boolean => /\.(md|markdown)$/i.test(path)
+const maxFiles = 200_000
 
 /** `page-2` before `page-10`, and the same in every locale, so that two machines write one index. */
 const asPeopleCount = new Intl.Collator("en", { numeric: true }).compare
 
 export interface Listing {
-  /** Relative to the folder, with `/` between the parts, sorted. */
-  readonly pages: ReadonlyArray<string>
+  /** Pages and images: relative to the folder, with `/` between the parts, sorted. */
+  readonly files: ReadonlyArray<string>
   /** Links that lead to a folder, out of DOCS, or nowhere. */
   readonly skippedLinks: ReadonlyArray<string>
 }
@@ -24,16 +26,16 @@ export interface Listing {
 /** Both folders are real paths. A folder that cannot be read is an error, or its pages would seem removed. */
 export const list = Effect.fn("Docs.list")(function* (docs: string, wiki: string) {
   const fs = yield* FileSystem
-  const pages: Array<string> = []
+  const files: Array<string> = []
   const skippedLinks: Array<string> = []
 
   const judgeLink = (link: string) =>
     Effect.gen(function* () {
       const target = yield* fs.realPath(link)
       if ((yield* fs.stat(target)).type === "Directory") return "skipped"
-      if (!isPage(link)) return "other"
-      return Files.isInside(docs, target) && !Files.isInside(wiki, target) ? "page" : "skipped"
-    }).pipe(Effect.orElseSucceed(() => (isPage(link) ? "skipped" : "other")))
+      if (!Names.isMirrored(link)) return "other"
+      return Files.isInside(docs, target) && !Files.isInside(wiki, target) ? "file" : "skipped"
+    }).pipe(Effect.orElseSucceed(() => (Names.isMirrored(link) ? "skipped" : "other")))
 
   const folders = [""]
   // The loop also visits what it appends.
@@ -44,19 +46,23 @@ export const list = Effect.fn("Docs.list")(function* (docs: string, wiki: string
       catch: Input.unreadable(here),
     })
     for (const item of items) {
-      const path = Path.posix.join(folder, item.name)
-      const absolute = Path.join(docs, path)
+      const path = folder === "" ? item.name : `${folder}/${item.name}`
+      const absolute = Path.join(here, item.name)
       if (item.name.startsWith(".") || item.name === "node_modules" || absolute === wiki) continue
-      if (item.name.includes("\uFFFD") && (item.isDirectory() || isPage(path))) {
+      if (item.name.includes("\uFFFD") && (item.isDirectory() || Names.isPage(path))) {
         return yield* Input.unreadable(absolute)("its name is not UTF-8, so rename it")
       }
       const link = item.isSymbolicLink() ? yield* judgeLink(absolute) : "other"
       if (item.isDirectory()) folders.push(path)
       else if (link === "skipped") skippedLinks.push(path)
-      else if (link === "page" || (item.isFile() && isPage(path))) pages.push(path)
+      else if (link === "file" || (item.isFile() && Names.isMirrored(path))) files.push(path)
+    }
+    if (files.length > maxFiles) {
+      const guidance = `${docs} holds over ${maxFiles} pages and images, the limit for one wiki. Split it.`
+      return yield* new InvalidInput({ reason: "input_too_large", guidance })
     }
   }
-  const listing: Listing = { pages: pages.sort().sort(asPeopleCount), skippedLinks: skippedLinks.sort() }
+  const listing: Listing = { files: files.sort().sort(asPeopleCount), skippedLinks: skippedLinks.sort() }
   return listing
 })
 
@@ -65,15 +71,17 @@ export interface Page {
   readonly hash: string
 }
 
-export const read = (docs: string, path: string): Effect.Effect<Page, InvalidInput, FileSystem> =>
-  Effect.gen(function* () {
-    const fs = yield* FileSystem
-    const file = Path.join(docs, path)
-    const { size } = yield* Effect.mapError(fs.stat(file), Input.unreadable(file))
-    if (size > Input.maxBytes) return yield* Input.tooLarge(file)
-    const bytes = yield* Effect.mapError(fs.readFile(file), Input.unreadable(file))
-    return { bytes, hash: Files.sha256(bytes) }
-  })
+/** Synchronous, which for thousands of small files is several times faster. */
+export const read = (docs: string, path: string): Effect.Effect<Page, InvalidInput> => {
+  const file = `${docs}/${path}`
+  return Effect.flatMap(
+    Effect.try({
+      try: () => (statSync(file).size > Input.maxBytes ? undefined : readFileSync(file)),
+      catch: Input.unreadable(file),
+    }),
+    (bytes) => (bytes ? Effect.succeed({ bytes, hash: Files.sha256(bytes) }) : Input.tooLarge(file)),
+  )
+}
 
 /** A page's text, or why there is none to summarise. */
 export const textOf = ({ bytes }: Page): Either.Either<string, "not_utf8" | "empty"> => {

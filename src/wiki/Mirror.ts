@@ -1,11 +1,12 @@
-// Copies the pages into the wiki. Only what an earlier sync wrote is ever overwritten or removed.
-import * as Path from "node:path"
+// Copies pages and images into the wiki. Only what an earlier sync wrote is ever overwritten or removed.
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
-import * as Files from "../core/Files.js"
-import type { Catalog, Change, Entry } from "./Catalog.js"
+import * as Progress from "../core/Progress.js"
+import type { Catalog } from "./Catalog.js"
+import * as Chunks from "./Chunks.js"
+import * as Copies from "./Copies.js"
 import * as Docs from "./Docs.js"
-import * as Markdown from "./Markdown.js"
+import type { Change, Entry } from "./Records.js"
 import * as WikiFolder from "./WikiFolder.js"
 
 export type Action = "added" | "updated" | "removed" | "unchanged" | "conflict"
@@ -18,100 +19,71 @@ export interface Mirrored {
 export interface Job {
   readonly docs: string
   readonly wiki: string
-  readonly pages: ReadonlyArray<string>
+  readonly files: ReadonlyArray<string>
+  /** Still in DOCS, but not to be copied. */
+  readonly skipped: ReadonlyArray<string>
   readonly catalog: Catalog
   readonly force: boolean
+  readonly dryRun: boolean
 }
 
-const concurrency = 8
-
-/** The entries of the pages that are new or changed. It reads every page, so a bad one stops us before any write. */
-const survey = Effect.fnUntraced(function* ({ docs, pages, catalog }: Job) {
-  const known = yield* catalog.entries
-  // By content, so that a renamed page keeps its summary.
-  const summaries = new Map([...known.values()].flatMap(({ summary }) => (summary ? [[summary.of, summary]] : [])))
-  const describe = (path: string, page: Docs.Page): Entry => {
-    const text = Docs.textOf(page)
-    const title = Either.isRight(text) ? Markdown.opening(text.right).title : ""
-    return {
-      path,
-      hash: page.hash,
-      written: known.get(path)?.written,
-      title: title || Path.posix.parse(path).name,
-      problem: Either.isLeft(text) ? text.left : undefined,
-      summary: summaries.get(page.hash) ?? known.get(path)?.summary,
-    }
-  }
-  const changed = yield* Effect.forEach(
-    pages,
-    (path) =>
-      Effect.map(Docs.read(docs, path), (page) => (known.get(path)?.hash === page.hash ? [] : [describe(path, page)])),
-    { concurrency },
-  )
-  return changed.flat()
-})
-
-/** What stands in the wiki at an entry's path, and whether it has to stay. */
+/** What stands in the wiki at an entry's path: which copy of ours, and whether it has to stay. */
 const standing = ({ wiki, force }: Job, entry: Entry) =>
   Effect.map(WikiFolder.look(wiki, entry.path), (found) => {
-    if (typeof found === "string") return { whose: found, current: false, stays: found === "blocked" } as const
-    const hash = Files.sha256(found)
-    const ours = hash === entry.written
-    return { whose: ours ? "ours" : "theirs", current: hash === entry.hash, stays: !ours && !force } as const
+    if (typeof found === "string") return { absent: found === "absent", copy: undefined, stays: found === "blocked" }
+    const copy = Copies.recognise(found, entry)
+    return { absent: false, copy, stays: copy === undefined && !force }
   })
 
 interface Step {
+  readonly path: string
   readonly action?: Action
   readonly change?: Change
 }
 
 const retire = Effect.fnUntraced(function* (job: Job, entry: Entry) {
-  const change = { path: entry.path, removed: true } as const
+  const { path } = entry
+  const { absent, copy, stays } = yield* standing(job, entry)
   // We never wrote it, so whatever is there is none of our business.
-  if (entry.written === undefined) return { change } satisfies Step
-  const { whose, stays } = yield* standing(job, entry)
-  if (stays) return { action: "conflict" } satisfies Step
-  if (whose !== "absent") yield* WikiFolder.remove(job.wiki, entry.path)
-  return { action: "removed", change } satisfies Step
+  if ((entry.written ?? copy) === undefined) return { path, change: { path, removed: true } } satisfies Step
+  if (stays) return { path, action: "conflict" } satisfies Step
+  if (!absent && !job.dryRun) yield* WikiFolder.remove(job.wiki, path)
+  return { path, action: "removed", change: { path, removed: true, at: yield* Clock.currentTimeMillis } } satisfies Step
 })
 
-const copy = Effect.fnUntraced(function* (job: Job, entry: Entry) {
-  const { whose, current, stays } = yield* standing(job, entry)
-  if (current) {
-    return {
-      action: "unchanged",
-      ...(whose === "theirs" && { change: { ...entry, written: entry.hash } }),
-    } satisfies Step
+const update = Effect.fnUntraced(function* (job: Job, entry: Entry) {
+  const { path } = entry
+  const { absent, copy, stays } = yield* standing(job, entry)
+  if (copy === entry.hash) {
+    const adopted = copy !== entry.written && { change: { ...entry, written: copy } }
+    return { path, action: "unchanged", ...adopted } satisfies Step
   }
-  if (stays) return { action: "conflict" } satisfies Step
-  const page = yield* Docs.read(job.docs, entry.path)
-  yield* WikiFolder.write(job.wiki, entry.path, page.bytes)
-  return { action: whose === "absent" ? "added" : "updated", change: { ...entry, written: page.hash } } satisfies Step
+  if (stays) return { path, action: "conflict" } satisfies Step
+  const action = absent ? "added" : "updated"
+  if (job.dryRun) return { path, action } satisfies Step
+  const file = yield* Docs.read(job.docs, path)
+  yield* WikiFolder.write(job.wiki, path, file.bytes)
+  return { path, action, change: { ...entry, written: file.hash } } satisfies Step
 })
 
+/** Makes the wiki follow the record, which the survey has brought up to date. */
 export const run = Effect.fn("Mirror.run")(function* (job: Job) {
-  yield* job.catalog.save(yield* survey(job))
-
-  const present = new Set(job.pages)
-  const entries = [...(yield* job.catalog.entries).values()]
-  const steps = new Map<string, Step>()
+  const [present, skipped] = [new Set(job.files), new Set(job.skipped)]
+  const entries = [...job.catalog.records.entries.values()].filter(({ path }) => !skipped.has(path))
+  const gone = entries.filter(({ path }) => !present.has(path))
+  const kept = entries.filter(({ path }) => present.has(path))
   const each = <E, R>(some: ReadonlyArray<Entry>, act: (job: Job, entry: Entry) => Effect.Effect<Step, E, R>) =>
-    Effect.forEach(some, (entry) => Effect.map(act(job, entry), (step) => steps.set(entry.path, step)), { concurrency })
+    Effect.forEach(some, (entry) => act(job, entry))
 
   // Removals first: where case does not count, a page renamed only in case is the same file.
-  yield* each(
-    entries.filter(({ path }) => !present.has(path)),
-    retire,
+  const removals = yield* Chunks.flatMap(gone, (chunk) => each(chunk, retire))
+  const updates = yield* Chunks.flatMap(kept, (chunk, before) =>
+    Effect.zipLeft(each(chunk, update), Progress.report("pages", { done: before + chunk.length, total: kept.length })),
   )
-  yield* each(
-    entries.filter(({ path }) => present.has(path)),
-    copy,
-  )
+  const steps = [...removals, ...updates]
   // After a crash before this, the copies equal their sources, and the next sync adopts them.
-  yield* job.catalog.save([...steps.values()].flatMap(({ change }) => change ?? []))
-
-  return [...steps.keys()].sort().flatMap((path): ReadonlyArray<Mirrored> => {
-    const action = steps.get(path)?.action
-    return action === undefined ? [] : [{ path, action }]
-  })
+  yield* job.catalog.save(steps.flatMap(({ change }) => change ?? []))
+  return steps
+    .flatMap(({ path, action }): ReadonlyArray<Mirrored> => (action === undefined ? [] : [{ path, action }]))
+    .sort((a, b) => (a.path < b.path ? -1 : 1))
 })

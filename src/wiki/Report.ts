@@ -11,16 +11,30 @@ import type {
 import * as Result from "../core/Result.js"
 import type * as Fallback from "../runner/Fallback.js"
 import type * as Preflight from "../runner/Preflight.js"
-import * as Catalog from "./Catalog.js"
 import type { Action, Mirrored } from "./Mirror.js"
+import * as Names from "./Names.js"
+import * as Records from "./Records.js"
+
+export type Counts = Readonly<Record<"added" | "updated" | "removed" | "unchanged" | "conflicts", number>>
+
+/** What a dry run would do. */
+export interface Plan {
+  /** Every file but the unchanged ones. */
+  readonly changes: ReadonlyArray<Mirrored>
+  /** The pages that the first lane would be given. */
+  readonly summarize: ReadonlyArray<string>
+}
 
 export interface Data {
-  readonly pages: Readonly<Record<"added" | "updated" | "removed" | "unchanged" | "conflicts", number>>
-  /** The pages that were changed in the wiki by someone else, and left alone. */
+  readonly pages: Counts
+  readonly images: Counts
+  /** The files that were changed in the wiki by someone else, and left alone. */
   readonly conflicts: ReadonlyArray<string>
   /** Of the pages with text to summarise. */
   readonly summaries: { readonly current: number; readonly missing: number }
   readonly index: string
+  /** Only in a dry run. */
+  readonly plan?: Plan
 }
 
 /** The batch's preflight, with its evidence alongside. */
@@ -55,27 +69,39 @@ export interface Evidence extends Cause, Fallback.Evidence {
   readonly index_summaries: ReadonlyArray<PageAttempt>
   readonly index_page_update: Readonly<Record<"total_attempts" | "succeeded" | "failed" | "skipped", number>>
   readonly skipped_links: ReadonlyArray<string>
+  readonly skipped_images: ReadonlyArray<string>
   readonly progress_log: string
   readonly cleanup?: Cleanup
 }
 
-export const dataOf = (mirrored: ReadonlyArray<Mirrored>, rows: ReadonlyArray<Catalog.Entry>, index: string): Data => {
-  const paths = (action: Action) => mirrored.filter((page) => page.action === action).map(({ path }) => path)
-  const readable = rows.filter(({ problem }) => problem === undefined)
-  const current = readable.filter(Catalog.hasSummary).length
+const countsOf = (files: ReadonlyArray<Mirrored>): Counts => {
+  const count = (action: Action) => files.filter((file) => file.action === action).length
   return {
-    pages: {
-      added: paths("added").length,
-      updated: paths("updated").length,
-      removed: paths("removed").length,
-      unchanged: paths("unchanged").length,
-      conflicts: paths("conflict").length,
-    },
-    conflicts: paths("conflict"),
+    added: count("added"),
+    updated: count("updated"),
+    removed: count("removed"),
+    unchanged: count("unchanged"),
+    conflicts: count("conflict"),
+  }
+}
+
+export const dataOf = (mirrored: ReadonlyArray<Mirrored>, rows: ReadonlyArray<Records.Entry>, index: string): Data => {
+  const readable = rows.filter(({ problem }) => problem === undefined)
+  const current = readable.filter(Records.hasSummary).length
+  return {
+    pages: countsOf(mirrored.filter(({ path }) => Names.isPage(path))),
+    images: countsOf(mirrored.filter(({ path }) => !Names.isPage(path))),
+    conflicts: mirrored.filter(({ action }) => action === "conflict").map(({ path }) => path),
     summaries: { current, missing: readable.length - current },
     index,
   }
 }
+
+export const missing = (count: number, { next_recommendation, next_command, auth_command }: Cause): Result.Concern => ({
+  reason: "summaries_missing",
+  guidance: `${count} ${count === 1 ? "page lacks its" : "pages lack their"} summary. ${next_recommendation ?? "The next sync tries again."}`,
+  command: auth_command ?? next_command ?? null,
+})
 
 export const authOf = (preflight: Either.Either<Preflight.Ready, LanekeeperError>): Auth => {
   const { lane, status, reason, guidance, command, evidence } = Either.match(preflight, {
@@ -114,8 +140,8 @@ export const causeOf = (error: LanekeeperError, stage: Stage): Cause => {
   }
 }
 
+export type Failure = AuthRequired | CleanupUnverified | ResourceFailed | InvalidInput
+
 /** Any other end of the summaries leaves the sync ok: the pages are there, and the evidence has the cause. */
-export const failsTheSync = (
-  error: LanekeeperError,
-): error is AuthRequired | CleanupUnverified | ResourceFailed | InvalidInput =>
+export const failsTheSync = (error: LanekeeperError): error is Failure =>
   ["AuthRequired", "CleanupUnverified", "ResourceFailed", "InvalidInput"].includes(error._tag)

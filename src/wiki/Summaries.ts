@@ -1,69 +1,79 @@
 // The summary stage of a sync: for each lane in turn, one preflight and then the pages that are still due.
-import type * as Arr from "effect/Array"
+import * as Arr from "effect/Array"
+import * as Chunk from "effect/Chunk"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Ref from "effect/Ref"
-import * as Struct from "effect/Struct"
 import type { Cleanup } from "../core/Errors.js"
+import * as Progress from "../core/Progress.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Registry from "../lanes/Registry.js"
 import * as Cleanups from "../process/Cleanups.js"
 import * as Fallback from "../runner/Fallback.js"
 import * as Preflight from "../runner/Preflight.js"
+import * as Recording from "../runner/Recording.js"
 import type { ProgressLog } from "../state/ProgressLog.js"
 import * as Batch from "./Batch.js"
 import * as Blame from "./Blame.js"
-import * as Catalog from "./Catalog.js"
+import type { Catalog } from "./Catalog.js"
+import * as Chunks from "./Chunks.js"
 import * as Docs from "./Docs.js"
 import * as IndexPage from "./IndexPage.js"
 import * as Markdown from "./Markdown.js"
+import * as Records from "./Records.js"
 import * as Report from "./Report.js"
 
 export interface Job extends Pick<Batch.Job, "docs" | "concurrency" | "timeout"> {
   readonly wiki: string
   readonly lanes: Arr.NonEmptyReadonlyArray<Registry.Choice>
-  readonly catalog: Catalog.Catalog
+  readonly wait: Duration.Duration | undefined
+  readonly catalog: Catalog
   /** The entry of each source page, as it is now. */
-  readonly rows: Effect.Effect<ReadonlyArray<Catalog.Entry>>
+  readonly rows: Effect.Effect<ReadonlyArray<Records.Entry>>
+  /** Those that are known already, by the page's hash. */
+  readonly excerpts: ReadonlyMap<string, string>
   readonly log: ProgressLog
 }
 
-interface Progress {
-  readonly lane: string
+export interface State {
+  readonly lane: Registry.Choice
   readonly stage: Report.Stage
   readonly auth: Report.Auth | null
-  readonly pages: ReadonlyArray<Report.PageAttempt>
+  readonly pages: Chunk.Chunk<Report.PageAttempt>
   readonly cleanup: Cleanup | undefined
 }
 
-/** An excerpt is enough for `extract`, and gives way to a model's summary. */
-const isDue = (lane: Registry.Choice) => (entry: Catalog.Entry) =>
-  entry.problem === undefined && (!Catalog.hasSummary(entry) || (Catalog.isExcerpt(entry) && Registry.isAgent(lane)))
-
-const withSummary = (entry: Catalog.Entry, summary: Catalog.Entry["summary"]) => ({
-  ...entry,
-  summary,
-  failures: undefined,
+export const untried = (lane: Registry.Choice): State => ({
+  lane,
+  stage: "preflight",
+  auth: null,
+  pages: Chunk.empty(),
+  cleanup: undefined,
 })
+
+/** An excerpt is enough for `extract`, and gives way to a model's summary. */
+export const isDue = (lane: Registry.Choice) => (entry: Records.Entry) =>
+  entry.problem === undefined &&
+  (!Records.hasSummary(entry) || (Records.isExcerpt(entry.summary) && Registry.isAgent(lane)))
+
+const withSummary = (entry: Records.Entry, summary: Records.Summary) => ({ ...entry, summary, failures: undefined })
 
 export const run = Effect.fn("Summaries.run")(function* (job: Job) {
   const { catalog, log } = job
-  const progress = yield* Ref.make<Progress>({
-    lane: job.lanes[0].name,
-    stage: "preflight",
-    auth: null,
-    pages: [],
-    cleanup: undefined,
-  })
+  const state = yield* Ref.make(untried(job.lanes[0]))
 
   const noteCleanup = (evidence: { readonly cleanup?: Cleanup | undefined }) =>
-    Ref.update(progress, (before) => {
+    Ref.update(state, (before) => {
       const [earlier, later] = [before.cleanup, evidence.cleanup]
       return { ...before, cleanup: earlier && later ? Cleanups.combine(earlier, later) : (earlier ?? later) }
     })
   const noteAttempts = (attempts: ReadonlyArray<Report.PageAttempt>) =>
     Effect.zipRight(
-      Ref.update(progress, Struct.evolve({ pages: (pages) => pages.concat(attempts) })),
+      Ref.update(state, (before) => ({
+        ...before,
+        pages: Chunk.appendAll(before.pages, Chunk.fromIterable(attempts)),
+      })),
       log.write(attempts.map((attempt) => ({ event: "index_summary", ...attempt }))),
     )
 
@@ -71,57 +81,74 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
     const result = yield* Effect.either(Preflight.check(lane, {}))
     const auth = Report.authOf(result)
     yield* Ref.update(
-      progress,
-      (before): Progress => ({ ...before, auth, stage: Either.isRight(result) ? "page" : "preflight" }),
+      state,
+      (before): State => ({ ...before, auth, stage: Either.isRight(result) ? "page" : "preflight" }),
     )
     yield* noteCleanup(Either.merge(result).evidence)
     yield* log.write({ event: "index_auth_preflight", possible_auth_hang: false, ...auth })
     yield* result
   })
 
-  const excerpt = Effect.fnUntraced(function* (pages: ReadonlyArray<Catalog.Entry>) {
+  const excerpt = Effect.fnUntraced(function* (pages: ReadonlyArray<Records.Entry>) {
     const lane = "extract"
-    const ofPage = (entry: Catalog.Entry) =>
-      Effect.map(Docs.read(job.docs, entry.path), (page) => {
-        const { excerpt } = Markdown.opening(Either.getOrElse(Docs.textOf(page), () => ""))
-        return withSummary(entry, { text: excerpt, of: page.hash, lane })
-      })
-    yield* catalog.save(yield* Effect.forEach(pages, ofPage, { concurrency: 8 }))
+    const ofPage = Effect.fnUntraced(function* (entry: Records.Entry) {
+      const known = job.excerpts.get(entry.hash)
+      if (known !== undefined) return withSummary(entry, { text: known, of: entry.hash, lane })
+      const page = yield* Docs.read(job.docs, entry.path)
+      const { excerpt } = Markdown.opening(Either.getOrElse(Docs.textOf(page), () => ""))
+      return withSummary(entry, { text: excerpt, of: page.hash, lane })
+    })
+    yield* catalog.save(yield* Chunks.flatMap(pages, (chunk) => Effect.forEach(chunk, ofPage)))
     yield* noteAttempts(pages.map(({ path }) => ({ path, lane, status: "ok", reason: null })))
+    yield* Progress.report("summaries", { lane, done: pages.length, total: pages.length })
   })
 
-  const summarise = Effect.fnUntraced(function* (lane: Lane, pages: ReadonlyArray<Catalog.Entry>) {
+  const summarise = Effect.fnUntraced(function* (lane: Lane, due: ReadonlyArray<Records.Entry>) {
     const index = yield* IndexPage.keepFresh(job.wiki, job.rows)
-    const onResult: Batch.Job["onResult"] = Effect.fnUntraced(function* (entry, result) {
-      const { path } = entry
+    // Pages with the same content share one launch.
+    const twins = Arr.groupBy(due, ({ hash }) => hash)
+    const counts = yield* Ref.make({ done: 0, failed: 0 })
+
+    const onResult: Batch.Job["onResult"] = Effect.fnUntraced(function* ({ path, hash }, result) {
+      const entries = twins[hash] ?? []
       yield* noteCleanup(Either.merge(result).evidence)
       if (Either.isLeft(result)) {
-        if (Blame.marksPage(result.left)) yield* catalog.save([{ ...entry, failures: (entry.failures ?? 0) + 1 }])
+        const marked = Blame.marksPage(result.left) ? entries : []
+        yield* catalog.save(marked.map((entry) => ({ ...entry, failures: (entry.failures ?? 0) + 1 })))
         yield* noteAttempts([Report.failedAttempt(path, lane.name, result.left)])
-        return yield* Effect.logWarning(`No summary for ${path}: ${result.left.reason}`)
+        yield* Effect.logWarning(`No summary for ${path}: ${result.left.reason}`)
+      } else {
+        const { summary, of, evidence } = result.right
+        yield* catalog.save(entries.map((entry) => withSummary(entry, { text: summary, of, lane: lane.name })))
+        yield* index.touch
+        yield* noteAttempts([
+          { path, lane: lane.name, status: "ok", reason: null, ...(evidence.shortened && { shortened: true }) },
+        ])
       }
-      const { summary, of, evidence } = result.right
-      yield* catalog.save([withSummary(entry, { text: summary, of, lane: lane.name })])
-      yield* index.touch
-      yield* noteAttempts([
-        { path, lane: lane.name, status: "ok", reason: null, ...(evidence.shortened && { shortened: true }) },
-      ])
-      yield* Effect.logInfo(`Summarised ${path}`)
+      const sofar = yield* Ref.updateAndGet(counts, ({ done, failed }) => ({
+        done: done + entries.length,
+        failed: failed + (Either.isLeft(result) ? entries.length : 0),
+      }))
+      yield* Progress.report("summaries", { ...sofar, total: due.length, lane: lane.name, path })
     })
     yield* index.touch
-    yield* Batch.run(lane, { ...job, pages, onResult })
+    yield* Batch.run(lane, { ...job, pages: Object.values(twins).map(Arr.headNonEmpty), onResult })
   }, Effect.scoped)
 
-  const tried = yield* Fallback.tryEach(
-    job.lanes,
-    Effect.fnUntraced(function* (lane) {
-      yield* Ref.update(progress, (before) => ({ ...before, lane: lane.name }))
-      const pages = (yield* job.rows).filter(isDue(lane))
-      if (pages.length === 0) return
-      yield* preflight(lane)
-      if (Registry.isAgent(lane)) yield* summarise(lane, pages)
-      else if (lane.name === "extract") yield* excerpt(pages)
-    }),
-  )
-  return { ...(yield* Ref.get(progress)), ...tried }
+  const onLane = Effect.fnUntraced(function* (lane: Registry.Choice) {
+    yield* Ref.update(state, (before) => ({ ...before, lane }))
+    const pages = (yield* job.rows).filter(isDue(lane))
+    if (pages.length === 0) return
+    if (lane.name !== "unavailable") yield* Progress.report("summaries", { lane: lane.name, total: pages.length })
+    yield* preflight(lane)
+    if (Registry.isAgent(lane)) yield* summarise(lane, pages)
+    else if (lane.name === "extract") yield* excerpt(pages)
+  })
+  // What a preflight or a launch met has its row already.
+  const recorded = (lane: Registry.Choice) =>
+    Effect.tapError(onLane(lane), (error) =>
+      error.evidence.request_id ? Effect.void : Recording.failure("wiki", lane, error),
+    )
+  const tried = yield* Fallback.tryEach(job.lanes, recorded, job.wait)
+  return { ...(yield* Ref.get(state)), ...tried }
 })

@@ -1,19 +1,25 @@
 import * as Path from "node:path"
+import type * as Arr from "effect/Array"
+import * as Chunk from "effect/Chunk"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { within } from "../core/Errors.js"
+import * as Progress from "../core/Progress.js"
 import * as Result from "../core/Result.js"
 import type * as Registry from "../lanes/Registry.js"
 import * as ProgressLog from "../state/ProgressLog.js"
 import * as Catalog from "./Catalog.js"
 import * as Folders from "./Folders.js"
 import * as IndexPage from "./IndexPage.js"
+import * as Lock from "./Lock.js"
 import * as Mirror from "./Mirror.js"
+import * as Names from "./Names.js"
 import * as Report from "./Report.js"
 import * as Summaries from "./Summaries.js"
 import * as Summarize from "./Summarize.js"
+import * as Survey from "./Survey.js"
 
 export interface Request {
   readonly docs: string
@@ -21,57 +27,100 @@ export interface Request {
   readonly lane?: Registry.Names
   readonly concurrency?: number | undefined
   readonly timeout?: Duration.Duration | undefined
+  readonly wait?: Duration.Duration | undefined
   readonly force?: boolean | undefined
+  readonly dryRun?: boolean | undefined
+  readonly strict?: boolean | undefined
 }
 
 export type Synced = Result.Outcome<Report.Data, Report.Evidence>
 
-/** Pages first, then summaries, then the index. */
-export const run = Effect.fn("Sync.run")(function* (request: Request) {
+export interface Job extends Folders.Folders {
+  readonly request: Request
+  readonly lanes: Arr.NonEmptyReadonlyArray<Registry.Choice>
+}
+
+/** Checks the request, and holds the wiki against other syncs for the scope. A dry run disturbs none. */
+export const prepare = Effect.fnUntraced(function* (request: Request) {
   const lanes = yield* Summarize.chooseLanes(request.lane)
-  const { docs, wiki, pages, skippedLinks } = yield* Folders.open(request)
-  const log = yield* ProgressLog.open("wiki_sync", { event: "sync_start", docs, wiki, pages: pages.length })
-  const catalog = yield* Catalog.open(wiki)
-  const rows = Effect.map(catalog.entries, (entries) => pages.flatMap((path) => entries.get(path) ?? []))
-  const report = (mirrored: ReadonlyArray<Mirror.Mirrored>) =>
-    Effect.map(rows, (entries) => Report.dataOf(mirrored, entries, Path.join(wiki, IndexPage.name)))
+  const job: Job = { request, lanes, ...(yield* Folders.find(request)) }
+  if (!request.dryRun) yield* Lock.hold(job.wiki, request.wait)
+  return job
+})
 
-  const mirrored = yield* Mirror.run({ docs, wiki, pages, catalog, force: request.force ?? false })
-  const counts = (yield* report(mirrored)).pages
-  yield* log.write([...mirrored.map((page) => ({ event: "page_sync", ...page })), { event: "pages_synced", ...counts }])
-  for (const link of skippedLinks) yield* Effect.logWarning(`Skipped ${link}: it links to no page inside DOCS.`)
+const mirror = Effect.fnUntraced(function* (job: Job, catalog: Catalog.Catalog) {
+  const { force = false, dryRun = false } = job.request
+  yield* Progress.report("pages", { total: job.files.length })
+  const { changes, excerpts, skippedImages } = yield* Survey.run(job, catalog.records)
+  yield* catalog.save(changes)
+  const mirrored = yield* Mirror.run({ ...job, skipped: skippedImages, catalog, force, dryRun })
+  for (const link of job.skippedLinks) yield* Effect.logWarning(`Skipped ${link}: it links to no file inside DOCS.`)
+  return { mirrored, excerpts, skippedImages }
+})
 
-  const { concurrency, timeout } = request
-  const stage = yield* Summaries.run({ docs, wiki, lanes, catalog, rows, log, concurrency, timeout })
+/** Pages first, then summaries, then the index. A `failure` comes after the pages were synced. */
+export const perform = Effect.fn("Sync.perform")(function* (job: Job) {
+  const { docs, wiki, lanes } = job
+  const { concurrency, timeout, wait, dryRun, strict } = job.request
+  const pages = job.files.filter(Names.isPage)
+  const start = { event: "sync_start", docs, wiki, pages: pages.length, ...(dryRun && { dry_run: true }) }
+  const log = yield* ProgressLog.open("wiki_sync", start)
+  const catalog = yield* dryRun ? Catalog.scratch(wiki) : Catalog.open(wiki)
+  const rows = Effect.sync(() => pages.flatMap((path) => catalog.records.entries.get(path) ?? []))
+
+  const { mirrored, excerpts, skippedImages } = yield* mirror(job, catalog)
+  const report = Effect.map(rows, (entries) => Report.dataOf(mirrored, entries, Path.join(wiki, IndexPage.name)))
+  const counts = { event: "pages_synced", ...(yield* report).pages }
+  yield* log.write([...mirrored.map((file) => ({ event: "page_sync", ...file })), counts])
+
+  const stage = dryRun
+    ? { ...Summaries.untried(lanes[0]), attempts: [], result: Either.void }
+    : yield* Summaries.run({ docs, wiki, lanes, wait, catalog, rows, excerpts, log, concurrency, timeout })
+  const lane = stage.lane.name
   const error = Option.getOrUndefined(Either.getLeft(stage.result))
+  const cause = error ? Report.causeOf(error, stage.stage) : {}
+  const attempts = Chunk.toReadonlyArray(stage.pages)
+  const due = (yield* rows).filter(Summaries.isDue(stage.lane)).map(({ path }) => path)
+  const changes = mirrored.filter(({ action }) => action !== "unchanged")
   const synced: Synced = {
-    lane: stage.lane,
-    data: yield* report(mirrored),
+    lane,
+    data: { ...(yield* report), ...(dryRun && { plan: { changes, summarize: lane === "unavailable" ? [] : due } }) },
     evidence: {
       index_summary_auth: stage.auth,
-      index_summaries: stage.pages,
-      index_page_update: Report.tally(stage.pages),
-      ...(error && Report.causeOf(error, stage.stage)),
+      index_summaries: attempts,
+      index_page_update: Report.tally(attempts),
+      ...cause,
       attempts: stage.attempts,
-      skipped_links: skippedLinks,
+      skipped_links: job.skippedLinks,
+      skipped_images: skippedImages,
       progress_log: log.path,
       ...(stage.cleanup && { cleanup: stage.cleanup }),
     },
+    ...(strict && due.length > 0 && { concern: Report.missing(due.length, cause) }),
   }
   const failure = error && Report.failsTheSync(error) ? error : undefined
   // A sync that fails carries the guidance itself; one that stays ok may never be looked at.
   const advice = error && !failure ? ` ${error.guidance}` : ""
-  if (error) yield* Effect.logWarning(`Summaries stopped on ${stage.lane} (${error.reason}).${advice}`)
+  if (error) yield* Effect.logWarning(`Summaries stopped on ${lane} (${error.reason}).${advice}`)
 
-  const signedOutFromTheStart = error?._tag === "AuthRequired" && stage.pages.length === 0
-  if (!signedOutFromTheStart) {
-    yield* IndexPage.write(wiki, yield* rows).pipe(
-      Effect.mapError((failure) => within(synced)(error?._tag === "CleanupUnverified" ? error : failure)),
-    )
-    yield* log.write({ event: "index_page_update", ...synced.evidence.index_page_update })
-  }
+  const writeIndex = Effect.flatMap(rows, (entries) => IndexPage.write(wiki, entries)).pipe(
+    Effect.zipRight(log.write({ event: "index_page_update", ...synced.evidence.index_page_update })),
+    Effect.as([]),
+    // Someone's edit has left no place for the table, and stays like any other.
+    Effect.catchTag("InvalidInput", ({ guidance }) => Effect.as(Effect.logWarning(guidance), [IndexPage.name])),
+    Effect.mapError((failure) => within(synced)(error?._tag === "CleanupUnverified" ? error : failure)),
+  )
+  const signedOutFromTheStart = error?._tag === "AuthRequired" && attempts.length === 0
+  const conflicts = [...synced.data.conflicts, ...(dryRun || signedOutFromTheStart ? [] : yield* writeIndex)]
 
-  const status = failure ? Result.statusOf(failure) : "ok"
+  const status = failure ? Result.statusOf(failure) : Result.fromOutcome(synced).status
   yield* log.write({ event: "sync_end", status, failure_reason: error?.reason ?? null })
+  return { synced: { ...synced, data: { ...synced.data, conflicts } } satisfies Synced, failure }
+}, Effect.scoped)
+
+export const run = Effect.fn("Sync.run")(function* (request: Request) {
+  const job = yield* prepare(request)
+  yield* IndexPage.check(job.wiki)
+  const { synced, failure } = yield* perform(job)
   return failure ? yield* within(synced)(failure) : synced
 }, Effect.scoped)

@@ -1,9 +1,9 @@
 // Files in the wiki, by their path from its root. No link in it is ever followed.
-import { lstatSync, rmdirSync } from "node:fs"
+// Reads are synchronous, which for thousands of small files is several times faster.
+import { lstatSync, readdirSync, readFileSync, rmdirSync } from "node:fs"
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { orUndefined } from "../core/Try.js"
@@ -11,39 +11,58 @@ import { orUndefined } from "../core/Try.js"
 /** Where our own files live in a wiki. */
 export const ownFolder = ".lanekeeper"
 
+/** Above the index and the record of the largest wiki that we take. */
+const maxBytes = 256 * 1024 * 1024
+
 export const writeFailed = (path: string) => (cause: unknown) =>
   new ResourceFailed({
     reason: "write_failed",
     guidance: `Cannot update ${path} (${Files.describe(cause)}). Mend that and sync again: nothing finished is lost.`,
   })
 
-/** `blocked`: a link or a folder is at the path, or something other than a folder on the way to it. */
-const kindOf = (wiki: string, path: string): "absent" | "file" | "blocked" => {
+/** `blocked`: a link, a folder or a huge file is at the path, or something other than a folder on the way to it. */
+export type Found = Buffer | "absent" | "blocked"
+
+const find = (wiki: string, path: string): Found => {
   const parts = path.split("/")
-  for (let depth = 1; depth <= parts.length; depth++) {
-    const info = lstatSync(Path.join(wiki, ...parts.slice(0, depth)), { throwIfNoEntry: false })
+  let at = wiki
+  for (const [index, part] of parts.entries()) {
+    at += `/${part}`
+    const info = lstatSync(at, { throwIfNoEntry: false })
     if (info === undefined) return "absent"
-    if (depth === parts.length ? !info.isFile() : !info.isDirectory()) return "blocked"
+    if (index < parts.length - 1 ? !info.isDirectory() : !info.isFile() || info.size > maxBytes) return "blocked"
   }
-  return "file"
+  return readFileSync(at)
 }
 
-export const look = Effect.fnUntraced(function* (wiki: string, path: string) {
-  const file = Path.join(wiki, path)
-  const kind = yield* Effect.try({ try: () => kindOf(wiki, path), catch: writeFailed(file) })
-  return kind === "file" ? yield* Effect.mapError((yield* FileSystem).readFile(file), writeFailed(file)) : kind
-})
+export const look = (wiki: string, path: string): Effect.Effect<Found, ResourceFailed> =>
+  Effect.try({ try: () => find(wiki, path), catch: (cause) => writeFailed(Path.join(wiki, path))(cause) })
 
-/** One of our own files, at which nothing else may stand. */
-export const readOwn = (wiki: string, path: string) =>
+/** One of our own files, at which nothing else may stand. Empty if it is not there. */
+export const readOwn = (wiki: string, path: string): Effect.Effect<Buffer, ResourceFailed> =>
   Effect.flatMap(look(wiki, path), (found) =>
     found === "blocked"
-      ? writeFailed(Path.join(wiki, path))("a link or a folder is in its way")
-      : Effect.succeed(found === "absent" ? Option.none() : Option.some(Buffer.from(found))),
+      ? writeFailed(Path.join(wiki, path))(`a link, a folder or a file over ${maxBytes >> 20} MiB is in its way`)
+      : Effect.succeed(found === "absent" ? Buffer.alloc(0) : found),
   )
 
-export const write = (wiki: string, path: string, content: Uint8Array | string) =>
-  Effect.mapError(Files.replace(Path.join(wiki, path), content), writeFailed(Path.join(wiki, path)))
+/** Makes our folder, without the drafts that a killed sync left in it. */
+export const prepare = Effect.fnUntraced(
+  function* (wiki: string) {
+    const fs = yield* FileSystem
+    const folder = Path.join(wiki, ownFolder)
+    yield* fs.makeDirectory(folder, { recursive: true })
+    for (const name of (yield* fs.readDirectory(folder)).filter(Files.isDraft))
+      yield* fs.remove(Path.join(folder, name))
+  },
+  (effect, wiki) => Effect.mapError(effect, writeFailed(Path.join(wiki, ownFolder))),
+)
+
+export const write = (wiki: string, path: string, content: Uint8Array | string, options?: { durable: boolean }) =>
+  Effect.mapError(
+    Files.replace(Path.join(wiki, path), content, { ...options, drafts: Path.join(wiki, ownFolder) }),
+    writeFailed(Path.join(wiki, path)),
+  )
 
 /** Removes a file, and the folders that this leaves empty. */
 export const remove = Effect.fnUntraced(function* (wiki: string, path: string) {
@@ -55,12 +74,13 @@ export const remove = Effect.fnUntraced(function* (wiki: string, path: string) {
   })
 })
 
-/** Whether `a.md` and `A.md` would be one file here, as on macOS and on Windows drives. */
-export const ignoresCase = Effect.fnUntraced(
-  function* (wiki: string) {
-    const fs = yield* FileSystem
-    yield* fs.makeDirectory(Path.join(wiki, ownFolder), { recursive: true })
-    return yield* fs.exists(Path.join(wiki, ownFolder.toUpperCase()))
-  },
-  (effect, wiki) => Effect.mapError(effect, writeFailed(wiki)),
-)
+const otherCase = (name: string) => (name === name.toUpperCase() ? name.toLowerCase() : name.toUpperCase())
+
+/** Whether `a.md` and `A.md` would be one file here, as on macOS and on Windows drives. It writes nothing. */
+export const ignoresCase = (folder: string): Effect.Effect<boolean> =>
+  Effect.suspend(() => {
+    const names = orUndefined(() => readdirSync(folder)) ?? []
+    const other = names.map(otherCase).find((name) => !names.includes(name))
+    if (other !== undefined) return Effect.succeed(orUndefined(() => lstatSync(Path.join(folder, other))) !== undefined)
+    return folder === Path.dirname(folder) ? Effect.succeed(false) : ignoresCase(Path.dirname(folder))
+  })
