@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type * as Errors from "../core/Errors.js"
 import { decode } from "../options/Fields.js"
 import * as Options from "../options/Wiki.js"
+import type { Published } from "../wiki/publish/Publish.js"
 import type { Summarized } from "../wiki/Summarize.js"
 import type { Synced } from "../wiki/Sync.js"
 import type { Provide } from "./Services.js"
@@ -14,6 +15,10 @@ export interface Operations {
     Synced,
     Errors.AuthRequired | Errors.Pending | Errors.CleanupUnverified | Errors.ResourceFailed | Errors.InvalidInput
   >
+  /** Brings the wiki's git checkout up to date, syncs, commits our own files and pushes. */
+  readonly wikiPublish: (
+    options: Options.WikiPublish,
+  ) => Effect.Effect<Published, Errors.Pending | Errors.CleanupUnverified | Errors.ResourceFailed | Errors.InvalidInput>
   /** One summary of one page, after a preflight of its own. */
   readonly summarize: (options: Options.Summarize) => Effect.Effect<Summarized, Errors.LanekeeperError>
 }
@@ -23,6 +28,11 @@ export const make = (provide: Provide): Operations => ({
   wikiSync: Effect.fn("Lanekeeper.wikiSync")(function* (options) {
     const request = yield* decode(Options.WikiSync, options)
     return yield* (yield* Effect.promise(() => import("../wiki/Sync.js"))).run(request)
+  }, provide),
+
+  wikiPublish: Effect.fn("Lanekeeper.wikiPublish")(function* (options) {
+    const request = yield* decode(Options.WikiPublish, options)
+    return yield* (yield* Effect.promise(() => import("../wiki/publish/Publish.js"))).run(request)
   }, provide),
 
   summarize: Effect.fn("Lanekeeper.summarize")(function* (options) {

@@ -19,15 +19,26 @@ type Call<A> = (folder: string, args: ReadonlyArray<string>, options?: Options) 
 // A git hook that calls us hands these down, and they would point git at the hook's repository.
 const location = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/
 
+const failed = (folder: string, args: ReadonlyArray<string>, how: string) =>
+  new ResourceFailed({ reason: "git_failed", guidance: `In ${folder}, git ${args[0]} ${how}.` })
+
+/** What git said last, without its hints, and without the credentials that a remote's URL may hold. */
+export const complaint = ({ stderr }: Subprocess.Completed): string =>
+  Redact.text(stderr.replace(/^hint:.*$/gm, "").slice(-4000), [])
+    .slice(-600)
+    .replace(/\.$/, "")
+
 const make = Effect.map(Host, (host) => {
   const unattended = {
     ...Record.filter(host.env, (_, name) => !location.test(name)),
     GIT_TERMINAL_PROMPT: "0",
+    // Empty, it also silences `core.askPass` and, for git itself, `SSH_ASKPASS`.
+    GIT_ASKPASS: "",
+    SSH_ASKPASS_REQUIRE: "never",
+    GCM_INTERACTIVE: "never",
     GIT_EDITOR: "true",
     LC_ALL: "C",
   }
-  const failed = (folder: string, args: ReadonlyArray<string>, how: string) =>
-    new ResourceFailed({ reason: "git_failed", guidance: `In ${folder}, git ${args[0]} ${how}.` })
 
   const run: Call<Subprocess.Completed> = (folder, args, { stdin, env, timeout = "1 minute" } = {}) =>
     Effect.mapError(
@@ -42,8 +53,10 @@ const make = Effect.map(Host, (host) => {
       ({ how }) => failed(folder, args, how),
     )
   const text: Call<string> = (folder, args, options) =>
-    Effect.flatMap(run(folder, args, options), ({ code, stdout, stderr }) =>
-      code === 0 ? Effect.succeed(stdout) : failed(folder, args, `failed: ${Redact.text(stderr.slice(-600), [])}`),
+    Effect.flatMap(run(folder, args, options), (done) =>
+      done.code === 0
+        ? Effect.succeed(done.stdout)
+        : failed(folder, args, `failed: ${complaint(done) || `exit code ${done.code}`}`),
     )
   return { run, text }
 })
