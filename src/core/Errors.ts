@@ -131,6 +131,7 @@ export class ResourceFailed extends Schema.TaggedError<ResourceFailed>()("Resour
     "git_failed",
     "push_rejected",
     "redis_unreachable",
+    "inngest_unreachable",
   ),
 }) {
   override get message() {
