@@ -1,17 +1,20 @@
 // Slots and temporary folders carry their owner's name, so that anyone can tell a dead owner from a live one.
 import { readFileSync, readlinkSync } from "node:fs"
 import * as Os from "node:os"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Files from "./Files.js"
 import * as ProcStat from "./ProcStat.js"
 import { orUndefined } from "./Try.js"
 
+const boot = () =>
+  Files.sha256(orUndefined(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")) ?? Os.hostname()).slice(
+    0,
+    8,
+  )
+
 /** Where a pid means something: one boot of one machine, in one PID namespace. */
-const realm = () => {
-  const boot = orUndefined(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")) ?? Os.hostname()
-  const namespace = orUndefined(() => readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")) ?? "0"
-  return `${Files.sha256(boot).slice(0, 8)}-${namespace}`
-}
+const realm = () => `${boot()}-${orUndefined(() => readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")) ?? "0"}`
 
 /** This process, as `pid-start-boot-namespace`. The start time is 0 where there is no `/proc`. */
 export const self: Effect.Effect<string> = Effect.sync(
@@ -35,3 +38,10 @@ export const liveness = (name: string): Effect.Effect<"alive" | "dead" | "unknow
     if (stat === undefined) return exists(Number(pid)) ? "unknown" : "dead"
     return stat.alive && stat.start === Number(start) ? "alive" : "dead"
   })
+
+/** Whether the owner is of another boot, and was last heard of before this one began. */
+export const predatesBoot = (name: string, lastHeardOf: Date): Effect.Effect<boolean> =>
+  Effect.map(
+    Clock.currentTimeMillis,
+    (now) => name.split("-")[2] !== boot() && lastHeardOf.getTime() < now - Os.uptime() * 1000,
+  )

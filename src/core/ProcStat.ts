@@ -10,6 +10,7 @@ export interface Identity {
 }
 
 export interface ProcStat extends Identity {
+  readonly parent: number
   readonly group: number
   readonly session: number
   readonly alive: boolean
@@ -22,6 +23,7 @@ export const parse = (stat: string): ProcStat => {
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ")
   return {
     pid: Number.parseInt(stat, 10),
+    parent: Number(fields[1]),
     group: Number(fields[2]),
     session: Number(fields[3]),
     start: Number(fields[19]),

@@ -9,6 +9,8 @@ export const isClean = (cleanup: Cleanup): boolean => cleanup.status === "verifi
 
 export const unverified = (detail: string): Cleanup => ({ status: "unverified", detail })
 
+export const unreadableTable = unverified("the process table cannot be read")
+
 /** The worse of two verdicts, with the details of both. */
 export const combine = (self: Cleanup, that: Cleanup): Cleanup => {
   const { status } = severity.indexOf(that.status) > severity.indexOf(self.status) ? that : self

@@ -40,8 +40,9 @@ export const make = Effect.fnUntraced(function* ({ lifeline, folder, links, requ
       const ready = yield* Effect.option(lifeline.await("Ready"))
       // A guardian that never got ready was never told to start anything.
       if (Option.isNone(ready)) return { status: "verified" } as const
-      const known = new Set(Option.toArray(yield* Effect.option(lifeline.await("Started"))).map(ProcStat.key))
-      const swept = yield* Sweep.marked({ requestId, uid, since: ready.value.since, known }, grace)
+      const child = Option.toArray(yield* Effect.option(lifeline.await("Started")))
+      const start = { known: new Set(child.map(ProcStat.key)), sessions: new Set(child.map(({ pid }) => pid)) }
+      const swept = yield* Sweep.marked({ requestId, uid, since: ready.value.since, ...start }, grace)
       return Cleanups.combine(Cleanups.unverified(`its guardian ${how}, so only marked processes were swept`), swept)
     },
     Effect.provideService(ProcessTable, table),
@@ -65,9 +66,10 @@ export const make = Effect.fnUntraced(function* ({ lifeline, folder, links, requ
     close: yield* lifeline.hangUp.pipe(
       Effect.zipRight(Effect.zipWith(cleared, released, Cleanups.combine)),
       Effect.ensuring(lifeline.sever),
-      // An interrupted caller gets no result, so this is its only word of trouble.
+      // An interrupted caller may have no other word of trouble.
       Effect.tap(({ status, detail }) => detail && Effect.logWarning(`Cleanup ${status}: ${detail}.`)),
-      Effect.withSpan("Guardian.close"),
+      Effect.tap(({ status }) => Effect.annotateCurrentSpan({ status })),
+      Effect.withSpan("Guardian.cleanup"),
       once,
     ),
   }

@@ -1,9 +1,22 @@
-// The end of a run's temporary folder. Shared with the guardian, so free of Effect.
+// A run's temporary folder: its notes, and its end. Shared with the guardian, so free of Effect.
 import * as Fs from "node:fs"
 import * as Path from "node:path"
 import type { Cleanup } from "../core/Errors.js"
 import type { Link } from "../core/Launch.js"
+import type { Identity } from "../core/ProcStat.js"
 import { orUndefined } from "../core/Try.js"
+
+/** JSON lines that tell `sweep` what it needs, should the supervisor and the guardian both be killed. */
+export const notesIn = (folder: string): string => Path.join(folder, ".lanekeeper-run.jsonl")
+
+export interface Note {
+  readonly guardian?: Identity | undefined
+  readonly child?: Identity | undefined
+  readonly links?: ReadonlyArray<Link> | undefined
+}
+
+export const note = (folder: string, facts: Note): void =>
+  Fs.appendFileSync(notesIn(folder), `${JSON.stringify({ v: 1, ...facts })}\n`, { mode: 0o600 })
 
 /** A program that saves its token by rename replaces our link: that file is now the credential. */
 const returnCredential = ({ path, target }: Link): void => {

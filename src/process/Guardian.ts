@@ -20,6 +20,22 @@ export interface Child {
   readonly stop: Effect.Effect<void>
 }
 
+/** A command in the caller's own folder and environment. */
+export interface Command extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
+  /** Ignored when the cell shares our stdin. */
+  readonly stdin: string
+  /** Gives it one pipe for stdout and stderr, which keeps their order. */
+  readonly mergesOutput: boolean
+}
+
+/** A child whose outputs are read apart, each at its reader's pace. */
+export interface Running extends Pick<Child, "stop"> {
+  readonly stdout: Stream.Stream<Uint8Array>
+  readonly stderr: Stream.Stream<Uint8Array>
+  /** With neither code nor signal when the guardian was lost, or the child outlived SIGKILL. */
+  readonly exit: Effect.Effect<Exit>
+}
+
 /** A private temporary folder, and the one child that may run in it. */
 export interface Cell {
   readonly folder: string
@@ -28,7 +44,8 @@ export interface Cell {
   readonly survey: Effect.Effect<ReadonlyArray<Entry>, ResourceFailed>
   /** `None` unless the path is an ordinary file, reached through no link, within the output limit. */
   readonly read: (path: string) => Effect.Effect<Option.Option<string>>
-  readonly launch: (launch: Launch) => Effect.Effect<Child, LaneUnavailable>
+  readonly launch: (launch: Launch) => Effect.Effect<Child, LaneUnavailable | ResourceFailed>
+  readonly start: (command: Command) => Effect.Effect<Running, LaneUnavailable | ResourceFailed>
   /** What closing the scope does, for a caller that wants the verdict. It happens once. */
   readonly close: Effect.Effect<Cleanup>
 }
@@ -37,7 +54,14 @@ export interface Options {
   readonly requestId: string
   /** The time between SIGTERM and SIGKILL. */
   readonly grace: Duration.Duration
+  /** Hands the child this process's own stdin, of which we then read nothing. */
+  readonly sharesStdin?: boolean
 }
+
+/** Is told the verdict on a run that was interrupted, and so has no result to tell it in. */
+export class Witness extends Context.Reference<Witness>()("lanekeeper/Witness", {
+  defaultValue: (): ((cleanup: Cleanup) => Effect.Effect<void>) => () => Effect.void,
+}) {}
 
 export class Guardian extends Context.Tag("lanekeeper/Guardian")<
   Guardian,
@@ -49,10 +73,11 @@ export interface Contained<A, E> {
   readonly cleanup: Cleanup
 }
 
-const notClean = (cleanup: Cleanup) =>
+export const notClean = (cleanup: Cleanup) =>
   new CleanupUnverified({
     reason: cleanup.status === "survivor" ? "cleanup_survivor" : "cleanup_unverified",
     guidance: `The run cannot be shown to have left nothing behind: ${cleanup.detail}. Check that before the next run.`,
+    evidence: { cleanup },
   })
 
 /** Uses a cell and closes it. A cleanup that cannot be verified wins over whatever `use` came to. */

@@ -1,17 +1,24 @@
-// The supervisor's end of a guardian: the one place that wraps `node:child_process`.
+// The supervisor's end of a guardian.
 import { spawn } from "node:child_process"
+import { EventEmitter } from "node:events"
 import { createRequire } from "node:module"
-import { createInterface } from "node:readline"
 import { Duplex, PassThrough, type Readable } from "node:stream"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Decode from "../core/Decode.js"
 import * as Files from "../core/Files.js"
+import { onLines } from "./guardian/Framing.js"
 import { type Order, Report } from "./guardian/Protocol.js"
 
 /** The guardian is gone, without the report that we waited for. */
 export class GuardianLost extends Data.TaggedError("GuardianLost")<{ readonly how: string }> {}
+
+export interface Pipe {
+  readonly readable: Readable
+  /** Ends `readable` after what it holds, though a writer is still there. */
+  readonly cut: () => void
+}
 
 export interface Lifeline {
   readonly send: (order: Order) => Effect.Effect<void>
@@ -21,8 +28,8 @@ export interface Lifeline {
   ) => Effect.Effect<Extract<Report, { _tag: Tag }>, GuardianLost>
   /** Gives the child its whole stdin. */
   readonly feed: (text: string) => Effect.Effect<void>
-  readonly stdout: Readable
-  readonly stderr: Readable
+  readonly stdout: Pipe
+  readonly stderr: Pipe
   /** Tells the guardian to end the run, remove the folder and exit. */
   readonly hangUp: Effect.Effect<void>
   /** Ends the guardian if it is still there, waits for that, and closes our descriptors. */
@@ -31,13 +38,24 @@ export interface Lifeline {
 
 const decodeReport = Decode.json(Report)
 
-const connect = (program: string, args: ReadonlyArray<string>): Lifeline => {
+// A socket announces its end even to no reader; a `PassThrough` keeps it for the first one.
+const pipeFrom = (socket: Duplex): Pipe => {
+  const readable = socket.pipe(new PassThrough())
+  const cut = () => {
+    socket.unpipe(readable)
+    readable.end()
+  }
+  socket.once("close", cut)
+  return { readable, cut }
+}
+
+const connect = (program: string, args: ReadonlyArray<string>, sharesStdin: boolean): Lifeline => {
   const guardian = spawn(process.execPath, [program, ...args], {
     cwd: "/",
     // Nothing of the caller's, such as NODE_OPTIONS, but what this Node may need in order to start.
     env: { LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
     detached: true,
-    stdio: ["ignore", "ignore", "ignore", "pipe", "pipe", "pipe", "pipe"],
+    stdio: ["ignore", "ignore", "ignore", "pipe", sharesStdin ? 0 : "pipe", "pipe", "pipe"],
   })
   const gone = new Promise<string>((resolve) =>
     guardian
@@ -45,14 +63,18 @@ const connect = (program: string, args: ReadonlyArray<string>): Lifeline => {
       .on("error", (error) => resolve(`could not start (${error.message})`)),
   )
   const pipes = guardian.stdio.filter((pipe) => pipe instanceof Duplex)
-  const [lifeline, stdin, stdout, stderr] = pipes
-  if (!lifeline || !stdin || !stdout || !stderr) throw new Error("no pipes could be opened")
+  const [lifeline, stdout, stderr] = [pipes.at(0), pipes.at(-2), pipes.at(-1)]
+  const stdin = sharesStdin ? undefined : pipes.at(1)
+  if (!lifeline || !stdout || !stderr) throw new Error("no pipes could be opened")
   // A broken pipe means that the other end is gone, which the reports tell better.
   for (const pipe of pipes) pipe.on("error", () => {})
 
   const reports: Array<Report> = []
-  const lines = createInterface({ input: lifeline }).on("error", () => {})
-  lines.on("line", (line) => reports.push(...Option.toArray(decodeReport(line))))
+  const lines = new EventEmitter()
+  onLines(lifeline, (line) => {
+    reports.push(...Option.toArray(decodeReport(line)))
+    lines.emit("line")
+  })
   const lost = new Promise((resolve) => lifeline.on("close", resolve)).then(() => gone)
 
   return {
@@ -72,10 +94,9 @@ const connect = (program: string, args: ReadonlyArray<string>): Lifeline => {
         lost.then((how) => resume(new GuardianLost({ how })))
         return Effect.sync(() => lines.off("line", look))
       }),
-    feed: (text) => Effect.sync(() => stdin.end(text)),
-    // A socket announces its end even to no reader; a `PassThrough` keeps it for the first one.
-    stdout: stdout.pipe(new PassThrough()),
-    stderr: stderr.pipe(new PassThrough()),
+    feed: (text) => Effect.sync(() => stdin?.end(text)),
+    stdout: pipeFrom(stdout),
+    stderr: pipeFrom(stderr),
     hangUp: Effect.sync(() => lifeline.end()),
     sever: Effect.promise(async () => {
       guardian.kill("SIGKILL")
@@ -85,8 +106,8 @@ const connect = (program: string, args: ReadonlyArray<string>): Lifeline => {
   }
 }
 
-export const open = (folder: string, requestId: string): Effect.Effect<Lifeline, GuardianLost> =>
+export const open = (args: ReadonlyArray<string>, sharesStdin: boolean): Effect.Effect<Lifeline, GuardianLost> =>
   Effect.try({
-    try: () => connect(createRequire(import.meta.url).resolve("#guardian"), [folder, requestId]),
+    try: () => connect(createRequire(import.meta.url).resolve("#guardian"), args, sharesStdin),
     catch: (cause) => new GuardianLost({ how: `could not start (${Files.describe(cause)})` }),
   })

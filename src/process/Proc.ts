@@ -21,24 +21,20 @@ export const descendants = (pid: number): Array<ProcStat.ProcStat> => {
   return found
 }
 
-/** Every process that started at tick `since` or later. `undefined` where there is no `/proc`. */
+/** Every process, in full for those that started at tick `since` or later. `undefined` where there is no `/proc`. */
 export const table = (since: number): Array<Row> | undefined =>
   orUndefined(() => readdirSync("/proc"))
     ?.filter((name) => /^\d+$/.test(name))
-    .flatMap((name) => {
+    .flatMap((name): Array<Row> => {
       const before = ProcStat.read(Number(name))
-      if (before === undefined || before.start < since) return []
+      if (before === undefined) return []
+      if (before.start < since) return [{ ...before, uid: undefined, environ: undefined }]
       const uid = /^Uid:\s+(\d+)/m.exec(read(`${name}/status`) ?? "")?.[1]
       const environ = read(`${name}/environ`)
       // A process that exited while we read it is gone, not unreadable.
       const after = ProcStat.read(before.pid)
       return after?.start === before.start ? [{ ...after, uid: Number(uid), environ }] : []
     })
-
-/** Signals a process, unless its pid has passed to another since it was read. */
-export const signal = (target: ProcStat.Identity, name: Signal): void => {
-  if (ProcStat.read(target.pid)?.start === target.start) orUndefined(() => process.kill(target.pid, name))
-}
 
 /** Signals a whole process group, and says whether there was one. Signal 0 only asks. */
 export const signalGroup = (group: number, name: Signal | 0): boolean =>

@@ -5,19 +5,31 @@ import type { Identity } from "../core/ProcStat.js"
 import type { Signal } from "./Escalation.js"
 import type { Row } from "./Marker.js"
 import * as Proc from "./Proc.js"
+import * as Tables from "./Tables.js"
 
 export class ProcessTable extends Context.Tag("lanekeeper/ProcessTable")<
   ProcessTable,
   {
-    /** At least every process that started at tick `since` or later. Fails where the table cannot be read. */
+    /** Every process, in full for those that started at tick `since` or later. */
     readonly read: (since: number) => Effect.Effect<ReadonlyArray<Row>, "unreadable">
+    readonly isAlive: (target: Identity) => Effect.Effect<boolean>
     /** Does nothing when the pid now belongs to another process. */
     readonly signal: (target: Identity, signal: Signal) => Effect.Effect<void>
+    readonly killGroup: (group: number) => Effect.Effect<void>
   }
 >() {
-  static readonly layer = Layer.succeed(ProcessTable, {
-    read: (since) =>
-      Effect.suspend(() => Effect.mapError(Effect.fromNullable(Proc.table(since)), () => "unreadable" as const)),
-    signal: (target, signal) => Effect.sync(() => Proc.signal(target, signal)),
-  })
+  static readonly layerOf = (table: () => Tables.Table) =>
+    Layer.succeed(ProcessTable, {
+      read: (since) =>
+        Effect.suspend(() => Effect.mapError(Effect.fromNullable(table().read(since)), () => "unreadable" as const)),
+      isAlive: ({ pid, start }) =>
+        Effect.sync(() => {
+          const stat = table().stat(pid)
+          return stat?.start === start && stat.alive
+        }),
+      signal: (target, signal) => Effect.sync(() => Tables.signal(table(), target, signal)),
+      killGroup: (group) => Effect.sync(() => Proc.signalGroup(group, "SIGKILL")),
+    })
+
+  static readonly layer = ProcessTable.layerOf(Tables.best)
 }

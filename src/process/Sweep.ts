@@ -22,10 +22,11 @@ export const marked: (search: Marker.Search, grace: Duration.Duration) => Effect
         const step = Escalation.step(progress, yield* Clock.currentTimeMillis, found.ours)
         if (step._tag !== "Act") return Cleanups.fromVerdict(step, "best_effort", found.doubtful)
         yield* Effect.forEach(step.signals, ([target, signal]) => table.signal(target, signal), { discard: true })
+        if (step.pastGrace) yield* Effect.forEach(found.groups, table.killGroup, { discard: true })
         yield* Effect.sleep(step.waitMillis)
         search = found.next
         progress = step.next
       }
     },
-    Effect.orElseSucceed(() => Cleanups.unverified("the process table cannot be read")),
+    Effect.orElseSucceed(() => Cleanups.unreadableTable),
   )

@@ -2,11 +2,12 @@
 import { expect, it } from "@effect/vitest"
 import { Clock, Duration, Effect, Fiber, FastCheck as fc, Option, TestClock } from "effect"
 import * as Escalation from "../../src/process/Escalation.js"
+import * as Marker from "../../src/process/Marker.js"
 import { ProcessTable } from "../../src/process/ProcessTable.js"
 import * as Sweep from "../../src/process/Sweep.js"
 
 const marker = "LANEKEEPER_REQUEST_ID=run-1"
-const search = { requestId: "run-1", uid: 1000, since: 500, known: new Set() }
+const search = { requestId: "run-1", uid: 1000, since: 500, known: new Set(), sessions: new Set() }
 
 const ours = fc.record({
   ours: fc.constant(true),
@@ -30,7 +31,10 @@ const stranger = fc.constantFrom(
 const simulate = (specs) => {
   const rows = []
   const signals = []
-  const add = (spec) => rows.push({ pid: 100 + rows.length, start: 600, uid: 1000, alive: true, ...spec })
+  const add = (spec) => {
+    const pid = 100 + rows.length
+    rows.push({ pid, parent: 1, group: pid, session: pid, start: 600, uid: 1000, alive: true, ...spec })
+  }
   const die = (row) => Object.assign(row, { alive: false, environ: undefined, gone: !row.lingersAsZombie })
   const reactions = {
     exits: die,
@@ -47,6 +51,7 @@ const simulate = (specs) => {
         for (const row of rows) if (row.alive && row.exitsByItselfAt <= now) die(row)
         return rows.filter((row) => !row.gone).map((row) => ({ ...row }))
       }),
+    killGroup: (group) => Effect.sync(() => expect(rows.filter((row) => row.group === group && !row.ours)).toEqual([])),
     signal: ({ pid, start }, signal) =>
       Effect.map(Clock.currentTimeMillis, (at) => {
         const row = rows.find((row) => row.pid === pid && row.start === start && row.alive)
@@ -116,4 +121,24 @@ it("never calls a list clear while its dead keep changing", () => {
   for (let now = 0; step._tag === "Act"; now += 50)
     step = Escalation.step(step.next, now, [{ pid: now, start: now, alive: false }])
   expect(step._tag).toBe("Survivors")
+})
+
+it("follows descent and sessions from the marked, and doubts only what could be the run's", () => {
+  const row = (pid, more) => ({ pid, parent: 1, group: pid, session: pid, start: 600, uid: 1000, alive: true, ...more })
+  const { ours, doubtful, groups } = Marker.find(search, [
+    row(10, { environ: marker }),
+    row(11, { environ: "", parent: 10 }),
+    row(12, { environ: "", session: 11, group: 11 }),
+    row(13, { environ: undefined, parent: 10, uid: 0 }),
+    row(20, { environ: undefined, start: 400 }),
+    row(21, { environ: undefined, session: 20, group: 20 }),
+    row(22, { environ: undefined, parent: 21 }),
+    row(23, { environ: marker, session: 20, group: 20 }),
+    row(30, { environ: undefined }),
+  ])
+  expect([ours, doubtful].map((rows) => rows.map(({ pid }) => pid).sort())).toEqual([
+    [10, 11, 12, 23],
+    [13, 30],
+  ])
+  expect(groups).toEqual([10, 11])
 })

@@ -1,63 +1,80 @@
 // Finding and ending everything that the guardian's child started.
-import { setTimeout as sleep } from "node:timers/promises"
 import type { Cleanup } from "../../core/Errors.js"
 import type { ProcStat } from "../../core/ProcStat.js"
 import * as Cleanups from "../Cleanups.js"
 import * as Escalation from "../Escalation.js"
 import * as Marker from "../Marker.js"
 import * as Proc from "../Proc.js"
-import type { Subreaper } from "./Subreaper.js"
+import * as Tables from "../Tables.js"
+import type { Libc } from "./Libc.js"
 
 export interface Family {
-  readonly members: () => ReadonlyArray<ProcStat>
+  /** `undefined` when they cannot be told. */
+  readonly members: () => ReadonlyArray<ProcStat> | undefined
+  /** The process groups that hold nothing but members. */
+  readonly groups: (members: ReadonlyArray<ProcStat>) => Iterable<number>
   readonly signal: (member: ProcStat, signal: Escalation.Signal) => void
   readonly reap: (members: ReadonlyArray<ProcStat>) => void
   readonly conclude: (verdict: Escalation.Verdict) => Cleanup
 }
 
 /** Under a subreaper no process can leave the family, so an empty one is proof. */
-export const adopted = (child: number, subreaper: Subreaper): Family => ({
+export const adopted = (child: number, libc: Libc): Family => ({
   members: () => Proc.descendants(process.pid),
-  signal: Proc.signal,
+  groups: (members) => new Set(members.map(({ group }) => group)),
+  signal: (member, signal) => Tables.signal(Tables.proc, member, signal),
   reap: (members) => {
-    for (const { pid, alive } of members) if (!alive && pid !== child) subreaper.reap(pid)
+    for (const { pid, alive } of members) if (!alive && pid !== child) libc.reap(pid)
   },
   conclude: (verdict) => Cleanups.fromVerdict(verdict, "verified", []),
 })
 
-/** Without one: the child's session, and whoever still carries the marker. */
-export const marked = (child: number, search: Marker.Search): Family => {
-  let found: Marker.Found = { ours: [], doubtful: [], next: search }
+/** Without one: the child's session, whoever still carries the marker, and their descendants. */
+export const marked = (table: Tables.Table, search: Marker.Search): Family => {
+  let found: Marker.Found = { ours: [], doubtful: [], groups: [...search.sessions], next: search }
   return {
     members: () => {
-      const table = Proc.table(search.since) ?? []
-      found = Marker.find(found.next, table)
-      return table.filter((row) => row.session === child || found.ours.includes(row))
+      const rows = table.read(search.since)
+      if (rows !== undefined) found = Marker.find(found.next, rows)
+      return rows && found.ours
     },
-    signal: Proc.signal,
+    groups: () => found.groups,
+    signal: (member, signal) => Tables.signal(table, member, signal),
     reap: () => {},
     conclude: (verdict) => Cleanups.fromVerdict(verdict, "best_effort", found.doubtful),
   }
 }
 
-/** Without `/proc`: the child's process group, which stands as one member. */
+/** With no process table at all: the child's process group, which stands as one member. */
 export const grouped = (child: number): Family => ({
   members: () =>
-    Proc.signalGroup(child, 0) ? [{ pid: child, start: 0, group: child, session: child, alive: true }] : [],
+    Proc.signalGroup(child, 0) ? [{ pid: child, start: 0, parent: 0, group: child, session: child, alive: true }] : [],
+  groups: () => [],
   signal: ({ group }, signal) => Proc.signalGroup(group, signal),
   reap: () => {},
   conclude: (verdict) => Cleanups.fromVerdict(verdict, "best_effort", []),
 })
 
+// `performance` and `node:timers/promises` would each add a module to every run's start-up.
+const now = () => process.uptime() * 1000
+const sleep = (millis: number) => new Promise((resolve) => setTimeout(resolve, millis))
+
 export const end = async (family: Family, graceMillis: number): Promise<Cleanup> => {
-  let progress = Escalation.begin(performance.now(), graceMillis)
+  const killGroups = (members: ReadonlyArray<ProcStat>) => {
+    for (const group of family.groups(members)) Proc.signalGroup(group, "SIGKILL")
+  }
+  let progress = Escalation.begin(now(), graceMillis)
   while (true) {
     const members = family.members()
-    const step = Escalation.step(progress, performance.now(), members)
+    if (members === undefined) {
+      killGroups([])
+      return Cleanups.unreadableTable
+    }
+    const step = Escalation.step(progress, now(), members)
     if (step._tag !== "Act") return family.conclude(step)
     for (const [member, signal] of step.signals) family.signal(member, signal)
     // A process that keeps forking and exiting outruns a kill by pid, but not one of its group.
-    if (step.pastGrace) for (const group of new Set(members.map((m) => m.group))) Proc.signalGroup(group, "SIGKILL")
+    if (step.pastGrace) killGroups(members)
     family.reap(members)
     await sleep(step.waitMillis)
     progress = step.next

@@ -3,10 +3,16 @@ import * as Schema from "effect/Schema"
 import { Cleanup } from "../../core/Errors.js"
 import type { Launch, Link } from "../../core/Launch.js"
 
+/** The ways to find a run's processes, best first. The guardian takes the best that the system has. */
+export type Means = "subreaper" | "proc" | "ps"
+
 export interface Start extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
   readonly _tag: "Start"
   readonly graceMillis: number
   readonly links: ReadonlyArray<Link>
+  /** Descriptor 4 is the supervisor's own stdin. */
+  readonly sharesStdin: boolean
+  readonly mergesOutput: boolean
 }
 
 /** From the supervisor. The third order is the end of the lifeline: stop, and remove the folder. */
@@ -16,7 +22,7 @@ export type Order = Start | { readonly _tag: "Stop" }
 export const Report = Schema.Union(
   Schema.TaggedStruct("Ready", { since: Schema.Number }),
   Schema.TaggedStruct("Started", { pid: Schema.Number, start: Schema.Number }),
-  Schema.TaggedStruct("Refused", { cause: Schema.String }),
+  Schema.TaggedStruct("Refused", { by: Schema.Literal("folder", "program"), cause: Schema.String }),
   Schema.TaggedStruct("Exited", { code: Schema.NullOr(Schema.Number), signal: Schema.NullOr(Schema.String) }),
   Schema.TaggedStruct("Cleared", { cleanup: Cleanup }),
   Schema.TaggedStruct("Released", { cleanup: Cleanup }),
