@@ -1,2 +1,9 @@
 #!/usr/bin/env node
-require("../dist/launch.cjs")
+const argv = process.argv.slice(2)
+
+// The hook runs at the end of every turn, so it loads nothing of the rest.
+if (argv[0] === "gate" && !argv.some((word) => ["--install", "--uninstall", "--help", "-h"].includes(word))) {
+  process.exitCode = require("../dist/gate.cjs").main(argv)
+} else {
+  require("../dist/launch.cjs")
+}

@@ -10,10 +10,10 @@ import { build } from "esbuild"
 process.chdir(fileURLToPath(new URL("../", import.meta.url)))
 const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"))
 
-const bundle = (entry, name, options) =>
+const bundle = (entry, outfile, options) =>
   build({
     entryPoints: [`src/${entry}.ts`],
-    outfile: `dist/${name}.cjs`,
+    outfile: `dist/${outfile}`,
     bundle: true,
     platform: "node",
     format: "cjs",
@@ -39,14 +39,24 @@ const trainCache = () => {
 }
 
 rmSync("dist", { recursive: true, force: true })
-await bundle("process/guardian/main", "guardian")
-await bundle("cli/main", "cli", {
+await bundle("process/guardian/main", "guardian.cjs")
+await bundle("gate/main", "gate.cjs")
+await bundle("cli/main", "cli.cjs", {
   minify: true,
   define: { PACKAGE_VERSION: JSON.stringify(version), "import.meta.url": "__filename" },
   banner: { js: '(function(require,__filename){"use strict";' },
   footer: { js: "})" },
 })
 const hash = createHash("sha256").update(readFileSync("dist/cli.cjs")).digest("hex").slice(0, 12)
-await bundle("cli/launch", "launch", { define: { BUNDLE_HASH: JSON.stringify(hash) } })
+await bundle("cli/launch", "launch.cjs", { define: { BUNDLE_HASH: JSON.stringify(hash) } })
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "--noCheck"], { stdio: "inherit" })
+// Inlined, because the exporter's package would make every user install the OpenTelemetry SDK, which it never loads.
+await bundle("telemetry/Otlp", "lib/telemetry/Otlp.js", {
+  format: "esm",
+  external: ["effect", "@effect/platform"],
+  supported: {},
+})
+// They are in the binary alone, and import what only development installs.
+for (const door of ["cli", "mcp"]) rmSync(`dist/lib/${door}`, { recursive: true, force: true })
+await import("./schema.js")
 trainCache()

@@ -2,4 +2,5 @@
 export * from "./options/Health.js"
 export * from "./options/Lanes.js"
 export * from "./options/Loops.js"
+export * from "./options/Processes.js"
 export * from "./options/Wiki.js"

@@ -19,6 +19,10 @@ export const Invocation = Data.taggedEnum<Invocation>()
 export const has = (argv: ReadonlyArray<string>, flag: string): boolean =>
   Arr.takeWhile(argv, (word) => word !== "--").includes(flag)
 
+/** The first word that is neither a flag nor the configuration's path. */
+export const commandWord = (argv: ReadonlyArray<string>): string | undefined =>
+  argv.find((word, index) => !word.startsWith("-") && argv[index - 1] !== "--config")
+
 interface Given {
   readonly rawName: string
   readonly value: string | undefined

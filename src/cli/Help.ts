@@ -10,7 +10,7 @@ const spell = ({ name, short, value }: Parameter) => [short && `${short},`, name
 const synopsis = ({ path, operands, flags }: Syntax) =>
   [
     ...path,
-    ...operands.map(({ name, required, repeats }) => (repeats ? `-- ${name}…` : required ? name : `[${name}]`)),
+    ...operands.map(({ name, required, repeats }) => (repeats ? `-- ${name}...` : required ? name : `[${name}]`)),
     ...flags.filter(({ required }) => required).map(spell),
   ].join(" ")
 

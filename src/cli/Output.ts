@@ -3,6 +3,7 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
+import * as Ref from "effect/Ref"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Result from "../core/Result.js"
 
@@ -34,21 +35,42 @@ export const success = (
     outcome.concern === undefined ? Effect.void : new Exit({ code: 1 }),
   )
 
-export const failure = (json: boolean, document: Result.Result): Effect.Effect<void> => {
-  const { status, reason, lane, guidance, command, evidence } = document
-  const lastWords = "stderr_tail" in evidence && document.error !== "AuthRequired" && evidence.stderr_tail
+const describe = ({ status, error, reason, lane, guidance, command, evidence }: Result.Result) => {
+  const lastWords = "stderr_tail" in evidence && error !== "AuthRequired" && evidence.stderr_tail
   const lines = [
-    document.error === "InvalidInput"
+    error === "InvalidInput"
       ? `lanekeeper: ${guidance}`
       : `${lane ?? "lanekeeper"}: ${status} (${reason})\n${guidance}`,
     command && `\n  ${command}`,
     lastWords && `\nIts last words: ${lastWords}`,
   ]
-  const text = harmless(lines.filter(Boolean).join("\n"))
-  const complain = Effect.ignore(write("stderr", text))
-  if (!json && document.error === "InvalidInput") return complain
-  return Effect.orElse(write("stdout", json ? JSON.stringify(document) : text), () => complain)
+  return harmless(lines.filter(Boolean).join("\n"))
 }
+
+/** Prints a failure on stderr. A reader that has stopped reading does not hold up our exit. */
+export const complain = (json: boolean, result: Result.Result): Effect.Effect<void> =>
+  Effect.ignore(Effect.timeout(write("stderr", json ? JSON.stringify(result) : describe(result)), "3 seconds"))
+
+/** Tells of a failure, given its usual exit code, and says which to exit with. */
+export type Delivery = (result: Result.Result, code: number, json?: boolean) => Effect.Effect<number>
+
+const onStdout: Delivery = (result, code, json = false) =>
+  Effect.as(
+    !json && result.error === "InvalidInput"
+      ? complain(false, result)
+      : Effect.orElse(write("stdout", json ? JSON.stringify(result) : describe(result)), () => complain(false, result)),
+    code,
+  )
+
+// One for the process, as stdout is: a signal's result is printed after the command's fiber has ended.
+const delivery = Ref.unsafeMake(onStdout)
+
+export const deliverBy = (deliver: Delivery): Effect.Effect<void> => Ref.set(delivery, deliver)
+
+/** For a command whose stdout is someone else's: a child's, or a protocol's. */
+export const keepStdout = deliverBy((result, code, json = false) => Effect.as(complain(json, result), code))
+
+export const failure: Delivery = (...failed) => Effect.flatMap(delivery, (deliver) => deliver(...failed))
 
 export const line = (text: string): Effect.Effect<void> => Effect.ignore(write("stdout", harmless(text)))
 

@@ -3,13 +3,18 @@ import { constants } from "node:os"
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import * as NodePath from "@effect/platform-node/NodePath"
 import * as NodeTerminal from "@effect/platform-node/NodeTerminal"
+import * as Arr from "effect/Array"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
+import * as Ref from "effect/Ref"
+import type { Cleanup } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import * as Result from "../core/Result.js"
+import * as Cleanups from "../process/Cleanups.js"
+import * as Guardian from "../process/Guardian.js"
 import * as App from "./App.js"
 import * as Argv from "./Argv.js"
 import * as Output from "./Output.js"
@@ -18,8 +23,12 @@ import * as Output from "./Output.js"
 declare const PACKAGE_VERSION: string
 
 const argv = process.argv.slice(2)
-const exitWith = (code: number, result: Result.Result) =>
-  Effect.as(Output.failure(Argv.has(argv, "--json"), result), code)
+
+const exitWith = (code: number, result: Result.Result) => {
+  // To Claude Code, a hook's 2 means "block the turn".
+  const usable = code === 2 && Argv.commandWord(argv) === "gate" ? 1 : code
+  return Output.failure(result, usable, Argv.has(argv, "--json"))
+}
 
 // The handlers stay, so that a second signal cannot cut the cleanup short.
 const signalled = Effect.async<"SIGINT" | "SIGTERM" | "SIGHUP">((resume) => {
@@ -27,15 +36,21 @@ const signalled = Effect.async<"SIGINT" | "SIGTERM" | "SIGHUP">((resume) => {
     process.on(signal, () => resume(Effect.succeed(signal)))
 })
 
-const main = Effect.raceFirst(signalled, Effect.as(App.run(argv, PACKAGE_VERSION), undefined)).pipe(
-  Effect.flatMap((signal) =>
-    signal === undefined
-      ? Effect.succeed(0)
-      : exitWith(
-          128 + constants.signals[signal],
-          Result.aborted("interrupted", `Stopped by ${signal}. Run it again to finish.`),
-        ),
-  ),
+const untilSignalled = Effect.gen(function* () {
+  // Those of the runs that a signal cuts short.
+  const verdicts = yield* Ref.make<ReadonlyArray<Cleanup>>([])
+  const signal = yield* Effect.raceFirst(signalled, App.run(argv, PACKAGE_VERSION)).pipe(
+    Effect.provideService(Guardian.Witness, (cleanup) => Ref.update(verdicts, Arr.append(cleanup))),
+  )
+  if (signal === undefined) return 0
+  const all = yield* verdicts
+  const cleanup = all.length > 0 ? all.reduce(Cleanups.combine) : undefined
+  if (cleanup !== undefined && !Cleanups.isClean(cleanup)) return yield* Guardian.notClean(cleanup)
+  const result = Result.aborted("interrupted", `Stopped by ${signal}. Run it again to finish.`)
+  return yield* exitWith(128 + constants.signals[signal], { ...result, evidence: { ...(cleanup && { cleanup }) } })
+})
+
+const main = untilSignalled.pipe(
   Effect.catchTag("Exit", ({ code }) => Effect.succeed(code)),
   Effect.catchAll((error) => exitWith(Result.exitCodeOf(error), Result.fromError(error))),
   Effect.catchAllDefect((defect) =>

@@ -8,6 +8,8 @@ const bare = new RegExp(`^${number}$`)
 const withUnits = new RegExp(`^(?:${term})+$`)
 const terms = new RegExp(term, "g")
 
+export const pattern = `${bare.source}|${withUnits.source}`
+
 /** Reads `500ms`, `30s`, `1h30m`, `7d` or bare seconds. */
 export const toMillis = (text: string): number | undefined => {
   const spelled = bare.test(text) ? `${text}s` : text

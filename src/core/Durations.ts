@@ -34,6 +34,13 @@ export const FromInput = Schema.transformOrFail(Schema.Unknown, Schema.DurationF
         ),
     ),
   encode: (duration) => ParseResult.succeed(format(duration)),
+}).annotations({
+  jsonSchema: {
+    anyOf: [
+      { type: "string", pattern: DurationText.pattern },
+      { type: "number", minimum: 0 },
+    ],
+  },
 })
 
 export const Positive = FromInput.pipe(

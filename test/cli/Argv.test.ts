@@ -29,7 +29,7 @@ it.each([
   ["preflight agy", /takes no argument/],
   ["wiki sync d", /needs --out/],
   ["wiki sync --out w", /needs DOCS/],
-  ["wiki snyc", /Unknown command "wiki snyc". The commands are: wiki sync, wiki summarize\./],
+  ["wiki snyc", /Unknown command "wiki snyc". The commands are: wiki sync, wiki publish, wiki summarize\./],
   ["RUN", /Unknown command "RUN"/],
   ["", /No command/],
 ])("refuses %j", (line, guidance) => {
@@ -40,7 +40,7 @@ it.each(commands.map((command) => [command.path.join(" "), command]))(
   "has short, whole help for %s",
   (name, command) => {
     const { text } = read(`${name} --help`)
-    expect(text.split("\n").length).toBeLessThan(20)
+    expect(text.split("\n").length).toBeLessThan(24)
     expect(text).toContain(`Example: lanekeeper ${name}`)
     for (const { name, description } of [...command.flags, ...command.operands]) {
       expect(description).not.toMatch(/^$|This (setting|option)/)

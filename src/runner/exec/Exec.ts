@@ -1,0 +1,102 @@
+// Any command, tools and all, under the guardian.
+import { constants } from "node:os"
+import { FileSystem } from "@effect/platform/FileSystem"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import { type Cleanup, InvalidInput, type LanekeeperError, usage, within } from "../../core/Errors.js"
+import { expand, Host } from "../../core/Host.js"
+import type { Exit } from "../../core/Launch.js"
+import type { Outcome } from "../../core/Result.js"
+import type { Account } from "../../lanes/Lane.js"
+import * as Registry from "../../lanes/Registry.js"
+import type * as Options from "../../options/Processes.js"
+import * as Guardian from "../../process/Guardian.js"
+import * as Admission from "../Admission.js"
+import * as Recording from "../Recording.js"
+import * as Failure from "./Failure.js"
+import * as Outlets from "./Outlets.js"
+import * as Relay from "./Relay.js"
+
+type Request = typeof Options.Exec.Type
+
+export type Executed = Outcome<
+  { readonly exit_code: number; readonly signal: string | null },
+  { readonly request_id: string; readonly launched: boolean; readonly cleanup: Cleanup }
+>
+
+/** What the ledger calls a command that belongs to no lane. */
+const noLane = "exec"
+
+const signalNumbers: Record.ReadonlyRecord<string, number> = { ...constants.signals }
+
+/** As a shell reports it. */
+const codeOf = ({ code, signal }: Exit) => code ?? 128 + (signalNumbers[signal ?? ""] ?? 0)
+
+const admit = Effect.fnUntraced(function* (lane: Account) {
+  if (lane.settings.disabled) {
+    return yield* new InvalidInput({ reason: "config_invalid", guidance: `The configuration disables ${lane.name}.` })
+  }
+  yield* Admission.checkCooldown(lane)
+  yield* Admission.takeSlot(lane)
+})
+
+const supervise = Effect.fnUntraced(function* (cell: Guardian.Cell, request: Request) {
+  const host = yield* Host
+  const [file, ...args] = request.command
+  const env = Record.filter({ ...host.env, ...request.env }, Predicate.isString)
+  const { writers, areOne } = Outlets.of(request.stdout, request.stderr)
+  const child = yield* cell
+    .start({ file, args, env, cwd: host.cwd, stdin: request.stdin ?? "", mergesOutput: areOne })
+    .pipe(Effect.catchTag("LaneUnavailable", Failure.ofStart(request.command)))
+  return yield* Effect.mapError(Relay.untilOver(child, writers, request), within({ evidence: { launched: true } }))
+})
+
+const attempt = Effect.fnUntraced(function* (lane: Account, request: Request, requestId: string) {
+  if (request.lane !== undefined) yield* admit(lane)
+  const { outcome, cleanup } = yield* Guardian.contain(
+    { requestId, grace: request.grace ?? lane.settings.grace, sharesStdin: request.stdin === undefined },
+    (cell) => supervise(cell, request),
+  )
+  const launched = Either.isRight(outcome) || outcome.left._tag === "CleanupUnverified"
+  const evidence = { request_id: requestId, launched, cleanup }
+  const ending = yield* Either.mapLeft(outcome, within({ evidence }))
+  if (ending._tag === "Overdue") return yield* within({ evidence })(Failure.ofLimit(ending))
+
+  const code = codeOf(ending.exit)
+  const executed: Executed = {
+    lane: request.lane ?? null,
+    data: { exit_code: code, signal: ending.exit.signal },
+    evidence,
+  }
+  const failure = code === 0 ? undefined : yield* Failure.ofExit(lane, request.command, code, ending.tails)
+  if (request.lane !== undefined && failure?.error.reason === "quota") {
+    yield* Effect.ignoreLogged(Admission.startCooldown(lane, failure.error.evidence.retry_after_seconds))
+  }
+  return {
+    value: { executed, error: failure && within(executed)(failure.error) },
+    exited: { code, fault: failure?.fault, stderrTail: failure?.stderrTail },
+  }
+}, Effect.scoped)
+
+// `spawn` would report a missing folder as a missing program.
+const hostIn = Effect.fnUntraced(function* (folder: string | undefined) {
+  const host = yield* Host
+  if (folder === undefined) return host
+  const cwd = expand(host, folder)
+  const info = yield* Effect.option((yield* FileSystem).stat(cwd))
+  if (info._tag === "None" || info.value.type !== "Directory") return yield* usage(`cwd: ${cwd} is not a folder.`)
+  return { ...host, cwd, env: { ...host.env, PWD: cwd } }
+})
+
+const namingOnlyRealLanes = <A, E extends LanekeeperError, R>(effect: Effect.Effect<A, E, R>, { lane }: Request) =>
+  Effect.mapError(effect, (error) => (lane === undefined ? Object.assign(error, { lane: null }) : error))
+
+export const run = Effect.fn("Exec.run")(function* (request: Request) {
+  const lane = yield* Registry.accountOf(request.lane ?? noLane)
+  const { executed, error } = yield* Recording.of("exec", lane, (requestId) => attempt(lane, request, requestId)).pipe(
+    Effect.provideService(Host, yield* hostIn(request.cwd)),
+  )
+  return error === undefined ? executed : yield* error
+}, namingOnlyRealLanes)

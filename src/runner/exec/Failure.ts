@@ -1,0 +1,66 @@
+// Why a supervised command failed, as a typed error.
+import * as Path from "node:path"
+import * as Arr from "effect/Array"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Durations from "../../core/Durations.js"
+import * as Errors from "../../core/Errors.js"
+import * as Redact from "../../core/Redact.js"
+import { type Fault, isOf } from "../../lanes/Fault.js"
+import type { Account } from "../../lanes/Lane.js"
+import * as Programs from "../../lanes/Programs.js"
+import * as Guidance from "../Guidance.js"
+import type { Ending } from "./Relay.js"
+
+type Command = Arr.NonEmptyReadonlyArray<string>
+
+const agentOf = ([file]: Command) => Programs.all.find(({ program }) => program === Path.basename(file))
+
+export const ofStart = (command: Command) => (error: Errors.LaneUnavailable) =>
+  error.evidence.errno === "ENOENT"
+    ? new Errors.LaneUnavailable({ ...error, reason: `${agentOf(command)?.program ?? "command"}_not_found` })
+    : error
+
+export const ofLimit = ({ reason, limit }: Extract<Ending, { _tag: "Overdue" }>) => {
+  const [what, flag] =
+    reason === "idle_timeout" ? ["printed nothing for", "--idle-timeout"] : ["was not done after", "--timeout"]
+  const guidance = `The command ${what} ${Durations.format(limit)}, and was ended. If it needs longer, raise ${flag}.`
+  return new Errors.TimedOut({ reason, guidance })
+}
+
+const errorOf = (lane: Account, command: Command, { reason, retryAfterSeconds }: Fault) => {
+  if (isOf(Errors.Pending)(reason)) return Guidance.pending(lane, reason, retryAfterSeconds)
+  const agent = agentOf(command) ?? Programs.of(lane.settings.kind ?? lane.name)
+  if (isOf(Errors.AuthRequired)(reason)) {
+    const guidance = `${lane.name} is signed out. Sign in from your own terminal, then retry.`
+    return new Errors.AuthRequired({ reason, guidance, command: agent?.signIn ?? null })
+  }
+  const guidance = `${lane.name} cannot work until it is repaired. Run this for the steps.`
+  return new Errors.LaneUnavailable({
+    reason: isOf(Errors.LaneUnavailable)(reason) ? reason : "spawn_failed",
+    guidance,
+    command: "lanekeeper health",
+  })
+}
+
+/** The error of a command that exited with a `code` other than 0, and the line of its own that names the cause. */
+export const ofExit = Effect.fnUntraced(function* (
+  lane: Account,
+  command: Command,
+  code: number,
+  tails: ReadonlyArray<Uint8Array>,
+) {
+  const ErrorLines = yield* Effect.promise(() => import("../../lanes/ErrorLines.js"))
+  const context = { now: yield* Clock.currentTimeMillis, programs: [lane.name] }
+  const named = Arr.findFirst(tails, (tail) => ErrorLines.find(new TextDecoder().decode(tail), context))
+  if (Option.isNone(named)) {
+    return { error: new Errors.RunFailed({ reason: "exit_code", guidance: `The command exited with code ${code}.` }) }
+  }
+  // An argument of any length may be a prompt.
+  const prompts = command.slice(1).filter((argument) => argument.length > 12)
+  const stderrTail = Redact.text(named.value.line, prompts).slice(-200)
+  const error = Errors.within({ evidence: { stderr_tail: stderrTail } })(errorOf(lane, command, named.value.fault))
+  const retryAfterSeconds = error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined
+  return { error, stderrTail, fault: { reason: error.reason, ...(retryAfterSeconds && { retryAfterSeconds }) } }
+})
