@@ -1,3 +1,4 @@
+import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { flag, type Input, Text, timeout } from "./Fields.js"
 
@@ -10,24 +11,39 @@ export const LoopId = Schema.String.pipe(
   ),
 )
 
-/** `id` is one loop's, or `all`, which is the default. */
-export const DiagnoseLoops = Schema.Struct({ id: Schema.optional(LoopId), fix: flag, merge: flag })
+/** `id` is one loop's, or `all`, which is the default. `timeout` is how long a fix waits to see that it worked. */
+export const DiagnoseLoops = Schema.Struct({ id: Schema.optional(LoopId), fix: flag, merge: flag, timeout })
 export type DiagnoseLoops = Input<typeof DiagnoseLoops>
 
 export const LoopStatus = Schema.Struct({ id: Schema.optional(LoopId) })
 export type LoopStatus = Input<typeof LoopStatus>
 
+type Confirm = (question: string) => Effect.Effect<boolean>
+
+/** Without `yes`, `confirm` is asked. Without either, nothing is deleted. */
+export const Consent = Schema.Struct({
+  yes: flag,
+  confirm: Schema.optional(
+    Schema.declare((input): input is Confirm => typeof input === "function", { identifier: "a function" }),
+  ),
+})
+export type Consent = Input<typeof Consent>
+
 export const RestartLoop = Schema.Struct({
   id: LoopId,
   project: Schema.optional(Text),
   prd: Schema.optional(Text),
-  yes: flag,
+  timeout,
+  ...Consent.fields,
 })
 export type RestartLoop = Input<typeof RestartLoop>
 
 /** `id` is one loop's, or `dead`. */
-export const NukeLoops = Schema.Struct({ id: LoopId, yes: flag })
+export const NukeLoops = Schema.Struct({ id: LoopId, ...Consent.fields })
 export type NukeLoops = Input<typeof NukeLoops>
 
-export const WatchLoops = Schema.Struct({ interval: timeout })
+export const CheckLoops = Schema.Struct({ timeout })
+export type CheckLoops = Input<typeof CheckLoops>
+
+export const WatchLoops = Schema.Struct({ interval: timeout, timeout })
 export type WatchLoops = Input<typeof WatchLoops>
