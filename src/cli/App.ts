@@ -53,6 +53,10 @@ export const run = Effect.fnUntraced(function* (argv: ReadonlyArray<string>, ver
   const invocation = yield* Argv.read(commands, argv)
   if (invocation._tag === "Help") return yield* show("help", invocation.text)
   if (invocation._tag === "Version") return yield* show("version", version)
+  if (invocation._tag === "Completions") {
+    const { script } = yield* Effect.promise(() => import("./Completions.js"))
+    return yield* show("completions", script(invocation.shell, commands))
+  }
   const cli = Command.run(treeOf("lanekeeper", commands, 0), { name: "lanekeeper", version })
   yield* cli(["node", "lanekeeper", ...invocation.args]).pipe(
     Effect.catchIf(ValidationError.isValidationError, ({ error }) => usage(Syntax.paragraphs(error).join(" "))),

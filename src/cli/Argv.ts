@@ -8,9 +8,13 @@ import { InvalidInput } from "../core/Errors.js"
 import * as Help from "./Help.js"
 import type { Syntax } from "./Syntax.js"
 
+const shells = ["bash", "zsh", "fish", "sh"] as const
+export type Shell = (typeof shells)[number]
+
 export type Invocation = Data.TaggedEnum<{
   Help: { readonly text: string }
   Version: object
+  Completions: { readonly shell: Shell }
   Command: { readonly args: ReadonlyArray<string> }
 }>
 export const Invocation = Data.taggedEnum<Invocation>()
@@ -67,9 +71,9 @@ export const read = (
   }
   if (has(argv, "--version")) return Either.right(Invocation.Version())
   if (argv[0] === "--completions") {
-    const known = /^--completions (sh|bash|zsh|fish)$/.test(argv.join(" "))
-    return known
-      ? Either.right(Invocation.Command({ args: argv }))
+    const shell = shells.find((name) => name === argv.slice(1).join(" "))
+    return shell
+      ? Either.right(Invocation.Completions({ shell }))
       : refuse("--completions takes bash, zsh or fish, alone.")
   }
   if (command === undefined) {
