@@ -11,6 +11,7 @@ import * as Decode from "./Decode.js"
 import { InvalidInput } from "./Errors.js"
 import { expand, Host } from "./Host.js"
 import * as Input from "./Input.js"
+import * as JsonText from "./JsonText.js"
 import * as Places from "./Places.js"
 import { Settings } from "./Settings.js"
 
@@ -32,15 +33,23 @@ const decode = Effect.fnUntraced(function* (input: unknown, origin: string, fold
     ...(lane.command && { command: Arr.modifyNonEmptyHead(lane.command, program) }),
     ...(lane.token_file && { token_file: expand(host, lane.token_file, folder) }),
   }))
-  return { ...config, lanes }
+  const { restart_command, worktree_root } = config.loop ?? {}
+  const loop = {
+    ...config.loop,
+    ...(restart_command && { restart_command: Arr.modifyNonEmptyHead(restart_command, program) }),
+    ...(worktree_root && { worktree_root: expand(host, worktree_root, folder) }),
+  }
+  return { ...config, lanes, loop }
 })
 
 const read = Effect.fnUntraced(function* (path: string) {
   const text = yield* Effect.mapError(Input.fromFile(path), (error) => invalid(error.guidance))
   const input = yield* Either.mapLeft(
     Schema.decodeEither(Schema.parseJson())(text.trim() === "" ? "{}" : text),
-    (error) => invalid(`${path} is not valid JSON: ${Decode.explain(error)}`),
+    (error) => invalid(`${path} is not valid JSON: ${JsonText.explain(text, Decode.explain(error))}`),
   )
+  const repeated = JsonText.repeatedKey(text)
+  if (repeated !== undefined) yield* Effect.logWarning(`${path}: ${repeated}`)
   return yield* decode(input, path, Path.dirname(path))
 })
 

@@ -13,7 +13,10 @@ const optional = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
 const orElse = <A, I>(schema: Schema.Schema<A, I>, fallback: A, description: string) =>
   Schema.optionalWith(schema, { exact: true, default: () => fallback }).annotations({ description, default: fallback })
 
-const Text = Schema.NonEmptyString
+// A pasted value often ends in a space.
+const Text = Schema.compose(Schema.Trim, Schema.NonEmptyString).annotations({
+  jsonSchema: { type: "string", pattern: "\\S" },
+})
 
 const Argv = Schema.NonEmptyArray(Schema.String).pipe(
   Schema.filter(([program]) => program !== "" || "must start with a program"),

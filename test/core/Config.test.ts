@@ -1,7 +1,10 @@
+import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { NodeFileSystem } from "@effect/platform-node"
+import Ajv from "ajv"
 import { Duration, Effect } from "effect"
 import { expect, it } from "vitest"
+import jsonSchema from "../../dist/config.schema.json" with { type: "json" }
 import { Config } from "../../src/core/Config.js"
 import { Host } from "../../src/core/Host.js"
 import { makeWorld } from "../support/World.js"
@@ -53,6 +56,27 @@ it("reads a file with a byte order mark and CRLF as a clean one", async () => {
   expect((await loadText('\uFEFF{\r\n"default_lanes": ["x"]\r\n}\r\n')).default_lanes).toEqual(["x"])
 })
 
+it("reads a pasted value without its spaces, and the loops' paths from the file's folder", async () => {
+  const world = makeWorld()
+  const config = {
+    lanes: { agy: { model: " m ", pass_env: ["PROXY "] } },
+    loop: { restart_command: ["./up", " a"], worktree_root: "trees" },
+  }
+  expect(await load(world.env, world.write("etc/c.json", JSON.stringify(config)))).toMatchObject({
+    lanes: { agy: { model: "m", pass_env: ["PROXY"] } },
+    loop: { restart_command: [world.path("etc/up"), " a"], worktree_root: world.path("etc/trees") },
+  })
+})
+
+it("warns of a key that stands twice", async () => {
+  const world = makeWorld()
+  const file = world.write("c.json", '{"lanes": {"agy": {"disabled": true}},\n"lanes": {}}')
+  expect(await world.json(["preflight", "--lane", "extract", "--config", file])).toMatchObject({
+    ok: true,
+    stderr: `warning: ${file}: "lanes" stands again on line 2, and only its last value counts.\n`,
+  })
+})
+
 it.each([
   ['{"lanes":{"agy":{"timout":"5m"}}}', /lanes\.agy\.timout: is unexpected/],
   ['{"lane":{}}', /lane: is unexpected/],
@@ -63,7 +87,9 @@ it.each([
   ['{"lanes":{"agy":{"concurrency":0}}}', /concurrency: must be a whole number above zero/],
   ['{"lanes":{"../up":{}}}', /\.\.\/up: is unexpected/],
   ['{"version":2}', /version: Expected 1/],
-  ['{"lanes":{},}', /given\.json is not valid JSON/],
+  ['{\n"lanes":{},\n}', /given\.json is not valid JSON: .* on line 3\. .*no comma after the last/],
+  ["// mine\n{}", /not valid JSON: .*no comment/],
+  ['{"lanes":{"agy":{"model":" "}}}', /model: Expected a non empty string/],
   [Buffer.from("\uFEFF{}", "utf16le"), /given\.json is not UTF-8/],
 ])("names what is wrong with %s", async (content, guidance) => {
   expect(await loadText(content)).toMatchObject({ reason: "config_invalid", guidance: expect.stringMatching(guidance) })
@@ -73,4 +99,30 @@ it("refuses a named file that is missing", async () => {
   expect((await load({ HOME: "/nonexistent" }, "/nonexistent/c.json")).guidance).toMatch(
     /Cannot read .*c\.json: ENOENT/,
   )
+})
+
+const isValid = new Ajv().compile(jsonSchema)
+const documented = /```json\n(.*?)```/s.exec(
+  readFileSync(new URL("../../docs/configuration.md", import.meta.url), "utf8"),
+)
+const lane = (settings) => ({ lanes: { a: settings } })
+
+it.each([
+  [true, JSON.parse(documented[1])],
+  [true, { version: 1, slot_lease: "1m30s", loop: { min_functions: 0, grace: 0, restart_command: ["x"] } }],
+  [true, lane({ timeout: 1.5, grace: "0", canary_timeout: "500ms", base_url: "https://example.com", env: { A: "" } })],
+  [false, { lane: {} }],
+  [false, { default_lanes: [] }],
+  [false, { lanes: { extract: {} } }],
+  [false, { lanes: { "../up": {} } }],
+  [false, lane({ timout: "5m" })],
+  [false, lane({ timeout: "soon" })],
+  [false, lane({ grace: -1 })],
+  [false, lane({ model: " " })],
+  [false, lane({ concurrency: 1.5 })],
+  [false, lane({ base_url: "example.com" })],
+  [false, lane({ command: "ollama run" })],
+])("is judged alike by the JSON Schema: %s for %j", async (valid, config) => {
+  const { _tag } = await load({ HOME: "/nonexistent" }, config)
+  expect([_tag === undefined, isValid(config)]).toEqual([valid, valid])
 })
