@@ -1,3 +1,3 @@
 import type { Group } from "../Group.js"
 
-export const group: Group = {}
+export const group: Group = { mcp: () => import("../commands/Mcp.js") }

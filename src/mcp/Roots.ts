@@ -1,0 +1,42 @@
+// The folders that an agent may name a path in.
+import { FileSystem } from "@effect/platform/FileSystem"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { type InvalidInput, usage } from "../core/Errors.js"
+import * as Files from "../core/Files.js"
+import { expand, Host } from "../core/Host.js"
+
+const make = Effect.fnUntraced(function* (named: ReadonlyArray<string>) {
+  const fs = yield* FileSystem
+  const host = yield* Host
+  const folders = yield* Effect.forEach(named.length > 0 ? named : [host.cwd], (root) =>
+    fs.realPath(expand(host, root)).pipe(
+      Effect.tap((folder) => fs.readDirectory(folder)),
+      Effect.mapError((cause) => usage(`--root ${root} is not a folder that can be read (${Files.describe(cause)}).`)),
+    ),
+  )
+  const admit = Effect.fnUntraced(
+    function* (argument: string, path: string) {
+      const real = yield* Files.realPathOf(expand(host, path))
+      if (folders.some((folder) => Files.isInside(folder, real))) return real
+      return yield* usage(
+        `${argument} (${path}) leads outside ${folders.join(" and ")}. A person can allow another folder with --root.`,
+      )
+    },
+    Effect.provideService(FileSystem, fs),
+  )
+  return { folders, admit }
+})
+
+export class Roots extends Context.Tag("lanekeeper/Roots")<
+  Roots,
+  {
+    readonly folders: ReadonlyArray<string>
+    /** The path without links or `..`, if that lies in a root. Only this one may be used: it is what was judged. */
+    readonly admit: (argument: string, path: string) => Effect.Effect<string, InvalidInput>
+  }
+>() {
+  /** The named folders, or else the working folder. */
+  static readonly layer = (named: ReadonlyArray<string>) => Layer.effect(Roots, make(named))
+}
