@@ -6,6 +6,7 @@ export default defineConfig({
     exclude: ["test/real/**"],
     // The timeout only catches a hang: no test depends on how fast the machine is.
     testTimeout: 120_000,
+    hookTimeout: 120_000,
     // Equal, because a pool that shrinks can end an idle worker just as it is given a file.
     minWorkers: 3,
     maxWorkers: 3,

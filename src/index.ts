@@ -13,13 +13,16 @@ export {
   TimedOut,
   VersionDrift,
 } from "./core/Errors.js"
-export type { Outcome, Result } from "./core/Result.js"
-export { Lanekeeper } from "./Lanekeeper.js"
+export { Progress, type Update as ProgressUpdate } from "./core/Progress.js"
+export type { Concern, Outcome, Result } from "./core/Result.js"
+export type { Checked } from "./health/Health.js"
+export { Lanekeeper, type Operations } from "./Lanekeeper.js"
 export type * as Options from "./Options.js"
 export type { Answered, Ready } from "./operations/Lanes.js"
 export type { LayerOptions } from "./operations/Services.js"
 export type { Executed } from "./runner/exec/Exec.js"
 export type { Swept } from "./runner/exec/Sweeping.js"
 export type { Pinned } from "./runner/Pin.js"
+export type { Published } from "./wiki/publish/Publish.js"
 export type { Summarized } from "./wiki/Summarize.js"
 export type { Synced } from "./wiki/Sync.js"

@@ -1,7 +1,12 @@
 // The built package, by its name, as a worker would use it.
+import * as Fs from "node:fs"
+import { join } from "node:path"
 import { Effect, Fiber } from "effect"
+import { execa } from "execa"
 import { AuthRequired, Lanekeeper } from "lanekeeper"
+import * as Testing from "lanekeeper/testing"
 import { expect, it } from "vitest"
+import { checkout, makeConsumer } from "./support/Consumer.js"
 import { makeWorld, until } from "./support/World.js"
 
 const use = (world, program) =>
@@ -26,7 +31,7 @@ it("has cleaned up by the time that an interruption returns", async () => {
 })
 
 it.each([
-  [{ default_lanes: ["x"], lanes: { x: { kind: "claude" } } }, {}, /"claude" is not a kind that this version runs/],
+  [{ default_lanes: ["x"], lanes: { x: { kind: "other" } } }, {}, /"other" is not a kind/],
   [{ lanes: { agy: { base_url: "http://127.0.0.1:1" } } }, {}, /base_url does not apply/],
   [{ lanes: { agy: { disabled: true } } }, {}, /disables agy/],
   [{}, { lanes: ["agy"] }, /lanes: is unexpected/],
@@ -37,4 +42,73 @@ it.each([
     Effect.runPromise,
   )
   expect(error).toMatchObject({ _tag: "InvalidInput", guidance: expect.stringMatching(guidance) })
+})
+
+it("plays a script step by step, and dies where the script is silent", async () => {
+  const { layer, calls } = Testing.scripted({
+    run: [Testing.signedOut(), Testing.pending(5), ({ prompt }) => Testing.ok({ text: prompt })],
+    health: Testing.ok({ healthy: true }),
+  })
+  const call = (method, options = undefined) =>
+    Effect.flatMap(Lanekeeper, (lanekeeper) => lanekeeper[method](options)).pipe(
+      Effect.merge,
+      Effect.provide(layer),
+      Effect.runPromise,
+    )
+  expect(await call("run", { prompt: "a" })).toBeInstanceOf(AuthRequired)
+  expect((await call("run", { prompt: "b" })).evidence).toEqual({ retry_after_seconds: 5 })
+  expect(await call("run", { prompt: "c" })).toEqual({ lane: "scripted", data: { text: "c" }, evidence: {} })
+  expect([await call("health"), await call("health")]).toMatchObject(Array(2).fill({ data: { healthy: true } }))
+  expect(calls.slice(2, 4)).toEqual([{ method: "run", options: { prompt: "c" } }, { method: "health" }])
+  await expect(call("run", { prompt: "d" })).rejects.toThrow(/no step for call 4 of run/)
+  await expect(call("pin")).rejects.toThrow(/Unimplemented method "pin"/)
+})
+
+const manual = ["README.md", ...Fs.readdirSync(join(checkout, "docs")).map((page) => `docs/${page}`)]
+
+const examples = manual.flatMap((page) =>
+  [...Fs.readFileSync(join(checkout, page), "utf8").matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => ({
+    name: `${page.replace(/\W/g, "-")}-${index + 1}`,
+    code,
+    prints: [...code.matchAll(/^\/\/ Prints: (.*)/gm)].map(([, line]) => line),
+  })),
+)
+
+// One process does both, since loading Effect is most of the cost.
+const program = `
+  const state = () => JSON.stringify([process.eventNames().map((name) => [name, process.listenerCount(name)]),
+    process.getActiveResourcesInfo().filter((kind) => !/Req/.test(kind)), process.env, Object.keys(globalThis)])
+  await import("effect/Effect") // It has a global of its own.
+  const before = state()
+  await import("lanekeeper")
+  await import("lanekeeper/testing")
+  const { existsSync } = await import("node:fs")
+  const { createRequire } = await import("node:module")
+  const heavy = Object.keys(createRequire(import.meta.url).cache).filter((path) => /ioredis|koffi|yaml/.test(path))
+  console.log({ same: state() === before, stored: existsSync(process.env.LANEKEEPER_STATE_DIR), heavy })
+  for (const name of process.argv.slice(2)) await import(\`./\${name}.js\`)`
+
+it("has exact types, no effect when imported, and examples that compile and print what they say", async () => {
+  const world = makeWorld()
+  const cwd = makeConsumer(world)
+  const closed = "http://127.0.0.1:0"
+  const loop = { redis_url: world.path("none"), inngest_url: closed, worker_url: closed, worktree_root: world.tmp }
+  world.configure({ loop })
+  world.write("app/docs/page.md", "# Page\n\nText.\n")
+  world.write("app/main.js", program)
+  for (const { name, code } of examples) world.write(`app/${name}.ts`, code)
+  for (const folder of ["examples", "test/types"]) Fs.cpSync(join(checkout, folder), cwd, { recursive: true })
+  const options = { strict: true, module: "nodenext", target: "es2022", types: ["node"], skipLibCheck: true }
+  world.write("app/tsconfig.json", JSON.stringify({ compilerOptions: options }))
+
+  const node = execa({ cwd, env: world.env, extendEnv: false, all: true, reject: false })
+  const compiled = await node(process.execPath, [join(checkout, "node_modules/typescript/bin/tsc")])
+  expect(compiled).toMatchObject({ all: "", exitCode: 0 })
+
+  const ran = await node(process.execPath, ["main.js", ...examples.map(({ name }) => name)])
+  const printed = examples.flatMap(({ prints }) => prints)
+  expect(printed.length).toBeGreaterThanOrEqual(2)
+  expect(ran.all.split("\n")).toEqual(["{ same: true, stored: false, heavy: [] }", ...printed])
+  expect(ran.exitCode).toBe(0)
+  world.expectClean()
 })

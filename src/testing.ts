@@ -1,0 +1,64 @@
+// `lanekeeper/testing`: the service from a script, so that a caller's tests need no agent CLI.
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Struct from "effect/Struct"
+import { AuthRequired, Pending } from "./core/Errors.js"
+import type { Outcome } from "./core/Result.js"
+import { Lanekeeper, type Operations } from "./Lanekeeper.js"
+
+type Name = keyof Operations
+type Given<K extends Name> = Parameters<Operations[K]>[0]
+type Reply<K extends Name> = Effect.Effect<
+  Effect.Effect.Success<ReturnType<Operations[K]>>,
+  Effect.Effect.Error<ReturnType<Operations[K]>>
+>
+
+/** What one call comes to. It can only be what the real method could give. */
+export type Step<K extends Name> = Reply<K> | ((options: Given<K>) => Reply<K>)
+
+/** For each method: one step for every call, or a list with one step a call. */
+export type Script = { readonly [K in Name]?: Step<K> | ReadonlyArray<Step<K>> }
+
+export interface Scripted {
+  readonly layer: Layer.Layer<Lanekeeper>
+  /** The calls so far, in order. */
+  readonly calls: ReadonlyArray<{ readonly method: Name; readonly options: Given<Name> }>
+}
+
+type Methods<Of extends Name> = { [K in Of]?: (options: Given<K>) => Reply<K> }
+
+const isList: <A>(steps: A | ReadonlyArray<A>) => steps is ReadonlyArray<A> = Array.isArray
+
+/** A call that the script does not cover is a defect, so that no error handler under test can hide it. */
+export const scripted = (script: Script): Scripted => {
+  const calls: Array<Scripted["calls"][number]> = []
+  const add = <K extends Name>(methods: Methods<K>, method: K) => {
+    const steps: Step<K> | ReadonlyArray<Step<K>> | undefined = script[method]
+    let count = 0
+    methods[method] = (options) =>
+      Effect.suspend(() => {
+        calls.push({ method, options })
+        count++
+        const step = isList(steps) ? steps[count - 1] : steps
+        if (step === undefined) return Effect.dieMessage(`The script has no step for call ${count} of ${method}.`)
+        return Effect.isEffect(step) ? step : step(options)
+      })
+  }
+  const methods: Methods<Name> = {}
+  for (const method of Struct.keys(script)) add(methods, method)
+  return { calls, layer: Layer.mock(Lanekeeper, methods) }
+}
+
+const lane = "scripted"
+
+/** A success with only the parts that the code under test reads. The rest of `data` and `evidence` is absent. */
+export const ok = <O extends Outcome>(
+  data?: NoInfer<Partial<O["data"]>>,
+  rest?: NoInfer<Partial<Pick<O, "lane" | "concern"> & { readonly evidence: Partial<O["evidence"]> }>>,
+): Effect.Effect<O> => Effect.succeed({ lane, data: data ?? {}, evidence: {}, ...rest } as O)
+
+export const signedOut = (): Effect.Effect<never, AuthRequired> =>
+  new AuthRequired({ reason: "auth_required", lane, guidance: `${lane} is signed out.`, command: `${lane} login` })
+
+export const pending = (seconds: number, reason: Pending["reason"] = "quota"): Effect.Effect<never, Pending> =>
+  new Pending({ reason, lane, guidance: `Try again in ${seconds}s.`, evidence: { retry_after_seconds: seconds } })

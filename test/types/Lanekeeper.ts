@@ -1,0 +1,66 @@
+// Compiled against the built declarations by test/index.test.ts, and never run.
+import { Effect, type Layer, type Types } from "effect"
+import type { InvalidInput, Lanekeeper, LanekeeperError } from "lanekeeper"
+import * as Testing from "lanekeeper/testing"
+
+declare const lanekeeper: Lanekeeper["Type"]
+declare const same: <A, B>(proof: Types.Equals<A, B>) => void
+
+type Call<K extends keyof typeof lanekeeper> = ReturnType<(typeof lanekeeper)[K]>
+type TagOf<E> = E extends LanekeeperError ? E["_tag"] : "not one of ours"
+type Tag = TagOf<LanekeeperError>
+type Basic = "ResourceFailed" | "InvalidInput"
+
+// A new method does not compile until it has a row here.
+interface Errors {
+  preflight: Tag
+  run: Tag
+  summarize: Tag
+  pin: Exclude<Tag, "AuthRequired" | "Pending" | "RunFailed">
+  wikiSync: Basic | "AuthRequired" | "Pending" | "CleanupUnverified"
+  wikiPublish: Basic | "Pending" | "CleanupUnverified"
+  exec: Exclude<Tag, "VersionDrift" | "IsolationViolated">
+  sweep: Basic | "CleanupUnverified"
+  health: Basic
+  diagnoseLoops: Basic
+  loopStatus: Basic
+  restartLoop: Basic
+  nukeLoops: Basic
+  checkLoops: Basic
+  watchLoops: "InvalidInput"
+}
+
+same<{ [K in keyof Errors]: TagOf<Effect.Effect.Error<Call<K>>> }, Errors>(true)
+same<keyof typeof lanekeeper, keyof Errors>(true)
+same<Effect.Effect.Context<Call<keyof Errors>>, never>(true)
+same<typeof Lanekeeper.layer, Layer.Layer<Lanekeeper, InvalidInput>>(true)
+same<Effect.Effect.Success<Call<"run">>["data"], { readonly text: string }>(true)
+same<Effect.Effect.Success<Call<"wikiSync">>["data"]["pages"]["added"], number>(true)
+
+const handled = lanekeeper.wikiSync({ docs: "docs", out: "wiki" }).pipe(
+  Effect.catchTag("AuthRequired", ({ reason }) => {
+    same<typeof reason, "auth_required" | "auth_canary_timeout" | "keyring_unavailable">(true)
+    return Effect.void
+  }),
+  Effect.catchTag("Pending", ({ evidence }) => Effect.sleep(evidence.retry_after_seconds * 1000)),
+)
+same<Effect.Effect.Error<typeof handled>["_tag"], Basic | "CleanupUnverified">(true)
+
+// @ts-expect-error: health launches nothing.
+Effect.catchTag(lanekeeper.health(), "AuthRequired", () => Effect.void)
+// @ts-expect-error: a bare number could be seconds or milliseconds.
+lanekeeper.run({ prompt: "hi", timeout: 30 })
+// @ts-expect-error: there is no such option.
+lanekeeper.run({ prompt: "hi", lanes: ["agy"] })
+
+Testing.scripted({
+  run: [Testing.pending(1), ({ prompt }) => Testing.ok({ text: prompt }, { evidence: { tool_calls_denied: 1 } })],
+  preflight: Testing.ok(),
+  health: Testing.ok({ healthy: true }),
+})
+// @ts-expect-error: a script can fail only as the method does.
+Testing.scripted({ health: Testing.signedOut() })
+// @ts-expect-error: and succeed only with its data.
+Testing.scripted({ run: Testing.ok({ healthy: true }) })
+// @ts-expect-error: in a list too.
+Testing.scripted({ run: [Testing.ok({ text: 1 })] })
