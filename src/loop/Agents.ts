@@ -42,15 +42,15 @@ export const lookup = ({ residents, hidden }: WorkingFolders.Found, root: string
 }
 
 const make = Effect.gen(function* () {
-  const { uid } = yield* Host
+  const host = yield* Host
   const { root } = yield* Worktrees
   return {
-    read: Effect.match(WorkingFolders.within(root), {
+    read: Effect.match(WorkingFolders.within(root, host), {
       onFailure:
         (why): Lookup =>
         () =>
           Either.left(`The process table cannot be read (${why})`),
-      onSuccess: (found) => lookup(found, root, uid),
+      onSuccess: (found) => lookup(found, root, host.uid),
     }),
   }
 })

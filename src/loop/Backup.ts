@@ -37,7 +37,8 @@ const commitAll = Effect.fnUntraced(function* (folder: Folder, tips: ReadonlyArr
   const fs = yield* FileSystem
   const own = yield* (yield* gitIn(folder.path, {})).text("rev-parse", "--absolute-git-dir")
   const index = Path.join(own, "lanekeeper-index")
-  const copied = Files.ifPresent(fs.copyFile(Path.join(own, "index"), index))
+  // Dated long ago, so that git compares contents, and misses no edit made in the second of its last commit.
+  const copied = Files.ifPresent(Effect.zipRight(fs.copyFile(Path.join(own, "index"), index), fs.utimes(index, 1, 1)))
   yield* Effect.mapError(copied, (cause) => cannotKeep(folder, Files.describe(cause)))
   const git = yield* gitIn(folder.path, { GIT_INDEX_FILE: index })
   yield* git.text("add", "--all")

@@ -34,6 +34,7 @@ const links: Readonly<Record<string, Link>> = {
 }
 
 export const started = `${prefix}started`
+export const dispatched = `${prefix}story.dispatched`
 export const passed = `${prefix}story.passed`
 export const completed = `${prefix}completed`
 export const cancelled = `${prefix}cancelled`
@@ -43,6 +44,11 @@ export const names: ReadonlyArray<string> = [...Object.keys(links).map((name) =>
 
 /** One of the loop's own functions, in an id with or without its app's. */
 export const stageIn = (functionId: string): string | undefined => /agent-loop-.+/.exec(functionId)?.[0]
+
+const receivers = new Set(Object.values(links).map(({ to }) => `agent-loop-${to}`))
+
+/** Whether the chain runs through this function, as it does not through a retrospective or a cron function. */
+export const isLink = (functionId: string): boolean => receivers.has(stageIn(functionId) ?? "")
 
 export const isPlan = (functionId: string): boolean => stageIn(functionId) === "agent-loop-plan"
 
@@ -56,7 +62,7 @@ export const broken = ({ events: [last], runs }: History): { readonly link?: str
   const link = linkOf(last)
   if (last === undefined) return { how: "Inngest holds no recent event of this loop." }
   if (link === undefined) return { how: `The last event was ${last.name}.` }
-  const run = runs.find((run) => run.triggers.includes(last.id) && stageIn(run.function) !== undefined)
+  const run = runs.find((run) => run.triggers.includes(last.id) && isLink(run.function))
   const where = run === undefined ? `${link.from} → ${link.to}` : `${link.to} → ${link.onward}`
   const fate =
     run === undefined

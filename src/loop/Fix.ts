@@ -1,22 +1,11 @@
 // Diagnoses loops, and hands those that may be fixed to their repairs.
 import * as Effect from "effect/Effect"
 import { diagnose } from "./Diagnosis.js"
-import * as Remedy from "./Remedy.js"
 import * as Report from "./Report.js"
 import * as Resend from "./Resend.js"
 import * as Revive from "./Revive.js"
 import { Settings } from "./Settings.js"
 import type { Snapshot } from "./Snapshot.js"
-
-const traced = <E, R>(report: Report.LoopReport, repair: Effect.Effect<Remedy.Fix, E, R>) =>
-  repair.pipe(
-    Effect.tap((fix) =>
-      Effect.annotateCurrentSpan("status", !Remedy.acted(fix) ? "skipped" : fix.outcome === "fixed" ? "ok" : "failed"),
-    ),
-    Effect.withSpan("Fix.apply", {
-      attributes: { loop_id: report.loop_id, fix_action: report.fix_action, reason: report.diagnosis },
-    }),
-  )
 
 /** Reports on each loop as it was before any fix. Only those that are `due` are fixed. */
 export const where = Effect.fnUntraced(function* (
@@ -35,9 +24,7 @@ export const where = Effect.fnUntraced(function* (
     loops,
     Effect.fnUntraced(function* ({ snapshot, report, action }) {
       if (action === null) return report
-      const fix = yield* action === "restart-worker"
-        ? traced(report, reviveOnce)
-        : traced(report, Resend.run(snapshot, report.diagnosis, options))
+      const fix = yield* action === "restart-worker" ? reviveOnce : Resend.run(snapshot, report.diagnosis, options)
       const fixed: Report.LoopReport = { ...report, fix, fix_applied: fix.outcome === "fixed" }
       return fixed
     }),

@@ -47,15 +47,14 @@ export const read = Effect.fnUntraced(
 
     // A live run whose loop cannot be told might be any loop's, so none can be called idle.
     const strays = active.items.filter((run) => isStage(run) && !run.triggers.some((id) => owners.has(id)))
-    yield* Effect.forEach(
-      strays.flatMap((run) => run.triggers.map((id) => ({ run, id }))),
-      ({ run, id }) =>
-        Effect.mapBoth(inngest.event(id), {
-          onFailure: (why) => `${why}, so run ${run.id} cannot be tied to a loop`,
-          onSuccess: (event) => owners.set(id, loopOf(event)),
-        }),
-      { concurrency, discard: true },
-    )
+    const tie = Effect.fnUntraced(function* (run: Run) {
+      const found = yield* Effect.orElseSucceed(Effect.forEach(run.triggers, inngest.event), () => [])
+      for (const event of found) owners.set(event.id, loopOf(event))
+      if (found.length === 0 && Chain.isLink(run.function)) {
+        yield* Effect.fail(`Inngest does not give the event that began run ${run.id}, which may be any loop's`)
+      }
+    })
+    yield* Effect.forEach(strays, tie, { concurrency, discard: true })
 
     // Whether its last event started a run tells which link broke, however long ago.
     const known = [...failed.items, ...completed.items, ...active.items]

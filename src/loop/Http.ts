@@ -1,6 +1,6 @@
-import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import * as HttpClient from "@effect/platform/HttpClient"
 import type { HttpClientRequest } from "@effect/platform/HttpClientRequest"
+import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
 import * as Effect from "effect/Effect"
 import { constTrue } from "effect/Function"
 import * as Layer from "effect/Layer"
@@ -43,10 +43,7 @@ const make = Effect.map(HttpClient.HttpClient, (plain) => {
   }
 })
 
-// A redirect would take a signature somewhere that the user did not name.
-const stayPut = Layer.succeed(FetchHttpClient.RequestInit, { redirect: "manual" })
+// Not `fetch`, which refuses some ports, and whose shared sockets outlive a restart of the worker.
+const client = Layer.provide(NodeHttpClient.layerWithoutAgent, NodeHttpClient.makeAgentLayer({ keepAlive: true }))
 
-export class Http extends Effect.Service<Http>()("lanekeeper/loop/Http", {
-  effect: make,
-  dependencies: [Layer.provide(FetchHttpClient.layer, stayPut)],
-}) {}
+export class Http extends Effect.Service<Http>()("lanekeeper/loop/Http", { effect: make, dependencies: [client] }) {}

@@ -75,6 +75,8 @@ const make = Effect.gen(function* () {
         })),
       ),
     )
+  // An event never changes, and each fix looks again at the triggers of every live run.
+  const fetched = new Map<string, Event>()
   // A development server takes any key.
   const post = (body: object) => send(Request.bodyUnsafeJson(Request.post(path("e", eventKey ?? "none")), body))
 
@@ -100,9 +102,12 @@ const make = Effect.gen(function* () {
       ),
 
     event: (id: string) =>
-      get(path("v1", "events", id)).pipe(
-        Effect.flatMap(expect(Replies.OneEvent, `the event ${id}`)),
-        Effect.map(({ data }) => Replies.eventOf(data)),
+      Effect.orElse(Option.fromNullable(fetched.get(id)), () =>
+        get(path("v1", "events", id)).pipe(
+          Effect.flatMap(expect(Replies.OneEvent, `the event ${id}`)),
+          Effect.map(({ data }) => Replies.eventOf(data)),
+          Effect.tap((event) => fetched.set(id, event)),
+        ),
       ),
 
     /** Whether a step of the run is in Inngest's queue. A run that a crash left behind has none. */

@@ -20,7 +20,7 @@ export const everyId = Effect.gen(function* () {
 })
 
 /** Only Redis fails it: any other source that cannot be read says so in the snapshot. */
-export const all = Effect.fn("Look.all")(function* (ids: ReadonlyArray<string>, since?: number) {
+export const all = Effect.fnUntraced(function* (ids: ReadonlyArray<string>, since?: number) {
   if (ids.length === 0) return []
   // Taken first, so that a slow look never makes a loop seem to have been silent for longer.
   const at = yield* Clock.currentTimeMillis

@@ -4,6 +4,7 @@ import { type InvalidInput, type ResourceFailed, usage } from "../core/Errors.js
 import type { Outcome } from "../core/Result.js"
 import type * as Options from "../options/Loops.js"
 import * as Look from "./Look.js"
+import { projectOf } from "./Remedy.js"
 import { Settings } from "./Settings.js"
 import type { Snapshot } from "./Snapshot.js"
 import * as Teardown from "./Teardown.js"
@@ -29,7 +30,7 @@ const nuke = (first: Snapshot, mayGo: (loop: Snapshot) => boolean) =>
     first,
     Effect.fnUntraced(function* (loop) {
       if (!mayGo(loop)) return yield* usage(`${loop.id} is no longer dead.`)
-      return { loop_id: loop.id, backup_branch: yield* Teardown.remove("loop.nuke", loop, Teardown.projectOf(first)) }
+      return { loop_id: loop.id, backup_branch: yield* Teardown.remove("loop.nuke", loop, projectOf(first)) }
     }),
   )
 

@@ -38,18 +38,17 @@ const make = Effect.map(StateFolder, (state) => {
     written: Effect.sync((): ReadonlyArray<Receipt> => [...written]),
     write: Effect.fnUntraced(function* (deed: Deed) {
       const receipt: Receipt = {
-        ...{
-          v: 1,
-          id: randomUUID(),
-          timestamp: yield* Clock.currentTimeMillis,
-          source: "lanekeeper",
-          component: "loop",
-        },
+        v: 1,
+        id: randomUUID(),
+        timestamp: yield* Clock.currentTimeMillis,
+        source: "lanekeeper",
+        component: "loop",
         level: deed.success ? "info" : "warn",
         ...deed,
       }
       const { loop_id, diagnosis } = deed.metadata
-      const attributes = { loop_id, reason: diagnosis, status: deed.success ? "ok" : "failed" }
+      const status = deed.success ? "ok" : "failed"
+      const attributes = { loop_id: loop_id ?? "all", status, ...(diagnosis && { reason: diagnosis }) }
       yield* Effect.logInfo(`${loop_id ?? "loops"}: ${deed.message}`)
       yield* Effect.withSpan(append([receipt]), deed.action, { attributes })
       written.push(receipt)

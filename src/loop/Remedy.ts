@@ -1,6 +1,7 @@
 // What may be done about a diagnosis, and when. Pure.
 import * as Path from "node:path"
 import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
 import * as Files from "../core/Files.js"
 import * as Chain from "./Chain.js"
 import { type Code, isYoung, liveAgent, spell, workerFault } from "./Diagnosis.js"
@@ -43,6 +44,14 @@ export const nextAttempt = (last: Attempts | undefined, now: number, limits: Lim
     : Either.right(last.count + 1)
 }
 
+/** The loop's folder in its project's own checkout: by its PRD, else by its events. */
+export const projectOf = (snapshot: Snapshot, events = historyOf(snapshot).events): string | undefined => {
+  const worktree = Either.getOrUndefined(snapshot.folder)?.path
+  return [Either.getOrUndefined(snapshot.prd)?.project, Chain.carried(events).project]
+    .filter(Predicate.isString)
+    .find((path) => Path.isAbsolute(path) && !(worktree && Files.isInside(worktree, path)))
+}
+
 export interface Resend {
   /** What the attempts are counted for. */
   readonly story: string
@@ -69,9 +78,8 @@ export const resend = (
   if (!merge && (story === undefined || last?.name === Chain.completed)) {
     return refuse("A re-send would merge and push its branch. Add --merge to allow that.")
   }
-  const carried = { project: prd.project, ...Chain.carried(events) }
-  const { project } = carried
-  if (typeof project !== "string" || !Path.isAbsolute(project) || Files.isInside(folder.path, project)) {
+  const project = projectOf(snapshot, events)
+  if (project === undefined) {
     return refuse("Neither its events nor its PRD name its project's folder. Restart it with --project.")
   }
   const subject = story ?? "(merge)"
@@ -83,7 +91,8 @@ export const resend = (
       id: `lanekeeper-${snapshot.id}-${Files.sha256(`${subject} ${last?.id}`).slice(0, 12)}-${attempt}`,
       name: Chain.passed,
       data: {
-        ...carried,
+        ...Chain.carried(events),
+        project,
         loopId: snapshot.id,
         storyId: "_lanekeeper-refire",
         commitSha: "HEAD",

@@ -43,21 +43,27 @@ export interface Subject {
 
 const cutShort: Remedy.Fix = { outcome: "unconfirmed", detail: "It was cut short." }
 
-/** Writes the receipt of `act`, even if it is interrupted or Redis is lost half way. */
-export const recorded = <E, R>(subject: Subject, act: Effect.Effect<Remedy.Fix, E, R>) =>
-  Effect.uninterruptibleMask(
+const statusOf = (fix: Remedy.Fix) => (!Remedy.acted(fix) ? "skipped" : fix.outcome === "fixed" ? "ok" : "failed")
+
+/** Gives `act` a span, and writes its receipt even if it is interrupted or Redis is lost half way. */
+export const recorded = <E, R>(subject: Subject, act: Effect.Effect<Remedy.Fix, E, R>) => {
+  const { loop_id, diagnosis } = subject
+  const fix_action = Remedy.actions[diagnosis]
+  return Effect.uninterruptibleMask(
     Effect.fnUntraced(function* (restore) {
       const exit = yield* Effect.exit(restore(act))
       const fix = Exit.getOrElse(exit, () => cutShort)
       const { detail, ...facts } = fix
+      yield* Effect.annotateCurrentSpan("status", statusOf(fix))
       if (Remedy.acted(fix)) {
         yield* (yield* Receipts).write({
           action: "loop.fix",
           success: fix.outcome === "fixed",
-          message: `${subject.diagnosis}, ${fix.outcome}. ${detail}`,
-          metadata: { ...subject, fix_action: Remedy.actions[subject.diagnosis], ...facts },
+          message: `${diagnosis}, ${fix.outcome}. ${detail}`,
+          metadata: { ...subject, fix_action, ...facts },
         })
       }
       return yield* exit
     }),
-  )
+  ).pipe(Effect.withSpan("Repair.apply", { attributes: { loop_id: loop_id ?? "all", fix_action, reason: diagnosis } }))
+}

@@ -52,14 +52,20 @@ const cancelStuckRuns = Effect.fnUntraced(function* (snapshot: Snapshot) {
   if (agents.length > 0) return yield* Effect.fail("The run is cancelled, but an agent has appeared")
 })
 
-/** Inngest takes an event that no function listens to, so only plan's own word, or its claim, is proof. */
-const verdict = Effect.fnUntraced(function* (loop: string, eventId: string, internalId: string) {
-  const claim = (yield* (yield* Store).read([loop]))[0]?.claims.find(({ token }) => token === `event:${eventId}`)
+/** Inngest takes an event that no function listens to, so only plan's claim, its word or its next event is proof. */
+const verdict = Effect.fnUntraced(function* ({ id, at }: Snapshot, eventId: string, internalId: string) {
+  const inngest = yield* Inngest
+  const claim = (yield* (yield* Store).read([id]))[0]?.claims.find(({ token }) => token === `event:${eventId}`)
   if (claim !== undefined) return { worked: true, how: `plan claimed story ${claim.story}` }
-  const run = (yield* (yield* Inngest).runsOf(internalId)).find((run) => Chain.isPlan(run.function))
+  const run = (yield* inngest.runsOf(internalId)).find((run) => Chain.isPlan(run.function))
   if (run?.endedAt === undefined) return undefined
-  const worked = run.status === "COMPLETED" && (run.result === "dispatched" || run.result === "complete")
-  return { worked, how: `plan's run ${run.status.toLowerCase()} (${run.result ?? "no result"})` }
+  if (run.status !== "COMPLETED" || run.result !== undefined) {
+    const worked = run.status === "COMPLETED" && (run.result === "dispatched" || run.result === "complete")
+    return { worked, how: `plan's run ${run.status.toLowerCase()} (${run.result ?? "no result"})` }
+  }
+  const onward = yield* Effect.forEach([Chain.dispatched, Chain.completed], (name) => inngest.events(name, at))
+  const sent = onward.flatMap(({ items }) => items).find(({ data }) => data.loopId === id)
+  return sent && { worked: true, how: `plan sent ${sent.name}` }
 })
 
 const carryOut = Effect.fnUntraced(function* (
@@ -81,12 +87,14 @@ const carryOut = Effect.fnUntraced(function* (
     return { outcome: "failed", detail: `${sent.left}. Its claims are as they were.` }
   }
   const facts = { event_id: event.id, attempt }
-  const result = yield* Repair.awaited(verdict(snapshot.id, event.id, sent.right), patience)
+  const result = yield* Repair.awaited(verdict(snapshot, event.id, sent.right), patience)
+  const hasLimits = "maxRetries" in event.data || "maxIterations" in event.data
+  const resent = `Re-sent ${event.name}${hasLimits ? "" : " with plan's default limits"}`
   if (result === undefined) {
-    const detail = `Re-sent ${event.name}, but plan did not take it up in ${Durations.format(patience)}.`
+    const detail = `${resent}, but plan did not take it up in ${Durations.format(patience)}.`
     return { outcome: "unconfirmed", detail, ...facts }
   }
-  return { outcome: result.worked ? "fixed" : "failed", detail: `Re-sent ${event.name}: ${result.how}.`, ...facts }
+  return { outcome: result.worked ? "fixed" : "failed", detail: `${resent}: ${result.how}.`, ...facts }
 })
 
 export const run = (first: Snapshot, diagnosis: Code, { merge, patience }: Options) =>

@@ -13,6 +13,7 @@ import * as Chain from "./Chain.js"
 import { Inngest, unreachable } from "./Inngest.js"
 import * as Look from "./Look.js"
 import * as Prd from "./Prd.js"
+import { projectOf } from "./Remedy.js"
 import * as Repair from "./Repair.js"
 import { Settings } from "./Settings.js"
 import { historyOf } from "./Snapshot.js"
@@ -35,8 +36,8 @@ type Request = typeof Options.RestartLoop.Type
 const beginning = Effect.fnUntraced(function* (loop: Teardown.Stopped, request: Request) {
   const fs = yield* FileSystem
   const { id, place } = loop
-  const project = request.project === undefined ? Teardown.projectOf(loop) : expand(yield* Host, request.project)
-  if (project === undefined || !Path.isAbsolute(project)) {
+  const project = request.project === undefined ? projectOf(loop) : expand(yield* Host, request.project)
+  if (project === undefined) {
     return yield* usage(`Neither the PRD nor the events of ${id} name its project's folder. Add --project.`)
   }
   const real = yield* Effect.orElseSucceed(fs.realPath(project), () => project)

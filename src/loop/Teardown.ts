@@ -6,14 +6,13 @@ import { type InvalidInput, ResourceFailed, usage } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import type { Consent } from "../options/Loops.js"
 import * as Backup from "./Backup.js"
-import * as Chain from "./Chain.js"
 import { diagnose, liveAgent, liveRun, recentActivity } from "./Diagnosis.js"
 import { Inngest, unreachable } from "./Inngest.js"
 import * as Look from "./Look.js"
 import { Receipts } from "./Receipts.js"
 import * as Repair from "./Repair.js"
 import { type Limits, Settings } from "./Settings.js"
-import { type Folder, historyOf, runsThatAre, type Snapshot } from "./Snapshot.js"
+import { type Folder, runsThatAre, type Snapshot } from "./Snapshot.js"
 import { Store } from "./Store.js"
 
 export interface Stopped extends Snapshot {
@@ -56,11 +55,6 @@ export const exclusively = <A, E, R>(first: Snapshot, work: (loop: Stopped) => E
     }),
     usage(`Another lanekeeper is at work on ${first.id}. Try again when it has finished.`),
   )
-
-export const projectOf = (snapshot: Snapshot): string | undefined => {
-  const { project } = Chain.carried(historyOf(snapshot).events)
-  return Either.getOrUndefined(snapshot.prd)?.project ?? (typeof project === "string" ? project : undefined)
-}
 
 /** Backs the work up, records that, and only then deletes. Gives the backup's branch. */
 export const remove = Effect.fnUntraced(function* (

@@ -92,4 +92,4 @@ export const repeatedly = Effect.fnUntraced(function* <R>(
 
 // Each pass has services of its own, so that nothing builds up or goes stale over months.
 export const forever = ({ interval = Duration.minutes(1), ...request }: typeof Options.WatchLoops.Type) =>
-  repeatedly(Effect.withSpan(Services.provide(pass(request)), "Watch.pass", { root: true }), interval)
+  repeatedly(Services.provide(pass(request)), interval)

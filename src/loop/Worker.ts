@@ -26,7 +26,7 @@ const make = Effect.gen(function* () {
   // A name that does not resolve, or a certificate that is not trusted, says nothing about the worker.
   const unanswered = ({ code, why }: NoAnswer): Seen<WorkerState> => {
     if (code === "timeout") return Either.right({ state: "silent", why: `${worker} gave ${why}` })
-    return /^(ECONNREFUSED|ECONNRESET|UND_ERR_SOCKET)$/.test(code ?? "")
+    return code === "ECONNREFUSED" || code === "ECONNRESET"
       ? Either.right({ state: "down", why: `${worker} is down (${why})` })
       : Either.left(`${worker} cannot be asked (${why})`)
   }

@@ -19,7 +19,7 @@ export const onlooker = "LANEKEEPER_ONLOOKER"
 export const gitEnv = { [onlooker]: "1", GIT_OPTIONAL_LOCKS: "0" }
 
 /** The files that the worker keeps in a loop's folder. */
-export const isBookkeeping = (name: string): boolean => name === "cancelled" || name === "pid" || name.endsWith(".out")
+export const isBookkeeping = (name: string): boolean => /^(cancelled|pid|[^/]+\.out)$/.test(name)
 
 const isLoopId = Schema.is(LoopId)
 const concurrency = 8
@@ -116,7 +116,6 @@ const make = Effect.gen(function* () {
       Effect.catchAll((cause) => Effect.as(Effect.logWarning(`Cannot list ${root}: ${Files.describe(cause)}.`), [])),
     ),
 
-    /** Gives a function from a loop's id to its folder and its work. */
     read: Effect.fnUntraced(function* (ids: ReadonlyArray<string>) {
       const look = Effect.fnUntraced(function* (id: string) {
         const seen = yield* folder(id)

@@ -49,7 +49,7 @@ export const make = (provide: Provide): Operations => ({
     return yield* (yield* loops).check(yield* decode(Options.CheckLoops, options))
   }, provide),
 
-  // It has no span of its own, which would never end. Each pass has one.
+  // It has no span of its own, which would never end. Each thing that it does or sees change has one.
   watchLoops: Effect.fnUntraced(function* (options = {}) {
     return yield* (yield* loops).watch(yield* decode(Options.WatchLoops, options))
   }, provide),

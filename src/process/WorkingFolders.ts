@@ -1,12 +1,15 @@
-// Which processes work inside a folder, from one pass over `/proc`.
+// Which processes work inside a folder: from one pass over `/proc`, or from `lsof` on a system with none.
 import { readdir, readFile, readlink, stat } from "node:fs/promises"
 import * as Effect from "effect/Effect"
 import * as Files from "../core/Files.js"
+import type { Host } from "../core/Host.js"
+import * as Subprocess from "./Subprocess.js"
 
 export interface Resident {
   readonly pid: number
   readonly cwd: string
   readonly name: string
+  /** These two are empty where there is no `/proc`. */
   readonly argv: ReadonlyArray<string>
   readonly environ: ReadonlyArray<string>
 }
@@ -21,6 +24,8 @@ export interface Found {
   readonly residents: ReadonlyArray<Resident>
   readonly hidden: ReadonlyArray<Hidden>
 }
+
+const timeout = "10 seconds"
 
 const inspect = async (pid: number, root: string): Promise<Resident | undefined> => {
   const cwd = (await readlink(`/proc/${pid}/cwd`)).replace(/ \(deleted\)$/, "")
@@ -57,9 +62,29 @@ const scan = async (root: string): Promise<Found> => {
   return { residents: residents.sort((a, b) => a.pid - b.pid), hidden }
 }
 
-/** `root` has no symbolic link in it. Fails with the cause where there is no `/proc` to read. */
-export const within = (root: string): Effect.Effect<Found, string> =>
-  Effect.timeoutFail(Effect.tryPromise({ try: () => scan(root), catch: Files.describe }), {
-    duration: "10 seconds",
-    onTimeout: () => "no answer in 10s",
-  })
+const listed = /^p(\d+)\nR(\d+)\nc(.*)\n(?:f.*\n)?n(.*)$/gm
+
+const askLsof = Effect.fnUntraced(function* (root: string, { env }: Host["Type"]) {
+  // It escapes these, in ways that differ by system and locale.
+  if (/[^ -~]|\\/.test(root)) return yield* Effect.fail(`lsof cannot spell ${root}`)
+  const { stdout } = yield* Effect.mapError(
+    Subprocess.run({ file: "lsof", args: ["-w", "-n", "-R", "-d", "cwd", "-F", "pRcn"], cwd: "/", env, timeout }),
+    ({ how }) => `lsof ${how}`,
+  )
+  const all = Array.from(stdout.matchAll(listed), ([, pid, parent, name = "", cwd = ""]) => ({
+    isOurGit: Number(parent) === process.pid && name === "git",
+    resident: { pid: Number(pid), name, cwd, argv: [], environ: [] },
+  })).flatMap(({ isOurGit, resident }) => (isOurGit ? [] : [resident]))
+  // It may exit 1 for any process that is closed to it, so the proof that it worked is that it lists this one.
+  if (!all.some(({ pid }) => pid === process.pid)) return yield* Effect.fail("lsof lists no processes")
+  return { residents: all.filter(({ cwd }) => Files.isInside(root, cwd)), hidden: [] }
+})
+
+/** `root` has no symbolic link in it. Fails with the cause where the processes cannot be listed. */
+export const within = (root: string, host: Host["Type"]): Effect.Effect<Found, string> =>
+  host.platform === "linux"
+    ? Effect.timeoutFail(Effect.tryPromise({ try: () => scan(root), catch: Files.describe }), {
+        duration: timeout,
+        onTimeout: () => `no answer in ${timeout}`,
+      })
+    : askLsof(root, host)
