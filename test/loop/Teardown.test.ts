@@ -1,0 +1,128 @@
+import * as Fs from "node:fs"
+import * as Effect from "effect/Effect"
+import { expect, it } from "vitest"
+import { git } from "../../fixtures/inngest/worker.js"
+import { limits, makeSite, minutes } from "../support/Loops.js"
+import { describeWithRedis } from "../support/Redis.js"
+
+const stalled = async (options) => {
+  const site = await makeSite(options)
+  await site.run("a", "code.committed")
+  await site.age(minutes(5))
+  return site
+}
+
+const refusal = (guidance) => ({ reason: "usage", guidance: expect.stringMatching(guidance) })
+
+describeWithRedis("loop restart", () => {
+  it("keeps commits and uncommitted files on a branch, and starts afresh with the loop's limits", async () => {
+    const site = await stalled()
+    site.world.write("loops/a/S1.txt", "edit\n")
+    site.world.write("loops/a/new notes/é.md", "untracked\n")
+    const { data, concern } = await site.call("restartLoop", { id: "a", yes: true })
+    expect(concern).toBeUndefined()
+    expect(data).toEqual({ loop_id: "a", project: site.project, backup_branch: expect.stringMatching(/backup\/a\//) })
+    const kept = (path) => site.git("show", `${data.backup_branch}:${path}`)
+    expect([kept("S1.txt"), kept("new notes/é.md")]).toEqual(["edit", "untracked"])
+    expect(site.git("log", "--format=%s", data.backup_branch)).toContain("Do S1")
+    expect(site.resent()).toMatchObject([{ name: "agent/loop.started", data: { project: site.project, ...limits } }])
+    // The old claim would have stopped the new plan.
+    await site.settled("a")
+    expect((await site.diagnose("a")).diagnosis).toBe("COMPLETE")
+  })
+
+  it("checks the project, the PRD and the event key before it deletes anything", async () => {
+    const site = await stalled({ signed: true })
+    const restart = (options) => site.untouched(() => site.call("restartLoop", { id: "a", yes: true, ...options }))
+    expect(await restart({ project: site.world.root })).toMatchObject(refusal(/not a folder of the project/))
+    expect(await restart({ project: site.folder("a") })).toMatchObject(refusal(/not a folder of the project/))
+    expect(await restart({ prd: "nope.json" })).toMatchObject(refusal(/no PRD at .*nope.json/))
+    site.inngest.events.length = 0
+    await site.redis.client.set("agent-loop:prd:a", '{"adr":"7","stories":[{"id":"S1","passes":true,"tool":"pi"}]}')
+    expect(await restart()).toMatchObject(refusal(/Add --project/))
+    const key = site.world.env.INNGEST_EVENT_KEY
+    site.world.env.INNGEST_EVENT_KEY = "wrong"
+    expect(await restart({ project: site.project })).toMatchObject({ reason: "inngest_unreachable" })
+    expect(site.world.exists("loops/a/S1.txt")).toBe(true)
+
+    // A PRD that is only in Redis stays there, with every story pending.
+    site.world.env.INNGEST_EVENT_KEY = key
+    site.inngest.loses = () => true
+    const { concern } = await site.call("restartLoop", { id: "a", yes: true, project: site.project, timeout: "1ms" })
+    expect(concern.guidance).toMatch(/started no run of plan/)
+    expect(JSON.parse(await site.redis.client.get("agent-loop:prd:a"))).toEqual({
+      ...{ adr: "7", stories: [{ id: "S1", passes: false, tool: "pi" }] },
+    })
+  })
+})
+
+describeWithRedis("loop nuke", () => {
+  it("leaves nothing of the loop but its backup, and nothing of another is touched", async () => {
+    const site = await stalled()
+    await site.run("a-2", "tests.written")
+    const others = await site.dump("*a-2*")
+    const { data } = await site.call("nukeLoops", { id: "a", confirm: () => Effect.succeed(true) })
+    const [{ backup_branch }] = data.nuked
+    expect(await site.dump()).toEqual(others)
+    expect(Fs.readdirSync(site.root)).toEqual(["a-2"])
+    expect(site.git("branch", "--format=%(refname:short)")).toBe(`${backup_branch}\nagent-loop/a-2\nmain`)
+    expect(site.git("worktree", "list").split("\n")).toHaveLength(2)
+    expect(site.receipts()).toMatchObject([{ action: "loop.nuke", metadata: { backup_branch } }])
+  })
+
+  it("takes COMPLETE and CANCELLED loops for dead, but not UNMERGED ones or one with an agent", async () => {
+    const site = await stalled()
+    await site.run("unmerged", "story.passed", "S2")
+    for (const id of ["cancelled", "winding-down"]) {
+      await site.run(id, "tests.written")
+      site.world.write(`loops/${id}/cancelled`, "by hand")
+    }
+    await site.agent(site.folder("winding-down"))
+    await site.run("complete")
+    await site.age(minutes(5))
+    const { data, concern } = await site.call("nukeLoops", { id: "dead", yes: true })
+    expect(data.nuked).toEqual(["cancelled", "complete"].map((loop_id) => ({ loop_id, backup_branch: null })))
+    expect(concern.guidance).toMatch(/^winding-down is live/)
+    expect(Fs.readdirSync(site.root).sort()).toEqual(["a", "unmerged", "winding-down"])
+  })
+
+  it("deletes no work that a branch cannot hold, and no folder that is not a loop's", async () => {
+    const site = await stalled()
+    const nuke = (id) => site.untouched(() => site.call("nukeLoops", { id, yes: true }))
+    const nested = site.world.path("loops/a/vendor")
+    site.world.write("loops/a/vendor/file", "x")
+    for (const line of ["init", "add .", "commit -m x"]) git(nested, ...line.split(" "))
+    expect((await nuke("a")).guidance).toMatch(/vendor is a repository of its own. Nothing was deleted/)
+    site.world.write("loops/photos/cat.jpg", "x")
+    expect(await nuke("photos")).toMatchObject(refusal(/no loop photos/))
+    Fs.symlinkSync(site.project, site.folder("link"))
+    expect(await nuke("link")).toMatchObject(refusal(/is a link/))
+    expect(["a/vendor/file", "photos/cat.jpg", "link/plans"].every((path) => Fs.existsSync(site.folder(path)))).toBe(
+      true,
+    )
+  })
+})
+
+describeWithRedis("both destructive commands", () => {
+  it.each(["restartLoop", "nukeLoops"])(
+    "%s needs consent, a real id and a loop shown to have stopped",
+    async (name) => {
+      const site = await stalled()
+      const call = (options) => site.untouched(() => site.call(name, { id: "a", yes: true, ...options }))
+      for (const id of ["..", "../my project", "a/../..", site.project, ".", "", "*"]) {
+        expect(await call({ id })).toMatchObject(refusal(/not a loop's id/))
+      }
+      expect(await call({ yes: false })).toMatchObject(refusal(/Add --yes/))
+      expect(await call({ yes: false, confirm: () => Effect.succeed(false) })).toMatchObject(refusal(/Not confirmed/))
+      await site.inngest.stop()
+      expect(await call()).toMatchObject({ reason: "inngest_unreachable" })
+      await site.inngest.start()
+      await site.runTo("b", "review")
+      expect(await call({ id: "b" })).toMatchObject(refusal(/b is live: agent-loop-review/))
+      // It comes alive while the question is open.
+      const confirm = () => Effect.promise(() => site.agent(site.folder("a")).then(() => true))
+      expect(await call({ yes: false, confirm })).toMatchObject(refusal(/a is live: sh/))
+      expect(site.world.exists("loops/a/S1.txt")).toBe(true)
+    },
+  )
+})
