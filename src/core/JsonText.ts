@@ -14,10 +14,13 @@ export const explain = (text: string, complaint: string): string =>
 /** Names the first key that stands twice in one object of valid JSON, where the parser silently keeps the last. */
 export const repeatedKey = (text: string): string | undefined => {
   const open: Array<Set<string>> = []
-  for (const { 0: token, 1: key, 2: colon, index } of text.matchAll(/("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}]/g)) {
+  // Escapes are blanked first: a pattern that steps over them overflows the stack on a long string.
+  const tokens = text.replace(/\\["\\]/g, "__").matchAll(/("[^"]*")(\s*:)?|[{}]/g)
+  for (const { 0: token, 1: blanked = "", 2: colon, index } of tokens) {
     if (token === "{") open.push(new Set())
     if (token === "}") open.pop()
-    if (key === undefined || colon === undefined) continue
+    if (colon === undefined) continue
+    const key = text.slice(index, index + blanked.length)
     if (open.at(-1)?.has(key))
       return `${key} stands again on line ${lineAt(text, index)}, and only its last value counts.`
     open.at(-1)?.add(key)

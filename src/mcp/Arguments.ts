@@ -26,13 +26,12 @@ const meanings: Record.ReadonlyRecord<string, string> = {
   merge: "Let fix finish a loop that is UNMERGED",
 }
 
-/** For a struct, with no references: not every client follows them. */
-export const jsonSchemaOf = <A, I>(schema: Schema.Schema<A, I>): Record.ReadonlyRecord<string, unknown> => {
-  const json = JSONSchema.fromAST(schema.ast, {
-    definitions: {},
-    target: "jsonSchema2020-12",
-    topLevelReferenceStrategy: "skip",
-  })
+/** With no references: not every client follows them. */
+const jsonSchemaOf = <A, I>({ ast }: Schema.Schema<A, I>) =>
+  JSONSchema.fromAST(ast, { definitions: {}, target: "jsonSchema2020-12", topLevelReferenceStrategy: "skip" })
+
+export const input = <A, I>(options: Schema.Schema<A, I>): Record.ReadonlyRecord<string, unknown> => {
+  const json = jsonSchemaOf(options)
   const properties = "properties" in json ? json.properties : {}
   return { ...json, properties: Record.map(properties, (it, name) => ({ ...it, description: meanings[name] })) }
 }
@@ -40,7 +39,7 @@ export const jsonSchemaOf = <A, I>(schema: Schema.Schema<A, I>): Record.Readonly
 const text = Schema.NullOr(Schema.String)
 const facts = Schema.Struct({}).annotations({ jsonSchema: { type: "object" } })
 
-export const Result = Schema.Struct({
+const Result = Schema.Struct({
   ok: Schema.Boolean,
   status: Schema.Literal("ok", "need_input", "skipped", "timeout", "failed"),
   error: text,
@@ -51,3 +50,5 @@ export const Result = Schema.Struct({
   data: facts,
   evidence: facts,
 })
+
+export const output: Record.ReadonlyRecord<string, unknown> = { ...jsonSchemaOf(Result) }

@@ -62,7 +62,7 @@ export const serve = Effect.fnUntraced(function* (version: string) {
   const { folders } = yield* Roots
   const run = yield* FiberSet.makeRuntimePromise<Lanekeeper | Roots>()
   const closed = yield* Effect.makeLatch()
-  const outputSchema = listed(Arguments.jsonSchemaOf(Arguments.Result))
+  const outputSchema = listed(Arguments.output)
 
   const makeServer = () => {
     const server = new McpServer({ name: "lanekeeper", version }, { instructions: instructionsFor(folders) })

@@ -21,7 +21,7 @@ const tool = <A, I>(
 ) => ({
   description,
   annotations,
-  input: Arguments.jsonSchemaOf(schema),
+  input: Arguments.input(schema),
   call: (input: unknown): Work =>
     Effect.flatMap(Effect.zip(Lanekeeper, decode(schema, input)), (given) => operation(...given)),
 })

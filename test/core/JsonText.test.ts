@@ -25,3 +25,7 @@ it("finds a repeated key on its line, and none in what JSON.stringify writes", (
     { seed: 1, numRuns: 200 },
   )
 })
+
+it("reads past a string of millions of escapes", () => {
+  expect(repeatedKey(`{"a": "${"\\n".repeat(10_000_000)}", "a": 1}`)).toMatch(/^"a" stands again/)
+})

@@ -43,6 +43,9 @@ it("serves each tool with progress, brings a sign-in to the agent, and cleans up
     "health",
     "loop_diagnose",
   ])
+  for (const argument of tools.flatMap(({ inputSchema }) => Object.values(inputSchema.properties))) {
+    expect(argument).toHaveProperty("description")
+  }
   expect(await call("preflight", {})).toMatchObject({ ok: true, lane: "agy", isError: false })
   expect((await call("wiki_sync", { docs: "..", out: "wiki" })).guidance).toContain(`outside ${world.path("project")}.`)
 
