@@ -75,3 +75,16 @@ it("never reads a configuration from the working folder", async () => {
   for (const name of ["config.json", "lanekeeper.json", "lanekeeper/config.json"]) world.write(name, "{")
   expect((await world.cli(["preflight"], { env: { XDG_CONFIG_HOME: "." } })).code).toBe(0)
 })
+
+it("loads no package for a feature that a command does not use", async () => {
+  const world = makeWorld()
+  // Node notes `fetch`, which the span exporter needs, in its list of modules.
+  const loaded = "[...Object.keys(require.cache), ...process.moduleLoadList]"
+  const hook = world.write("hook.cjs", `process.on("exit", () => console.error(${loaded}.join()))`)
+  const featuresOf = async (...args) => {
+    const { stderr } = await world.cli(args, { env: { NODE_OPTIONS: `--require ${hook}` } })
+    return [...new Set(stderr.match(/ioredis|modelcontextprotocol|markdown-it|undici/g))]
+  }
+  expect(await featuresOf("preflight")).toEqual([])
+  expect(await featuresOf("mcp")).toContain("modelcontextprotocol")
+})
