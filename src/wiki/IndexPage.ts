@@ -21,8 +21,16 @@ const summaryCell = (entry: Records.Entry): string => {
   return Markdown.literal(entry.summary.text) + (marks.length > 0 ? ` *(${marks.join(", ")})*` : "")
 }
 
-const row = (entry: Records.Entry) =>
-  `| [${Markdown.literal(entry.title)}](${Markdown.destination(entry.path)}) | ${summaryCell(entry)} |`
+/** A title that several pages share, such as README, is followed by the page's folder. */
+const rowsOf = (entries: ReadonlyArray<Records.Entry>) => {
+  const uses = new Map<string, number>()
+  for (const { title } of entries) uses.set(title, (uses.get(title) ?? 0) + 1)
+  return entries.map((entry) => {
+    const { path, title } = entry
+    const label = uses.get(title) !== 1 && path.includes("/") ? `${title} (${Path.posix.dirname(path)})` : title
+    return `| [${Markdown.literal(label)}](${Markdown.destination(path)}) | ${summaryCell(entry)} |`
+  })
+}
 
 /** Bytes, as people's text may be in any encoding. */
 export interface Parts {
@@ -64,7 +72,7 @@ export const check = (wiki: string) => Effect.asVoid(read(wiki))
 /** Replaces the index atomically, unless it would stay the same. */
 export const write = Effect.fn("IndexPage.write")(function* (wiki: string, entries: ReadonlyArray<Records.Entry>) {
   const { current, eol, before, after } = yield* read(wiki)
-  const table = [begin, "", "| Page | Summary |", "| --- | --- |", ...entries.map(row), "", end].join(eol)
+  const table = [begin, "", "| Page | Summary |", "| --- | --- |", ...rowsOf(entries), "", end].join(eol)
   const next = Buffer.concat([before, Buffer.from(table), after])
   if (!next.equals(current)) yield* WikiFolder.write(wiki, name, next, { durable: true })
 })

@@ -20,7 +20,7 @@ import type { Catalog } from "./Catalog.js"
 import * as Chunks from "./Chunks.js"
 import * as Docs from "./Docs.js"
 import * as IndexPage from "./IndexPage.js"
-import * as Markdown from "./Markdown.js"
+import * as Opening from "./Opening.js"
 import * as Records from "./Records.js"
 import * as Report from "./Report.js"
 
@@ -95,7 +95,7 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
       const known = job.excerpts.get(entry.hash)
       if (known !== undefined) return withSummary(entry, { text: known, of: entry.hash, lane })
       const page = yield* Docs.read(job.docs, entry.path)
-      const { excerpt } = Markdown.opening(Either.getOrElse(Docs.textOf(page), () => ""))
+      const { excerpt } = Opening.of(Either.getOrElse(Docs.textOf(page), () => ""))
       return withSummary(entry, { text: excerpt, of: page.hash, lane })
     })
     yield* catalog.save(yield* Chunks.flatMap(pages, (chunk) => Effect.forEach(chunk, ofPage)))

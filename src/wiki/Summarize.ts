@@ -10,7 +10,7 @@ import * as Registry from "../lanes/Registry.js"
 import * as Fallback from "../runner/Fallback.js"
 import * as Preflight from "../runner/Preflight.js"
 import * as Run from "../runner/Run.js"
-import * as Markdown from "./Markdown.js"
+import * as Opening from "./Opening.js"
 import * as Summary from "./Summary.js"
 
 /** The wiki commands' lanes. `unavailable` in the environment is the rollback, and wins over any choice. */
@@ -48,7 +48,7 @@ export type Summarized = Outcome<{ readonly summary: string | null }, Evidence &
 
 const onLane = Effect.fnUntraced(function* (lane: Registry.Choice, { text, timeout, preflight = true }: Request) {
   const outcome = (summary: string | null, evidence: Evidence) => ({ lane: lane.name, data: { summary }, evidence })
-  if (!Registry.isAgent(lane)) return outcome(lane.name === "extract" ? Markdown.opening(text).excerpt : null, {})
+  if (!Registry.isAgent(lane)) return outcome(lane.name === "extract" ? Opening.of(text).excerpt : null, {})
   const checked = preflight ? { preflight: (yield* Preflight.check(lane, {})).evidence } : {}
   const { summary, evidence } = yield* Effect.mapError(
     withModel(lane, text, { timeout }),

@@ -3,6 +3,7 @@ import * as Either from "effect/Either"
 import { RunFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import * as Markdown from "./Markdown.js"
+import * as Opening from "./Opening.js"
 
 const maxCharacters = 600
 
@@ -28,7 +29,7 @@ export const prompt = (page: string, maxBytes: number): { readonly text: string;
   const whole = wrap(page)
   if (Buffer.byteLength(whole) <= maxBytes) return { text: whole, shortened: false }
   const opening = firstBytes(page, maxBytes / 2)
-  const outline = firstBytes(Markdown.headings(page).join("\n"), maxBytes / 4)
+  const outline = firstBytes(Opening.headings(page).join("\n"), maxBytes / 4)
   return { text: wrap(`${opening}\n\n[The page is cut here. Its headings are:]\n${outline}`), shortened: true }
 }
 

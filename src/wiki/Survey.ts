@@ -5,8 +5,8 @@ import * as Either from "effect/Either"
 import * as Chunks from "./Chunks.js"
 import * as Copies from "./Copies.js"
 import * as Docs from "./Docs.js"
-import * as Markdown from "./Markdown.js"
 import * as Names from "./Names.js"
+import * as Opening from "./Opening.js"
 import * as Records from "./Records.js"
 import * as WikiFolder from "./WikiFolder.js"
 
@@ -33,7 +33,7 @@ export const run = Effect.fnUntraced(function* ({ docs, wiki, files }: Job, reco
 
   const describe = (path: string, page: Docs.Page, known: Records.Entry | undefined) => {
     const text = Docs.textOf(page)
-    const opening = Either.isRight(text) ? Markdown.opening(text.right) : undefined
+    const opening = Either.isRight(text) ? Opening.of(text.right) : undefined
     if (opening) excerpts.set(page.hash, opening.excerpt)
     return {
       title: opening?.title || Path.posix.parse(path).name,

@@ -2,6 +2,7 @@ import { expect, it } from "@effect/vitest"
 import { FastCheck as fc } from "effect"
 import MarkdownIt from "markdown-it"
 import * as Markdown from "../../src/wiki/Markdown.js"
+import * as Opening from "../../src/wiki/Opening.js"
 
 it.each([
   ["# *Set* `up` &amp; go\n\nRead [this](x.md)\nfirst.\n", "Set up & go", "Read this first."],
@@ -13,7 +14,13 @@ it.each([
   ["```sh\n# no heading\n```\n\n[![badge](b.svg)](x)\n\n> Note.\n\n本文です。", "", "本文です。"],
   ["\u001b[32mGreen\u001b[0m text.", "", "Green text."],
   ["# List\n\n- one\n- two\n", "List", "one"],
-])("reads the opening of %j", (page, title, excerpt) => expect(Markdown.opening(page)).toEqual({ title, excerpt }))
+  ['<h1 align="center">\n  <img src="x.svg">\n  Tool &amp; co\n</h1>\n\n## Install\n\nRun it.', "Tool & co", "Run it."],
+  ["[English][en] | [日本語](ja.md)\n\nA formatter.\n\n### Install\n\n[en]: en.md", "", "A formatter."],
+  ["## Small\n\n**Note:** unstable.\n\n::: tip\nHi\n:::\n\nIt sorts.", "Small", "It sorts."],
+  ["Draft.\n\n# Late\n", "Late", "Draft."],
+  ["# tool\n\n> Its motto\n\nInstall it.", "tool", "Its motto"],
+  ["# tool\n\n> [!WARNING]\n> Old.\n\nIt \\*counts.", "tool", "It *counts."],
+])("reads the opening of %j", (page, title, excerpt) => expect(Opening.of(page)).toEqual({ title, excerpt }))
 
 it("shortens between characters, not inside one", () => expect(Markdown.shorten("😀".repeat(9), 3)).toBe("😀😀…"))
 
