@@ -28,10 +28,10 @@ export const find = Effect.fn("Folders.find")(function* (request: { readonly doc
     const guidance = `${docs} holds no Markdown page, so the wiki was left as it is. Check the folder.`
     return yield* new InvalidInput({ reason: "input_unreadable", guidance })
   }
-  const isIndex = (page: string) => page.toLowerCase() === IndexPage.name.toLowerCase()
-  for (const page of listing.files.filter(isIndex)) {
-    if (page === IndexPage.name || (yield* WikiFolder.ignoresCase(wiki))) {
-      return yield* usage(`${Path.join(docs, page)} has the name of the wiki's ${IndexPage.name}. Rename it.`)
+  const isIndex = (name: string) => name.toLowerCase() === IndexPage.name.toLowerCase()
+  for (const name of listing.files.flatMap((path) => path.split("/", 1)).filter(isIndex)) {
+    if (name === IndexPage.name || (yield* WikiFolder.ignoresCase(wiki))) {
+      return yield* usage(`${Path.join(docs, name)} has the name of the wiki's ${IndexPage.name}. Rename it.`)
     }
   }
   const folders: Folders = { docs, wiki, ...listing }

@@ -72,15 +72,17 @@ export const run = Effect.fn("Mirror.run")(function* (job: Job) {
   const entries = [...job.catalog.records.entries.values()].filter(({ path }) => !skipped.has(path))
   const gone = entries.filter(({ path }) => !present.has(path))
   const kept = entries.filter(({ path }) => present.has(path))
-  const each = <E, R>(some: ReadonlyArray<Entry>, act: (job: Job, entry: Entry) => Effect.Effect<Step, E, R>) =>
-    Effect.forEach(some, (entry) => act(job, entry))
 
   // Removals first: where case does not count, a page renamed only in case is the same file.
-  const removals = yield* Chunks.flatMap(gone, (chunk) => each(chunk, retire))
+  const removals = yield* Chunks.flatMap(gone, (chunk) => Effect.forEach(chunk, (entry) => retire(job, entry)))
   const updates = yield* Chunks.flatMap(kept, (chunk, before) =>
-    Effect.zipLeft(each(chunk, update), Progress.report("pages", { done: before + chunk.length, total: kept.length })),
+    Effect.zipLeft(
+      // One copy at a time would spend most of its time waiting for the thread pool.
+      Effect.forEach(chunk, (entry) => update(job, entry), { concurrency: 16 }),
+      Progress.report("pages", { done: before + chunk.length, total: kept.length }),
+    ),
   )
-  const steps = [...removals, ...updates]
+  const steps: ReadonlyArray<Step> = [...removals, ...updates]
   // After a crash before this, the copies equal their sources, and the next sync adopts them.
   yield* job.catalog.save(steps.flatMap(({ change }) => change ?? []))
   return steps
