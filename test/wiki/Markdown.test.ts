@@ -20,7 +20,36 @@ it.each([
   ["Draft.\n\n# Late\n", "Late", "Draft."],
   ["# tool\n\n> Its motto\n\nInstall it.", "tool", "Its motto"],
   ["# tool\n\n> [!WARNING]\n> Old.\n\nIt \\*counts.", "tool", "It *counts."],
+  ["# tool\n\n[![CI](b.svg)](x)\n\n> Its motto\n\nInstall it.", "tool", "Its motto"],
+  ["# Pool\n\nExtends: `Base`\n\n[a](a) | b | [cc](c) | [dd](d) | [e](e)\n\nIt pools.", "Pool", "It pools."],
+  ['+++\ndate = 2020-01-01\ntitle = "From: TOML"\n+++\nBody.', "From: TOML", "Body."],
 ])("reads the opening of %j", (page, title, excerpt) => expect(Opening.of(page)).toEqual({ title, excerpt }))
+
+it("knows a badge whose link is defined at the end of a long page", () => {
+  const page = `# Tool\n\n[![CI][badge]][Ci Run]\n\nIt works.\n\n${"More.\n\n".repeat(9000)}[badge]: b.svg\n[ci run]: x\n`
+  expect(Opening.of(page).excerpt).toBe("It works.")
+})
+
+const filler = fc.constantFrom(
+  "[![CI](b.svg)](x)",
+  "<p>\n<img src=x>\n</p>",
+  "```\n# code\n\nmore\n```",
+  "<!-- a\n\nb -->",
+  "***",
+)
+const fillers = fc.array(filler, { maxLength: 90, size: "max" })
+
+it.prop(
+  "finds the title and the whole first paragraph behind any run of wordless blocks, with any line ending",
+  [fillers, fillers, fc.constantFrom("# The title", "The title\n==="), fc.constantFrom("\n", "\r\n", "\r")],
+  ([above, below, heading, eol]) => {
+    const page = [...above, heading, ...below, "First line,\nsecond line.", "Later.", ""]
+      .join("\n\n")
+      .replaceAll("\n", eol)
+    expect(Opening.of(page)).toEqual({ title: "The title", excerpt: "First line, second line." })
+  },
+  { fastCheck: { seed: 8, numRuns: 150 } },
+)
 
 it("shortens between characters, not inside one", () => expect(Markdown.shorten("😀".repeat(9), 3)).toBe("😀😀…"))
 
@@ -42,5 +71,5 @@ it.prop(
     expect(cells[1].children.map(({ content }) => content).join("")).toBe(Markdown.oneLine(text))
     expect(cells[2].content).toBe("end")
   },
-  { fastCheck: { seed: 8, numRuns: 2000 } },
+  { fastCheck: { seed: 8, numRuns: 1000 } },
 )

@@ -1,5 +1,6 @@
 // The page stage of a sync, and the index, on the lane that needs no model.
 import * as Fs from "node:fs"
+import { basename, dirname } from "node:path"
 import { expect, it } from "vitest"
 import { makeWorld } from "../support/World.js"
 
@@ -58,12 +59,42 @@ it("leaves people's pages alone unless forced, and adopts an identical one", asy
   expect(wiki.read("wiki/other.md")).toBe("theirs")
 })
 
-it("keeps the summary of a renamed page", async () => {
+it("mirrors images without a row, and keeps the copy of one that has grown too large", async () => {
+  const wiki = makeWiki({ "a.md": "![](img/a.PNG)", "img/a.PNG": "image", "b.svg": "<svg/>" })
+  expect((await wiki.sync()).data).toMatchObject({ pages: { added: 1 }, images: { added: 2 } })
+  Fs.rmSync(wiki.path("docs/b.svg"))
+  Fs.truncateSync(wiki.path("docs/img/a.PNG"), 33 << 20)
+  expect(await wiki.sync()).toMatchObject({
+    data: { images: { removed: 1 } },
+    evidence: { skipped_images: ["img/a.PNG"] },
+  })
+  expect([wiki.read("wiki/img/a.PNG"), wiki.exists("wiki/b.svg"), wiki.rows().length]).toEqual(["image", false, 1])
+})
+
+it("orders the rows as people count, and tells pages of one title apart", async () => {
+  const wiki = makeWiki({
+    "v10/README.md": "\uFEFFTen",
+    "v2/README.md": "Two",
+    "手順 (1).md": "\uFEFF# 手順\r\n\r\n本文。\r\n",
+  })
+  await wiki.sync()
+  expect(wiki.rows()).toEqual([
+    "| [README (v2)](v2/README.md) | Two *(excerpt)* |",
+    "| [README (v10)](v10/README.md) | Ten *(excerpt)* |",
+    "| [手順](手順%20%281%29.md) | 本文。 *(excerpt)* |",
+  ])
+})
+
+it("keeps the newest hundred progress logs, and no other file goes", async () => {
   const wiki = makeWiki()
-  await wiki.sync({ lane: "agy" })
-  Fs.renameSync(wiki.path("docs/a.md"), wiki.path("docs/b.md"))
-  await wiki.sync({ lane: "agy" })
-  expect([wiki.rows(), wiki.agy.launches().length]).toEqual([["| [A](b.md) | This page is about A. |"], 1])
+  const old = Array.from({ length: 102 }, (_, index) => `20200101T${100_000_000 + index}Z-0a1b2c3d.jsonl`)
+  for (const name of [...old, "0-notes.jsonl"]) wiki.write(`state/session_logs/wiki_sync/${name}`, "")
+  const { progress_log } = (await wiki.sync()).evidence
+  expect(Fs.readdirSync(dirname(progress_log)).sort()).toEqual([
+    "0-notes.jsonl",
+    ...old.slice(3),
+    basename(progress_log),
+  ])
 })
 
 it("keeps the text around the table, its line endings and its mode", async () => {
@@ -125,6 +156,7 @@ it.each([
   ["a missing DOCS", (wiki) => Fs.rmSync(wiki.path("docs"), { recursive: true }), /Cannot read .*docs: ENOENT/],
   ["an empty DOCS", (wiki) => Fs.rmSync(wiki.path("docs/a.md")), /holds no Markdown page/],
   ["a page named as the index", (wiki) => wiki.write("docs/Index.md", "x"), /has the name of the wiki's Index\.md/],
+  ["a folder named as the index", (wiki) => wiki.write("docs/Index.md/b.md", "x"), /has the name of the wiki's/],
   [
     "a page past the limit",
     (wiki) => Fs.truncateSync(wiki.path("docs/a.md"), 33 << 20),

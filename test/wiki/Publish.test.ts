@@ -1,66 +1,12 @@
-// Real git, with a bare repository for the remote and a second clone for the web editor.
-import { execFileSync } from "node:child_process"
 import { once } from "node:events"
 import * as Fs from "node:fs"
 import { createServer } from "node:http"
 import { describe, expect, it, onTestFinished } from "vitest"
-import { makeWorld, signInCommand, until } from "../support/World.js"
+import { makeSite, publishedSite, settings } from "../support/GitSite.js"
+import { scriptModel } from "../support/Wiki.js"
+import { signInCommand } from "../support/World.js"
 
-const gitBinary = execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim()
 const record = ".lanekeeper/record.jsonl"
-const settings = "[init]\ndefaultBranch = main\ntemplateDir =\n[maintenance]\nauto = false\n[receive]\nautogc = false\n"
-
-/** An empty remote, its clone in `wiki`, and two pages. */
-const makeSite = ({ signedIn = true } = {}) => {
-  const world = makeWorld({}, { signedIn, env: { GIT_CONFIG_NOSYSTEM: "1" } })
-  Fs.symlinkSync(gitBinary, world.path("bin/git"))
-  world.write("home/.gitconfig", `${settings}[user]\nname = Test\nemail = test@example.com\n`)
-  world.pages(2)
-  const git = (folder, ...args) =>
-    execFileSync(gitBinary, args, {
-      cwd: world.path(folder),
-      env: world.env,
-      encoding: "utf8",
-      stdio: "pipe",
-    }).trimEnd()
-  git("", "init", "--bare", "remote")
-  git("", "clone", "remote", "wiki")
-
-  const options = { docs: world.path("docs"), out: world.path("wiki"), lane: "extract" }
-  const change = (folder, files) => {
-    for (const [name, edit] of Object.entries(files)) {
-      const path = `${folder}/${name}`
-      if (edit === null) Fs.rmSync(world.path(path))
-      else world.write(path, typeof edit === "function" ? edit(world.read(path)) : edit)
-    }
-  }
-  const commit = (folder, files) => {
-    change(folder, files)
-    git(folder, "add", "--", ...Object.keys(files))
-    git(folder, "commit", "-m", "By hand")
-  }
-  return {
-    ...{ ...world, git, change, commit },
-    sync: (more = {}) => world.call("wikiSync", { ...options, ...more }),
-    publish: (more = {}) => world.call("wikiPublish", { ...options, ...more }),
-    published: (name) => git("remote", "show", `main:${name}`),
-    tree: () => git("remote", "ls-tree", "-r", "-z", "--name-only", "main").split("\0").slice(0, -1),
-    status: () => git("wiki", "status", "--porcelain"),
-    hook: (path, script) => Fs.chmodSync(world.write(path, `#!/bin/sh\n${script}\n`), 0o755),
-    onTheWeb: (files) => {
-      Fs.rmSync(world.path("web"), { recursive: true, force: true })
-      git("", "clone", "remote", "web")
-      commit("web", files)
-      git("web", "push", "origin", "HEAD")
-    },
-  }
-}
-
-const publishedSite = async (options = {}) => {
-  const site = makeSite()
-  expect((await site.publish(options)).data.pushed).toBe(true)
-  return site
-}
 
 it("publishes the pages when the summaries need a sign-in, and shows the guidance", async () => {
   const site = makeSite({ signedIn: false })
@@ -140,23 +86,20 @@ describe("an edit on the web", () => {
   })
 
   it("that wrecks the record or the index's comments costs no summary and blocks no page", async () => {
+    const model = scriptModel()
     const site = await publishedSite({ lane: "agy" })
     site.onTheWeb({ [record]: "oops", "Index.md": (text) => text.replace(/<!--.*end -->/, "Mine") })
     site.change("docs", { "page-02.md": null })
     expect((await site.publish({ lane: "agy" })).data).toMatchObject({ pushed: true, conflicts: ["Index.md"] })
-    expect([site.tree(), site.agy.launches().length]).toEqual([[record, "Index.md", "page-01.md"], 2])
+    expect([site.tree(), model.asked.length]).toEqual([[record, "Index.md", "page-01.md"], 2])
     expect(site.published("Index.md")).toMatch(/Mine$/)
   })
 
   it("is merged when it comes while the summaries are written, even as the remote's first commit", async () => {
     const site = makeSite()
     site.change("docs", { "page-02.md": null })
-    site.agy.become({ waitsFor: site.path("go") })
-    const result = site.publish({ lane: "agy" })
-    await until(() => site.agy.launches().length === 1)
-    site.onTheWeb({ "Home.md": "Welcome" })
-    site.write("go", "")
-    expect((await result).data.pushed).toBe(true)
+    scriptModel(() => site.onTheWeb({ "Home.md": "Welcome" }))
+    expect((await site.publish({ lane: "agy" })).data.pushed).toBe(true)
     expect(site.tree()).toEqual([record, "Home.md", "Index.md", "page-01.md"])
   })
 
@@ -180,7 +123,7 @@ describe("an edit on the web", () => {
 })
 
 it("resumes in a fresh checkout with other line endings, and joins two machines' summaries", async () => {
-  const site = await publishedSite()
+  const [site, model] = [await publishedSite(), scriptModel()]
   site.git("", "clone", "--config", "core.autocrlf=true", "remote", "other")
   site.change("docs", { "page-01.md": "# Changed\n" })
   await site.publish({ push: false })
@@ -192,7 +135,7 @@ it("resumes in a fresh checkout with other line endings, and joins two machines'
     pages: { unchanged: 2 },
     summaries: { current: 2 },
   })
-  expect(site.agy.launches()).toHaveLength(2)
+  expect(model.asked).toHaveLength(2)
 })
 
 it("keeps the commit when a hook or the remote says no, and delivers it next time", async () => {

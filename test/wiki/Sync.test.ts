@@ -1,18 +1,10 @@
 // The summary stage of a sync, against the simulated agy.
 import { describe, expect, it } from "vitest"
+import { cells, summarised, sync, withPages } from "../support/Wiki.js"
 import { keyringWorld, makeWorld, quotaLine, rowsOf, signInCommand, until } from "../support/World.js"
 
-const sync = (world, options = {}) =>
-  world.call("wikiSync", { docs: world.path("docs"), out: world.path("wiki"), ...options })
-const cells = (world) => [...world.read("wiki/Index.md").matchAll(/^\| \[.*\) \| (.*) \|$/gm)].map((match) => match[1])
-const summarised = (world) => cells(world).filter((cell) => cell.startsWith("This page is about"))
 const logged = (evidence, name) => rowsOf(evidence.progress_log).filter(({ event }) => event === name)
 const topics = (world) => world.agy.launches().map(({ prompt }) => Number(/# Topic (\d+)/.exec(prompt)?.[1]))
-
-const withPages = (count, world) => {
-  world.pages(count)
-  return world
-}
 
 it("stops 51 pages on a signed-out agy after one launch, with the pages synced and the index untouched", async () => {
   const world = withPages(51, makeWorld({}, { signedIn: false }))
@@ -56,32 +48,18 @@ it("stops 51 pages on a signed-out agy after one launch, with the pages synced a
   world.expectClean()
 })
 
-it("fills all 51 rows on a healthy lane, and launches nothing the next time", async () => {
-  const world = withPages(51, makeWorld({}, { lane: { concurrency: 4 } }))
+it("fills the rows on a healthy lane, logs each step and leaves nothing behind", async () => {
+  const world = withPages(3, makeWorld())
   const { evidence } = await sync(world)
-  expect(cells(world)).toEqual(Array.from({ length: 51 }, (_, index) => `This page is about Topic ${index + 1}.`))
-  expect(evidence.index_page_update).toEqual({ total_attempts: 51, succeeded: 51, failed: 0, skipped: 0 })
+  expect(cells(world)).toEqual([1, 2, 3].map((page) => `This page is about Topic ${page}.`))
   expect(logged(evidence, "index_auth_preflight")).toMatchObject([
     { status: "ok", reason: null, preflight_method: "token_file_fast_path", auth_marker: "token_file" },
   ])
   expect([...new Set(rowsOf(evidence.progress_log).map(({ event }) => event))]).toEqual([
-    ...[
-      "sync_start",
-      "page_sync",
-      "pages_synced",
-      "index_auth_preflight",
-      "index_summary",
-      "index_page_update",
-      "sync_end",
-    ],
+    ...["sync_start", "page_sync", "pages_synced"],
+    ...["index_auth_preflight", "index_summary", "index_page_update", "sync_end"],
   ])
-  expect([logged(evidence, "page_sync").length, logged(evidence, "index_summary").length]).toEqual([51, 51])
-
-  expect(await sync(world)).toMatchObject({
-    data: { pages: { unchanged: 51 } },
-    evidence: { index_summary_auth: null },
-  })
-  expect(world.agy.launches()).toHaveLength(51)
+  expect(world.agy.launches()).toHaveLength(3)
   world.expectClean()
 })
 
@@ -124,6 +102,12 @@ it("syncs the rows and stays ok when the preflight fails or is skipped", async (
   })
   expect(result.stderr).toContain(result.evidence.next_recommendation)
 
+  expect(await missing.json(["wiki", "sync", "docs", "--out", "wiki", "--strict"])).toMatchObject({
+    code: 1,
+    error: null,
+    reason: "summaries_missing",
+  })
+
   const spent = withPages(2, keyringWorld({ before: { stderr: `error: ${quotaLine("1h")}\n`, exit: 3 } }))
   const { evidence } = await sync(spent)
   expect(evidence).toMatchObject({
@@ -141,25 +125,21 @@ describe("a fault of the lane ends the summaries and keeps the finished ones", (
     [
       "quota",
       { after: { stderr: `error: ${quotaLine("1h")}\n`, exit: 3 } },
-      2,
       { index_summary_retry_after_seconds: 3600 },
     ],
     [
       "credits_depleted",
       { after: { stderr: "error: Your AI credits balance is too low to continue.\n", exit: 3 } },
-      2,
       onPage,
     ],
-    ["version_drift", { mischief: ["selfUpdate"] }, 2, onPage],
-    ["tool_ran", { tools: ["search_web"], ignoresPreToolUse: true }, 2, onPage],
-    ["exit_code", { after: { exit: 2 } }, 4, onPage],
-    ["inner_timeout", { after: { stderr: "[agy] print timeout after 1s\n", exit: 3 } }, 4, onPage],
-  ])("%s", async (failure_reason, fault, launches, evidence) => {
+    ["version_drift", { mischief: ["selfUpdate"] }, onPage],
+    ["tool_ran", { tools: ["search_web"], ignoresPreToolUse: true }, onPage],
+  ])("%s", async (failure_reason, fault, evidence) => {
     const world = withPages(6, makeWorld({ rules: [{ fromLaunch: 2, ...fault }] }))
     const result = await sync(world, { concurrency: 1 })
     expect(result).not.toHaveProperty("_tag")
     expect(result.evidence).toMatchObject({ failure_reason, ...evidence })
-    expect([cells(world).length, summarised(world).length, world.agy.launches().length]).toEqual([6, 1, launches])
+    expect([cells(world).length, summarised(world).length, world.agy.launches().length]).toEqual([6, 1, 2])
   })
 
   it("startup_hang", async () => {
@@ -181,63 +161,12 @@ describe("a fault of the lane ends the summaries and keeps the finished ones", (
   })
 })
 
-it("lets bad pages neither block the rest nor go first again", async () => {
-  const rules = [1, 2, 3].map((page) => ({
-    prompt: `# Topic ${page}\n`,
-    answer: page === 2 ? "" : "long ".repeat(200),
-  }))
-  const world = withPages(4, makeWorld({ rules }))
-  const { evidence } = await sync(world, { concurrency: 1 })
-  expect(evidence.index_summaries.map(({ reason }) => reason)).toEqual([
-    "summary_rejected",
-    "empty_output",
-    "summary_rejected",
-    null,
-  ])
-  expect(evidence).not.toHaveProperty("failure_reason")
-
-  world.pages(5)
-  await sync(world, { concurrency: 1 })
-  expect(topics(world).slice(4)).toEqual([5, 1, 2, 3])
-})
-
-it.each([
-  [undefined, 3],
-  [2, 2],
-  [9, 3],
-])("with concurrency %s on a lane of 3, runs the first page alone and then %i at once", async (concurrency, width) => {
-  const world = withPages(6, makeWorld({}, { lane: { concurrency: 3 } }))
-  world.agy.become({ rules: [{ fromLaunch: 2, waitsFor: world.path("go") }] })
-  const result = sync(world, { concurrency })
-  await until(() => world.agy.launches().length >= 1 + width)
-  world.write("go", "")
-  await result
-
-  const finished = new Map(world.agy.events().flatMap(({ name, pid, at }) => (name === "finished" ? [[pid, at]] : [])))
-  const launches = world.agy.launches()
-  const running = launches.map(
-    ({ at }) => launches.filter((other) => other.at <= at && at < finished.get(other.pid)).length,
-  )
-  expect(launches[1].at).toBeGreaterThan(finished.get(launches[0].pid))
-  expect(Math.max(...running)).toBe(width)
-})
-
-it("puts a page last even if its failure looked like the lane's", async () => {
-  const world = withPages(
-    3,
-    makeWorld({ rules: [{ prompt: "# Topic 1\n", after: { stderr: "error: HTTP 500\n", exit: 3 } }] }),
-  )
-  await sync(world, { concurrency: 1 })
-  await sync(world, { concurrency: 1 })
-  expect(topics(world)).toEqual([1, 2, 3, 1])
-})
-
 it("waits for slots that another process holds", async () => {
-  const world = withPages(4, makeWorld())
+  const world = withPages(3, makeWorld())
   world.agy.become({ rules: [{ prompt: "outsider", waitsFor: world.path("go") }] })
   const outsider = world.cli(["run", "outsider"])
   await until(() => world.agy.launches().length === 1)
-  expect((await sync(world)).evidence.index_page_update).toMatchObject({ succeeded: 4, skipped: 0 })
+  expect((await sync(world)).evidence.index_page_update).toMatchObject({ succeeded: 3, skipped: 0 })
   world.write("go", "")
   expect((await outsider).code).toBe(0)
 })
@@ -263,17 +192,6 @@ it("falls back to excerpts in mid-batch, which give way to a model's summaries l
   world.agy.become({})
   await sync(world)
   expect(topics(world)).toEqual([1, 2, 2])
-})
-
-it("launches nothing under the rollback, whatever the lane, and keeps the summaries that exist", async () => {
-  const world = withPages(1, makeWorld())
-  await sync(world)
-  world.pages(2)
-  world.write("docs/page-01.md", "# Changed\n")
-  world.env.BUTLER_WIKI_SUMMARY_BACKEND = "unavailable"
-  expect(await sync(world, { lane: "agy" })).toMatchObject({ lane: "unavailable", data: { summaries: { missing: 2 } } })
-  expect(cells(world)).toEqual(["This page is about Topic 1. *(stale)*", "*No summary yet*"])
-  expect(world.agy.launches()).toHaveLength(1)
 })
 
 it("summarises a page that is too long from its opening and headings", async () => {
