@@ -29,9 +29,11 @@ export const textIn = (row: Fields): string => wordsOf(contentOf(row))
 
 export const timeIn = (row: Fields): number | undefined => timeOf(row.timestamp)
 
+export const shells = ["Bash", "PowerShell"]
+
 export const shellCallsIn = (row: Fields) =>
   blocksOf(row.type === "assistant" && contentOf(row), "tool_use")
-    .filter(({ name }) => name === "Bash" || name === "PowerShell")
+    .filter(({ name }) => shells.includes(textOf(name)))
     .map(({ id, input }) => ({ id: textOf(id), command: textOf(fieldsOf(input).command) }))
 
 export const resultsIn = (row: Fields) =>
@@ -42,6 +44,8 @@ export const resultsIn = (row: Fields) =>
     /** Where Claude Code put output that was too long for the transcript. */
     savedAt: textOf(fieldsOf(row.toolUseResult).persistedOutputPath),
   }))
+
+export type Result = ReturnType<typeof resultsIn>[number]
 
 export const isFeedback = (text: string): boolean => text.startsWith("Stop hook feedback")
 

@@ -1,4 +1,4 @@
-// The last turn of a transcript. Even one turn can be huge, so a row is parsed only when its bytes say that it matters.
+// The last turn of a transcript. Even one turn can be huge, so a row is parsed only if its first bytes say that it may matter.
 import { type Fields, textOf } from "../runner/upkeep/Json.js"
 import * as Backwards from "./Backwards.js"
 import * as Transcript from "./Transcript.js"
@@ -6,7 +6,7 @@ import * as Transcript from "./Transcript.js"
 export interface Call {
   readonly command: string
   /** Reads its result, if it has one. */
-  readonly result: () => ReturnType<typeof Transcript.resultsIn>[number] | undefined
+  readonly result: () => Transcript.Result | undefined
 }
 
 export interface Turn {
@@ -23,68 +23,78 @@ export interface Turn {
   readonly calls: ReadonlyArray<Call>
 }
 
-// Inside a JSON string a quote is escaped, so text that ends in a bare quote is the row's own structure.
-const marks = /"(?:(tool_use_id|promptId)"\s*:\s*"([^"]{1,200})|(Bash|PowerShell|user|queued_command))"/g
+type Row =
+  | { readonly place: Backwards.Place }
+  | { readonly fields: Fields /** No user row follows it. */; readonly final: boolean }
 
-const skim = (bytes: Buffer) => {
-  const found = { resultIds: [] as string[], promptId: "", callsShell: false, mayBeUsers: false }
-  for (const [, key, value = "", word] of bytes.toString("latin1").matchAll(marks)) {
-    if (key === "tool_use_id") found.resultIds.push(value)
-    else if (key === "promptId") found.promptId ||= value
-    else if (word === "Bash" || word === "PowerShell") found.callsShell = true
-    else found.mayBeUsers = true
-  }
-  return found
-}
+// Inside a JSON string a quote is escaped, so these match only a row's own structure.
+const bookkeeping = /^\{"type": ?"(?!user"|assistant"|attachment")|"attachment": ?\{"type": ?"(?!queued_command")/
+const result = /"type": ?"tool_result"/
+const assistant = /"role": ?"assistant"/
+const promptIdOf = (head: string) => /"promptId": ?"([^"]+)"/.exec(head)?.[1] ?? ""
 
-/** The rows of the turn that matter, the latest first. A result is only located. */
-function* rowsOf(fd: number, hookPromptId: string) {
+/** The rows of the turn, the latest first. A result is only located. */
+function* rowsOf(fd: number, hookPromptId: string): Generator<Row> {
   let turnId = hookPromptId
   let prompted = false
-  let answering = true
+  let final = true
   for (const { bytes, offset } of Backwards.lines(fd, Transcript.maxRowBytes)) {
-    const { resultIds, promptId, callsShell, mayBeUsers } = skim(bytes)
-    const isResult = resultIds.length > 0 && mayBeUsers
-    const row = !isResult && (answering || callsShell || mayBeUsers) ? Transcript.parse(bytes) : {}
-    if (isResult || row.type === "user") {
+    const head = bytes.toString("latin1", 0, 400)
+    if (bookkeeping.test(head)) continue
+    if (!final && assistant.test(head) && !Transcript.shells.some((name) => bytes.includes(name))) continue
+    const fields = result.test(head) ? undefined : Transcript.parse(bytes)
+    const isResult = fields === undefined || Transcript.resultsIn(fields).length > 0
+    if (isResult || fields.type === "user") {
+      const promptId = fields === undefined ? promptIdOf(head) : textOf(fields.promptId)
       turnId ||= promptId
       // Older versions have no prompt ids: there the turn starts at the last prompt.
       if (promptId === "" ? prompted : promptId !== turnId) return
-      prompted ||= !isResult && Transcript.isPrompt(row)
-      answering = false
+      prompted ||= !isResult && Transcript.isPrompt(fields)
+      final = false
     }
-    yield { row, answering, resultIds, place: { offset, length: bytes.length } }
-    if (prompted && turnId === "") return
+    yield isResult ? { place: { offset, length: bytes.length } } : { fields, final }
   }
+}
+
+/** A result follows its call at once, but for those of calls that were made together. */
+const reach = 100
+
+const resultOf = (fd: number, id: string, following: ReadonlyArray<Backwards.Place>) => {
+  for (const place of following.toReversed()) {
+    const bytes = Backwards.readAt(fd, place)
+    const found = bytes.includes(id) && Transcript.resultsIn(Transcript.parse(bytes)).find((one) => one.id === id)
+    if (found) return found
+  }
+  return undefined
 }
 
 /** `undefined` if the transcript does not hold the turn. */
 export const read = (fd: number, promptId: string): Turn | undefined => {
-  const places = new Map<string, Backwards.Place>()
+  const results: Array<Backwards.Place> = []
   const typed: Array<string> = []
   const feedback: Array<string> = []
   const answer: Array<string> = []
   const calls: Array<Call> = []
   let first: Fields | undefined
 
-  const resultOf = (id: string, place: Backwards.Place) => () =>
-    Transcript.resultsIn(Transcript.parse(Backwards.readAt(fd, place))).find((result) => result.id === id)
-
-  for (const { row, answering, resultIds, place } of rowsOf(fd, promptId)) {
-    // The earliest mention of an id is its result. Bookkeeping rows may repeat it later.
-    for (const id of resultIds) places.set(id, place)
-    for (const { id, command } of Transcript.shellCallsIn(row).reverse()) {
-      const at = places.get(id)
-      if (at !== undefined) calls.push({ command, result: resultOf(id, at) })
+  for (const row of rowsOf(fd, promptId)) {
+    if ("place" in row) {
+      results.push(row.place)
+      continue
     }
-    if (row.type === "assistant" && answering) answer.unshift(Transcript.textIn(row))
-    if (row.type === "user" || row.type === "attachment") typed.push(Transcript.typedIn(row))
-    if (row.type === "user") {
-      first = row
-      if (Transcript.isFeedback(Transcript.textIn(row))) feedback.push(Transcript.textIn(row))
+    const { fields, final } = row
+    const later = results.length
+    for (const { id, command } of Transcript.shellCallsIn(fields).reverse()) {
+      calls.push({ command, result: () => resultOf(fd, id, results.slice(Math.max(0, later - reach), later)) })
+    }
+    if (fields.type === "assistant" && final) answer.unshift(Transcript.textIn(fields))
+    if (fields.type === "user" || fields.type === "attachment") typed.push(Transcript.typedIn(fields))
+    if (fields.type === "user") {
+      first = fields
+      feedback.push(...[Transcript.textIn(fields)].filter(Transcript.isFeedback))
     }
   }
-  if (first === undefined && calls.length === 0) return undefined
+  if (first === undefined && results.length === 0) return undefined
   const began = Transcript.timeIn(first ?? {})
   return { began, cwd: textOf(first?.cwd), typed, feedback, answer: answer.join("\n"), calls }
 }
