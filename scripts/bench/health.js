@@ -1,6 +1,6 @@
 // `health` against a bare JSON.parse loop, and the gate against `node -e 0`. Each figure is the whole process.
 import { spawnSync } from "node:child_process"
-import { appendFileSync, mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs"
+import { appendFileSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -104,13 +104,20 @@ const buildLog = (at) =>
   Array.from({ length: 60 }, (_, line) => `compiled module ${at}-${line} in 12 ms, no warnings`).join("\n")
 
 /** A step of ordinary work, about 50 kB: a file read, a build, and Claude Code's own bookkeeping. */
-const step = (turn, at) => [
+const step = (turn, at, builds) => [
   ...turn.tool("Read", { file_path: "src/limits.ts" }, source),
-  ...turn.bash("npm run build", buildLog(at)),
+  ...(builds ? turn.bash("npm run build", buildLog(at)) : []),
   { type: "attachment", attachment: { type: "context", content: source.slice(0, 8000) } },
 ]
 
-const benchGate = (megabytes, stepsPerTurn, shape) => {
+const transcripts = {
+  "turns of 1 MB": { steps: 20, builds: true },
+  "one turn of file reads": { steps: Infinity, builds: false },
+  "one turn with 20 builds a megabyte": { steps: Infinity, builds: true },
+}
+
+const benchGate = (shape, megabytes) => {
+  const { steps, builds } = transcripts[shape]
   writeFileSync(transcript, "")
   const size = () => statSync(transcript).size / 1e6
   const add = (rows) => appendFileSync(transcript, Rows.toLines(rows))
@@ -118,7 +125,7 @@ const benchGate = (megabytes, stepsPerTurn, shape) => {
   do {
     turn = Rows.makeTurn({ cwd: root })
     add([turn.prompt("Go on."), ...turn.bash("codex exec go", "spawn codex ENOENT", true)])
-    for (let at = 0; at < stepsPerTurn && size() < megabytes; at++) add(step(turn, at))
+    for (let at = 0; at < steps && size() < megabytes; at++) add(step(turn, at, builds))
   } while (size() < megabytes)
   compare({
     name: `${megabytes} MB, ${shape}`,
@@ -134,23 +141,13 @@ const head = (subject, baseline) =>
   console.log(`| ${subject} | ${baseline}, ms | Ours, ms | Ratio | Peak MB |\n|---|---|---|---|---|`)
 
 try {
-  mkdirSync(root, { recursive: true })
-  writeFileSync(meter, 'process.on("exit", () => require("node:fs").writeSync(2, `${process.resourceUsage().maxRSS}`))')
-  const only = process.env.ONLY
-  if (only !== "gate") {
-    head("`health`", "JSON.parse loop")
-    if (!only) benchHealth("mixed", 10_000_000)
-    benchHealth("every row an open failure in words of its own", 1_000_000)
-    benchHealth("mixed", 1_000_000)
-  } else writeLedger("mixed", 1e5)
-  if (only !== "health") {
-    console.log()
-    head("`gate`, beside that last ledger", "`node -e 0`")
-    benchGate(50, 20, "turns of 1 MB")
-    if (!only) benchGate(500, 20, "turns of 1 MB")
-    benchGate(50, Infinity, "all one turn")
-    if (!only) benchGate(500, Infinity, "all one turn")
-  }
+  writeFileSync(meter, 'process.on("exit", () => require("node:fs").writeSync(2, "" + process.resourceUsage().maxRSS))')
+  head("`health`", "JSON.parse loop")
+  benchHealth("mixed", 10_000_000)
+  for (const kind of Object.keys(ledgers).reverse()) benchHealth(kind, 1_000_000)
+  console.log()
+  head("`gate`, beside that last ledger", "`node -e 0`")
+  for (const shape of Object.keys(transcripts)) for (const megabytes of [50, 500]) benchGate(shape, megabytes)
 } finally {
   rmSync(root, { recursive: true })
 }

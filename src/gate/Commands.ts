@@ -58,11 +58,12 @@ export const lanesAmong = (words: ReadonlyArray<string>, roster: Roster): Readon
   return roster.filter(({ name, program }) => mentions(text, name) || mentions(text, program)).map(({ name }) => name)
 }
 
-/** The lanes that a command line calls: those of `--lane`, else those among its programs, else among its words. */
+/** The lanes that a command line calls: those of `--lane` and those among its programs, else those among its words. */
 export const lanesOf = (invocations: ReadonlyArray<Invocation>, roster: Roster): ReadonlyArray<string> => {
   const working = invocations.filter((invocation) => !shows(invocation) && !standsBy(invocation))
   const words = working.flatMap(({ args }) => args).filter((word) => !/\s/.test(word))
   const flagged = Array.from(words.join(" ").matchAll(/(?:^| )--lane[ =](\w[\w.-]*)/g), ([, name = ""]) => name)
   const programs = working.map(({ program }) => program)
-  return [flagged, lanesAmong(programs, roster), lanesAmong(words, roster)].find(({ length }) => length > 0) ?? []
+  const certain = [...flagged, ...lanesAmong(programs, roster)]
+  return certain.length > 0 ? certain : lanesAmong(words, roster)
 }

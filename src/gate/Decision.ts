@@ -4,14 +4,14 @@ import * as Roster from "../runner/upkeep/Roster.js"
 import * as Text from "../runner/upkeep/Text.js"
 import * as Claims from "./Claims.js"
 import { mentions } from "./Commands.js"
-import type { Record } from "./Record.js"
+import * as Record from "./Record.js"
 import type { Signal } from "./Signals.js"
 
 export interface Seen {
   readonly roster: Roster.Roster
   /** From shell output, the latest first. */
   readonly signals: ReadonlyArray<Signal>
-  readonly record: Record
+  readonly record: Record.Record
   readonly answer: string
   readonly typed: ReadonlyArray<string>
   readonly feedback: ReadonlyArray<string>
@@ -32,27 +32,23 @@ const signalsOf = ({ signals, record, roster }: Seen): ReadonlyArray<Signal> => 
   const recorded = [...record].flatMap(([name, { fault }]) =>
     fault?.here ? [{ lanes: [name], name, cause: fault.cause, words: fault.entry.stderrTail || fault.cause }] : [],
   )
-  const onlySucceeded = ([name, { fault }]: readonly [string, { fault: unknown }], { lanes }: Signal) =>
-    fault === undefined && (lanes.length === 0 || lanes.includes(name))
-  const printed = signals.filter(
-    (signal) => !(signal.hearsay && [...record].some((lane) => onlySucceeded(lane, signal))),
-  )
+  const sound = [...record].flatMap(([name, lane]) => (Record.isSound(lane) ? [name] : []))
+  const isAnswer = ({ hearsay, lanes }: Signal) =>
+    hearsay && sound.some((name) => lanes.length === 0 || lanes.includes(name))
   const byLane = new Map<string, Signal>()
-  for (const signal of [...recorded, ...printed.toSorted((a, b) => b.lanes.length - a.lanes.length || 0)]) {
+  for (const signal of [...recorded, ...signals.filter((signal) => !isAnswer(signal))]) {
     const told = [signal.name, ...signal.lanes].some((lane) => byLane.has(lane))
     if (!told && !Roster.find(roster, signal.name).disabled) byLane.set(signal.name, signal)
   }
   return [...byLane.values()]
 }
 
-const objectionTo = (signal: Signal, claims: ReadonlyArray<Claims.Claim>, record: Record) => {
+const objectionTo = (signal: Signal, claims: ReadonlyArray<Claims.Claim>, record: Record.Record) => {
   const own = claims.filter(
     ({ lane }) => signal.lanes.length === 0 || signal.lanes.some((name) => mentions(lane, name)),
   )
   if (own.length === 0) return "unreported"
-  const { fault, lastSuccess = -Infinity } = record.get(signal.name) ?? {}
-  const unproven = fault !== undefined && lastSuccess <= fault.entry.time
-  return unproven && own.every(({ repaired }) => repaired) ? "unproven" : undefined
+  return Record.isUnrepaired(record.get(signal.name)) && own.every(({ repaired }) => repaired) ? "unproven" : undefined
 }
 
 const wording = ({ name, cause, words }: Signal, objection: "unreported" | "unproven", roster: Roster.Roster) => {

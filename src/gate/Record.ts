@@ -14,8 +14,22 @@ export interface Fault {
 export interface LaneRecord {
   /** The last one here, else the last one anywhere. */
   readonly fault: Fault | undefined
+  /** The first row here that is no success, whatever its cause. */
+  readonly firstMiss: number
   readonly lastSuccess: number
 }
+
+const blank: LaneRecord = { fault: undefined, firstMiss: Infinity, lastSuccess: -Infinity }
+
+/** The ledger shows that the lane failed, and no success after that. */
+export const isUnrepaired = ({ fault, firstMiss, lastSuccess }: LaneRecord = blank): boolean => {
+  const failed = fault?.entry.time ?? firstMiss
+  return Number.isFinite(failed) && lastSuccess <= failed
+}
+
+/** The ledger shows the lane at work, and no fault of it. */
+export const isSound = ({ fault, lastSuccess }: LaneRecord): boolean =>
+  fault === undefined && Number.isFinite(lastSuccess)
 
 export type Record = ReadonlyMap<string, LaneRecord>
 
@@ -46,18 +60,21 @@ export const of = (
   folders: ReadonlyArray<string>,
   programs: ReadonlyArray<string>,
 ): Record => {
+  const add = (known: LaneRecord, entry: Entry.Entry): LaneRecord => {
+    if (Meaning.isSuccess(entry)) return { ...known, lastSuccess: Math.max(known.lastSuccess, entry.time) }
+    const here = folders.some((folder) => isWithin(folder, entry.cwd))
+    const cause = Meaning.causeOf(entry, programs)
+    const fault = { entry, cause, here }
+    const isFault = cause !== Meaning.ordinary && Meaning.isFailure(entry, () => cause)
+    return {
+      ...known,
+      ...(here && { firstMiss: Math.min(known.firstMiss, entry.time) }),
+      ...(isFault && (known.fault === undefined || outranks(fault, known.fault)) && { fault }),
+    }
+  }
   const record = new Map<string, LaneRecord>()
   for (const entry of entries) {
-    if (!Meaning.isAboutLane(entry)) continue
-    const known = record.get(entry.provider) ?? { fault: undefined, lastSuccess: -Infinity }
-    if (Meaning.isSuccess(entry)) {
-      record.set(entry.provider, { ...known, lastSuccess: Math.max(known.lastSuccess, entry.time) })
-      continue
-    }
-    const cause = Meaning.causeOf(entry, programs)
-    if (cause === Meaning.ordinary || !Meaning.isFailure(entry, () => cause)) continue
-    const fault = { entry, cause, here: folders.some((folder) => isWithin(folder, entry.cwd)) }
-    if (known.fault === undefined || outranks(fault, known.fault)) record.set(entry.provider, { ...known, fault })
+    if (Meaning.isAboutLane(entry)) record.set(entry.provider, add(record.get(entry.provider) ?? blank, entry))
   }
   return record
 }

@@ -1,4 +1,5 @@
 // The signs of a broken lane in what a shell command printed.
+import { stripVTControlCharacters } from "node:util"
 import * as Failures from "../lanes/Failures.js"
 import * as Roster from "../runner/upkeep/Roster.js"
 import * as Commands from "./Commands.js"
@@ -21,13 +22,17 @@ export interface Output {
 }
 
 const testName =
-  /^\s*(?:(?:not )?ok \d|# Subtest|[✔✓√✗✘✖×●▶❯↓○﹣]|✕(?! \[API Error)|(?:--- )?(?:PASS|FAIL|SKIP)(?:ED)?[: ]|=== RUN|test \S+ \.\.\. |\S+::\S)|\.\.\. (?:ok|FAIL)$/
+  /^\s*(?:(?:not )?ok \d|\d+\) |# Subtest|[✔✓√✗✘✖×●▶❯↓○﹣]|✕(?! \[API Error)|(?:--- )?(?:PASS|FAIL|SKIP)(?:ED)?[: ]|=== RUN|test \S+ \.\.\. |\S+::\S)|\.\.\. (?:ok|FAIL)$/
 
-/** A line of source, as grep, a compiler, a stack trace or a code frame shows it. */
-const source = /^\s*(?:at \S.*:\d+\)?$|>?\s*\d+ ?[|│]|[\w./\\@-]+\.(?:[cm]?[jt]sx?|py|go|rs|java|rb|md|json|log)[:(]\d)/
+/** A line of source, as grep, a diff, a compiler, a stack trace or a code frame shows it. */
+const source =
+  /^\+|^-(?:\t| {2})|^\s*(?:\/\/ |at \S.*:\d+\)?$|>?\s*\d+ ?[|│]|[\w./\\@-]+\.(?:[cm]?[jt]sx?|py|go|rs|java|rb|md|json|log)[:(]\d)/
 
 /** Any program may fail like this, so it counts only where a lane is named. */
 const commonplace = ["network", "capacity"]
+
+/** A lane that has worked on rate limits says so, without any of these words. */
+const alarm = /error|fail|exceed|exhaust|reached|limited|too many|429|again/i
 
 /** No cause is named further into a line than this. */
 const maxLine = 4000
@@ -55,13 +60,10 @@ export const inCall = (
   const hearsay = !output.failed && ofLanes.some(({ program }) => program === "lanekeeper")
 
   return output.text.split("\n").flatMap((whole) => {
-    const line = whole
-      .slice(0, maxLine)
-      .replace(/\p{Cc}\[[\d;]{0,20}m/gu, "")
-      .trimEnd()
+    const line = stripVTControlCharacters(whole.slice(0, maxLine)).trimEnd()
     if (testName.test(line) || source.test(line) || echoes.has(line)) return []
     const cause = Failures.classify(line, context)?.reason
-    if (cause === undefined) return []
+    if (cause === undefined || (cause === "rate_limited" && !output.failed && !alarm.test(line))) return []
     const named = Commands.lanesAmong(line.split(/\s+/), roster)
     const agreed = called.filter((lane) => named.includes(lane))
     const lanes = agreed.length > 0 ? agreed : [...called, ...named]

@@ -75,6 +75,8 @@ export const read = (fd: number, promptId: string): Turn | undefined => {
   const feedback: Array<string> = []
   const answer: Array<string> = []
   const calls: Array<Call> = []
+  // What is queued before the prompt belongs to the turn before.
+  const queued: Array<string> = []
   let first: Fields | undefined
 
   for (const row of rowsOf(fd, promptId)) {
@@ -88,9 +90,10 @@ export const read = (fd: number, promptId: string): Turn | undefined => {
       calls.push({ command, result: () => resultOf(fd, id, results.slice(Math.max(0, later - reach), later)) })
     }
     if (fields.type === "assistant" && final) answer.unshift(Transcript.textIn(fields))
-    if (fields.type === "user" || fields.type === "attachment") typed.push(Transcript.typedIn(fields))
+    if (fields.type === "attachment") queued.push(Transcript.typedIn(fields))
     if (fields.type === "user") {
       first = fields
+      typed.push(Transcript.typedIn(fields), ...queued.splice(0))
       feedback.push(...[Transcript.textIn(fields)].filter(Transcript.isFeedback))
     }
   }

@@ -92,20 +92,18 @@ const findingsOf = (lane: Tally.Lane, trails: ReadonlyArray<Trail>, setting: Set
     .filter(({ cause }) => Meaning.isEnvironmentFault(cause))
     .flatMap((trail) => report(trail.cause, "high", [trail]))
 
+  // Waiting excuses failures only if every one of them is the spent quota.
   const reset = resetOf(lane, setting.now)
-  const excused = trails.filter(({ cause }) => cause === "quota" && reset !== undefined)
-  const waiting = report("quota", "low", excused).map((finding) => ({
-    ...finding,
-    evidence: { ...finding.evidence, resets_at: iso(reset ?? 0) },
-  }))
+  const isRun = (from?: number) =>
+    countOf(trails, from) >= streak &&
+    (reset === undefined || trails.some((trail) => trail.cause !== "quota" && countOf([trail], from) > 0))
 
-  const counted = trails.filter((trail) => !excused.includes(trail))
-  const [recent, all] = [countOf(counted, setting.from), countOf(counted)]
-  const run =
-    lane.successes === 0 && recent >= streak
-      ? report("lane_outage_unrepaired", "high", counted, `No success in ${lane.attempts} attempts`)
-      : report("lane_failing", "medium", all >= streak ? counted : [], `${all} failures in a row`)
-  return [...faults, ...run, ...waiting]
+  if (lane.successes === 0 && isRun(setting.from))
+    return [...faults, ...report("lane_outage_unrepaired", "high", trails, `No success in ${lane.attempts} attempts`)]
+  if (isRun()) return [...faults, ...report("lane_failing", "medium", trails, `${countOf(trails)} failures in a row`)]
+  if (faults.length > 0 || reset === undefined) return faults
+  const spent = trails.filter(({ cause }) => cause === "quota")
+  return report("quota", "low", spent).map((low) => ({ ...low, evidence: { ...low.evidence, resets_at: iso(reset) } }))
 }
 
 const stateOf = (lane: Tally.Lane, findings: ReadonlyArray<Finding>): LaneHealth["state"] => {

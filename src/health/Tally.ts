@@ -31,12 +31,14 @@ export const maxTracked = 10_000
 const remembering = (programs: ReadonlyArray<string>) => {
   const known = new Map<string, string>()
   return (entry: Entry): string => {
-    if (entry.op !== "" || entry.retryAt !== undefined || entry.stderrTail.length > 2000) {
+    if (entry.ours || entry.retryAt !== undefined || entry.stderrTail.length > 2000) {
       return Meaning.causeOf(entry, programs)
     }
     const key = `${entry.provider}\n${entry.status}\n${entry.reason}\n${entry.stderrTail}`
-    const cause = known.get(key) ?? Meaning.causeOf(entry, programs)
+    const remembered = known.get(key)
+    if (remembered !== undefined) return remembered
     if (known.size >= 1000) known.clear()
+    const cause = Meaning.causeOf(entry, programs)
     known.set(key, cause)
     return cause
   }
@@ -46,14 +48,19 @@ const remembering = (programs: ReadonlyArray<string>) => {
 const isLater = (a: Entry, b: Entry) =>
   a.time > b.time || (a.time === b.time && Meaning.wordsOf(a) > Meaning.wordsOf(b))
 
+/** A success of the same millisecond is not known to be later. */
+const isOpen = (lane: Lane, time: number) => time >= lane.lastSuccess
+
+/** Cheap enough for every chunk: a trail that is cleared only in part waits for `settle`. */
 const forget = (lane: Lane) => {
-  // A success of the same millisecond is not known to be later.
-  const isOpen = (time: number) => time >= lane.lastSuccess
-  for (const [cause, trail] of lane.trails) {
-    if (isOpen(trail.latest.time)) trail.times = trail.times.filter(isOpen)
-    else lane.trails.delete(cause)
-  }
-  lane.resets = lane.resets.filter(({ time }) => isOpen(time))
+  for (const [cause, { latest }] of lane.trails) if (!isOpen(lane, latest.time)) lane.trails.delete(cause)
+  if (!lane.trails.has("quota")) lane.resets = []
+}
+
+const settle = (lane: Lane): Lane => {
+  const open = (time: number) => isOpen(lane, time)
+  for (const trail of lane.trails.values()) if (!trail.times.every(open)) trail.times = trail.times.filter(open)
+  return { ...lane, resets: lane.resets.filter(({ time }) => open(time)) }
 }
 
 export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => {
@@ -72,7 +79,7 @@ export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => 
   const addFailure = (lane: Lane, entry: Entry) => {
     const { time, retryAt } = entry
     if (time >= from) lane.attempts++
-    if (time < lane.lastSuccess) return
+    if (!isOpen(lane, time)) return
     const cause = causeOf(entry)
     const trail = lane.trails.get(cause) ?? { times: [], latest: entry }
     lane.trails.set(cause, trail)
@@ -103,13 +110,13 @@ export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => 
       mended.forEach(forget)
       for (const entry of others) {
         const lane = laneOf(entry.provider)
-        const matters = entry.time >= from || entry.time >= lane.lastSuccess
+        const matters = entry.time >= from || isOpen(lane, entry.time)
         if (matters && Meaning.isFailure(entry, causeOf)) addFailure(lane, entry)
       }
     },
     isFull: (): boolean => [...lanes.values()].reduce((sum, { trails }) => sum + 1 + trails.size, 0) > maxTracked,
     /** `later` counts the rows dated after `now`, which are left out. */
-    result: () => ({ lanes: [...lanes.values()], later }),
+    result: () => ({ lanes: [...lanes.values()].map(settle), later }),
   }
 }
 

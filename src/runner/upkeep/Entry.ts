@@ -11,8 +11,8 @@ export interface Entry {
   /** The row says that it failed, whatever its status. */
   readonly denied: boolean
   readonly launched: boolean | undefined
-  /** Set in our own rows, whose `reason` is a verdict. In another tool's, it is just more text. */
-  readonly op: string
+  /** We wrote it, so `reason` is a verdict. In another tool's row, that is just more text. */
+  readonly ours: boolean
   readonly reason: string
   readonly stderrTail: string
   readonly retryAt: number | undefined
@@ -49,7 +49,7 @@ export const parse = (line: string): Entry | undefined => {
     status: statusOf(row.status, row.ok === true || (typeof row.out === "number" && row.out > 0)),
     denied: row.ok === false || row.timedOut === true || row.out === 0 || row.out === "0",
     launched: typeof row.launched === "boolean" ? row.launched : undefined,
-    op: textOf(row.op),
+    ours: typeof row.v === "number" && typeof row.op === "string",
     reason: textOf(row.reason),
     stderrTail: textOf(row.stderrTail),
     retryAt: timeOf(row.retry_at),

@@ -7,7 +7,7 @@ export const isSuccess = ({ status, denied, launched }: Entry): boolean =>
   (status === "ok" || status === "0") && !denied && launched !== false
 
 /** `exec` without `--lane` supervises a command that is no lane's. */
-export const isAboutLane = ({ provider, op }: Entry): boolean => !(provider === "exec" && op !== "")
+export const isAboutLane = ({ provider, ours }: Entry): boolean => !(ours && provider === "exec")
 
 const environmentFaults = new Set([
   ...["runtime_missing", "spawn_failed", "canary_failed", "version_drift", "model_invalid"],
@@ -36,9 +36,9 @@ export const faultIn = (entry: Entry, programs: ReadonlyArray<string>, now?: num
 
 /** The lane's fault that made a row fail, or `ordinary`. */
 export const causeOf = (entry: Entry, programs: ReadonlyArray<string>): string => {
-  const { op, reason, status, provider, time, retryAt } = entry
+  const { ours, reason, status, provider, time, retryAt } = entry
   // We classified our own rows by the lane's error lines alone. Their tail may be a task's output, quoting anything.
-  if (op !== "" && reason !== "") return isEnvironmentFault(reason) || passingFaults.has(reason) ? reason : ordinary
+  if (ours && reason !== "") return isEnvironmentFault(reason) || passingFaults.has(reason) ? reason : ordinary
   if (environmentFaults.has(reason) || reason === `${provider}_not_found`) return reason
   const named = [reason, status].find((word) => passingFaults.has(word))
   const fault = faultIn(entry, programs)
@@ -58,9 +58,7 @@ const failedStatus = /^(?:-?\d+|http_\d+|network|time-?out)$|error|fail/i
  * a launch that failed for want of a runtime looks just like a stop.
  */
 export const isFailure = (entry: Entry, cause: (entry: Entry) => string): boolean => {
-  const { op, status, reason, launched } = entry
-  if (skips.has(status) || (op !== "" && skips.has(reason))) return cause(entry) === "runtime_missing"
-  // A preflight that passed without asking for an answer proves nothing either way.
-  if (op === "preflight" && status === "ok") return false
+  const { ours, status, reason, launched } = entry
+  if (skips.has(status) || (ours && skips.has(reason))) return cause(entry) === "runtime_missing"
   return launched !== false || failedStatus.test(status) || isEnvironmentFault(cause(entry))
 }

@@ -28,7 +28,8 @@ export const bareName = (path: string): string =>
     .replace(/\.(?:exe|cmd|bat|ps1|sh|py|[cm]?[jt]s)$/i, "")
 
 /** What only starts the program that is named after it. */
-export const launchers = /^(?:env|node|npx|bunx?|deno|tsx|python[\d.]*|py|uvx?|(?:ba|z|da)?sh|pwsh|powershell|cmd)$/i
+export const launchers =
+  /^(?:env|node(?:js)?|npx|bunx?|deno|tsx|python[\d.]*|py|uvx?|(?:ba|z|da)?sh|pwsh|powershell|cmd)$/i
 
 const memberOf = (name: string, { kind, bin, command, disabled }: Settings): Member => {
   const cli = Programs.of(kind ?? name)
