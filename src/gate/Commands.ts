@@ -26,10 +26,9 @@ const tests = ({ program, args }: Invocation) =>
   (/^(?:p?npm|yarn|node|go|cargo|make|dotnet|mvnw?|gradlew?|run)$/.test(program) &&
     args.slice(0, 2).some((word) => /^test(?::|$)/.test(word) || testRunners.test(word)))
 
-/** `$CODEX exec` may well call a lane, where PowerShell's `$lines = …` does not. */
+/** `$CODEX exec` may well call a lane, where PowerShell's `$lines` does not. */
 const standsBy = ({ program, args }: Invocation) =>
-  bystanders.test(program) &&
-  !(program.startsWith("$") && args.some((word) => /^[\w-]/.test(word)) && !printers.test(args[1] ?? ""))
+  bystanders.test(program) && !(program.startsWith("$") && args.some((word) => /^[\w-]/.test(word)))
 
 export const purposeOf = (invocations: ReadonlyArray<Invocation>): "printing" | "testing" | "working" => {
   const active = invocations.filter((invocation) => !standsBy(invocation))

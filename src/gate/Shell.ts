@@ -11,18 +11,20 @@ export interface Invocation {
 const maxLength = 256 * 1024
 
 const withoutHereDocuments = (text: string): string => {
+  const lines = text.replace(/\\\r?\n/g, " ").split("\n")
+  const lastAt = new Map(lines.map((line, at) => [line.trim(), at]))
   let terminator: string | undefined
-  const isCode = (line: string) => {
-    const inside = terminator !== undefined
-    if (!inside) terminator = /(?<!<)<<-? ?['"\\]?([A-Za-z_]\w*)/.exec(line)?.[1]
-    else if (line.trim() === terminator) terminator = undefined
-    return !inside
+  const isCode = (line: string, at: number) => {
+    if (terminator !== undefined) {
+      if (line.trim() === terminator) terminator = undefined
+      return false
+    }
+    const word = /(?<!<)<<-? ?['"\\]?([A-Za-z_]\w*)/.exec(line)?.[1]
+    // What nothing ends is a shift, or part of a prompt.
+    if (word !== undefined && (lastAt.get(word) ?? 0) > at) terminator = word
+    return true
   }
-  return text
-    .replace(/\\\r?\n/g, " ")
-    .split("\n")
-    .filter(isCode)
-    .join("\n")
+  return lines.filter(isCode).join("\n")
 }
 
 const quoted = String.raw`'[^']*'?|"(?:\\[^]|[^"\\])*"?`
@@ -54,7 +56,8 @@ const invocationsOf = (raw: ReadonlyArray<string>, depth: number): ReadonlyArray
   const substituted = raw.flatMap((word) =>
     word.includes("$(") ? nested(substitution.exec(word.slice(0, 2000))?.[1]) : [],
   )
-  const words = raw.map(unquote)
+  // PowerShell assigns with `$lines = Get-Content log`.
+  const words = raw.slice(raw[0]?.startsWith("$") && raw[1] === "=" ? 2 : 0).map(unquote)
   const start = words.findIndex(
     (word) => !prefix.test(word) && !/^\/[a-z]$/i.test(word) && !launchers.test(bareName(word)),
   )

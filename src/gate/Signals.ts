@@ -47,7 +47,8 @@ export const inCall = (
   const purpose = Commands.purposeOf(invocations)
   const output = purpose === "printing" ? undefined : read()
   const context = { programs: Roster.programsOf(roster) }
-  if (output === undefined || Failures.classify(output.text, context) === undefined) return []
+  const text = stripVTControlCharacters(output?.text ?? "")
+  if (output === undefined || Failures.classify(text, context) === undefined) return []
 
   const called = purpose === "testing" ? [] : Commands.lanesOf(invocations, roster)
   const ofLanes = invocations.filter(({ program }) => context.programs.includes(program))
@@ -59,8 +60,8 @@ export const inCall = (
   )
   const hearsay = !output.failed && ofLanes.some(({ program }) => program === "lanekeeper")
 
-  return output.text.split("\n").flatMap((whole) => {
-    const line = stripVTControlCharacters(whole.slice(0, maxLine)).trimEnd()
+  return text.split("\n").flatMap((whole) => {
+    const line = whole.slice(0, maxLine).trimEnd()
     if (testName.test(line) || source.test(line) || echoes.has(line)) return []
     const cause = Failures.classify(line, context)?.reason
     if (cause === undefined || (cause === "rate_limited" && !output.failed && !alarm.test(line))) return []

@@ -84,6 +84,7 @@ it.each([
   [{ stderrTail: "spawn codex ENOENT" }, "runtime_missing", "npm install -g @openai/codex"],
   [{ stderrTail: "spawn codex EACCES" }, "spawn_failed", "Make codex executable"],
   [{ stderrTail: "request failed: unauthorized (401)" }, "auth_required", "codex login"],
+  [{ stderrTail: "\x1b[31mHTTP 401\x1b[0m" }, "auth_required", "codex login"],
   [{ status: "http_402" }, "credits_depleted", "Add credits"],
   [{ stderrTail: "IneligibleTierError: no" }, "account_ineligible", "Signing in again will not help"],
   [{ reason: "auth_required" }, "auth_required", "codex login"],

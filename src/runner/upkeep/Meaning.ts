@@ -1,4 +1,5 @@
 // What a ledger row says of its lane. `health` and the gate both judge by these.
+import { stripVTControlCharacters } from "node:util"
 import * as Failures from "../../lanes/Failures.js"
 import type { Entry } from "./Entry.js"
 
@@ -25,7 +26,7 @@ export const ordinary = "failed"
 
 /** All that a row says of its failure. The end is kept, since a cause comes last. */
 export const wordsOf = ({ reason, stderrTail }: Entry): string =>
-  `${reason.slice(-500)} ${stderrTail.slice(-2000)}`.trim()
+  stripVTControlCharacters(`${reason.slice(-500)} ${stderrTail.slice(-2000)}`).trim()
 
 /** The fault that a row's own words name, with its wait if `now` is given. */
 export const faultIn = (entry: Entry, programs: ReadonlyArray<string>, now?: number) =>

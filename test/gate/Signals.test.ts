@@ -1,0 +1,88 @@
+import { expect, it } from "@effect/vitest"
+import { FastCheck as fc } from "effect"
+import * as Shell from "../../src/gate/Shell.js"
+import * as Signals from "../../src/gate/Signals.js"
+import * as Roster from "../../src/runner/upkeep/Roster.js"
+import * as Text from "../../src/runner/upkeep/Text.js"
+
+const signalsIn = (command, text, failed = false) =>
+  Signals.inCall(command, () => ({ text, failed }), Roster.of({})).map(({ name, cause }) => `${name} ${cause}`)
+
+const utf16 = Buffer.from("ありません\r\nWsl/Service/WSL_E_DISTRO_NOT_FOUND\r\n", "utf16le").toString()
+
+it.each([
+  ["codex exec go || true", "You’ve hit your usage limit.", "codex quota"],
+  ["gemini -p go 2>&1 | tail -5", "Your prepayment credits are depleted.", "gemini credits_depleted"],
+  ["node tools/ask.mjs", "HTTP 402", "ask credits_depleted"],
+  ["node ~/.claude/tools/codex-do.mjs", "\x1b[31mHTTP 429\x1b[0m", "codex rate_limited"],
+  [
+    "./delegate.sh",
+    "Error: spawn codex ENOENT\n    at onError (node:internal/child_process:1:2)",
+    "codex runtime_missing",
+  ],
+  ["wsl -d Ubuntu codex exec go", utf16, "codex runtime_missing"],
+  ["wsl -d Ubuntu codex exec go", utf16.replaceAll("\0", " "), "codex runtime_missing"],
+  ["cat task.md | codex exec -", "/bin/bash: line 1: codex: command not found", "codex runtime_missing"],
+  ["& gemini -p go", "gemini : The term 'gemini' is not recognized as the name of a cmdlet", "gemini runtime_missing"],
+  ['out="$(claude -p go)"; cat notes', "Not logged in · Please run /login", "claude auth_required"],
+  ["bash -lc 'timeout 60 agy -p go'", "dial tcp: no such host", "agy network"],
+  ["$CODEX exec go", "Rate limit exceeded", "codex rate_limited"],
+  ["lanekeeper exec --lane qwen -- ./ask", "API Error: 402 Insufficient Balance", "qwen credits_depleted"],
+  ["lanekeeper run --lane agy go; codex exec go", "spawn codex ENOENT", "codex runtime_missing"],
+  ["npm test", "ok 1 - HTTP 429 is retried\nspawn codex ENOENT", "codex runtime_missing"],
+])("finds a signal after %s", (command, text, signal) => {
+  expect(signalsIn(command, text)).toEqual([signal])
+})
+
+it.each([
+  "cat old.log",
+  "cd logs && tail -n 50 codex.log | grep -i error 2>/dev/null",
+  "for f in *.log; do echo $f; sed -n 1,9p $f; done",
+  "sudo /usr/bin/head old.log",
+  "git log -p -- codex.ts",
+  'bash -c "rg ENOENT src"',
+  "cat <<'EOF'\ncodex exec go\nEOF",
+  "$lines = Get-Content old.log | Select-Object -Last 5",
+  "docker logs worker",
+  "lanekeeper health --since 7d",
+])("finds none in what %j prints", (command) => {
+  expect(signalsIn(command, "You've hit your usage limit.\nspawn codex ENOENT")).toEqual([])
+})
+
+it.each([
+  ["./check.sh", "ok 1 - HTTP 429 is retried\nnot ok 2 - spawn codex ENOENT is reported"],
+  ["./check.sh", "  ✔ codex usage limit (3ms)\n\x1b[32m✓\x1b[0m HTTP 402 stops\n  1) codex waits on HTTP 429"],
+  ["./check.sh", "tests/test_lane.py::test_usage_limit PASSED\n--- FAIL: TestCodex/HTTP_429 (0.00s)"],
+  ["npx vitest run", "the usage limit\n  expected HTTP 429"],
+  ["npx tsc", "src/a.ts(3,1): error TS2322: 'usage limit' is no number\n  12 | throw new Error('HTTP 429')"],
+  ["jq . a.json; make", "bash: line 1: jq: command not found"],
+  ["npm install", "npm error code ECONNRESET"],
+  ["codex exec 'Explain the usage limit'", "user\nExplain the usage limit\ncodex\nDone."],
+  ["codex exec go", '+  if (status === 429) wait("HTTP 429")\nI added a rate limit to the API.'],
+])("finds none after %s in %j", (command, text) => {
+  expect(signalsIn(command, text)).toEqual([])
+})
+
+const fastCheck = { fastCheck: { seed: 6, numRuns: 300 } }
+const shellish = fc.string({ unit: fc.constantFrom(..."ab \n'\"\\$()`;&|<>#*é-=") })
+
+it.prop(
+  "takes any quoted words for arguments, and finds the command after them",
+  [fc.array(shellish.filter((word) => !word.includes("\n"))), fc.constantFrom("; ", " && ", " | ", "\n")],
+  ([args, separator]) => {
+    expect(Shell.parse(`cat ${args.map(Text.shellWord).join(" ")}${separator}codex exec`)).toEqual([
+      { program: "cat", args },
+      { program: "codex", args: ["exec"] },
+    ])
+  },
+  fastCheck,
+)
+
+it.prop(
+  "finds a lane's failure whatever follows the command and surrounds the line",
+  [shellish, shellish],
+  ([rest, noise]) => {
+    expect(signalsIn(`codex exec go; ${rest}`, `${noise}\nHTTP 402\n${noise}`)).toEqual(["codex credits_depleted"])
+  },
+  fastCheck,
+)
