@@ -4,6 +4,9 @@ import { Client } from "@modelcontextprotocol/client"
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import { execa, execaSync } from "execa"
 import { expect, it, onTestFinished } from "vitest"
+import { startCollector } from "../support/Collector.js"
+import { makeSite, minutes } from "../support/Loops.js"
+import { describeWithRedis } from "../support/Redis.js"
 import { binary, isRunning, makeWorld, signInCommand, until } from "../support/World.js"
 
 const connect = async (world, args = []) => {
@@ -128,6 +131,31 @@ it("keeps paths inside its roots, and offers nothing that runs a command or disc
   ]) {
     expect((await call(name, args)).guidance).toMatch(/leads outside/)
   }
+})
+
+describeWithRedis("loop_diagnose", () => {
+  it("changes nothing until it is told to fix, and exports the fix as a span", async () => {
+    const [site, collector] = [await makeSite(), await startCollector()]
+    await site.run("a", "story.passed")
+    await site.age(minutes(3))
+    const env = { ...site.world.env, OTEL_EXPORTER_OTLP_ENDPOINT: collector.url }
+    const { call, client } = await connect({ ...site.world, env })
+
+    expect(await site.untouched(() => call("loop_diagnose", {}))).toMatchObject({
+      ...{ isError: false, reason: "needs_repair", command: "lanekeeper loop diagnose a --fix" },
+      data: { loops: [{ loop_id: "a", diagnosis: "CHAIN_BROKEN", fix_applied: false }] },
+    })
+    expect(await call("loop_diagnose", { id: "../a" })).toMatchObject({ isError: true, reason: "usage" })
+    expect(await call("loop_diagnose", { id: "a", fix: true })).toMatchObject({
+      data: { loops: [{ fix_applied: true }] },
+    })
+    await site.settled("a")
+
+    const fix = await until(() => collector.spans().find(({ name }) => name === "Fix.apply"))
+    expect(fix.attributes).toEqual({ loop_id: "a", fix_action: "refire-plan", reason: "CHAIN_BROKEN", status: "ok" })
+    expect(collector.requests.map(({ body }) => body).join()).not.toMatch(/Shop|Second|lk-test|127\.0/)
+    await client.close()
+  })
 })
 
 // Without the client, which passes over a line that is not JSON.
