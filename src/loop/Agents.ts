@@ -6,7 +6,8 @@ import { Host } from "../core/Host.js"
 import * as WorkingFolders from "../process/WorkingFolders.js"
 import * as Group from "./Group.js"
 import type { Agent, Folder, Seen } from "./Snapshot.js"
-import { onlooker, Worktrees } from "./Worktrees.js"
+import { onlooker } from "./Work.js"
+import { Worktrees } from "./Worktrees.js"
 
 /**
  * A lanekeeper that only looks, or the git that it looks with. One that runs an agent, and the agent itself, are work.

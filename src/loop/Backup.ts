@@ -8,7 +8,7 @@ import * as Files from "../core/Files.js"
 import type { Environment } from "../core/Host.js"
 import { Git } from "../process/Git.js"
 import type { Folder } from "./Snapshot.js"
-import { gitEnv, Worktrees } from "./Worktrees.js"
+import * as Work from "./Work.js"
 
 const author = { name: "lanekeeper", email: "lanekeeper@localhost" }
 const identity = {
@@ -24,7 +24,7 @@ const cannotKeep = (folder: Folder, why: string) =>
 
 const gitIn = (folder: string, env: Environment) =>
   Effect.map(Git, (git) => {
-    const options = { env: { ...gitEnv, ...identity, ...env } }
+    const options = { env: { ...Work.gitEnv, ...identity, ...env } }
     return {
       text: (...args: ReadonlyArray<string>) => Effect.map(git.text(folder, args, options), (text) => text.trim()),
       succeeds: (...args: ReadonlyArray<string>) =>
@@ -57,10 +57,7 @@ const commitAll = Effect.fnUntraced(function* (folder: Folder, tips: ReadonlyArr
 /** The `.git` folder of the loop's project: by its worktree, else by where the project is said to be. */
 const repositoryOf = Effect.fnUntraced(function* (folder: Folder, project: string | undefined) {
   if (folder.isWorktree) {
-    return (
-      (yield* (yield* Worktrees).repository(folder.path)) ??
-      (yield* cannotKeep(folder, "it is a repository of its own"))
-    )
+    return (yield* Work.repositoryOf(folder.path)) ?? (yield* cannotKeep(folder, "it is a repository of its own"))
   }
   if (project === undefined) return undefined
   const found = (yield* gitIn(project, {})).text("rev-parse", "--path-format=absolute", "--git-common-dir")

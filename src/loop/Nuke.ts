@@ -8,7 +8,7 @@ import { projectOf } from "./Remedy.js"
 import { Settings } from "./Settings.js"
 import type { Snapshot } from "./Snapshot.js"
 import * as Teardown from "./Teardown.js"
-import { isBookkeeping } from "./Worktrees.js"
+import { isBookkeeping } from "./Work.js"
 
 export type Nuked = Outcome<{
   readonly nuked: ReadonlyArray<{ readonly loop_id: string; readonly backup_branch: string | null }>

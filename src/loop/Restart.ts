@@ -18,7 +18,7 @@ import * as Repair from "./Repair.js"
 import { Settings } from "./Settings.js"
 import { historyOf } from "./Snapshot.js"
 import * as Teardown from "./Teardown.js"
-import { isBookkeeping } from "./Worktrees.js"
+import { isBookkeeping } from "./Work.js"
 
 export type Restarted = Outcome<
   {

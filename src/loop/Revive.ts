@@ -4,7 +4,7 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Durations from "../core/Durations.js"
-import { expand, Host } from "../core/Host.js"
+import { Host } from "../core/Host.js"
 import * as Subprocess from "../process/Subprocess.js"
 import { workerFault } from "./Diagnosis.js"
 import * as Look from "./Look.js"
@@ -18,14 +18,14 @@ import { Worker } from "./Worker.js"
 const lockId = ":worker"
 
 const restart = Effect.fnUntraced(function* (
-  [program, ...args]: Arr.NonEmptyReadonlyArray<string>,
+  [file, ...args]: Arr.NonEmptyReadonlyArray<string>,
   patience: Duration.Duration,
 ): Effect.fn.Return<Remedy.Fix, never, Host | Settings | Worker> {
   const host = yield* Host
   const settings = yield* Settings
   const worker = yield* Worker
   // A daemon that it starts must stay: so no guardian, no pipes, and no folder that could be a worktree.
-  const request = { file: program.startsWith("~") ? expand(host, program) : program, args, cwd: "/", env: host.env }
+  const request = { file, args, cwd: "/", env: host.env }
   const ran = yield* Effect.either(Subprocess.run({ ...request, timeout: "2 minutes", silent: true }))
   if (Either.isLeft(ran)) return { outcome: "failed", detail: `restart_command ${ran.left.how}.` }
   const { code, signal } = ran.right

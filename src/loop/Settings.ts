@@ -1,9 +1,8 @@
-import * as Path from "node:path"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { Config } from "../core/Config.js"
 import { InvalidInput } from "../core/Errors.js"
-import { expand, Host } from "../core/Host.js"
+import { Host } from "../core/Host.js"
 
 const invalid = (guidance: string) => new InvalidInput({ reason: "config_invalid", guidance })
 
@@ -31,10 +30,6 @@ const make = Effect.gen(function* () {
       ? Effect.succeed(variable(name))
       : invalid(`${name} holds a space, or a character that no key has.`)
 
-  const root = file.worktree_root ?? "/tmp/agent-loop"
-  if (!Path.isAbsolute(root) && !root.startsWith("~/")) {
-    return yield* invalid("loop.worktree_root must be an absolute path, or start with ~/.")
-  }
   const workerUrl = yield* httpUrl(setting("worker_url", "INNGEST_WORKER_URL", "http://localhost:3111"))
   if (workerUrl.pathname === "/") workerUrl.pathname = "/api/inngest"
 
@@ -44,7 +39,7 @@ const make = Effect.gen(function* () {
     workerUrl,
     eventKey: yield* key("INNGEST_EVENT_KEY"),
     signingKey: yield* key("INNGEST_SIGNING_KEY"),
-    root: expand(host, root),
+    root: file.worktree_root ?? "/tmp/agent-loop",
     restartCommand: file.restart_command,
     minFunctions: file.min_functions ?? 19,
     graceMillis: Duration.toMillis(file.grace ?? "2 minutes"),

@@ -71,10 +71,15 @@ const askLsof = Effect.fnUntraced(function* (root: string, { env }: Host["Type"]
     Subprocess.run({ file: "lsof", args: ["-w", "-n", "-R", "-d", "cwd", "-F", "pRcn"], cwd: "/", env, timeout }),
     ({ how }) => `lsof ${how}`,
   )
-  const all = Array.from(stdout.matchAll(listed), ([, pid, parent, name = "", cwd = ""]) => ({
-    isOurGit: Number(parent) === process.pid && name === "git",
+  const rows = Array.from(stdout.matchAll(listed), ([, pid, parent, name = "", cwd = ""]) => ({
+    parent: Number(parent),
     resident: { pid: Number(pid), name, cwd, argv: [], environ: [] },
-  })).flatMap(({ isOurGit, resident }) => (isOurGit ? [] : [resident]))
+  }))
+  // With no environment to tell it by, our own git is left out here: our child, and that one's.
+  const gitsBelow = (pids: ReadonlyArray<number>) =>
+    rows.flatMap(({ parent, resident }) => (resident.name === "git" && pids.includes(parent) ? [resident.pid] : []))
+  const ours = gitsBelow([process.pid, ...gitsBelow([process.pid])])
+  const all = rows.map(({ resident }) => resident).filter(({ pid }) => !ours.includes(pid))
   // It may exit 1 for any process that is closed to it, so the proof that it worked is that it lists this one.
   if (!all.some(({ pid }) => pid === process.pid)) return yield* Effect.fail("lsof lists no processes")
   return { residents: all.filter(({ cwd }) => Files.isInside(root, cwd)), hidden: [] }
