@@ -78,6 +78,7 @@ const table: ReadonlyArray<readonly [Fault["reason"], RegExp]> = [
       /\bAPI_KEY_INVALID\b|API key (?:not valid|expired)|(?:invalid|incorrect)[ _](?:x-)?api[ _-]key/,
       /please (?:sign in|log back in|log out and sign in|run \/login|set an Auth method)/,
       /access token could not be refreshed|OAuth (?:access )?token (?:has expired|(?:has been )?revoked)/,
+      /Manual authorization is required/,
       /must specify the GEMINI_API_KEY|Missing environment variable: `\w{1,40}_API_KEY/,
       /\b401 Unauthorized|unauthorized \(401\)/,
       // A healthy agy logs these words too, in the middle of a line.
@@ -89,7 +90,7 @@ const table: ReadonlyArray<readonly [Fault["reason"], RegExp]> = [
     "quota",
     anyOf(
       /quota (?:reached|exhausted)|exhausted your (?:\w+ )?quota|\bQUOTA_EXHAUSTED\b|\bTerminalQuotaError\b/,
-      /usage[ _]limit|you['’]ve hit your (?:\w+ )?limit|(?:hour|session|weekly) limit reached/,
+      /usage[ _]limit|you['’]ve hit your (?:[\w-]{1,20} )?limit|(?:hour|session|weekly) limit reached/,
     ),
   ],
   [
@@ -158,6 +159,9 @@ export const withWait = (reason: Fault["reason"], retryAfterSeconds: number | un
   const lockedOut = reason === "rate_limited" && retryAfterSeconds > longestRateLimitSeconds
   return { reason: lockedOut ? "quota" : reason, retryAfterSeconds }
 }
+
+/** No cause is named further into a line than this, and patterns stay fast. */
+export const opening = (text: string): string => text.slice(0, 2000)
 
 export const classify = (text: string, context: Context = {}): Fault | undefined => {
   if (missingProgram(text, context.programs) !== undefined) return { reason: "runtime_missing" }

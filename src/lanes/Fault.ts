@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { IsolationViolated, type LaneError, Pending } from "../core/Errors.js"
+import type { Exit } from "../core/Launch.js"
 
 /** What went wrong with a lane, before the runner words it as an error. */
 export interface Fault {
@@ -19,3 +20,14 @@ export const breaksIsolation = (fault: Fault): boolean => isOf(IsolationViolated
 
 /** The program's own retries may still get past it. They cannot get past a spent quota. */
 export const isPassing = (fault: Fault): boolean => isPending(fault.reason) && fault.reason !== "quota"
+
+export const toolRan: Fault = { reason: "tool_ran", detail: "a tool call ran, or cannot be shown refused" }
+
+export const unreadable: Fault = { reason: "isolation_unproven", detail: "an event of its stream cannot be read" }
+
+/** `exit` is absent when we ended the program. */
+export const crashOf = (exit: Exit | undefined): Fault | undefined => {
+  if (exit === undefined || exit.code === 0) return undefined
+  const detail = exit.code === null ? `it was ended by ${exit.signal}` : `it exited with code ${exit.code}`
+  return { reason: "exit_code", detail }
+}

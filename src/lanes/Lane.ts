@@ -23,23 +23,40 @@ export interface Lane extends Account {
 export interface Kind {
   /** Its name on PATH. */
   readonly program: string
-  readonly minimumVersion: string
-  readonly versionArgs: ReadonlyArray<string>
+  /** How to ask for its version, and the oldest that may run. Without it, only the hash tells builds apart. */
+  readonly version?: { readonly args: ReadonlyArray<string>; readonly minimum: string } | undefined
+  /** How to list its models, and that list with their tools taken out. `None` when it makes no sense. */
+  readonly catalog?:
+    | { readonly args: ReadonlyArray<string>; readonly disarm: (listed: string) => Option.Option<string> }
+    | undefined
+  /** The settings that only some kinds have a use for. */
+  readonly takes: ReadonlyArray<"base_url" | "command">
+  /** Whether its records would show a tool that ran. */
+  readonly provesToolLess: boolean
+  /** It ends itself at the question's timeout. */
+  readonly keepsTime: boolean
   /** The size of prompt that every supported version takes. */
   readonly safePromptBytes: number
   /** Why this version cannot be given this prompt whole, if it cannot. */
   readonly refuse: (prompt: string, version: string) => Option.Option<InvalidInput>
 
-  readonly tokenFile: (site: Site) => string
-  /** Whether a token file's text holds a lasting credential. `None` when it makes no sense. */
-  readonly holdsCredential: (text: string) => Option.Option<boolean>
+  readonly tokenFile?: TokenFile | undefined
   /** The paths whose presence decides `access`. */
   readonly landmarks: (site: Site) => ReadonlyArray<string>
   readonly access: (site: Site, found: Found) => Access
 
-  readonly home: (site: Site, access: Access, folder: string) => Home
+  readonly home: (site: Site, access: Access, folder: string, catalog?: string) => Home
   readonly ask: (question: Question, folder: string) => Pick<Launch, "args" | "stdin" | "follow">
   readonly listen: (question: Question, folder: string) => Listener
+
+  /** For `probe`, by name: further homes in which the program must still give a whole answer. */
+  readonly trials?: Readonly<Record<string, Kind["home"]>> | undefined
+}
+
+export interface TokenFile {
+  readonly path: (site: Site) => string
+  /** Whether its text holds a lasting credential. `None` when it makes no sense. */
+  readonly holdsCredential: (text: string) => Option.Option<boolean>
 }
 
 export interface Site {
@@ -56,13 +73,15 @@ export interface Found {
 
 /** How a run in a temporary home reaches the user's sign-in. */
 export interface Access {
-  readonly store: "token_file" | "keyring" | "keychain" | "none"
+  readonly store: "environment" | "token_file" | "keyring" | "keychain" | "none"
+  /** The variable or file that holds the credential, where it is one of those. */
+  readonly source?: string | undefined
   /** Paths in the temporary home, and the user's files that they link to. */
   readonly links: Readonly<Record<string, string>>
   /** `undefined` takes a variable away. */
   readonly env: Readonly<Record<string, string | undefined>>
   /** What to tell a person who has to sign in, and what they should run. */
-  readonly signIn: { readonly advice: string; readonly command: string }
+  readonly signIn: { readonly advice: string; readonly command?: string | undefined }
 }
 
 export interface Home extends Pick<Launch, "env" | "cwd"> {
@@ -77,6 +96,10 @@ export interface Question {
   readonly model: string | undefined
   /** The limit that the program is asked to keep itself. */
   readonly timeout: Duration.Duration
+  readonly site: Site
+  readonly store: Access["store"]
+  /** When it is asked, in epoch milliseconds. */
+  readonly now: number
 }
 
 /** What a run has shown so far. Hearing a line gives a new value. */
@@ -90,7 +113,7 @@ export interface Listener extends Hearing<Listener> {
   readonly exhibits: () => ReadonlyArray<string>
   /** `exit` is absent when we ended the program. A file that could not be read is absent from `files`. */
   readonly judge: (exit: Exit | undefined, files: ReadonlyMap<string, string>) => Either.Either<Answer, Fault>
-  /** Its last words on stderr, not yet redacted. */
+  /** Its last words of complaint, not yet redacted. */
   readonly lastWords: string
 }
 
@@ -102,8 +125,18 @@ export interface Signs {
   readonly fault: Fault | undefined
   /** A fault that a later line may still take back. It counts at exit, or when `patience` runs out. */
   readonly doubt: { readonly fault: Fault; readonly patience: Duration.DurationInput } | undefined
+  /** A failure that the program is retrying. Each further failure gives a new value. */
+  readonly retry?: Retry | undefined
   /** All that the judge needs has been written, whether or not the program exits. */
   readonly finished: boolean
+}
+
+export interface Retry {
+  readonly fault: Fault
+  /** How long it waits before its next try, where that is known. */
+  readonly pauseMillis: number | undefined
+  /** A try that gets through shows nothing until the model has done thinking. */
+  readonly mendsSilently: boolean
 }
 
 export interface Answer {

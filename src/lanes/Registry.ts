@@ -7,8 +7,16 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { Config, LaneSettings } from "../core/Config.js"
 import { InvalidInput, usage } from "../core/Errors.js"
-import { agy } from "./agy/Agy.js"
 import type { Account, Kind, Lane } from "./Lane.js"
+
+/** Each is loaded only when a lane of that kind is chosen. */
+const builtIn: Record.ReadonlyRecord<string, Effect.Effect<Kind>> = {
+  agy: Effect.promise(async () => (await import("./agy/Agy.js")).agy),
+  codex: Effect.promise(async () => (await import("./codex/Codex.js")).codex),
+  gemini: Effect.promise(async () => (await import("./gemini/Gemini.js")).gemini),
+  claude: Effect.promise(async () => (await import("./claude/Claude.js")).claude),
+  command: Effect.promise(async () => (await import("./command/Command.js")).command),
+}
 
 /** A library caller's own kinds, by name. Each is also a lane of that name. */
 export class ExtraKinds extends Context.Reference<ExtraKinds>()("lanekeeper/ExtraKinds", {
@@ -32,9 +40,9 @@ export const accountOf = (name: string): Effect.Effect<Account, never, Config> =
   Effect.map(Config, ({ lanes }) => ({ name, settings: Option.getOrElse(Record.get(lanes, name), () => defaults) }))
 
 const find = Effect.fnUntraced(function* (name: string) {
-  if (name === "extract" || name === "unavailable") return { name } as BuiltIn
+  if (name === "extract" || name === "unavailable") return { name } satisfies BuiltIn
   const { lanes } = yield* Config
-  const kinds: Record.ReadonlyRecord<string, Kind> = { agy, ...(yield* ExtraKinds) }
+  const kinds = { ...builtIn, ...Record.map(yield* ExtraKinds, (kind) => Effect.succeed(kind)) }
   const misconfigured = (problem: string) =>
     new InvalidInput({ reason: "config_invalid", lane: name, guidance: `lanes.${name}${problem}.` })
 
@@ -45,12 +53,20 @@ const find = Effect.fnUntraced(function* (name: string) {
   const { settings } = yield* accountOf(name)
   if (settings.disabled) return undefined
   const kindName = settings.kind ?? name
-  const kind = yield* Effect.mapError(Record.get(kinds, kindName), () =>
+  const kind = yield* yield* Effect.mapError(Record.get(kinds, kindName), () =>
     misconfigured(`.kind: "${kindName}" is not a kind that this version runs. Use: ${Object.keys(kinds).join(", ")}`),
   )
   // Ignoring one of these would send the prompt somewhere that the user did not mean.
-  const foreign = (["base_url", "command"] as const).find((key) => settings[key] !== undefined)
+  const foreign = (["base_url", "command"] as const).find(
+    (key) => settings[key] !== undefined && !kind.takes.includes(key),
+  )
   if (foreign !== undefined) return yield* misconfigured(`.${foreign} does not apply to a lane of kind ${kindName}`)
+  if (settings.token_file !== undefined && kind.tokenFile === undefined) {
+    return yield* misconfigured(`.token_file does not apply to a lane of kind ${kindName}`)
+  }
+  if (kind.takes.includes("command") && (settings.command === undefined || settings.bin !== undefined)) {
+    return yield* misconfigured(' needs a command, such as "command": ["ollama", "run", "qwen3"], and no bin')
+  }
   const lane: Lane = { name, kind, settings }
   return lane
 })

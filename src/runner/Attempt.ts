@@ -1,10 +1,12 @@
 // One launch of a lane with one prompt: contained, watched, judged and gated.
+import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { type Cleanup, within } from "../core/Errors.js"
 import * as Redact from "../core/Redact.js"
+import { breaksIsolation, type Fault } from "../lanes/Fault.js"
 import type { Access, Lane, Question, Signs, Site } from "../lanes/Lane.js"
 import * as Cleanups from "../process/Cleanups.js"
 import * as Guardian from "../process/Guardian.js"
@@ -18,17 +20,23 @@ import type * as Verdict from "./Verdict.js"
 import * as VersionGate from "./VersionGate.js"
 import * as Watch from "./Watch.js"
 
-export interface Plan<A> extends Omit<Question, "version"> {
+/** A prompt, and what it takes to put it to a lane. */
+export interface Errand extends Pick<Question, "prompt" | "model" | "timeout"> {
   readonly requestId: string
   readonly binary: VersionGate.Approved
+  readonly access: Access
+}
+
+export interface Plan<A> extends Errand {
   readonly limits: Fate.Limits
   readonly verdict: Verdict.Rule<A>
 }
 
-export interface Evidence {
+export interface Evidence extends SignIn.Evidence {
   readonly launched: boolean
   readonly version: string
-  readonly credential_store: Access["store"]
+  /** `tool_less` only when the program keeps records of its tools, and they show that none ran. */
+  readonly isolation: "tool_less" | "unproven"
   readonly auth_marker: Signs["marker"]
   readonly cleanup: Cleanup
 }
@@ -38,14 +46,21 @@ const margin = Duration.seconds(30)
 
 export const answerLimits = (lane: Lane, timeout: Duration.Duration): Fate.Limits => ({
   startup: lane.settings.canary_timeout,
-  overall: Duration.sum(timeout, margin),
+  overall: lane.kind.keepsTime ? Duration.sum(timeout, margin) : timeout,
+  retry: lane.settings.retry_budget,
   untilSignedIn: false,
 })
 
-const observe = Effect.fnUntraced(function* <A>(cell: Guardian.Cell, lane: Lane, access: Access, plan: Plan<A>) {
-  const question = { ...plan, version: plan.binary.version }
+export const questionOf = Effect.fnUntraced(function* (lane: Lane, { prompt, model, timeout, binary, access }: Errand) {
+  const [site, now] = [yield* siteOf(lane), yield* Clock.currentTimeMillis]
+  const question: Question = { prompt, model, timeout, version: binary.version, store: access.store, site, now }
+  return question
+})
+
+const observe = Effect.fnUntraced(function* <A>(cell: Guardian.Cell, lane: Lane, plan: Plan<A>) {
+  const question = yield* questionOf(lane, plan)
   const command = { ...lane.kind.ask(question, cell.folder), file: plan.binary.path }
-  const child = yield* Isolation.launch(cell, lane, access, command)
+  const child = yield* Isolation.launch(cell, lane, plan.access, command, plan.binary.catalog)
   const watched = yield* Watch.untilKnown(child, lane.kind.listen(question, cell.folder), plan.limits)
 
   const { listener } = watched.heard
@@ -63,24 +78,28 @@ const observe = Effect.fnUntraced(function* <A>(cell: Guardian.Cell, lane: Lane,
   }
 })
 
-/** Extras are configured for the lane's eyes only, so none is repeated in a result. */
-const secretsOf = ({ host, settings }: Site) => [
+/** Keys and extras are for the lane's eyes only, so none is repeated in a result. */
+const secretsOf = ({ host, settings }: Site, { store, env }: Access) => [
+  ...(store === "environment" ? Object.values(env).map((value) => value ?? "") : []),
   ...Object.values(settings.env),
   ...settings.pass_env.map((name) => host.env[name] ?? ""),
 ]
 
+const isBreach = (verdict: Either.Either<unknown, Fault>) => Either.isLeft(verdict) && breaksIsolation(verdict.left)
+
 export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Plan<A>) {
   const site = yield* siteOf(lane)
-  const access = yield* SignIn.accessOf(lane)
+  const { access } = plan
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId: plan.requestId, grace: lane.settings.grace },
-    (cell) => observe(cell, lane, access, plan),
+    (cell) => observe(cell, lane, plan),
   )
   const seen = Either.getOrUndefined(outcome)
   const evidence: Evidence = {
     launched: seen !== undefined || !Cleanups.isClean(cleanup),
     version: plan.binary.version,
-    credential_store: access.store,
+    ...SignIn.evidenceOf(access),
+    isolation: lane.kind.provesToolLess && seen !== undefined && !isBreach(seen.verdict) ? "tool_less" : "unproven",
     auth_marker: seen?.marker ?? "none",
     cleanup,
   }
@@ -91,7 +110,7 @@ export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Pl
   const { verdict, lastWords, exit } = yield* Either.mapLeft(outcome, within({ evidence }))
   const result = Either.mapLeft(verdict, (fault) => Guidance.toError(lane, access, fault))
   const explained = Effect.mapError(result, (error) => {
-    const tail = Redact.text(lastWords, [plan.prompt, ...secretsOf(site)]).slice(-200)
+    const tail = Redact.text(lastWords, [plan.prompt, ...secretsOf(site, access)]).slice(-200)
     return within({ evidence: { ...evidence, exit_code: exit?.code ?? null, stderr_tail: tail } })(error)
   })
 

@@ -10,6 +10,7 @@ import { LaneUnavailable } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
 import type { Lane } from "../lanes/Lane.js"
+import * as Programs from "../lanes/Programs.js"
 
 const unusable = (path: string) => (cause: unknown) =>
   new LaneUnavailable({ reason: "spawn_failed", guidance: `Cannot use ${path}: ${Files.describe(cause)}.` })
@@ -23,11 +24,13 @@ const isProgram = (path: string) =>
 export const locate = Effect.fnUntraced(function* (lane: Lane) {
   const { env } = yield* Host
   const fs = yield* FileSystem
-  const name = lane.settings.bin ?? lane.kind.program
+  const name = lane.settings.command?.[0] ?? lane.settings.bin ?? lane.kind.program
+  const [what, key] = lane.settings.command === undefined ? [lane.kind.program, "bin"] : ["it", "command[0]"]
   const notFound = (problem: string) =>
     new LaneUnavailable({
       reason: `${lane.kind.program}_not_found`,
-      guidance: `${problem}. Install ${lane.kind.program}, or set lanes.${lane.name}.bin to its full path.`,
+      guidance: `${problem}. Install ${what}, or set lanes.${lane.name}.${key} to its full path.`,
+      command: Programs.of(lane.kind.program)?.install ?? null,
     })
 
   if (Path.isAbsolute(name)) {

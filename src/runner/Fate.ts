@@ -6,12 +6,14 @@ import * as Order from "effect/Order"
 import * as Durations from "../core/Durations.js"
 import type { Exit, Line } from "../core/Launch.js"
 import type { Fault } from "../lanes/Fault.js"
-import type { Hearing } from "../lanes/Lane.js"
+import type { Hearing, Retry } from "../lanes/Lane.js"
 
 export interface Limits {
   /** For the first sign of life. */
   readonly startup: Duration.Duration
   readonly overall: Duration.Duration
+  /** For the program's own retries, from the first failure. */
+  readonly retry: Duration.Duration
   /** A canary has what it came for at the success marker. */
   readonly untilSignedIn: boolean
 }
@@ -25,6 +27,8 @@ export interface Heard<L> {
   readonly exit: Exit | undefined
   readonly doubtedAt: number | undefined
   readonly finishedAt: number | undefined
+  /** The first and the latest of the failures that it has not got past. */
+  readonly failedAt: { readonly first: number; readonly last: number } | undefined
 }
 
 export type Ending = Data.TaggedEnum<{
@@ -48,16 +52,19 @@ export const begin = <L>(listener: L): Heard<L> => ({
   exit: undefined,
   doubtedAt: undefined,
   finishedAt: undefined,
+  failedAt: undefined,
 })
 
 export const hear = <L extends Hearing<L>>(heard: Heard<L>, lines: ReadonlyArray<Line>, now: number): Heard<L> => {
   const listener = lines.reduce((before, line) => before.hear(line), heard.listener)
-  const { doubt, finished } = listener.signs
+  const { doubt, finished, retry } = listener.signs
+  const isNews = retry !== undefined && retry !== heard.listener.signs.retry
   return {
     ...heard,
     listener,
     doubtedAt: doubt === undefined ? undefined : (heard.doubtedAt ?? now),
     finishedAt: finished ? (heard.finishedAt ?? now) : undefined,
+    failedAt: isNews ? { first: heard.failedAt?.first ?? now, last: now } : retry && heard.failedAt,
   }
 }
 
@@ -66,9 +73,16 @@ export interface Due {
   readonly ending: Ending
 }
 
+/** When to give up on a program that is retrying. Not on a try that began in time and may be thinking. */
+const giveUpAt = ({ pauseMillis, mendsSilently }: Retry, lastFailure: number, spentAt: number) => {
+  if (pauseMillis === undefined) return spentAt
+  if (lastFailure + pauseMillis > spentAt) return lastFailure
+  return mendsSilently ? Number.POSITIVE_INFINITY : spentAt
+}
+
 /** How and when the run ends, unless something more is heard first. */
 export const next = (heard: Heard<Hearing<unknown>>, limits: Limits): Due => {
-  const { alive, marker, fault, doubt } = heard.listener.signs
+  const { alive, marker, fault, doubt, retry } = heard.listener.signs
   if (heard.exit !== undefined) return { at: 0, ending: Ending.Exited({ exit: heard.exit }) }
   if (limits.untilSignedIn && marker === "success") return { at: 0, ending: Ending.Satisfied() }
   if (fault !== undefined || heard.flooded) return { at: 0, ending: Ending.Failed({ fault: fault ?? flood }) }
@@ -84,6 +98,10 @@ export const next = (heard: Heard<Hearing<unknown>>, limits: Limits): Due => {
   }
   if (doubt !== undefined && heard.doubtedAt !== undefined) {
     due.push({ at: heard.doubtedAt + Duration.toMillis(doubt.patience), ending: Ending.Failed({ fault: doubt.fault }) })
+  }
+  if (retry !== undefined && heard.failedAt !== undefined) {
+    const spentAt = Math.min(heard.failedAt.first + Duration.toMillis(limits.retry), overall.at)
+    due.push({ at: giveUpAt(retry, heard.failedAt.last, spentAt), ending: Ending.Failed({ fault: retry.fault }) })
   }
   if (!alive && !heard.printing) due.push(overdue("startup_hang", limits.startup))
   return Arr.min(

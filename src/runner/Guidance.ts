@@ -37,7 +37,7 @@ const wording = (lane: Lane, { reason, detail }: Fault): string => {
     case "inner_timeout":
       return `${name} did not finish its answer in time. Retry with a longer --timeout.`
     case "outer_timeout":
-      return `${name} was still running after ${detail}, past its own timeout, and was ended. Retry, or raise --timeout.`
+      return `${name} was still running after ${detail}${lane.kind.keepsTime ? ", past its own timeout," : ""} and was ended. Retry, or raise --timeout.`
     case "account_ineligible":
       return `The account of ${name} is not eligible, by region or for want of verification. Signing in again will not help: verify the account, or use another.`
     case "credits_depleted":
@@ -62,7 +62,10 @@ export const toError = (lane: Lane, access: Access, fault: Fault): Errors.LaneEr
   const fields = { lane: lane.name, guidance, evidence, command: `lanekeeper preflight --lane ${lane.name} --deep` }
   const whichBinary =
     lane.settings.bin === undefined ? "" : ` This lane's ${lane.kind.program} is ${lane.settings.bin}.`
-  const signIn = { guidance: `${guidance} ${access.signIn.advice}${whichBinary}`, command: access.signIn.command }
+  const signIn = {
+    guidance: `${guidance} ${access.signIn.advice}${whichBinary}`,
+    command: access.signIn.command ?? fields.command,
+  }
   return Match.value(fault.reason).pipe(
     Match.when(isOf(Errors.AuthRequired), (reason) => new Errors.AuthRequired({ ...fields, ...signIn, reason })),
     Match.when(isOf(Errors.Pending), (reason) => pending(lane, reason, fault.retryAfterSeconds)),

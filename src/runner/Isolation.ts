@@ -12,8 +12,9 @@ export const launch = Effect.fn("Isolation.launch")(function* (
   lane: Lane,
   access: Access,
   command: Omit<Launch, "env" | "cwd">,
+  catalog?: string,
 ) {
-  const { entries, inspect, env, cwd } = lane.kind.home(yield* siteOf(lane), access, cell.folder)
+  const { entries, inspect, env, cwd } = lane.kind.home(yield* siteOf(lane), access, cell.folder, catalog)
   yield* cell.stage(entries)
   const flaw = inspect(yield* cell.survey)
   if (Option.isSome(flaw)) {

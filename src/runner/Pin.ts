@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { type Cleanup, within } from "../core/Errors.js"
-import * as Files from "../core/Files.js"
 import type { Outcome } from "../core/Result.js"
 import type { Lane } from "../lanes/Lane.js"
 import { KnownBinaries } from "../state/KnownBinaries.js"
@@ -18,7 +17,7 @@ export type Pinned = Outcome<
 export const set = Effect.fn("Pin.set")(
   function* (lane: Lane) {
     // A launcher can report a new version without changing itself, so a pin never rests on the cache.
-    yield* (yield* KnownBinaries).remove(Files.sha256(yield* Binary.locate(lane)))
+    yield* (yield* KnownBinaries).remove(VersionGate.cacheKey(lane, yield* Binary.locate(lane)))
     const { path, version, sha256, cleanup } = yield* VersionGate.examine(lane, Option.none())
     yield* (yield* Pins).set(lane.name, { version, sha256 })
     const pinned: Pinned = {

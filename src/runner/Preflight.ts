@@ -7,7 +7,8 @@ import * as Registry from "../lanes/Registry.js"
 import * as Admission from "./Admission.js"
 import * as Attempt from "./Attempt.js"
 import * as Recording from "./Recording.js"
-import * as TokenCheck from "./TokenCheck.js"
+import * as SignIn from "./SignIn.js"
+import type * as TokenCheck from "./TokenCheck.js"
 import * as Verdict from "./Verdict.js"
 import * as VersionGate from "./VersionGate.js"
 
@@ -20,7 +21,7 @@ export interface Request {
   readonly timeout?: Duration.Duration | undefined
 }
 
-export interface Evidence {
+export interface Evidence extends Partial<SignIn.Evidence> {
   readonly preflight_method: "none" | "token_file_fast_path" | "canary"
   readonly auth_marker: Signs["marker"] | "token_file"
   readonly token_check?: TokenCheck.Status
@@ -39,13 +40,13 @@ const untried: Evidence = { preflight_method: "none", auth_marker: "none" }
 const launchCanary = Effect.fnUntraced(function* (
   lane: Lane,
   request: Request,
-  launch: Pick<Attempt.Plan<unknown>, "requestId" | "binary">,
+  launch: Pick<Attempt.Errand, "requestId" | "binary" | "access">,
 ) {
-  const { model, timeout, canary_timeout } = lane.settings
+  const { model, timeout, canary_timeout, retry_budget } = lane.settings
   const plan = { ...launch, prompt, model }
   if (!request.deep) {
     const limit = request.timeout ?? canary_timeout
-    const limits = { startup: limit, overall: limit, untilSignedIn: true }
+    const limits = { startup: limit, overall: limit, retry: retry_budget, untilSignedIn: true }
     const { evidence } = yield* Attempt.make(lane, { ...plan, timeout, limits, verdict: Verdict.ofCanary })
     return { evidence }
   }
@@ -68,9 +69,13 @@ const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, reque
   if (!request.deep) yield* Effect.mapError(Admission.checkCooldown(lane), afterGate)
   yield* Effect.mapError(Admission.checkSlot(lane), afterGate)
 
-  const token = request.canary || request.deep ? {} : { token_check: yield* TokenCheck.run(lane) }
-  if (token.token_check === "ok") {
-    const value: Evidence = { preflight_method: "token_file_fast_path", auth_marker: "token_file", ...token, ...gated }
+  const { access, checkToken } = yield* SignIn.find(lane)
+  // A key in a variable wins over the file, and nothing short of a launch tells whether it is good.
+  const status = request.canary || request.deep || access.store === "environment" ? undefined : yield* checkToken
+  const token = status && { token_check: status }
+  if (status === "ok") {
+    const found = { ...token, ...SignIn.evidenceOf(access), ...gated }
+    const value: Evidence = { preflight_method: "token_file_fast_path", auth_marker: "token_file", ...found }
     return { value }
   }
 
@@ -78,7 +83,7 @@ const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, reque
   yield* Effect.mapError(Admission.takeSlot(lane), afterGate)
   const method = { preflight_method: "canary", ...token, ...(request.deep && { deep: true as const }) } as const
   const { evidence, ...answer } = yield* Effect.mapError(
-    launchCanary(lane, request, { requestId, binary }),
+    launchCanary(lane, request, { requestId, binary, access }),
     within({ evidence: method }),
   )
   const value: Evidence = { ...method, ...evidence, auth_marker: "success" }

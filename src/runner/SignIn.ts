@@ -1,16 +1,29 @@
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
-import type { Lane } from "../lanes/Lane.js"
+import type { Access, Lane } from "../lanes/Lane.js"
 import { siteOf } from "./Site.js"
 import * as TokenCheck from "./TokenCheck.js"
 
-/** How the lane can reach the user's sign-in from here, now. */
-export const accessOf = Effect.fnUntraced(function* (lane: Lane) {
+export interface Evidence {
+  readonly credential_store: Access["store"]
+  /** The name of the variable or the path of the file that the credential comes from, else the store. */
+  readonly auth_route: string
+}
+
+export const evidenceOf = ({ store, source }: Access): Evidence => ({
+  credential_store: store,
+  auth_route: source ?? store,
+})
+
+/** How the lane can reach the user's sign-in from here, now. `checkToken` reads the token file at most once. */
+export const find = Effect.fnUntraced(function* (lane: Lane) {
   const fs = yield* FileSystem
   const site = yield* siteOf(lane)
-  const present = yield* Effect.filter(lane.kind.landmarks(site), (path) =>
-    Effect.orElseSucceed(fs.exists(path), () => false),
+  const { tokenFile, landmarks } = lane.kind
+  const checkToken = yield* Effect.cached(
+    Effect.suspend(() => (tokenFile === undefined ? Effect.succeed(undefined) : TokenCheck.run(tokenFile, site))),
   )
-  const ownCredential = lane.settings.token_file !== undefined && (yield* TokenCheck.run(lane)) === "ok"
-  return lane.kind.access(site, { present: new Set(present), ownCredential })
+  const present = yield* Effect.filter(landmarks(site), (path) => Effect.orElseSucceed(fs.exists(path), () => false))
+  const ownCredential = lane.settings.token_file !== undefined && (yield* checkToken) === "ok"
+  return { access: lane.kind.access(site, { present: new Set(present), ownCredential }), checkToken }
 })

@@ -7,8 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Files from "../core/Files.js"
 import * as Input from "../core/Input.js"
-import type { Lane } from "../lanes/Lane.js"
-import { siteOf } from "./Site.js"
+import type { Site, TokenFile } from "../lanes/Lane.js"
 
 /** `keyring_unavailable` says only that the file has no credential. The account may still live in the keyring. */
 export type Status = "ok" | "keyring_unavailable" | "auth_check_timeout" | "auth_check_error"
@@ -28,12 +27,12 @@ const readPipe = (path: string) =>
 
 /** Looks for a lasting credential in the lane's token file. The text goes nowhere else. */
 export const run = Effect.fn("TokenCheck.run")(
-  function* (lane: Lane) {
-    const path = lane.kind.tokenFile(yield* siteOf(lane))
+  function* (tokenFile: TokenFile, site: Site) {
+    const path = tokenFile.path(site)
     const info = yield* Files.ifPresent((yield* FileSystem).stat(path))
     if (Option.isNone(info)) return false
     const text = info.value.type === "FIFO" ? yield* readPipe(path) : yield* Input.fromFile(path)
-    return yield* lane.kind.holdsCredential(text)
+    return yield* tokenFile.holdsCredential(text)
   },
   Effect.match({
     onSuccess: (holds): Status => (holds ? "ok" : "keyring_unavailable"),

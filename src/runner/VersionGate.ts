@@ -4,6 +4,7 @@ import * as Option from "effect/Option"
 import { type Cleanup, VersionDrift } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import type { Lane } from "../lanes/Lane.js"
+import * as Programs from "../lanes/Programs.js"
 import * as Version from "../lanes/Version.js"
 import { KnownBinaries } from "../state/KnownBinaries.js"
 import { type Pin, Pins } from "../state/Pins.js"
@@ -14,6 +15,8 @@ import * as VersionQuery from "./VersionQuery.js"
 export interface Approved extends Pin {
   readonly path: string
   readonly identity: string
+  /** Its models, without their tools. */
+  readonly catalog: string | undefined
   /** Of the version query, when the cache did not spare us one. */
   readonly cleanup: Cleanup | undefined
 }
@@ -26,12 +29,23 @@ const notPinned = (lane: Lane, pin: Pin, sha256: string) =>
     evidence: { pinned: pin, sha256 },
   })
 
+/** Two kinds may learn different things of one file, as when a command lane runs an agent CLI. */
+export const cacheKey = (lane: Lane, path: string): string => Files.sha256(`${lane.kind.program}\0${path}`)
+
+const disarm = (lane: Lane, listed: string | undefined) =>
+  lane.kind.catalog === undefined
+    ? Effect.succeed(undefined)
+    : Effect.mapError(lane.kind.catalog.disarm(listed ?? ""), () => {
+        const guidance = `The models that ${lane.name} lists cannot be read, so their tools cannot be taken out. Go back to a version that worked, and pin it.`
+        return new VersionDrift({ reason: "version_drift", guidance })
+      })
+
 /** Finds the lane's binary and holds it to the minimum version, and to `pin` if there is one. */
 export const examine = Effect.fn("VersionGate.examine")(function* (lane: Lane, pin: Option.Option<Pin>) {
   const cache = yield* KnownBinaries
   const path = yield* Binary.locate(lane)
   const identity = yield* Binary.identityOf(path)
-  const known = yield* cache.get(Files.sha256(path)).pipe(
+  const known = yield* cache.get(cacheKey(lane, path)).pipe(
     Effect.map(Option.filter((entry) => entry.identity === identity)),
     Effect.orElseSucceed(() => Option.none()),
   )
@@ -40,20 +54,22 @@ export const examine = Effect.fn("VersionGate.examine")(function* (lane: Lane, p
   // The hash comes first, so that a binary which is not the pinned one is never run, even for its version.
   if (Option.isSome(pin) && pin.value.sha256 !== sha256) return yield* notPinned(lane, pin.value, sha256)
 
-  const { version, cleanup } = Option.isSome(known)
-    ? { version: known.value.version, cleanup: undefined }
+  const { version, catalog, cleanup } = Option.isSome(known)
+    ? { ...known.value, cleanup: undefined }
     : yield* VersionQuery.ask(lane, path)
-  if (Option.isNone(known)) yield* cache.set(Files.sha256(path), { identity, version, sha256 })
+  if (Option.isNone(known)) yield* cache.set(cacheKey(lane, path), { identity, version, sha256, catalog })
 
   if (Option.isSome(pin) && pin.value.version !== version) return yield* notPinned(lane, pin.value, sha256)
-  if (!Version.atLeast(version, lane.kind.minimumVersion)) {
+  const minimum = lane.kind.version?.minimum
+  if (minimum !== undefined && !Version.atLeast(version, minimum)) {
     return yield* new VersionDrift({
       reason: "version_drift",
-      guidance: `${path} is version ${version}, and the oldest that can be run tool-less is ${lane.kind.minimumVersion}. Upgrade it.`,
+      guidance: `${path} is version ${version}, and the oldest that can be run tool-less is ${minimum}. Upgrade it.`,
+      command: Programs.of(lane.kind.program)?.install ?? null,
       evidence: evidenceOf({ version, cleanup }),
     })
   }
-  const approved: Approved = { path, identity, version, sha256, cleanup }
+  const approved: Approved = { path, identity, version, sha256, catalog: yield* disarm(lane, catalog), cleanup }
   return approved
 })
 

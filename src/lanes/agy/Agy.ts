@@ -1,8 +1,10 @@
 // The agy lane: Google's Antigravity CLI.
-import * as Path from "node:path"
 import * as Option from "effect/Option"
-import type { Entry, Line } from "../../core/Launch.js"
+import type { Line } from "../../core/Launch.js"
+import * as Failures from "../Failures.js"
+import * as Homes from "../Homes.js"
 import type { Kind, Listener } from "../Lane.js"
+import * as Prompts from "../Prompts.js"
 import * as Command from "./Command.js"
 import * as Credentials from "./Credentials.js"
 import * as Environment from "./Environment.js"
@@ -14,17 +16,14 @@ import * as Profile from "./Profile.js"
 import * as Stderr from "./Stderr.js"
 import * as Stdout from "./Stdout.js"
 
-/** No cause is named further into a line than this, and patterns stay fast. */
-const opening = (text: string) => text.slice(0, 2000)
-
 const hear = (notes: Notes.Notes, { source, text }: Line, streams: boolean): Notes.Notes => {
   switch (source) {
     case "stdout":
       return Stdout.hear(notes, text, streams)
     case "stderr":
-      return Stderr.hear(notes, opening(text))
+      return Stderr.hear(notes, Failures.opening(text))
     case "log":
-      return Log.hear(notes, opening(text))
+      return Log.hear(notes, Failures.opening(text))
     case "denials":
       return { ...notes, hookDenials: notes.hookDenials + 1 }
     default:
@@ -36,9 +35,7 @@ const hear = (notes: Notes.Notes, { source, text }: Line, streams: boolean): Not
 const listen: Kind["listen"] = ({ version, prompt }, folder) => {
   const layout = Layout.of(folder)
   const streams = Command.streams(version)
-  // Should agy ever log or print its input, a page that quotes an error must not be taken for that error.
-  const promptLines = new Set(prompt.split(/\r?\n/))
-  const isEcho = ({ source, text }: Line) => (source === "log" || source === "stderr") && promptLines.has(text)
+  const isEcho = Prompts.echoOf(prompt, ["log", "stderr"])
   const after = (notes: Notes.Notes): Listener => ({
     hear: (line) => after(isEcho(line) ? notes : hear(notes, line, streams)),
     get signs() {
@@ -56,31 +53,28 @@ const listen: Kind["listen"] = ({ version, prompt }, folder) => {
   return after(Notes.empty)
 }
 
-const home: Kind["home"] = (site, access, folder) => {
-  const layout = Layout.of(folder)
-  const links = Object.entries(access.links).map(
-    ([path, target]): Entry => ({ _tag: "Link", path: Path.join(layout.home, path), target }),
-  )
-  const entries = [...Profile.entries(layout), ...links]
-  return {
-    entries,
-    env: Environment.make(site, access, layout),
-    cwd: layout.workspace,
-    inspect: (found) => Profile.inspect(entries, found),
+const homeWith =
+  (stopReply: string): Kind["home"] =>
+  (site, access, folder) => {
+    const layout = Layout.of(folder)
+    return Homes.make(layout, access, Profile.entries(layout, stopReply), Environment.make(site, access))
   }
-}
+
+const home = homeWith(Profile.stopReplies.good)
 
 export const agy: Kind = {
   program: "agy",
-  minimumVersion: "1.0.10",
-  versionArgs: ["--version"],
+  version: { args: ["--version"], minimum: "1.0.10" },
+  takes: [],
+  provesToolLess: true,
+  keepsTime: true,
   safePromptBytes: Command.argumentLimit,
   refuse: Command.refuse,
-  tokenFile: Credentials.tokenFile,
-  holdsCredential: Credentials.holdsCredential,
+  tokenFile: { path: Credentials.tokenFile, holdsCredential: Credentials.holdsCredential },
   landmarks: Credentials.landmarks,
   access: Credentials.access,
   home,
   ask: Command.ask,
   listen,
+  trials: { good_stop_hook: home, broken_stop_hook: homeWith(Profile.stopReplies.broken) },
 }

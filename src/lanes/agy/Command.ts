@@ -3,6 +3,7 @@ import * as Option from "effect/Option"
 import * as Durations from "../../core/Durations.js"
 import { InvalidInput } from "../../core/Errors.js"
 import type { Kind } from "../Lane.js"
+import * as Prompts from "../Prompts.js"
 import * as Version from "../Version.js"
 import * as Layout from "./Layout.js"
 
@@ -15,22 +16,13 @@ const stdinLimit = 150_000
 /** Linux passes no argument longer than 128 KiB, its closing NUL included. */
 export const argumentLimit = 128 * 1024 - 1
 
-// Without `--disable-slash-commands`, agy would run this prompt as a command.
-const asArgument = (prompt: string) =>
-  prompt.trimStart().startsWith("/") ? `The message follows.\n\n${prompt}` : prompt
-
 export const refuse: Kind["refuse"] = (prompt, version) => {
-  const [passed, limit] = streams(version) ? [prompt, stdinLimit] : [asArgument(prompt), argumentLimit]
-  const bytes = Buffer.byteLength(passed)
-  if (bytes > limit) {
-    const guidance = `The prompt is ${bytes} bytes, and agy ${version} can be given at most ${limit} whole. Shorten it.`
-    return Option.some(new InvalidInput({ reason: "input_too_large", guidance }))
-  }
+  const [passed, limit] = streams(version) ? [prompt, stdinLimit] : [Prompts.asNoCommand(prompt), argumentLimit]
   if (!streams(version) && prompt.includes("\0")) {
     const guidance = `The prompt holds a NUL character, which cannot be passed to agy ${version}. Remove it.`
     return Option.some(new InvalidInput({ reason: "input_unreadable", guidance }))
   }
-  return Option.none()
+  return Prompts.refuseOver(limit, passed, `agy ${version}`)
 }
 
 export const ask: Kind["ask"] = ({ prompt, version, model, timeout }, folder) => {
@@ -39,5 +31,5 @@ export const ask: Kind["ask"] = ({ prompt, version, model, timeout }, folder) =>
   const flags = ["--print-timeout", Durations.format(timeout), "--log-file", log, ...(model ? ["--model", model] : [])]
   return streams(version)
     ? { args: ["--output-format", "stream-json", "--disable-slash-commands", ...flags], stdin: prompt, follow }
-    : { args: ["-p", asArgument(prompt), ...flags], stdin: "", follow }
+    : { args: ["-p", Prompts.asNoCommand(prompt), ...flags], stdin: "", follow }
 }

@@ -3,12 +3,11 @@ import * as Path from "node:path"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
+import { keychains } from "../Homes.js"
 import type { Access, Found, Site } from "../Lane.js"
 import * as Programs from "../Programs.js"
 import * as Environment from "./Environment.js"
 import * as Layout from "./Layout.js"
-
-const keychains = "Library/Keychains"
 
 const command = Programs.byKind.agy.signIn
 
@@ -49,6 +48,7 @@ export const access = (site: Site, { present, ownCredential }: Found): Access =>
   }
   const via = (store: Access["store"], advice: string, extra: Access["env"] = {}): Access => ({
     store,
+    source: store === "token_file" ? token : undefined,
     links,
     env: extra,
     signIn: { advice, command },

@@ -7,7 +7,7 @@ import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { Exit } from "../../core/Launch.js"
 import * as Failures from "../Failures.js"
-import type { Fault } from "../Fault.js"
+import { crashOf, type Fault, toolRan } from "../Fault.js"
 import type { Answer, Signs } from "../Lane.js"
 import type { Layout } from "./Layout.js"
 import * as Notes from "./Notes.js"
@@ -78,12 +78,6 @@ const judgeTranscript = (
   return notes.printed ? Either.right(text) : fail("empty_output", "nothing reached its stdout")
 }
 
-const crashOf = (exit: Exit | undefined): Fault | undefined => {
-  if (exit === undefined || exit.code === 0) return undefined
-  const detail = exit.code === null ? `it was ended by ${exit.signal}` : `it exited with code ${exit.code}`
-  return { reason: "exit_code", detail }
-}
-
 export interface Case {
   readonly notes: Notes.Notes
   readonly signs: Signs
@@ -95,7 +89,7 @@ export interface Case {
 export const judge = ({ notes, signs, layout, exit, transcript }: Case): Either.Either<Answer, Fault> => {
   const steps = Option.getOrUndefined(Option.flatMap(Option.fromNullable(transcript), Transcript.parse))
   const refused = Tools.refusedCalls(notes, steps ?? [])
-  if (Option.isNone(refused)) return Either.left(Notes.toolRan)
+  if (Option.isNone(refused)) return Either.left(toolRan)
 
   const announced = signs.fault ?? signs.doubt?.fault
   if (announced !== undefined && announced.reason !== "agent_error") return Either.left(announced)

@@ -92,11 +92,9 @@ export const signInFault = (notes: Notes): Fault.Fault => ({ reason: notes.obsta
 export const countTools = (notes: Notes, state: ToolState): number =>
   HashMap.reduce(notes.tools, 0, (count, its) => count + Number(its === state))
 
-export const toolRan: Fault.Fault = { reason: "tool_ran", detail: "a tool call ran, or cannot be shown refused" }
-
 const doubtOf = (notes: Notes, passed: boolean): Signs["doubt"] => {
   // An automatic denial ends the turn, so the result that clears this call would follow at once.
-  if (countTools(notes, "done") > (notes.result?.autoDenied ?? 0)) return { fault: toolRan, patience: "1 second" }
+  if (countTools(notes, "done") > (notes.result?.autoDenied ?? 0)) return { fault: Fault.toolRan, patience: "1 second" }
   if (notes.askedToSignIn && !passed) return { fault: signInFault(notes), patience: "3 seconds" }
   return notes.failing && { fault: notes.failing, patience: "3 seconds" }
 }

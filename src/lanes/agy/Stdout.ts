@@ -4,6 +4,7 @@ import * as HashSet from "effect/HashSet"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
+import { toolRan, unreadable } from "../Fault.js"
 import * as Notes from "./Notes.js"
 import * as Stderr from "./Stderr.js"
 import * as Tools from "./Tools.js"
@@ -38,8 +39,6 @@ const decodeUnreadable = Decode.json(
   Schema.Union(Schema.Struct({ step_update: Schema.Object }), Schema.Struct({ result: Schema.Object })),
 )
 
-const unreadable = { reason: "isolation_unproven", detail: "an event of its stream cannot be read" } as const
-
 const withConversation = (notes: Notes.Notes, id: string | undefined): Notes.Notes =>
   id ? { ...notes, conversations: HashSet.add(notes.conversations, id) } : notes
 
@@ -55,7 +54,7 @@ const hearStep = (before: Notes.Notes, step: typeof Step.Type): Notes.Notes => {
   if (step.step_type !== "tool" && !step.tool_name) return notes
   const state = toolState(step)
   const tools = HashMap.set(notes.tools, `${step.conversation_id}/${step.step_index}`, state)
-  return { ...notes, tools, breach: notes.breach ?? (state === "failed" ? Notes.toolRan : undefined) }
+  return { ...notes, tools, breach: notes.breach ?? (state === "failed" ? toolRan : undefined) }
 }
 
 const hearResult = (before: Notes.Notes, result: typeof Result.Type): Notes.Notes => {
