@@ -39,8 +39,8 @@ const defaults = Schema.decodeSync(LaneSettings)({})
 export const accountOf = (name: string): Effect.Effect<Account, never, Config> =>
   Effect.map(Config, ({ lanes }) => ({ name, settings: Option.getOrElse(Record.get(lanes, name), () => defaults) }))
 
-const find = Effect.fnUntraced(function* (name: string) {
-  if (name === "extract" || name === "unavailable") return { name } satisfies BuiltIn
+const find = Effect.fnUntraced(function* (name: string): Effect.fn.Return<Choice | undefined, InvalidInput, Config> {
+  if (name === "extract" || name === "unavailable") return { name }
   const { lanes } = yield* Config
   const kinds = { ...builtIn, ...Record.map(yield* ExtraKinds, (kind) => Effect.succeed(kind)) }
   const misconfigured = (problem: string) =>
@@ -67,8 +67,7 @@ const find = Effect.fnUntraced(function* (name: string) {
   if (kind.takes.includes("command") && (settings.command === undefined || settings.bin !== undefined)) {
     return yield* misconfigured(' needs a command, such as "command": ["ollama", "run", "qwen3"], and no bin')
   }
-  const lane: Lane = { name, kind, settings }
-  return lane
+  return { name, kind, settings }
 })
 
 /** The named lanes, or the configured default, without those that are disabled. */
