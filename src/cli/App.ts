@@ -5,24 +5,11 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { usage } from "../core/Errors.js"
 import * as Argv from "./Argv.js"
-import type { Definition } from "./Group.js"
-import * as Health from "./groups/Health.js"
-import * as Lanes from "./groups/Lanes.js"
-import * as Loops from "./groups/Loops.js"
-import * as Mcp from "./groups/Mcp.js"
-import * as Processes from "./groups/Processes.js"
-import * as Wiki from "./groups/Wiki.js"
+import { byWords, type Definition } from "./Commands.js"
 import * as Output from "./Output.js"
 import * as Syntax from "./Syntax.js"
 
-const table = Object.entries({
-  ...Wiki.group,
-  ...Lanes.group,
-  ...Processes.group,
-  ...Health.group,
-  ...Loops.group,
-  ...Mcp.group,
-}).map(([words, load]) => ({ path: words.split(" "), load }))
+const table = Object.entries(byWords).map(([words, load]) => ({ path: words.split(" "), load }))
 
 interface Loaded extends Syntax.Syntax, Definition {}
 

@@ -1,9 +1,7 @@
+import * as Columns from "../core/Columns.js"
 import type { Parameter, Syntax } from "./Syntax.js"
 
-const columns = (rows: ReadonlyArray<readonly [string, string]>) => {
-  const width = Math.max(...rows.map(([left]) => left.length))
-  return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}`).join("\n")
-}
+const columns = (rows: ReadonlyArray<readonly [string, string]>) => `  ${Columns.align(rows).join("\n  ")}`
 
 const spell = ({ name, short, value }: Parameter) => [short && `${short},`, name, value].filter(Boolean).join(" ")
 

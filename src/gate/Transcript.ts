@@ -1,5 +1,5 @@
 // The rows of a Claude Code transcript that the gate reads.
-import { timeOf } from "../runner/upkeep/Entry.js"
+import { timeOf } from "../core/IsoTime.js"
 import { type Fields, fieldsOf, listOf, objectIn, textOf } from "../runner/upkeep/Json.js"
 
 /** A longer row is passed over. Only images come near it. */

@@ -1,4 +1,5 @@
 // The findings for a person: a table for the terminal, or Markdown for a ticket.
+import * as Columns from "../core/Columns.js"
 import * as Text from "../runner/upkeep/Text.js"
 import type { Finding, LaneHealth } from "./Findings.js"
 import type { Checked } from "./Health.js"
@@ -16,18 +17,7 @@ const fenceFor = (text: string, least: number) =>
 export const styles = {
   table: {
     quote: (text) => text,
-    table: (rows) => {
-      const widthOf = (column: number) => Math.max(...rows.map((cells) => cells[column]?.length ?? 0))
-      const widths = rows[0]?.map((_, column) => widthOf(column)) ?? []
-      return rows
-        .map((cells) =>
-          cells
-            .map((cell, at) => cell.padEnd(widths[at] ?? 0))
-            .join("  ")
-            .trimEnd(),
-        )
-        .join("\n")
-    },
+    table: (rows) => Columns.align(rows).join("\n"),
     finding: (heading, facts, steps) => [heading, ...facts, ...(steps?.split("\n") ?? [])].join("\n  "),
   },
   markdown: {

@@ -24,7 +24,8 @@ export class ExtraKinds extends Context.Reference<ExtraKinds>()("lanekeeper/Extr
 }) {}
 
 /** The wiki's lanes without a model: a page's own opening, and no summary at all. */
-export type BuiltIn = { readonly name: "extract" } | { readonly name: "unavailable" }
+const withoutModel = [{ name: "extract" }, { name: "unavailable" }] as const
+export type BuiltIn = (typeof withoutModel)[number]
 
 export type Choice = Lane | BuiltIn
 
@@ -40,14 +41,15 @@ export const accountOf = (name: string): Effect.Effect<Account, never, Config> =
   Effect.map(Config, ({ lanes }) => ({ name, settings: Option.getOrElse(Record.get(lanes, name), () => defaults) }))
 
 const find = Effect.fnUntraced(function* (name: string): Effect.fn.Return<Choice | undefined, InvalidInput, Config> {
-  if (name === "extract" || name === "unavailable") return { name }
+  const modelless = withoutModel.find((lane) => lane.name === name)
+  if (modelless !== undefined) return modelless
   const { lanes } = yield* Config
   const kinds = { ...builtIn, ...Record.map(yield* ExtraKinds, (kind) => Effect.succeed(kind)) }
   const misconfigured = (problem: string) =>
     new InvalidInput({ reason: "config_invalid", lane: name, guidance: `lanes.${name}${problem}.` })
 
   if (!Record.has(lanes, name) && !Record.has(kinds, name)) {
-    const known = new Set([...Object.keys(kinds), ...Object.keys(lanes), "extract", "unavailable"])
+    const known = new Set([...Object.keys(kinds), ...Object.keys(lanes), ...withoutModel.map(({ name }) => name)])
     return yield* usage(`There is no lane ${JSON.stringify(name)}. The lanes are: ${[...known].join(", ")}.`)
   }
   const { settings } = yield* accountOf(name)

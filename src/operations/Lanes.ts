@@ -7,6 +7,7 @@ import * as Options from "../options/Lanes.js"
 import * as Fallback from "../runner/Fallback.js"
 import * as Pin from "../runner/Pin.js"
 import * as Preflight from "../runner/Preflight.js"
+import type { Probed } from "../runner/probe/Probe.js"
 import * as Run from "../runner/Run.js"
 import type { Provide } from "./Services.js"
 
@@ -18,6 +19,8 @@ export interface Operations {
   readonly preflight: (options?: Options.Preflight) => Effect.Effect<Ready, Errors.LanekeeperError>
   /** One answer, with no tools, from a throwaway home. */
   readonly run: (options: Options.Run) => Effect.Effect<Answered, Errors.LanekeeperError>
+  /** Tries to break each lane's isolation and cleanup. A failed check is a `concern`, not an error. */
+  readonly probe: (options?: Options.Probe) => Effect.Effect<Probed, Exclude<Errors.LanekeeperError, Errors.RunFailed>>
   /** Records the version and hash of a lane's binary, or clears them. */
   readonly pin: (
     options?: Options.Pin,
@@ -37,6 +40,11 @@ export const make = (provide: Provide): Operations => ({
     const request = yield* decode(Options.Run, options)
     const lanes = yield* Registry.chooseAgents(request.lane)
     return yield* Fallback.inOrder(lanes, (lane) => Run.answer(lane, request), request.wait)
+  }, provide),
+
+  probe: Effect.fn("Lanekeeper.probe")(function* (options = {}) {
+    const lanes = yield* Registry.chooseAgents((yield* decode(Options.Probe, options)).lane)
+    return yield* (yield* Effect.promise(() => import("../runner/probe/Probe.js"))).run(lanes)
   }, provide),
 
   pin: Effect.fn("Lanekeeper.pin")(function* (options = {}) {

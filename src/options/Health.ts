@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { timeOf } from "../runner/upkeep/Entry.js"
+import { timeOf } from "../core/IsoTime.js"
 import { type Input, Text, timeout } from "./Fields.js"
 
 const Time = Schema.String.pipe(

@@ -7,5 +7,8 @@ export type Preflight = Input<typeof Preflight>
 export const Run = Schema.Struct({ prompt: Text, lane, timeout, wait: duration, model: Schema.optional(Text) })
 export type Run = Input<typeof Run>
 
+export const Probe = Schema.Struct({ lane })
+export type Probe = Input<typeof Probe>
+
 export const Pin = Schema.Struct({ lane: Schema.optional(Text), clear: flag })
 export type Pin = Input<typeof Pin>

@@ -16,6 +16,7 @@ interface Errors {
   preflight: Tag
   run: Tag
   summarize: Tag
+  probe: Exclude<Tag, "RunFailed">
   pin: Exclude<Tag, "AuthRequired" | "Pending" | "RunFailed">
   wikiSync: Basic | "AuthRequired" | "Pending" | "CleanupUnverified"
   wikiPublish: Basic | "Pending" | "CleanupUnverified"

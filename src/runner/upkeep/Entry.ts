@@ -1,5 +1,6 @@
 // One row of a ledger, ours or another tool's. Checked by hand and not by Schema: the gate loads no Effect, and
 // `health` reads a million rows in little more time than `JSON.parse` takes.
+import { timeOf } from "../../core/IsoTime.js"
 import { objectIn, textOf } from "./Json.js"
 
 export interface Entry {
@@ -21,14 +22,6 @@ export interface Entry {
 
 /** A longer row is unreadable. Real ones are under a kilobyte. */
 export const maxLength = 1024 * 1024
-
-// `Date.parse` alone would read "7" as a day in 2001.
-const isoDay = /^\d{4}-\d\d-\d\d/
-
-export const timeOf = (value: unknown): number | undefined => {
-  const time = typeof value === "string" && isoDay.test(value) ? Date.parse(value) : Number.NaN
-  return Number.isNaN(time) ? undefined : time
-}
 
 const statusOf = (status: unknown, answered: boolean): string => {
   // Null is how some writers leave a field out, and how Node reports a child that never started or was killed.

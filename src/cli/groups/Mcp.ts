@@ -1,3 +1,0 @@
-import type { Group } from "../Group.js"
-
-export const group: Group = { mcp: () => import("../commands/Mcp.js") }

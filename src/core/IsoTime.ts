@@ -1,0 +1,10 @@
+// Shared with the gate, so free of Effect.
+
+// `Date.parse` alone would read "7" as a day in 2001.
+const isoDay = /^\d{4}-\d\d-\d\d/
+
+/** In epoch milliseconds. */
+export const timeOf = (value: unknown): number | undefined => {
+  const time = typeof value === "string" && isoDay.test(value) ? Date.parse(value) : Number.NaN
+  return Number.isNaN(time) ? undefined : time
+}
