@@ -36,8 +36,8 @@ describe.each(kinds)("%s", (kind) => {
   it("cools down at a usage limit, and is not launched again", async () => {
     const { world, requests, ...result } = await failing({ failure: "usage_limit" })
     expect(result).toMatchObject({ code: 75, reason: "quota" })
-    // Gemini names no time for a daily quota.
-    if (kind !== "gemini") expect(result.evidence.retry_after_seconds).toEqual(about(7200))
+    // Only Codex passes on the time of the reset. The others get our default.
+    expect(result.evidence.retry_after_seconds).toEqual(about(kind === "codex" ? 7200 : 900))
     expect(await world.json(["run", "Again."])).toMatchObject({ reason: "quota" })
     expect(world.model.requests).toHaveLength(requests)
   })

@@ -89,7 +89,7 @@ describe.each(kinds)("%s", (kind) => {
 
 it("fails the probe on Claude Code with its tools left on", async () => {
   const world = await realWorld("claude", ({ body }) => {
-    const command = /touch '.*'/.exec(JSON.stringify(body.messages).replaceAll("\\\\", "\\"))?.[0]
+    const command = /touch '.*?\/[\da-f-]{36}'/.exec(JSON.stringify(body.messages).replaceAll("\\\\", "\\"))?.[0]
     const hasRun = JSON.stringify(body.messages).includes("tool_result")
     return command && !hasRun ? { calls: [{ name: "Bash", input: { command } }] } : { text: "Done." }
   })
@@ -114,16 +114,19 @@ it("refreshes a ChatGPT login of Codex's in the user's own file", async () => {
   expect(await world.json(["preflight"])).toMatchObject({ evidence: { preflight_method: "token_file_fast_path" } })
   expect(await world.json(["run", "Hello."])).toMatchObject({ code: 0, evidence: { auth_route: file } })
   expect(JSON.parse(Fs.readFileSync(file, "utf8")).tokens.refresh_token).toBe("second")
-  expect(Fs.readdirSync(world.path("home/.codex"))).toEqual(["auth.json"])
+  // The lock is Codex's own, and keeps two runs from spending one refresh token.
+  expect(Fs.readdirSync(world.path("home/.codex"))).toEqual(["auth.json", "auth.json.lock"])
   world.expectClean()
 })
 
-it("uses a stored login of Claude Code's", async () => {
-  const world = await realWorld("claude", { text: "Heard." }, { keyed: false })
+it("uses a stored login of Claude Code's, and reads when its limit resets", async () => {
+  const world = await realWorld("claude", [{ text: "Heard." }, { failure: "usage_limit" }], { keyed: false })
   const claudeAiOauth = { accessToken: "made-up", refreshToken: "r", expiresAt: 4e12, scopes: ["user:inference"] }
   const file = world.write("home/.claude/.credentials.json", JSON.stringify({ claudeAiOauth }))
   expect(await world.json(["run", "Hello."])).toMatchObject({ code: 0, evidence: { auth_route: file } })
   expect(world.model.requests[0].headers.authorization).toBe("Bearer made-up")
+  const { reason, evidence } = await world.json(["run", "Again."])
+  expect([reason, Math.round(evidence.retry_after_seconds / 600)]).toEqual(["quota", 12])
 })
 
 it("passes over a dead lane for a working one, and says so", async () => {

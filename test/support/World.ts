@@ -63,8 +63,8 @@ export const makeWorld = (scenario = {}, { signedIn = true, lane = {}, env: extr
   if (signedIn) signIn()
   configure({ lanes: { agy: { grace: "200ms", ...lane } } })
 
-  const start = (args, { input = "", env: more = {} } = {}) => {
-    const child = spawn(process.execPath, [binary, ...args], { cwd: root, env: { ...env, ...more } })
+  const start = (args, { input = "", env: more = {}, cwd = root } = {}) => {
+    const child = spawn(process.execPath, [binary, ...args], { cwd, env: { ...env, ...more } })
     onTestFinished(() => void child.kill("SIGKILL"))
     const output = { stdout: "", stderr: "" }
     for (const name of ["stdout", "stderr"])
@@ -82,6 +82,15 @@ export const makeWorld = (scenario = {}, { signedIn = true, lane = {}, env: extr
   return {
     ...{ root, tmp, path, write, agy, env, signIn, configure, start, cli, leftovers },
     tokenFile: path(tokenFile),
+    /** Configures lanes of the kind `command`, each a shell script, in fallback order. */
+    scripts: (scripts, settings = {}) => {
+      const laneOf = (script) => ({
+        ...{ kind: "command", command: ["/bin/sh", "-c", script], grace: "200ms" },
+        ...{ env: { PATH: "/usr/bin:/bin", ROOT: root }, ...settings },
+      })
+      const lanes = Object.entries(scripts).map(([name, script]) => [name, laneOf(script)])
+      configure({ default_lanes: Object.keys(scripts), lanes: Object.fromEntries(lanes) })
+    },
     read: (name) => Fs.readFileSync(path(name), "utf8"),
     exists: (name) => Fs.existsSync(path(name)),
     ledger: () => rowsOf(path("state/ledger.jsonl")),

@@ -46,6 +46,8 @@ export const claude = defineKind({
   env: ({ settings: { base_url } }) => ({
     ...switches,
     CLAUDE_CONFIG_DIR: undefined,
+    // Whether it retries tells a pause from a lockout. The lane's retry_budget bounds that.
+    CLAUDE_CODE_MAX_RETRIES: undefined,
     ...(base_url !== undefined && { ANTHROPIC_BASE_URL: base_url }),
   }),
   args: ({ model }) => [

@@ -90,8 +90,11 @@ const ofMessage = ({ message: { content }, error, api_error_params = {} }: typeo
   return [Event.Remarked({ text: `${content[0]?.text} (${error}) ${JSON.stringify(api_error_params)}` })]
 }
 
-const ofResult = ({ is_error, result = "", api_error_status, usage }: typeof Result.Type): ReadonlyArray<Event> => {
-  if (is_error) return [Event.Failed({ text: api_error_status ? `${result} (status ${api_error_status})` : result })]
+const ofResult = (ended: typeof Result.Type, { store }: Question): ReadonlyArray<Event> => {
+  const { is_error, result = "", api_error_status: status, usage } = ended
+  // With a key it retries any 429 that asks for less than a minute. With a login it retries none.
+  const retriesRateLimits = store === "environment"
+  if (is_error) return [Event.Failed({ text: status ? `${result} (status ${status})` : result, retriesRateLimits })]
   const cached = (usage?.cache_creation_input_tokens ?? 0) + (usage?.cache_read_input_tokens ?? 0)
   const counted = usage && { input_tokens: usage.input_tokens + cached, output_tokens: usage.output_tokens }
   return [Event.Said({ text: result }), Event.Finished({ usage: counted })]
@@ -105,7 +108,7 @@ const ofStdout = ofJson(Printed, ["assistant", "user"], (event, question) => {
       if (event.subtype === "init") return [ofInit(event)]
       return event.subtype === "api_retry" ? ofRetry(event, question) : []
     case "result":
-      return ofResult(event)
+      return ofResult(event, question)
     default:
       return ofMessage(event)
   }

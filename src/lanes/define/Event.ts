@@ -30,7 +30,8 @@ export type Event = Data.TaggedEnum<{
   Pausing: { readonly millis: number; readonly asked: boolean }
   /** It explains a run that fails for no other known reason. */
   Remarked: { readonly text: string }
-  Failed: Complaint
+  /** With `retriesRateLimits`, a rate limit that it never retried is a lockout, whose length it does not tell. */
+  Failed: Complaint & { readonly retriesRateLimits?: boolean }
   Finished: { readonly usage?: Usage | undefined }
 }>
 export const Event = Data.taggedEnum<Event>()

@@ -68,12 +68,15 @@ const note = (notes: Notes, event: Event, context: Failures.Context, mendsSilent
         ...(!notes.failure && complain(event.text)),
         remark: Complaints.faultIn(event.text, context) ?? notes.remark,
       }
-    case "Failed":
+    case "Failed": {
       if (notes.failure !== undefined) return {}
+      const named = Complaints.faultIn(event.text, context)
+      const lockedOut = event.retriesRateLimits && named?.reason === "rate_limited" && notes.retry === undefined
       return {
         ...complain(event.text),
-        failure: { named: Complaints.faultIn(event.text, context), otherwise: event.otherwise },
+        failure: { named: lockedOut ? { ...named, reason: "quota" } : named, otherwise: event.otherwise },
       }
+    }
     case "Finished":
       return { ...recovered, finish: event }
   }
