@@ -151,7 +151,7 @@ describeWithRedis("loop_diagnose", () => {
     })
     await site.settled("a")
 
-    const fix = await until(() => collector.spans().find(({ name }) => name === "Fix.apply"))
+    const fix = await until(() => collector.spans().find(({ name }) => name === "Repair.apply"))
     expect(fix.attributes).toEqual({ loop_id: "a", fix_action: "refire-plan", reason: "CHAIN_BROKEN", status: "ok" })
     expect(collector.requests.map(({ body }) => body).join()).not.toMatch(/Shop|Second|lk-test|127\.0/)
     await client.close()
