@@ -128,7 +128,7 @@ const sizes = async () => {
 
 const slowLane = async () => {
   header("100 pages, 4 at once", "Seconds", "× the ideal 25 s", "Own CPU ms a page")
-  const answer = "/bin/sed -n 's/^# \\(.*\\)/This page is about \\1./p'; exec /bin/sleep 1"
+  const answer = "/bin/sed -n 's/^# \\(.*\\)/This page is about \\1./p; s/^Reply with exactly //p'; exec /bin/sleep 1"
   const lanes = {
     agy: { concurrency: 4 },
     shell: { kind: "command", command: ["/bin/sh", "-c", answer], concurrency: 4 },

@@ -33,6 +33,8 @@ export interface Kind {
   readonly takes: ReadonlyArray<"base_url" | "command">
   /** Whether its records would show a tool that ran. */
   readonly provesToolLess: boolean
+  /** It gives a sign of life before it answers. */
+  readonly showsStartUp: boolean
   /** It ends itself at the question's timeout. */
   readonly keepsTime: boolean
   /** The size of prompt that every supported version takes. */

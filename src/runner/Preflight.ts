@@ -45,9 +45,11 @@ const launchCanary = Effect.fnUntraced(function* (
   const { model, timeout, canary_timeout, retry_budget } = lane.settings
   const plan = { ...launch, prompt, model }
   if (!request.deep) {
-    const limit = request.timeout ?? canary_timeout
+    const { showsStartUp } = lane.kind
+    const limit = request.timeout ?? (showsStartUp ? canary_timeout : timeout)
+    const verdict = showsStartUp ? Verdict.ofCanary : Verdict.ofAnsweringCanary
     const limits = { startup: limit, overall: limit, retry: retry_budget, untilSignedIn: true }
-    const { evidence } = yield* Attempt.make(lane, { ...plan, timeout, limits, verdict: Verdict.ofCanary })
+    const { evidence } = yield* Attempt.make(lane, { ...plan, timeout, limits, verdict })
     return { evidence }
   }
   const limit = request.timeout ?? timeout

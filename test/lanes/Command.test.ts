@@ -33,6 +33,13 @@ it.each([
 it("does not call a silent command hung at its start", async () => {
   const result = await run("sleep 60", { canary_timeout: "50ms" }, { timeout: "500ms" })
   expect(result).toMatchObject({ _tag: "TimedOut", reason: "outer_timeout" })
+
+  const { world } = result
+  expect(await world.call("preflight", { timeout: "100ms" })).toMatchObject({ reason: "outer_timeout" })
+  world.scripts({ slow: "sleep 0.3; echo OK" }, { canary_timeout: "50ms" })
+  expect(await world.call("preflight")).toMatchObject({
+    evidence: { preflight_method: "canary", auth_marker: "success" },
+  })
 })
 
 it("puts the model where the command asks for it, and names a program that is missing", async () => {

@@ -67,6 +67,7 @@ export const agy: Kind = {
   version: { args: ["--version"], minimum: "1.0.10" },
   takes: [],
   provesToolLess: true,
+  showsStartUp: true,
   keepsTime: true,
   safePromptBytes: Command.argumentLimit,
   refuse: Command.refuse,

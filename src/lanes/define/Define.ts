@@ -76,6 +76,7 @@ export const defineKind = (description: Description): Kind => {
     catalog,
     takes: description.takes ?? [],
     provesToolLess: description.provesToolLess ?? false,
+    showsStartUp: read !== undefined,
     keepsTime: false,
     safePromptBytes: Math.min(safePromptBytes, maxPromptBytes),
     refuse: (prompt) => Prompts.refuseOver(maxPromptBytes, asText(prompt), program),

@@ -68,8 +68,7 @@ const none: Access = {
   links: {},
   env: {},
   signIn: {
-    advice:
-      "It runs in an empty home: give it what it needs with the lane's pass_env or env, or more time with canary_timeout. Then run this.",
+    advice: "It runs in an empty home: give it what it needs with the lane's pass_env or env. Then run this.",
   },
 }
 
