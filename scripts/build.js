@@ -1,7 +1,7 @@
 // The binary, the gate and the guardian are bundled, for start-up time. The library is not: it shares its caller's Effect.
 import { execFileSync, spawnSync } from "node:child_process"
 import { createHash } from "node:crypto"
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join, resolve } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -28,11 +28,11 @@ const bundle = (entry, outfile, options) =>
 /** Runs the commands whose start-up counts most, so that the code cache holds what they call. */
 const trainCache = () => {
   const home = mkdtempSync(join(tmpdir(), "lk-build-"))
-  mkdirSync(join(home, "docs"))
-  writeFileSync(join(home, "docs/page.md"), "# Page\n")
   writeFileSync(join(home, "agy"), "#!/bin/sh\necho 1.5.6\n", { mode: 0o700 })
+  writeFileSync(join(home, "token"), '{"token":{"refresh_token":"made-up"}}')
+  writeFileSync(join(home, "config.json"), '{"lanes":{"agy":{"token_file":"token"}}}')
   const env = { HOME: home, TMPDIR: home, PATH: home, LANEKEEPER_TRAIN_CACHE: "1" }
-  for (const line of ["preflight --json", "exec -- agy"]) {
+  for (const line of ["preflight --json", "preflight --config config.json", "exec -- agy"]) {
     spawnSync(process.execPath, [resolve("bin/lanekeeper.js"), ...line.split(" ")], { cwd: home, env })
   }
   rmSync(home, { recursive: true })

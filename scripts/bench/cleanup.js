@@ -55,10 +55,10 @@ for (const one of matrix) {
   deepEqual(cells.at(-1), "0")
 }
 
-// A guardian has its run's folder among its arguments.
+// This counts the guardians of any other lanekeeper too, so none may be running.
 const isGuardian = (pid) => {
   try {
-    return readFileSync(`/proc/${pid}/cmdline`, "latin1").includes(env.TMPDIR)
+    return readFileSync(`/proc/${pid}/cmdline`, "latin1").includes("dist/guardian.cjs")
   } catch {
     return false
   }

@@ -1,6 +1,8 @@
 // Results go to stdout; logs, progress and complaints about the command line go to stderr.
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as HashSet from "effect/HashSet"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
 import * as Ref from "effect/Ref"
@@ -79,4 +81,4 @@ const logger = Logger.make(({ logLevel, message }) => {
   process.stderr.write(harmless(`${prefix}${[message].flat().join(" ")}\n`))
 })
 
-export const logging = Logger.replace(Logger.defaultLogger, logger)
+export const logging = Effect.locally(FiberRef.currentLoggers, HashSet.make(logger))

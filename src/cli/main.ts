@@ -1,8 +1,9 @@
 // Not `NodeRuntime.runMain`, which exits 0 on SIGTERM and does not handle SIGHUP.
+import "./HeadStart.js"
 import { constants } from "node:os"
+import * as Path from "@effect/platform/Path"
+import { Terminal } from "@effect/platform/Terminal"
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
-import * as NodePath from "@effect/platform-node/NodePath"
-import * as NodeTerminal from "@effect/platform-node/NodeTerminal"
 import * as Arr from "effect/Array"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
@@ -60,7 +61,9 @@ const main = untilSignalled.pipe(
     ),
   ),
   Logger.withMinimumLogLevel(Argv.has(argv, "--verbose") ? LogLevel.Debug : LogLevel.Info),
-  Effect.provide(Layer.mergeAll(Output.logging, NodeFileSystem.layer, NodePath.layer, NodeTerminal.layer)),
+  Output.logging,
+  // `@effect/cli` asks for the last two on behalf of its prompts and file arguments, which we do not use.
+  Effect.provide(Layer.mergeAll(NodeFileSystem.layer, Path.layer, Layer.mock(Terminal, {}))),
 )
 
 Effect.runPromise(main).then(process.exit)

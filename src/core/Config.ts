@@ -66,5 +66,7 @@ const load = Effect.fnUntraced(function* (source: string | ConfigInput | undefin
 
 export class Config extends Context.Tag("lanekeeper/Config")<Config, typeof Settings.Type>() {
   /** From the given file or value, else from `LANEKEEPER_CONFIG`, else from the usual place. */
+  static readonly make = load
+
   static readonly layer = (source?: string | ConfigInput) => Layer.effect(Config, load(source))
 }

@@ -25,16 +25,15 @@ export class Host extends Context.Tag("lanekeeper/Host")<
     readonly tmp: string
   }
 >() {
-  static readonly layer = (env: Environment = process.env) =>
-    Layer.effect(
-      Host,
-      Effect.map(workingFolder, (cwd) => ({
-        env: { ...env },
-        platform: process.platform,
-        uid: process.getuid?.(),
-        cwd,
-        home: env.HOME || Os.homedir(),
-        tmp: env.TMPDIR || Os.tmpdir(),
-      })),
-    )
+  static readonly make = (env: Environment = process.env) =>
+    Effect.map(workingFolder, (cwd) => ({
+      env: { ...env },
+      platform: process.platform,
+      uid: process.getuid?.(),
+      cwd,
+      home: env.HOME || Os.homedir(),
+      tmp: env.TMPDIR || Os.tmpdir(),
+    }))
+
+  static readonly layer = (env?: Environment) => Layer.effect(Host, Host.make(env))
 }

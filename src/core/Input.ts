@@ -32,4 +32,11 @@ export const fromStream = <E>(name: string, bytes: Stream.Stream<Uint8Array, E>)
     Effect.flatMap((chunks) => decode(name, Buffer.concat(Chunk.toReadonlyArray(chunks)))),
   )
 
-export const fromFile = (path: string) => Effect.flatMap(FileSystem, (fs) => fromStream(path, fs.stream(path)))
+export const fromFile = Effect.fnUntraced(function* (path: string) {
+  const fs = yield* FileSystem
+  const { type, size } = yield* Effect.mapError(fs.stat(path), unreadable(path))
+  // Only a pipe or a device needs a stream, whose first use adds a tenth to a command's time.
+  if (type !== "File") return yield* fromStream(path, fs.stream(path))
+  if (size > maxBytes) return yield* tooLarge(path)
+  return yield* decode(path, yield* Effect.mapError(fs.readFile(path), unreadable(path)))
+})

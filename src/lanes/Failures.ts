@@ -12,7 +12,7 @@ const status = (codes: string) =>
   )
 
 /** wsl.exe prints UTF-16. Read as UTF-8 it has a NUL after each letter, which some readers turn into a space. */
-const utf16 = (words: string) => new RegExp([...words.replaceAll(" ", "")].join(String.raw`[\0 ]{0,3}`))
+const utf16 = (words: string) => new RegExp([...words.replaceAll(" ", "")].join(String.raw`[\0 ]*`))
 
 const noDistribution = anyOf(
   ...["WSL_E_DISTRO_NOT_FOUND", "WSL_E_DEFAULT_DISTRO_NOT_FOUND", "WSL_E_WSL_OPTIONAL_COMPONENT_REQUIRED"].map(utf16),
@@ -137,6 +137,8 @@ const unspawned = /\bspawn(?:Sync)? (?:\S.{0,200}?[\\/])??([\w.-]{1,64}) ENOENT\
 
 /** The program that Node says it cannot start, or the lane's that a shell cannot find. Other commands are no lane's fault. */
 export const missingProgram = (text: string, others: ReadonlyArray<string> = []): string | undefined => {
+  // Most text has none of these, and is spared the two slow patterns.
+  if (!/not found|not recognized|No such file|ENOENT|コマンド/.test(text)) return undefined
   const bare = (name: string | undefined) => name?.replace(/\.(?:exe|cmd)$/, "")
   const names = Array.from(text.matchAll(notFound), ([, a, b, c]) => bare(a ?? b ?? c))
   const lanes = [...Programs.all.map(({ program }) => program), ...others]

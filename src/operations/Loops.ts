@@ -5,7 +5,7 @@ import type { Nuked } from "../loop/Nuke.js"
 import type { Restarted } from "../loop/Restart.js"
 import type { LoopStatus } from "../loop/Status.js"
 import { decode } from "../options/Fields.js"
-import * as Options from "../options/Loops.js"
+import type * as Options from "../options/Loops.js"
 import type { Provide } from "./Services.js"
 
 type Looked<A> = Effect.Effect<A, ResourceFailed | InvalidInput>
@@ -28,29 +28,31 @@ export interface Operations {
 // Loaded on demand, so that no other operation pays for an HTTP or a Redis client.
 const loops = Effect.promise(() => import("../loop/Loops.js"))
 
+const schemas = Effect.promise(() => import("../options/Loops.js"))
+
 export const make = (provide: Provide): Operations => ({
   diagnoseLoops: Effect.fn("Lanekeeper.diagnoseLoops")(function* (options = {}) {
-    return yield* (yield* loops).diagnose(yield* decode(Options.DiagnoseLoops, options))
+    return yield* (yield* loops).diagnose(yield* decode((yield* schemas).DiagnoseLoops, options))
   }, provide),
 
   loopStatus: Effect.fn("Lanekeeper.loopStatus")(function* (options = {}) {
-    return yield* (yield* loops).status(yield* decode(Options.LoopStatus, options))
+    return yield* (yield* loops).status(yield* decode((yield* schemas).LoopStatus, options))
   }, provide),
 
   restartLoop: Effect.fn("Lanekeeper.restartLoop")(function* (options) {
-    return yield* (yield* loops).restart(yield* decode(Options.RestartLoop, options))
+    return yield* (yield* loops).restart(yield* decode((yield* schemas).RestartLoop, options))
   }, provide),
 
   nukeLoops: Effect.fn("Lanekeeper.nukeLoops")(function* (options) {
-    return yield* (yield* loops).nuke(yield* decode(Options.NukeLoops, options))
+    return yield* (yield* loops).nuke(yield* decode((yield* schemas).NukeLoops, options))
   }, provide),
 
   checkLoops: Effect.fn("Lanekeeper.checkLoops")(function* (options = {}) {
-    return yield* (yield* loops).check(yield* decode(Options.CheckLoops, options))
+    return yield* (yield* loops).check(yield* decode((yield* schemas).CheckLoops, options))
   }, provide),
 
   // It has no span of its own, which would never end. Each thing that it does or sees change has one.
   watchLoops: Effect.fnUntraced(function* (options = {}) {
-    return yield* (yield* loops).watch(yield* decode(Options.WatchLoops, options))
+    return yield* (yield* loops).watch(yield* decode((yield* schemas).WatchLoops, options))
   }, provide),
 })

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Errors from "../core/Errors.js"
 import { decode } from "../options/Fields.js"
-import * as Options from "../options/Wiki.js"
+import type * as Options from "../options/Wiki.js"
 import type { Published } from "../wiki/publish/Publish.js"
 import type { Summarized } from "../wiki/Summarize.js"
 import type { Synced } from "../wiki/Sync.js"
@@ -23,20 +23,22 @@ export interface Operations {
   readonly summarize: (options: Options.Summarize) => Effect.Effect<Summarized, Errors.LanekeeperError>
 }
 
+const schemas = Effect.promise(() => import("../options/Wiki.js"))
+
 // The wiki is loaded on demand, so that no other operation pays for a Markdown parser.
 export const make = (provide: Provide): Operations => ({
   wikiSync: Effect.fn("Lanekeeper.wikiSync")(function* (options) {
-    const request = yield* decode(Options.WikiSync, options)
+    const request = yield* decode((yield* schemas).WikiSync, options)
     return yield* (yield* Effect.promise(() => import("../wiki/Sync.js"))).run(request)
   }, provide),
 
   wikiPublish: Effect.fn("Lanekeeper.wikiPublish")(function* (options) {
-    const request = yield* decode(Options.WikiPublish, options)
+    const request = yield* decode((yield* schemas).WikiPublish, options)
     return yield* (yield* Effect.promise(() => import("../wiki/publish/Publish.js"))).run(request)
   }, provide),
 
   summarize: Effect.fn("Lanekeeper.summarize")(function* (options) {
-    const request = yield* decode(Options.Summarize, options)
+    const request = yield* decode((yield* schemas).Summarize, options)
     return yield* (yield* Effect.promise(() => import("../wiki/Summarize.js"))).run(request)
   }, provide),
 })

@@ -1,7 +1,5 @@
 // The supervisor's end of a guardian.
-import { spawn } from "node:child_process"
 import { EventEmitter } from "node:events"
-import { createRequire } from "node:module"
 import { Duplex, PassThrough, type Readable } from "node:stream"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
@@ -9,7 +7,8 @@ import * as Option from "effect/Option"
 import * as Decode from "../core/Decode.js"
 import * as Files from "../core/Files.js"
 import { onLines } from "./guardian/Framing.js"
-import { type Order, Report } from "./guardian/Protocol.js"
+import { type Means, type Order, Report } from "./guardian/Protocol.js"
+import * as Spawn from "./guardian/Spawn.js"
 
 /** The guardian is gone, without the report that we waited for. */
 export class GuardianLost extends Data.TaggedError("GuardianLost")<{ readonly how: string }> {}
@@ -49,19 +48,7 @@ const pipeFrom = (socket: Duplex): Pipe => {
   return { readable, cut }
 }
 
-const connect = (program: string, args: ReadonlyArray<string>, sharesStdin: boolean): Lifeline => {
-  const guardian = spawn(process.execPath, [program, ...args], {
-    cwd: "/",
-    // Nothing of the caller's, such as NODE_OPTIONS, but what this Node may need in order to start.
-    env: { LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
-    detached: true,
-    stdio: ["ignore", "ignore", "ignore", "pipe", sharesStdin ? 0 : "pipe", "pipe", "pipe"],
-  })
-  const gone = new Promise<string>((resolve) =>
-    guardian
-      .on("exit", (code, signal) => resolve(signal === null ? `exited with code ${code}` : `was ended by ${signal}`))
-      .on("error", (error) => resolve(`could not start (${error.message})`)),
-  )
+const connect = ({ guardian, gone }: Spawn.Spawned, sharesStdin: boolean): Lifeline => {
   const pipes = guardian.stdio.filter((pipe) => pipe instanceof Duplex)
   const [lifeline, stdout, stderr] = [pipes.at(0), pipes.at(-2), pipes.at(-1)]
   const stdin = sharesStdin ? undefined : pipes.at(1)
@@ -75,7 +62,7 @@ const connect = (program: string, args: ReadonlyArray<string>, sharesStdin: bool
     reports.push(...Option.toArray(decodeReport(line)))
     lines.emit("line")
   })
-  const lost = new Promise((resolve) => lifeline.on("close", resolve)).then(() => gone)
+  const lost = lifeline.closed ? gone : new Promise((resolve) => lifeline.on("close", resolve)).then(() => gone)
 
   return {
     send: (order) => Effect.sync(() => lifeline.writable && lifeline.write(`${JSON.stringify(order)}\n`)),
@@ -106,8 +93,8 @@ const connect = (program: string, args: ReadonlyArray<string>, sharesStdin: bool
   }
 }
 
-export const open = (args: ReadonlyArray<string>, sharesStdin: boolean): Effect.Effect<Lifeline, GuardianLost> =>
+export const open = (means: Means, sharesStdin: boolean): Effect.Effect<Lifeline, GuardianLost> =>
   Effect.try({
-    try: () => connect(createRequire(import.meta.url).resolve("#guardian"), args, sharesStdin),
+    try: () => connect(Spawn.take(means, sharesStdin), sharesStdin),
     catch: (cause) => new GuardianLost({ how: `could not start (${Files.describe(cause)})` }),
   })

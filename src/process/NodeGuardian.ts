@@ -4,14 +4,13 @@ import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Layer from "effect/Layer"
 import * as Ref from "effect/Ref"
 import * as Stream from "effect/Stream"
 import { LaneUnavailable } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { Launch, Link } from "../core/Launch.js"
 import * as Closing from "./Closing.js"
-import { type Cell, type Command, type Event, Guardian, type Options, type Running, Witness } from "./Guardian.js"
+import { type Cell, type Command, type Event, type Guardian, type Options, type Running, Witness } from "./Guardian.js"
 import type { Means } from "./guardian/Protocol.js"
 import * as Leftovers from "./Leftovers.js"
 import * as Lifeline from "./Lifeline.js"
@@ -46,10 +45,8 @@ const open = Effect.fn("Guardian.open")(function* (options: Options, means: Mean
 
   const { lifeline, closing } = yield* Effect.acquireRelease(
     Effect.gen(function* () {
-      const lifeline = yield* Effect.mapError(
-        Lifeline.open([folder, options.requestId, means], sharesStdin),
-        lostAtStart,
-      )
+      const lifeline = yield* Effect.mapError(Lifeline.open(means, sharesStdin), lostAtStart)
+      yield* lifeline.send({ _tag: "Open", folder, requestId: options.requestId })
       return { lifeline, closing: yield* Closing.make({ ...options, lifeline, folder, links: Ref.get(links) }) }
     }),
     ({ closing }, exit) => Effect.tap(closing.close, Exit.isInterrupted(exit) ? witness : () => Effect.void),
@@ -118,14 +115,9 @@ const open = Effect.fn("Guardian.open")(function* (options: Options, means: Mean
 })
 
 /** A guardian that uses nothing better than `means`. */
-export const layerUpTo = (means: Means) =>
-  Layer.effect(
-    Guardian,
-    Effect.map(Effect.context<Host | FileSystem | ProcessTable>(), (context) => {
-      // Only these: the scope must be the caller's, not that of whoever built the layer.
-      const services = Context.pick(Host, FileSystem, ProcessTable)(context)
-      return { open: (options: Options) => Effect.provide(open(options, means), services) }
-    }),
-  )
-
-export const layer = layerUpTo("subreaper")
+export const make = (means: Means = "subreaper") =>
+  Effect.map(Effect.context<Host | FileSystem | ProcessTable>(), (context): Guardian["Type"] => {
+    // Only these: the scope must be the caller's, not that of whoever built the layer.
+    const services = Context.pick(Host, FileSystem, ProcessTable)(context)
+    return { open: (options) => Effect.provide(open(options, means), services) }
+  })

@@ -1,6 +1,5 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
 import type { Identity } from "../core/ProcStat.js"
 import type { Signal } from "./Escalation.js"
 import type { Row } from "./Marker.js"
@@ -18,18 +17,17 @@ export class ProcessTable extends Context.Tag("lanekeeper/ProcessTable")<
     readonly killGroup: (group: number) => Effect.Effect<void>
   }
 >() {
-  static readonly layerOf = (table: () => Tables.Table) =>
-    Layer.succeed(ProcessTable, {
-      read: (since) =>
-        Effect.suspend(() => Effect.mapError(Effect.fromNullable(table().read(since)), () => "unreadable" as const)),
-      isAlive: ({ pid, start }) =>
-        Effect.sync(() => {
-          const stat = table().stat(pid)
-          return stat?.start === start && stat.alive
-        }),
-      signal: (target, signal) => Effect.sync(() => Tables.signal(table(), target, signal)),
-      killGroup: (group) => Effect.sync(() => Proc.signalGroup(group, "SIGKILL")),
-    })
-
-  static readonly layer = ProcessTable.layerOf(Tables.best)
+  static readonly real: ProcessTable["Type"] = {
+    read: (since) =>
+      Effect.suspend(() =>
+        Effect.mapError(Effect.fromNullable(Tables.best().read(since)), () => "unreadable" as const),
+      ),
+    isAlive: ({ pid, start }) =>
+      Effect.sync(() => {
+        const stat = Tables.best().stat(pid)
+        return stat?.start === start && stat.alive
+      }),
+    signal: (target, signal) => Effect.sync(() => Tables.signal(Tables.best(), target, signal)),
+    killGroup: (group) => Effect.sync(() => Proc.signalGroup(group, "SIGKILL")),
+  }
 }

@@ -1,5 +1,4 @@
 import * as Context from "effect/Context"
-import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Shelf from "./Shelf.js"
 
@@ -7,5 +6,5 @@ const Cooldown = Schema.Struct({ until: Schema.Date })
 
 /** When a lane's spent quota resets, by lane name. */
 export class Cooldowns extends Context.Tag("lanekeeper/Cooldowns")<Cooldowns, Shelf.Shelf<typeof Cooldown.Type>>() {
-  static readonly layer = Layer.effect(Cooldowns, Shelf.inFiles("cooldowns", Cooldown))
+  static readonly make = Shelf.inFiles("cooldowns", Cooldown)
 }

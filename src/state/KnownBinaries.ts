@@ -1,5 +1,4 @@
 import * as Context from "effect/Context"
-import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Shelf from "./Shelf.js"
 
@@ -16,5 +15,5 @@ export class KnownBinaries extends Context.Tag("lanekeeper/KnownBinaries")<
   KnownBinaries,
   Shelf.Shelf<typeof Known.Type>
 >() {
-  static readonly layer = Layer.effect(KnownBinaries, Shelf.inFiles("binaries", Known))
+  static readonly make = Shelf.inFiles("binaries", Known)
 }

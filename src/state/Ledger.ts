@@ -1,6 +1,5 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
 import type * as Stream from "effect/Stream"
 import type { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
@@ -42,16 +41,13 @@ export class Ledger extends Context.Tag("lanekeeper/Ledger")<
     readonly read: Stream.Stream<Uint8Array, ResourceFailed>
   }
 >() {
-  static readonly layer = Layer.effect(
-    Ledger,
-    Effect.map(StateFolder, (state) => {
-      const write = (rows: ReadonlyArray<object>) => state.use(ledgerFile, (path) => Files.appendRows(path, rows))
-      return {
-        ready: write([]),
-        append: (row) => write([stamped(row)]),
-        location: state.pathOf(ledgerFile),
-        read: state.stream(ledgerFile),
-      }
-    }),
-  )
+  static readonly make = Effect.map(StateFolder, (state): Ledger["Type"] => {
+    const write = (rows: ReadonlyArray<object>) => state.use(ledgerFile, (path) => Files.appendRows(path, rows))
+    return {
+      ready: write([]),
+      append: (row) => write([stamped(row)]),
+      location: state.pathOf(ledgerFile),
+      read: state.stream(ledgerFile),
+    }
+  })
 }

@@ -1,5 +1,4 @@
 import * as Context from "effect/Context"
-import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Shelf from "./Shelf.js"
 
@@ -8,5 +7,5 @@ export type Pin = typeof Pin.Type
 
 /** The one binary that a lane may run, by lane name. */
 export class Pins extends Context.Tag("lanekeeper/Pins")<Pins, Shelf.Shelf<Pin>>() {
-  static readonly layer = Layer.effect(Pins, Shelf.inFiles("pins", Pin))
+  static readonly make = Shelf.inFiles("pins", Pin)
 }

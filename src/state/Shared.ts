@@ -7,7 +7,6 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
@@ -107,13 +106,10 @@ const ledger = (redis: Redis.Connection, local: Ledger["Type"]): Ledger["Type"] 
 }
 
 /** Nothing connects until it is used. The local ledger is still written. */
-export const layer = (url: string) =>
-  Layer.scopedContext(
-    Effect.gen(function* () {
-      const redis = yield* Redis.connect(url, "LANEKEEPER_STATE_URL")
-      return Context.make(Slots, slots(redis, (yield* Config).slot_lease)).pipe(
-        Context.add(Cooldowns, cooldowns(redis)),
-        Context.add(Ledger, ledger(redis, yield* Ledger)),
-      )
-    }),
-  ).pipe(Layer.provide(Ledger.layer))
+export const make = Effect.fnUntraced(function* (url: string) {
+  const redis = yield* Redis.connect(url, "LANEKEEPER_STATE_URL")
+  return Context.make(Slots, slots(redis, (yield* Config).slot_lease)).pipe(
+    Context.add(Cooldowns, cooldowns(redis)),
+    Context.add(Ledger, ledger(redis, yield* Ledger)),
+  )
+})

@@ -9,7 +9,6 @@ import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type { ResourceFailed } from "../core/Errors.js"
@@ -102,10 +101,10 @@ const inFiles = Effect.map(
 
 /** The slots of an account, which several machines may share. */
 export class Slots extends Context.Tag("lanekeeper/Slots")<Slots, Pools>() {
-  static readonly layer = Layer.effect(Slots, inFiles)
+  static readonly make = inFiles
 }
 
 /** The slots of something on this machine, such as a folder. */
 export class LocalSlots extends Context.Tag("lanekeeper/LocalSlots")<LocalSlots, Pools>() {
-  static readonly layer = Layer.effect(LocalSlots, inFiles)
+  static readonly make = inFiles
 }

@@ -3,7 +3,6 @@ import type { PlatformError } from "@effect/platform/Error"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
@@ -24,33 +23,28 @@ export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
     ) => Effect.Effect<A, ResourceFailed>
   }
 >() {
-  static readonly layer = Layer.effect(
-    StateFolder,
-    Effect.gen(function* () {
-      const host = yield* Host
-      const fs = yield* FileSystem
-      const root = Places.stateFolder(host)
-      const unavailable = (cause: PlatformError) =>
-        new ResourceFailed({
-          reason: "state_unavailable",
-          guidance: `Cannot use the state folder ${root} (${Files.describe(cause)}). Repair it, or set LANEKEEPER_STATE_DIR.`,
-        })
-      const pathOf = (path: string) => Path.join(root, path)
-      return StateFolder.of({
-        pathOf,
-        stream: (path) =>
-          Stream.catchAll(fs.stream(pathOf(path), { chunkSize: 256 * 1024, bufferSize: 2 }), (error) =>
-            error._tag === "SystemError" && error.reason === "NotFound"
-              ? Stream.empty
-              : Stream.fail(unavailable(error)),
-          ),
-        use: (path, work) =>
-          fs.makeDirectory(Path.dirname(pathOf(path)), { recursive: true, mode: 0o700 }).pipe(
-            Effect.andThen(() => work(pathOf(path), fs)),
-            Effect.catchTag("SystemError", "BadArgument", unavailable),
-            Effect.provideService(FileSystem, fs),
-          ),
+  static readonly make = Effect.gen(function* () {
+    const host = yield* Host
+    const fs = yield* FileSystem
+    const root = Places.stateFolder(host)
+    const unavailable = (cause: PlatformError) =>
+      new ResourceFailed({
+        reason: "state_unavailable",
+        guidance: `Cannot use the state folder ${root} (${Files.describe(cause)}). Repair it, or set LANEKEEPER_STATE_DIR.`,
       })
-    }),
-  )
+    const pathOf = (path: string) => Path.join(root, path)
+    return StateFolder.of({
+      pathOf,
+      stream: (path) =>
+        Stream.catchAll(fs.stream(pathOf(path), { chunkSize: 256 * 1024, bufferSize: 2 }), (error) =>
+          error._tag === "SystemError" && error.reason === "NotFound" ? Stream.empty : Stream.fail(unavailable(error)),
+        ),
+      use: (path, work) =>
+        fs.makeDirectory(Path.dirname(pathOf(path)), { recursive: true, mode: 0o700 }).pipe(
+          Effect.andThen(() => work(pathOf(path), fs)),
+          Effect.catchTag("SystemError", "BadArgument", unavailable),
+          Effect.provideService(FileSystem, fs),
+        ),
+    })
+  })
 }

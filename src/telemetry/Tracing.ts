@@ -34,7 +34,7 @@ export const make = Effect.gen(function* () {
   return <A, E>(operation: Effect.Effect<A, E>) =>
     Effect.tracerWith((theirs) => {
       const tracer = theirs === nowhere ? ours : theirs
-      if (tracer === undefined) return operation
+      if (tracer === undefined) return Effect.withTracerEnabled(operation, false)
       return Effect.flatMap(
         Effect.promise(() => import("./Spans.js")),
         ({ discreet }) => Effect.withTracer(operation, discreet(tracer)),

@@ -23,7 +23,8 @@ const contain = (means, [file, ...args], whenStarted, platform = "linux") => {
   ).pipe(
     Effect.map(({ cleanup }) => ({ cleanup, folders: Fs.readdirSync(tmp) })),
     Effect.merge,
-    Effect.provide(Layer.provide(NodeGuardian.layerUpTo(means), [host, ProcessTable.layer, NodeFileSystem.layer])),
+    Effect.provide(Layer.effect(Guardian.Guardian, NodeGuardian.make(means))),
+    Effect.provide([host, Layer.succeed(ProcessTable, ProcessTable.real), NodeFileSystem.layer]),
     Effect.runPromise,
   )
 }

@@ -15,8 +15,14 @@ export interface Start extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
   readonly mergesOutput: boolean
 }
 
-/** From the supervisor. The third order is the end of the lifeline: stop, and remove the folder. */
-export type Order = Start | { readonly _tag: "Stop" }
+export interface Open {
+  readonly _tag: "Open"
+  readonly folder: string
+  readonly requestId: string
+}
+
+/** From the supervisor, in this order. The last is the end of the lifeline: stop, and remove the folder. */
+export type Order = Open | Start | { readonly _tag: "Stop" }
 
 /** From the guardian, in this order. `Refused` stands in for `Ready` or `Started`. */
 export const Report = Schema.Union(

@@ -11,10 +11,10 @@ import * as Tables from "../Tables.js"
 import * as Family from "./Family.js"
 import { onLines } from "./Framing.js"
 import * as Libc from "./Libc.js"
-import type { Order, Report, Start } from "./Protocol.js"
+import type { Open, Order, Report, Start } from "./Protocol.js"
 import * as Stdio from "./Stdio.js"
 
-const [folder = "", requestId = "", means] = process.argv.slice(2)
+const means = process.argv[2]
 const libc = means === "subreaper" ? Libc.becomeSubreaper() : undefined
 const table = means === "ps" ? Tables.ps : Tables.best()
 const identify = (pid: number) => ({ pid, start: table.stat(pid)?.start ?? 0 })
@@ -48,7 +48,7 @@ const dismissed = new Promise<undefined>((resolve) => {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"]) process.on(signal, dismiss)
 })
 
-const familyOf = (child: number): Family.Family => {
+const familyOf = (child: number, requestId: string): Family.Family => {
   if (libc !== undefined) return Family.adopted(child, libc)
   if (self.start === 0) return Family.grouped(child)
   const search = { requestId, uid: process.getuid?.(), since: self.start, known: new Set<string>() }
@@ -72,7 +72,7 @@ const launch = async (order: Start) => {
   }
 }
 
-const supervise = async (order: Start): Promise<Cleanup> => {
+const supervise = async ({ folder, requestId }: Open, order: Start): Promise<Cleanup> => {
   const child = await Promise.resolve()
     .then(() => Folder.note(folder, { guardian: self, links: order.links }))
     .then(() => launch(order).catch(refuse("program")), refuse("folder"))
@@ -81,7 +81,7 @@ const supervise = async (order: Start): Promise<Cleanup> => {
   report({ _tag: "Started", ...identity })
   orUndefined(() => Folder.note(folder, { child: identity }))
 
-  const family = familyOf(child.pid)
+  const family = familyOf(child.pid, requestId)
   const reaper = libc && setInterval(() => family.reap(family.members() ?? []), 1000)
   // The exit, not the end of the pipes: a grandchild can hold those for ever.
   const exited = once(child, "exit").then(([code, signal]) => report({ _tag: "Exited", code, signal }))
@@ -91,15 +91,17 @@ const supervise = async (order: Start): Promise<Cleanup> => {
 }
 
 const guard = async () => {
-  mkdirSync(folder, { mode: 0o700 })
+  const run = await Promise.race([ordered("Open"), dismissed])
+  if (run === undefined) return
+  mkdirSync(run.folder, { mode: 0o700 })
   report({ _tag: "Ready", since: self.start })
 
   const order = await Promise.race([ordered("Start"), dismissed])
-  report({ _tag: "Cleared", cleanup: order === undefined ? { status: "verified" } : await supervise(order) })
+  report({ _tag: "Cleared", cleanup: order === undefined ? { status: "verified" } : await supervise(run, order) })
 
   // The folder stays until the supervisor has read it, or is gone.
   await dismissed
-  report({ _tag: "Released", cleanup: Folder.release(folder, order?.links ?? []) })
+  report({ _tag: "Released", cleanup: Folder.release(run.folder, order?.links ?? []) })
 }
 
 guard()

@@ -1,0 +1,38 @@
+// Starts a guardian. Free of Effect, so that a command can do it before loading anything else.
+import { spawn } from "node:child_process"
+import { createRequire } from "node:module"
+import { orUndefined } from "../../core/Try.js"
+import type { Means } from "./Protocol.js"
+
+const start = (means: Means, sharesStdin: boolean) => {
+  const guardian = spawn(process.execPath, [createRequire(import.meta.url).resolve("#guardian"), means], {
+    cwd: "/",
+    // Nothing of the caller's, such as NODE_OPTIONS, but what this Node may need in order to start.
+    env: { LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
+    detached: true,
+    stdio: ["ignore", "ignore", "ignore", "pipe", sharesStdin ? 0 : "pipe", "pipe", "pipe"],
+  })
+  const gone = new Promise<string>((resolve) =>
+    guardian
+      .on("exit", (code, signal) => resolve(signal === null ? `exited with code ${code}` : `was ended by ${signal}`))
+      .on("error", (error) => resolve(`could not start (${error.message})`)),
+  )
+  return { guardian, gone }
+}
+
+export type Spawned = ReturnType<typeof start>
+
+let early: Spawned | undefined
+
+/** Lets the guardian of `exec` start while we do. One that is never used has made nothing, and ends with us. */
+export const inAdvance = (): void => {
+  const spawned = process.platform === "win32" ? undefined : orUndefined(() => start("subreaper", true))
+  if (spawned !== undefined) process.once("exit", () => early?.guardian.kill("SIGKILL"))
+  early = spawned
+}
+
+export const take = (means: Means, sharesStdin: boolean): Spawned => {
+  const spawned = means === "subreaper" && sharesStdin ? early : undefined
+  if (spawned !== undefined) early = undefined
+  return spawned ?? start(means, sharesStdin)
+}
