@@ -1,4 +1,4 @@
-// Runs the benchmarks in `bench/` one after another: all of them, or those named.
+// Runs the benchmarks in `bench/` one after another: those named, or all but `real`, which installs the agent CLIs.
 import { spawnSync } from "node:child_process"
 import { readdirSync } from "node:fs"
 import { cpus } from "node:os"
@@ -10,9 +10,9 @@ const all = readdirSync(folder).flatMap((file) => (file.endsWith(".js") ? [basen
 const named = process.argv.slice(2)
 
 console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0].model}`)
-for (const name of named.length > 0 ? named : all) {
+for (const name of named.length > 0 ? named : all.filter((name) => name !== "real")) {
   if (!all.includes(name)) throw new Error(`There is no benchmark ${name}. They are: ${all.join(", ")}.`)
-  console.log(`\n## ${name}\n`)
+  console.log(`\n## ${name}`)
   // This variable alone triples the time of `node -e 0`, the baseline.
   const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined }
   const { status } = spawnSync(process.execPath, [fileURLToPath(new URL(`${name}.js`, folder))], {

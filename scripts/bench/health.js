@@ -1,13 +1,11 @@
 // `health` against a bare JSON.parse loop, and the gate against `node -e 0`. Each figure is the whole process.
 import { spawnSync } from "node:child_process"
-import { appendFileSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs"
-import { tmpdir } from "node:os"
+import { appendFileSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { fileURLToPath } from "node:url"
 import * as Rows from "../../fixtures/claude-code/transcript.js"
+import { binary, median, scratch, table } from "./support/measure.js"
 
-const binary = fileURLToPath(new URL("../../bin/lanekeeper.js", import.meta.url))
-const root = mkdtempSync(join(tmpdir(), "lk-bench-"))
+const root = scratch()
 const [ledger, transcript, meter] = ["ledger.jsonl", "transcript.jsonl", "meter.cjs"].map((name) => join(root, name))
 const now = Date.now()
 
@@ -25,11 +23,9 @@ const compare = ({ name, rounds, baseline, args, input, isRight }) => {
     if (!isRight(JSON.parse(ours.stdout))) throw new Error(`${name}: ${ours.stdout.slice(0, 2000)}${ours.stderr}`)
     return [bare.millis, ours.millis]
   })
-  const [bare, ours] = [0, 1].map((side) => times.map((pair) => pair[side]).sort((a, b) => a - b)[rounds >> 1])
+  const [bare, ours] = [0, 1].map((side) => median(times.map((pair) => pair[side])))
   const megabytes = Number(run(["--require", meter, ...args], input).stderr) / 1024
-  console.log(
-    `| ${name} | ${bare.toFixed(0)} | ${ours.toFixed(0)} | ${(ours / bare).toFixed(2)} | ${megabytes.toFixed(0)} |`,
-  )
+  return [name, bare.toFixed(0), ours.toFixed(0), (ours / bare).toFixed(1), megabytes.toFixed(0)]
 }
 
 const writeRows = (path, count, rowAt) => {
@@ -84,7 +80,7 @@ const parseLoop = `
 
 const benchHealth = (kind, count) => {
   writeLedger(kind, count)
-  compare({
+  return compare({
     name: `${count.toLocaleString("en")} rows, ${kind}`,
     rounds: count > 1e6 ? 1 : 5,
     baseline: ["-e", parseLoop, ledger],
@@ -127,7 +123,7 @@ const benchGate = (shape, megabytes) => {
     add([turn.prompt("Go on."), ...turn.bash("codex exec go", "spawn codex ENOENT", true)])
     for (let at = 0; at < steps && size() < megabytes; at++) add(step(turn, at, builds))
   } while (size() < megabytes)
-  compare({
+  return compare({
     name: `${megabytes} MB, ${shape}`,
     rounds: megabytes > 50 ? 5 : 21,
     baseline: ["-e", "0"],
@@ -137,17 +133,11 @@ const benchGate = (shape, megabytes) => {
   })
 }
 
-const head = (subject, baseline) =>
-  console.log(`| ${subject} | ${baseline}, ms | Ours, ms | Ratio | Peak MB |\n|---|---|---|---|---|`)
+const tableOf = (subject, baseline) => table(subject, `${baseline}, ms`, "Ours, ms", "Ratio", "Peak MB")
 
-try {
-  writeFileSync(meter, 'process.on("exit", () => require("node:fs").writeSync(2, "" + process.resourceUsage().maxRSS))')
-  head("`health`", "JSON.parse loop")
-  benchHealth("mixed", 10_000_000)
-  for (const kind of Object.keys(ledgers).reverse()) benchHealth(kind, 1_000_000)
-  console.log()
-  head("`gate`, beside that last ledger", "`node -e 0`")
-  for (const shape of Object.keys(transcripts)) for (const megabytes of [50, 500]) benchGate(shape, megabytes)
-} finally {
-  rmSync(root, { recursive: true })
-}
+writeFileSync(meter, 'process.on("exit", () => require("node:fs").writeSync(2, "" + process.resourceUsage().maxRSS))')
+const healthRow = tableOf("`health`", "JSON.parse loop")
+healthRow(...benchHealth("mixed", 10_000_000))
+for (const kind of Object.keys(ledgers).reverse()) healthRow(...benchHealth(kind, 1_000_000))
+const gateRow = tableOf("`gate`, beside that last ledger", "`node -e 0`")
+for (const shape of Object.keys(transcripts)) for (const megabytes of [50, 500]) gateRow(...benchGate(shape, megabytes))

@@ -1,15 +1,13 @@
 // Times `loop diagnose all`, as a whole process, on real Redis, real worktrees, an SDK worker and the Inngest stand-in.
 import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs"
-import { tmpdir } from "node:os"
+import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { fileURLToPath } from "node:url"
 import { Redis } from "ioredis"
 import { startInngest } from "../../fixtures/inngest/server.js"
 import { git, gitEnv, startWorker } from "../../fixtures/inngest/worker.js"
+import { binary, median, scratch, table } from "./support/measure.js"
 
-const binary = fileURLToPath(new URL("../../bin/lanekeeper.js", import.meta.url))
 const rounds = 5
 // Each state, the events of its story so far, and the run that the last of them has.
 const states = [
@@ -27,7 +25,7 @@ const chain = [
   ["story.passed", "plan"],
 ]
 
-const top = realpathSync(mkdtempSync(join(tmpdir(), "lk-bench-")))
+const top = scratch()
 const [project, root, socket, config] = ["project", "loops", "redis.sock", "config.json"].map((name) => join(top, name))
 const server = spawn("redis-server", ["--port", "0", "--unixsocket", socket, "--dir", top, "--save", ""])
 const client = new Redis({ path: socket }).on("error", () => {})
@@ -77,20 +75,19 @@ try {
   writeFileSync(config, JSON.stringify({ loop: { ...loop, min_functions: 6 } }))
   mkdirSync(project)
   for (let file = 0; file < 20; file++) writeFileSync(join(project, `file-${file}.txt`), "text\n")
-  for (const line of ["init", "add .", "commit -m Begin"]) git(project, ...line.split(" "))
+  for (const line of ["init", "config gc.auto 0", "config maintenance.auto false", "add .", "commit -m Begin"])
+    git(project, ...line.split(" "))
 
-  console.log("| Loops | Median ms | Slowest ms | ms a loop |\n|---|---|---|---|")
+  const row = table("Loops", "Median ms", "Slowest ms", "ms a loop")
   let made = 0
   for (const count of [1, 200, 2000]) {
     while (made < count) await addLoop(made++)
     const times = []
     for (let round = 0; round < rounds; round++) times.push(await measure(count))
-    const median = times.sort((a, b) => a - b)[rounds >> 1]
-    console.log(`| ${count} | ${median} | ${times.at(-1)} | ${(median / count).toFixed(1)} |`)
+    row(count, median(times), Math.max(...times), (median(times) / count).toFixed(1))
   }
 } finally {
   client.disconnect()
   if (server.kill("SIGKILL")) await once(server, "close")
   await Promise.all([inngest.stop(), worker.stop()])
-  rmSync(top, { recursive: true })
 }

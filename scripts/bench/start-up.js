@@ -2,19 +2,18 @@
 import { equal } from "node:assert/strict"
 import { spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
+import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import { Lanekeeper } from "../../dist/lib/index.js"
 import { install } from "../../fixtures/agy/install.js"
-import { binary, median, scratch, table, timed } from "./support/measure.js"
+import { binary, median, scratch, signInToAgy, table, timed } from "./support/measure.js"
 
 const rounds = 41
 const home = scratch()
 install(join(home, "bin"), {})
-mkdirSync(join(home, ".gemini/antigravity-cli"), { recursive: true })
-writeFileSync(join(home, ".gemini/antigravity-cli/antigravity-oauth-token"), '{"token":{"refresh_token":"made-up"}}')
+signInToAgy(home)
 const env = { PATH: `${home}/bin:/usr/bin:/bin`, HOME: home, TMPDIR: scratch() }
 
 const node = (...args) => equal(spawnSync(process.execPath, args, { env }).status, 0, args.join(" "))
@@ -40,7 +39,6 @@ const compare = async (cases) => {
 }
 
 await compare([
-  { name: "`--version`", args: [binary, "--version"] },
   { name: "`preflight` on the fast path", args: [binary, "preflight"] },
   { name: "`exec -- true`", args: [binary, "exec", "--", "true"] },
 ])

@@ -1,15 +1,14 @@
 // The built binary on large wikis, on a slow lane, and under SIGKILL. Each figure is the whole process.
+import { ok } from "node:assert/strict"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import * as Fs from "node:fs"
-import { tmpdir } from "node:os"
-import { dirname, join } from "node:path"
+import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
-import { fileURLToPath } from "node:url"
 import { install } from "../../fixtures/agy/install.js"
+import { binary, median, put, scratch, signInToAgy, table } from "./support/measure.js"
 
-const binary = fileURLToPath(new URL("../../bin/lanekeeper.js", import.meta.url))
 const sync = [binary, "wiki", "sync", "docs", "--out", "wiki", "--json"]
 
 // Loaded ahead of the measured program, to report what it used.
@@ -34,17 +33,10 @@ service restart --option ${number}
 const page = (number, sections) =>
   `---\ntags: [guide]\n---\n# Topic ${number}\n\nText of page ${number}.\n\n${Array.from({ length: sections }, (_, at) => section(at)).join("")}`
 
-const check = (holds, what) => {
-  if (!holds) throw new Error(what)
-}
-
 /** A user's machine in a temporary folder, with `pages` pages of about 4 KB each unless `sections` says otherwise. */
 const withSite = async ({ pages, sections = 10, scenario, lanes }, work) => {
-  const root = Fs.mkdtempSync(join(tmpdir(), "lk-bench-"))
-  const write = (path, content) => {
-    Fs.mkdirSync(dirname(join(root, path)), { recursive: true })
-    Fs.writeFileSync(join(root, path), content)
-  }
+  const root = scratch()
+  const write = (path, content) => put(join(root, path), content)
   const read = (path) => (Fs.existsSync(join(root, path)) ? Fs.readFileSync(join(root, path), "utf8") : "")
   const env = { PATH: join(root, "bin"), HOME: root, TMPDIR: root, XDG_RUNTIME_DIR: root }
   const start = (args) =>
@@ -58,16 +50,16 @@ const withSite = async ({ pages, sections = 10, scenario, lanes }, work) => {
     const child = start(args)
     const [stdout, [code]] = await Promise.all([text(child.stdout), once(child, "close")])
     const seconds = (performance.now() - began) / 1000
-    check(code === 0, `exit ${code}: ${stdout.slice(0, 500)}`)
+    ok(code === 0, `exit ${code}: ${stdout.slice(0, 500)}`)
     const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(read("usage.json"))
     return { seconds, cpu: (userCPUTime + systemCPUTime) / 1e6, megabytes: (maxRSS * 1024) / 1e6, stdout }
   }
-  const filled = (pattern) => check(read("wiki/Index.md").match(pattern)?.length === pages, "rows are missing or wrong")
+  const filled = (pattern) => ok(read("wiki/Index.md").match(pattern)?.length === pages, "rows are missing or wrong")
   try {
     const agy = install(join(root, "bin"), scenario)
     write("meter.cjs", meter)
     write(".config/lanekeeper/config.json", JSON.stringify({ lanes }))
-    write(".gemini/antigravity-cli/antigravity-oauth-token", '{"token":{"refresh_token":"made-up"}}')
+    signInToAgy(root)
     for (let number = 1; number <= pages; number++)
       write(`docs/part-${number % 50}/page-${number}.md`, page(number, sections))
     return await work({ root, agy, read, start, run, filled })
@@ -76,18 +68,15 @@ const withSite = async ({ pages, sections = 10, scenario, lanes }, work) => {
   }
 }
 
-const row = (...cells) => console.log(`| ${cells.join(" | ")} |`)
-const header = (...names) => console.log(`\n| ${names.join(" | ")} |\n|${"---|".repeat(names.length)}`)
-const median = (runs, key) => runs.map((run) => run[key]).sort((a, b) => a - b)[runs.length >> 1]
+const medianOf = (runs, key) => median(runs.map((run) => run[key]))
 
 const excerpts = /\[Topic (\d+)\]\(\S+page-\1\.md\) \| Text of page \1\./g
 const summaries = /\[Topic (\d+)\]\(\S+\) \| This page is about Topic \1\./g
 
 const sizes = async () => {
-  header("Pages", "Run", "Seconds", "CPU seconds", "CPU ms a page", "× reading and hashing", "Peak MB")
+  const row = table("Pages", "Run", "Seconds", "CPU seconds", "CPU ms a page", "× reading and hashing", "Peak MB")
   for (const [pages, sections, rounds] of [
     [500, 10, 3],
-    [1500, 10, 3],
     [5000, 10, 3],
     [5000, 100, 1],
     [50_000, 10, 1],
@@ -104,14 +93,14 @@ const sizes = async () => {
         const before = written()
         runs.unchanged.push(await run([...sync, "--lane", "extract"]))
         const { data, evidence } = JSON.parse(runs.unchanged.at(-1).stdout)
-        check(data.pages.unchanged === pages && written() === before, "the unchanged sync wrote")
-        check(evidence.index_summaries.length + agy.launches().length === 0, "the unchanged sync summarised")
+        ok(data.pages.unchanged === pages && written() === before, "the unchanged sync wrote")
+        ok(evidence.index_summaries.length + agy.launches().length === 0, "the unchanged sync summarised")
       }
       for (const name of ["first", "unchanged"]) {
-        const [seconds, cpu] = [median(runs[name], "seconds"), median(runs[name], "cpu")]
+        const [seconds, cpu] = [medianOf(runs[name], "seconds"), medianOf(runs[name], "cpu")]
         const peak = Math.max(...runs[name].map(({ megabytes }) => megabytes))
         const size = `${pages} of ${Math.round(Buffer.byteLength(page(1, sections)) / 1000)} KB`
-        const ratio = seconds / median(runs.bare, "seconds")
+        const ratio = seconds / medianOf(runs.bare, "seconds")
         row(
           size,
           name,
@@ -127,7 +116,7 @@ const sizes = async () => {
 }
 
 const slowLane = async () => {
-  header("100 pages, 4 at once", "Seconds", "× the ideal 25 s", "Own CPU ms a page")
+  const row = table("100 pages, 4 at once", "Seconds", "× the ideal 25 s", "Own CPU ms a page")
   const answer = "/bin/sed -n 's/^# \\(.*\\)/This page is about \\1./p; s/^Reply with exactly //p'; exec /bin/sleep 1"
   const lanes = {
     agy: { concurrency: 4 },
@@ -158,7 +147,7 @@ const kills = () =>
       while (agy.launches().length === before && child.exitCode === null) await sleep(5)
       await sleep(Math.random() * 1000)
       child.kill("SIGKILL")
-      check((await closed)[1] === "SIGKILL", "the batch ended before it was killed")
+      ok((await closed)[1] === "SIGKILL", "the batch ended before it was killed")
       // Finished by either witness: the progress log, or the index.
       const logged = logs()
         .map((name) => read(`.local/state/lanekeeper/session_logs/wiki_sync/${name}`))
@@ -167,7 +156,7 @@ const kills = () =>
         ...logged.matchAll(/page-(\d+)\.md","lane":"agy","status":"ok"/g),
         ...read("wiki/Index.md").matchAll(summaries),
       ]
-      check(read("wiki/Index.md").endsWith("-->\n"), "the index is torn")
+      ok(read("wiki/Index.md").endsWith("-->\n"), "the index is torn")
       checkpoints.push({ finished: new Set(found.map((match) => match[1])), launches: agy.launches().length })
     }
     await run(sync)
@@ -177,14 +166,14 @@ const kills = () =>
       topics(launches.slice(from)).filter((topic) => finished.has(topic)),
     )
     const [finished, redone] = [checkpoints.at(-1).finished.size, launches.length - 150]
-    header(
+    const row = table(
       "SIGKILLs",
       "Finished before the last",
       "Finished, and launched again",
       "In flight, and launched again (at most 80)",
     )
     row(20, finished, lost.length, redone)
-    check(finished > 0 && lost.length === 0 && redone <= 20 * 4, "a finished summary was lost")
+    ok(finished > 0 && lost.length === 0 && redone <= 20 * 4, "a finished summary was lost")
   })
 
 const parts = { sizes, slowLane, kills }

@@ -1,7 +1,7 @@
 // What the benchmarks share.
-import { mkdtempSync, realpathSync, rmSync } from "node:fs"
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { fileURLToPath } from "node:url"
 
 export const binary = fileURLToPath(new URL("../../../bin/lanekeeper.js", import.meta.url))
@@ -10,6 +10,14 @@ export const binary = fileURLToPath(new URL("../../../bin/lanekeeper.js", import
 export const scratch = () => mkdtempSync(join(root, "x"))
 const root = realpathSync(mkdtempSync(join(tmpdir(), "lk-bench-")))
 process.on("exit", () => rmSync(root, { recursive: true, force: true }))
+
+export const put = (path, content, options) => {
+  mkdirSync(dirname(path), { recursive: true })
+  writeFileSync(path, content, options)
+}
+
+export const signInToAgy = (home) =>
+  put(join(home, ".gemini/antigravity-cli/antigravity-oauth-token"), '{"token":{"refresh_token":"made-up"}}')
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
@@ -22,6 +30,7 @@ export const timed = async (work) => {
 /** Prints the head of a Markdown table, and returns what prints a row. */
 export const table = (...headings) => {
   const row = (...cells) => console.log(`| ${cells.join(" | ")} |`)
+  console.log()
   row(...headings)
   console.log(`|${"---|".repeat(headings.length)}`)
   return row
