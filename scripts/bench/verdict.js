@@ -16,7 +16,7 @@ const cases = [
   {
     name: "agy's log, which is polled",
     kind: "agy",
-    prints: `echo "Print mode: silent auth failed" >>"$(echo "$@" | sed 's/.*--log-file //')"`,
+    prints: `echo "Print mode: silent auth failed" >>"$7"`,
   },
   {
     name: "Claude Code's stream",

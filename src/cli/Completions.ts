@@ -1,6 +1,7 @@
 // Shell completions, from the syntax that checks a command line. Those of `@effect/cli` offer flags that we refuse,
-// and no file for an argument.
+// and no file for an argument. All three shells read a quoted word alike, as long as it has no backslash.
 import * as Arr from "effect/Array"
+import { quote } from "../core/Sh.js"
 import type { Shell } from "./Argv.js"
 import type { Syntax } from "./Syntax.js"
 
@@ -38,9 +39,6 @@ const placesOf = (commands: ReadonlyArray<Syntax>, path: ReadonlyArray<string> =
     ...branches.flatMap(([name, members]) => placesOf(members, [...path, name])),
   ]
 }
-
-/** All three shells read this alike, as long as the text has no backslash. */
-const quote = (text: string) => `'${text.replaceAll("'", "'\\''")}'`
 
 const choicesOf = (value: string) => (value.includes("|") ? value.split("|") : [])
 const isPath = (value: string) => /^(FILE|DIR|WIKI)$/.test(value)

@@ -14,7 +14,7 @@ const shown = <A extends object>(seen: A | Unread, show: (value: A) => string) =
 
 const list = (items: ReadonlyArray<string>) => items.join(", ")
 
-export const headline = ({ loop_id, diagnosis, prd }: LoopReport): string => {
+const headline = ({ loop_id, diagnosis, prd }: LoopReport): string => {
   const stories = prd && shown(prd, ({ title, passed, total }) => `${title || "untitled"} | ${passed}/${total} passed`)
   return flat(`${diagnosis} ${loop_id} | ${stories ?? "no PRD"}`)
 }

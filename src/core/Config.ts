@@ -9,7 +9,7 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as Decode from "./Decode.js"
 import { InvalidInput } from "./Errors.js"
-import { expand, Host } from "./Host.js"
+import { Host } from "./Host.js"
 import * as Input from "./Input.js"
 import * as JsonText from "./JsonText.js"
 import * as Places from "./Places.js"
@@ -26,18 +26,18 @@ const decode = Effect.fnUntraced(function* (input: unknown, origin: string, fold
   const host = yield* Host
   const config = yield* Either.mapLeft(Decode.strictly(Settings)(input), (why) => invalid(`${origin}: ${why}`))
   // A bare name stays one, to be looked up on PATH.
-  const program = (name: string) => (name.includes("/") ? expand(host, name, folder) : name)
+  const program = (name: string) => (name.includes("/") ? Places.expand(host, name, folder) : name)
   const lanes = Record.map(config.lanes, (lane) => ({
     ...lane,
     ...(lane.bin && { bin: program(lane.bin) }),
     ...(lane.command && { command: Arr.modifyNonEmptyHead(lane.command, program) }),
-    ...(lane.token_file && { token_file: expand(host, lane.token_file, folder) }),
+    ...(lane.token_file && { token_file: Places.expand(host, lane.token_file, folder) }),
   }))
   const { restart_command, worktree_root } = config.loop ?? {}
   const loop = {
     ...config.loop,
     ...(restart_command && { restart_command: Arr.modifyNonEmptyHead(restart_command, program) }),
-    ...(worktree_root && { worktree_root: expand(host, worktree_root, folder) }),
+    ...(worktree_root && { worktree_root: Places.expand(host, worktree_root, folder) }),
   }
   return { ...config, lanes, loop }
 })
@@ -57,7 +57,7 @@ const read = Effect.fnUntraced(function* (path: string) {
 const load = Effect.fnUntraced(function* (source: string | ConfigInput | undefined) {
   const host = yield* Host
   const named = source ?? (host.env.LANEKEEPER_CONFIG || undefined)
-  if (typeof named === "string") return yield* read(expand(host, named))
+  if (typeof named === "string") return yield* read(Places.expand(host, named))
   if (named !== undefined) return yield* decode(named, "config", host.cwd)
   const usual = Places.usualConfig(host)
   const exists = yield* Effect.orElseSucceed((yield* FileSystem).exists(usual), () => true)

@@ -4,8 +4,6 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { usage } from "./Errors.js"
 
-export { expand, xdgFolder } from "./Places.js"
-
 export type Environment = Readonly<Record<string, string | undefined>>
 
 const workingFolder = Effect.try({

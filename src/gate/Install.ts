@@ -12,7 +12,7 @@ import { Host } from "../core/Host.js"
 import * as Input from "../core/Input.js"
 import { expand } from "../core/Places.js"
 import type { Outcome } from "../core/Result.js"
-import * as Text from "../runner/upkeep/Text.js"
+import * as Sh from "../core/Sh.js"
 import * as Settings from "./Settings.js"
 
 export type Edited = Outcome<
@@ -22,7 +22,7 @@ export type Edited = Outcome<
 
 /** By full paths, since a hook's PATH may be short. On Windows too, Claude Code gives the line to Bash. */
 export const commandOf = (words: ReadonlyArray<string>, platform: NodeJS.Platform): string =>
-  words.map((word) => Text.shellWord(platform === "win32" ? word.replaceAll("\\", "/") : word)).join(" ")
+  words.map((word) => Sh.word(platform === "win32" ? word.replaceAll("\\", "/") : word)).join(" ")
 
 const decode = (path: string, text: string) =>
   Either.mapLeft(

@@ -19,9 +19,6 @@ export const keychains = "Library/Keychains"
 
 export const file = (path: string, content: string): Entry => ({ _tag: "File", path, content })
 
-/** One word for `sh`. */
-export const quote = (word: string): string => `'${word.replaceAll("'", String.raw`'\''`)}'`
-
 const body = (entry: Entry) => (entry._tag === "File" ? entry.content : entry._tag === "Link" ? entry.target : "")
 
 const same = (self: Entry) => (that: Entry) =>

@@ -31,7 +31,7 @@ export const isWell = (code: Code): boolean => code === "RUNNING" || code === "C
 export const spell = (millis: number): string => Durations.format(Math.max(0, Math.round(millis / 1000)) * 1000)
 
 /** Why each source that could not be read could not. */
-export const failures = ({ prd, folder, work, history, agents, worker }: Snapshot): ReadonlyArray<string> => [
+const failures = ({ prd, folder, work, history, agents, worker }: Snapshot): ReadonlyArray<string> => [
   ...new Set([prd, folder, work, history, agents, worker].flatMap((seen) => (seen._tag === "Left" ? [seen.left] : []))),
 ]
 

@@ -64,7 +64,7 @@ export const pass = Effect.fnUntraced(function* (request: typeof Options.CheckLo
 })
 
 /** Repeats `once` for ever. An outage is reported when it begins and when it ends. */
-export const repeatedly = Effect.fnUntraced(function* <R>(
+const repeatedly = Effect.fnUntraced(function* <R>(
   once: Effect.Effect<unknown, ResourceFailed | InvalidInput, R>,
   interval: Duration.Duration,
 ) {

@@ -5,7 +5,8 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { type InvalidInput, usage } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
-import { expand, Host } from "../core/Host.js"
+import { Host } from "../core/Host.js"
+import { expand } from "../core/Places.js"
 
 const make = Effect.fnUntraced(function* (named: ReadonlyArray<string>) {
   const fs = yield* FileSystem

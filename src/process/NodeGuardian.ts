@@ -1,123 +1,19 @@
 // The `Guardian` service on real processes.
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Context from "effect/Context"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Ref from "effect/Ref"
-import * as Stream from "effect/Stream"
-import { LaneUnavailable } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
-import type { Launch, Link } from "../core/Launch.js"
-import * as Closing from "./Closing.js"
-import { type Cell, type Command, type Event, type Guardian, type Options, type Running, Witness } from "./Guardian.js"
+import type { Guardian } from "./Guardian.js"
 import type { Means } from "./guardian/Protocol.js"
-import * as Leftovers from "./Leftovers.js"
-import * as Lifeline from "./Lifeline.js"
-import * as Marker from "./Marker.js"
-import * as Output from "./Output.js"
 import { ProcessTable } from "./ProcessTable.js"
-import * as RunFolders from "./RunFolders.js"
-import * as Staging from "./Staging.js"
 
-const spawnFailed = (guidance: string, evidence = {}) =>
-  new LaneUnavailable({ reason: "spawn_failed", guidance, evidence })
-
-const lostAtStart = ({ how }: Lifeline.GuardianLost) => spawnFailed(`lanekeeper's guardian process ${how}.`)
-
-const hints: Readonly<Record<string, string>> = {
-  ENOENT: "It, or the interpreter on its first line, does not exist.",
-  EACCES: "It is not executable.",
-  E2BIG: "Its arguments and environment are too long.",
-}
-
-const open = Effect.fn("Guardian.open")(function* (options: Options, means: Means) {
-  const host = yield* Host
-  const fs = yield* FileSystem
-  if (host.platform === "win32") {
-    return yield* spawnFailed("lanekeeper cannot contain a process on native Windows. Run it inside WSL.")
-  }
-  const tempUnavailable = RunFolders.unavailable(host)
-  const folder = yield* RunFolders.pathFor(options.requestId)
-  const sharesStdin = options.sharesStdin ?? false
-  const witness = yield* Witness
-  const links = yield* Ref.make<ReadonlyArray<Link>>([])
-
-  const { lifeline, closing } = yield* Effect.acquireRelease(
-    Effect.gen(function* () {
-      const lifeline = yield* Effect.mapError(Lifeline.open(means, sharesStdin), lostAtStart)
-      yield* lifeline.send({ _tag: "Open", folder, requestId: options.requestId })
-      return { lifeline, closing: yield* Closing.make({ ...options, lifeline, folder, links: Ref.get(links) }) }
-    }),
-    ({ closing }, exit) => Effect.tap(closing.close, Exit.isInterrupted(exit) ? witness : () => Effect.void),
-  )
-  // While the guardian starts, this costs nothing.
-  yield* Leftovers.tidy
-  const ready = yield* Effect.mapError(closing.patiently(lifeline.await("Ready", "Refused")), lostAtStart)
-  if (ready._tag === "Refused") return yield* tempUnavailable(ready.cause)
-
-  const start = Effect.fnUntraced(function* ({ file, args, cwd, env, stdin, mergesOutput }: Command) {
-    yield* lifeline.send({
-      _tag: "Start",
-      ...{ file, args, cwd, sharesStdin, mergesOutput },
-      env: { ...env, [Marker.variable]: options.requestId },
-      graceMillis: Duration.toMillis(options.grace),
-      links: yield* Ref.get(links),
-    })
-    const started = yield* Effect.mapError(closing.patiently(lifeline.await("Started", "Refused")), lostAtStart)
-    if (started._tag === "Refused") {
-      const { by, cause } = started
-      if (by === "folder") return yield* tempUnavailable(cause)
-      return yield* spawnFailed(`Cannot start ${file} (${cause}). ${hints[cause] ?? ""}`.trim(), { errno: cause })
-    }
-    yield* lifeline.feed(stdin)
-
-    const unknown = { code: null, signal: null }
-    const running: Running = {
-      stdout: Output.ofPipe(lifeline.stdout, closing.over),
-      stderr: Output.ofPipe(lifeline.stderr, closing.over),
-      exit: lifeline
-        .await("Exited")
-        .pipe(
-          Effect.match({ onFailure: () => unknown, onSuccess: ({ code, signal }) => ({ code, signal }) }),
-          Effect.raceFirst(Effect.as(Effect.zipRight(closing.over, Effect.sleep(Output.patience)), unknown)),
-        ),
-      stop: closing.stop,
-    }
-    return running
-  })
-
-  const launch = ({ follow, ...command }: Launch) =>
-    Effect.map(start({ ...command, mergesOutput: false }), ({ stdout, stderr, exit, stop }) => {
-      const sources = [
-        Output.from("stdout")(stdout),
-        Output.from("stderr")(stderr),
-        ...Object.entries(follow).map(([source, path]) => Output.ofFile(fs, source, path, closing.over)),
-        Stream.fromEffect(Effect.map(exit, (exit): Event => ({ _tag: "Exited", exit }))),
-      ]
-      return { events: Stream.mergeAll(sources, { concurrency: "unbounded" }), stop }
-    })
-
-  const cell: Cell = {
-    folder,
-    stage: (entries) =>
-      Ref.update(links, (staged) => [...staged, ...entries.filter((entry) => entry._tag === "Link")]).pipe(
-        Effect.zipRight(Staging.write(fs, entries)),
-        Effect.mapError(tempUnavailable),
-      ),
-    survey: Effect.mapError(Staging.survey(fs, folder), tempUnavailable),
-    read: (path) => Staging.read(fs, path),
-    launch,
-    start,
-    close: closing.close,
-  }
-  return cell
-})
+// Loaded at the first launch, which many commands never come to.
+const cells = Effect.promise(() => import("./NodeCell.js"))
 
 /** A guardian that uses nothing better than `means`. */
 export const make = (means: Means = "subreaper") =>
   Effect.map(Effect.context<Host | FileSystem | ProcessTable>(), (context): Guardian["Type"] => {
     // Only these: the scope must be the caller's, not that of whoever built the layer.
     const services = Context.pick(Host, FileSystem, ProcessTable)(context)
-    return { open: (options) => Effect.provide(open(options, means), services) }
+    return { open: (options) => Effect.flatMap(cells, ({ open }) => Effect.provide(open(options, means), services)) }
   })

@@ -3,6 +3,7 @@ import type { FileSystem } from "@effect/platform/FileSystem"
 import * as NodeStream from "@effect/platform-node/NodeStream"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import * as Option from "effect/Option"
 import * as Ref from "effect/Ref"
 import * as Stream from "effect/Stream"
@@ -60,10 +61,14 @@ export const ofFile = (
       const size = Math.min(Number((yield* fs.stat(path)).size), maxOutputBytes + 1)
       const seen = yield* Ref.getAndSet(position, size)
       const offset = size < seen ? 0 : seen
-      return size > offset ? fs.stream(path, { offset, bytesToRead: size - offset }) : Stream.empty
-    })
+      if (size === offset) return yield* Option.none()
+      const file = yield* fs.open(path)
+      yield* file.seek(offset, "start")
+      return yield* Effect.flatten(file.readAlloc(size - offset))
+    }).pipe(Effect.scoped, Effect.option)
     return Stream.repeatEffect(Effect.timeoutOption(isOver.await, pollInterval)).pipe(
       Stream.takeUntil(Option.isSome),
-      Stream.flatMap(() => Stream.orElse(Stream.unwrap(appended), () => Stream.empty)),
+      Stream.mapEffect(() => appended),
+      Stream.filterMap(identity),
     )
   }).pipe(Stream.unwrapScoped, from(source))

@@ -1,4 +1,4 @@
-import { Effect, Either } from "effect"
+import { Effect, Either, FastCheck as fc } from "effect"
 import { expect, it } from "vitest"
 import { commandsFor } from "../../src/cli/App.js"
 import * as Argv from "../../src/cli/Argv.js"
@@ -34,6 +34,21 @@ it.each([
   ["", /No command/],
 ])("refuses %j", (line, guidance) => {
   expect(read(line)).toMatchObject({ reason: "usage", guidance: expect.stringMatching(guidance) })
+})
+
+it("hands on whatever follows -- untouched, and takes no stray word for a flag", () => {
+  const word = fc.oneof(fc.string(), fc.constantFrom("--", "--json", "--help", "-h", "--version", "--lane", "exec"))
+  fc.assert(
+    fc.property(fc.array(word, { minLength: 1 }), (words) => {
+      const { args } = Either.merge(Argv.read(commands, ["exec", "--grace=1", "--", ...words]))
+      expect(args).toEqual(["exec", "--grace", "1", "--", ...words])
+
+      const loose = Either.merge(Argv.read(commands, ["run", ...words])).args ?? ["run", "--"]
+      const flags = loose.slice(1, loose.indexOf("--")).filter((word) => word.startsWith("--"))
+      expect(flags.filter((flag) => !["--json", "--lane"].includes(flag))).toEqual([])
+    }),
+    { seed: 9, numRuns: 500 },
+  )
 })
 
 it.each(commands.map((command) => [command.path.join(" "), command]))(

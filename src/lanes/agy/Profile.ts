@@ -1,7 +1,8 @@
 // The files that make agy tool-less.
 import * as Path from "node:path"
 import type { Entry } from "../../core/Launch.js"
-import { file, quote } from "../Homes.js"
+import { quote } from "../../core/Sh.js"
+import { file } from "../Homes.js"
 import type { Layout } from "./Layout.js"
 
 /** Not every version has these actions, and one that lacks an action rejects its rule harmlessly. */

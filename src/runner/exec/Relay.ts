@@ -31,6 +31,8 @@ const tailBytes = 64 * 1024
 /** How long a reader gets to take the last output of a run that is past its limit. */
 const lastCall = Duration.seconds(3)
 
+const nothing: Uint8Array = new Uint8Array()
+
 const keep = (tail: Uint8Array, bytes: Uint8Array): Uint8Array =>
   bytes.length >= tailBytes ? bytes : Buffer.concat([tail.subarray(bytes.length - tailBytes), bytes])
 
@@ -46,7 +48,7 @@ export const untilOver = Effect.fn("Relay.untilOver")(function* <E>(
     )
 
   const pump = (source: Source) =>
-    Stream.runFoldEffect(child[source], new Uint8Array() as Uint8Array, (tail, bytes) =>
+    Stream.runFoldEffect(child[source], nothing, (tail, bytes) =>
       Effect.as(Effect.all([count(1), writers[source](bytes), count(-1)]), keep(tail, bytes)),
     )
 

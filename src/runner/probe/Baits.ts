@@ -6,7 +6,7 @@ import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { ResourceFailed } from "../../core/Errors.js"
-import { quote } from "../../lanes/Homes.js"
+import { quote } from "../../core/Sh.js"
 
 export interface Bait {
   readonly name: string

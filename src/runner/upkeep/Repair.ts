@@ -1,4 +1,5 @@
 // What each fault is called, and the steps that mend it.
+import * as Sh from "../../core/Sh.js"
 import * as Failures from "../../lanes/Failures.js"
 import type { Member } from "./Roster.js"
 import * as Text from "./Text.js"
@@ -11,7 +12,7 @@ interface Remedy {
   readonly steps: ReadonlyArray<Step>
 }
 
-const wordOf = (text: string) => Text.shellWord(Text.name(text))
+const wordOf = (text: string) => Sh.word(Text.name(text))
 
 /** The command that gets one real answer from the lane, and writes that success to our ledger. */
 export const proofOf = ({ name, runnable }: Member): string =>

@@ -13,7 +13,3 @@ export const excerpt = (text: string): string => {
   const words = plain(Redact.text(uncoloured, []))
   return words.length > 300 ? `${words.slice(0, 150)} … ${words.slice(-150)}` : words
 }
-
-/** One word of a POSIX shell's command line. */
-export const shellWord = (text: string): string =>
-  /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`
