@@ -5,6 +5,7 @@ import * as Either from "effect/Either"
 import * as Ref from "effect/Ref"
 import { InvalidInput, type LanekeeperError, type ResourceFailed } from "../core/Errors.js"
 import type { Lane } from "../lanes/Lane.js"
+import * as Spares from "../process/Spares.js"
 import * as Admission from "../runner/Admission.js"
 import * as Blame from "./Blame.js"
 import * as Docs from "./Docs.js"
@@ -21,6 +22,8 @@ export interface Job {
   readonly pages: ReadonlyArray<Entry>
   readonly concurrency: number | undefined
   readonly timeout: Duration.Duration | undefined
+  /** The lane has just given a whole answer, to its preflight. */
+  readonly hasAnswered: boolean
   /** Called as each attempt ends. */
   readonly onResult: (
     page: Entry,
@@ -71,10 +74,11 @@ export const run = Effect.fn("Batch.run")(function* (lane: Lane, job: Job) {
 
   // Alone until the lane has answered once: a dead token costs one launch, and only one run refreshes a live one.
   const queue = job.pages.toSorted((a, b) => (a.failures ?? 0) - (b.failures ?? 0))
-  const unanswered = yield* Effect.takeWhile(queue, (page) => Effect.map(attempt(page), (answered) => !answered))
+  const untilAnswered = Effect.takeWhile(queue, (page) => Effect.map(attempt(page), (answered) => !answered))
+  const alone = job.hasAnswered ? 0 : (yield* untilAnswered).length + 1
   const concurrency = Math.min(lane.settings.concurrency, job.concurrency ?? Number.POSITIVE_INFINITY)
-  yield* Effect.forEach(queue.slice(unanswered.length + 1), attempt, { concurrency, discard: true })
+  yield* Effect.forEach(queue.slice(alone), attempt, { concurrency, discard: true })
 
   const error = yield* Ref.get(fault)
   if (error !== undefined) return yield* error
-})
+}, Spares.during)

@@ -86,7 +86,7 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
     )
     yield* noteCleanup(Either.merge(result).evidence)
     yield* log.write({ event: "index_auth_preflight", possible_auth_hang: false, ...auth })
-    yield* result
+    return (yield* result).evidence
   })
 
   const excerpt = Effect.fnUntraced(function* (pages: ReadonlyArray<Records.Entry>) {
@@ -103,7 +103,7 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
     yield* Progress.report("summaries", { lane, done: pages.length, total: pages.length })
   })
 
-  const summarise = Effect.fnUntraced(function* (lane: Lane, due: ReadonlyArray<Records.Entry>) {
+  const summarise = Effect.fnUntraced(function* (lane: Lane, due: ReadonlyArray<Records.Entry>, hasAnswered: boolean) {
     const index = yield* IndexPage.keepFresh(job.wiki, job.rows)
     // Pages with the same content share one launch.
     const twins = Arr.groupBy(due, ({ hash }) => hash)
@@ -132,7 +132,7 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
       yield* Progress.report("summaries", { ...sofar, total: due.length, lane: lane.name, path })
     })
     yield* index.touch
-    yield* Batch.run(lane, { ...job, pages: Object.values(twins).map(Arr.headNonEmpty), onResult })
+    yield* Batch.run(lane, { ...job, pages: Object.values(twins).map(Arr.headNonEmpty), hasAnswered, onResult })
   }, Effect.scoped)
 
   const onLane = Effect.fnUntraced(function* (lane: Registry.Choice) {
@@ -140,8 +140,8 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
     const pages = (yield* job.rows).filter(isDue(lane))
     if (pages.length === 0) return
     if (lane.name !== "unavailable") yield* Progress.report("summaries", { lane: lane.name, total: pages.length })
-    yield* preflight(lane)
-    if (Registry.isAgent(lane)) yield* summarise(lane, pages)
+    const launched = (yield* preflight(lane)).preflight_method === "canary"
+    if (Registry.isAgent(lane)) yield* summarise(lane, pages, launched && !lane.kind.showsStartUp)
     else if (lane.name === "extract") yield* excerpt(pages)
   })
   // What a preflight or a launch met has its row already.
