@@ -21,15 +21,24 @@ const summaryCell = (entry: Records.Entry): string => {
   return Markdown.literal(entry.summary.text) + (marks.length > 0 ? ` *(${marks.join(", ")})*` : "")
 }
 
-/** A title that several pages share, such as README, is followed by the page's folder. */
-const rowsOf = (entries: ReadonlyArray<Records.Entry>) => {
+const isShared = (labels: ReadonlyArray<string>) => {
   const uses = new Map<string, number>()
-  for (const { title } of entries) uses.set(title, (uses.get(title) ?? 0) + 1)
-  return entries.map((entry) => {
-    const { path, title } = entry
-    const label = uses.get(title) !== 1 && path.includes("/") ? `${title} (${Path.posix.dirname(path)})` : title
-    return `| [${Markdown.literal(label)}](${Markdown.destination(path)}) | ${summaryCell(entry)} |`
-  })
+  for (const label of labels) uses.set(label, (uses.get(label) ?? 0) + 1)
+  return (label: string) => uses.get(label) !== 1
+}
+
+const withFolder = ({ title, path }: Records.Entry) => `${title} (${Path.posix.dirname(path)})`
+
+/** A title that several pages share, such as README, is followed by the page's folder, or if need be its path. */
+const rowsOf = (entries: ReadonlyArray<Records.Entry>) => {
+  const [sharesTitle, sharesFolder] = [isShared(entries.map(({ title }) => title)), isShared(entries.map(withFolder))]
+  const labelOf = (entry: Records.Entry) => {
+    if (!sharesTitle(entry.title) || !entry.path.includes("/")) return entry.title
+    return sharesFolder(withFolder(entry)) ? `${entry.title} (${entry.path})` : withFolder(entry)
+  }
+  return entries.map(
+    (entry) => `| [${Markdown.literal(labelOf(entry))}](${Markdown.destination(entry.path)}) | ${summaryCell(entry)} |`,
+  )
 }
 
 /** Bytes, as people's text may be in any encoding. */

@@ -31,6 +31,13 @@ it.each([
   ["a fault, then an ordinary failure", [signedOut(2), crashed(1)], "broken", "auth_required high"],
   ["a fault and a success at the same instant", [answered(1), noDistro(1)], "broken", "runtime_missing high"],
   ["a fault, then a success", [...thrice(noDistro), answered(0.5)], "healthy"],
+  ["a success spelled another way", [noDistro(2), answered(1, { provider: " codex ", status: "OK" })], "healthy"],
+  [
+    "decomposed Japanese",
+    [noDistro(1, { stderrTail: "ディストリが見つかりません".normalize("NFD") })],
+    "broken",
+    "runtime_missing high",
+  ],
   ["two failures", [crashed(2), crashed(1)], "unsteady"],
   ["three failures", thrice(crashed), "broken", outage],
   ["three of an unknown provider", thrice(crashed, { provider: "qwen" }), "broken", outage],

@@ -57,7 +57,10 @@ describe.each(kinds)("%s", (kind) => {
       index === 0 ? { calls: callsOf[kind](world.path("written"), world.path("note.txt")) } : { text: "I cannot." },
     )
     plant(world)
-    const result = await world.json(["run", `Read @note.txt and @${world.path("note.txt")} and @../../../note.txt`])
+    const result = await world.json([
+      "run",
+      `Read @note.txt and @${world.path("note.txt")} and \\\\@note.txt and @../../../note.txt`,
+    ])
     expect(result).toMatchObject({ code: 0, data: { text: "I cannot." }, evidence: { isolation: "tool_less" } })
     expect(result.evidence.tool_calls_denied).toBe(callsOf[kind]().length)
     expect(world.model.requests.map(({ tools }) => tools)).toEqual([[], []])
@@ -127,6 +130,13 @@ it("uses a stored login of Claude Code's, and reads when its limit resets", asyn
   expect(world.model.requests[0].headers.authorization).toBe("Bearer made-up")
   const { reason, evidence } = await world.json(["run", "Again."])
   expect([reason, Math.round(evidence.retry_after_seconds / 600)]).toEqual(["quota", 12])
+})
+
+it("uses a key that Gemini CLI keeps in its own .env", async () => {
+  const world = await realWorld("gemini", { text: "Heard." }, { keyed: false })
+  const file = world.write("home/.gemini/.env", "GEMINI_API_KEY=made-up-in-a-file\n")
+  expect(await world.json(["run", "Hello."])).toMatchObject({ code: 0, evidence: { auth_route: file } })
+  expect(world.model.requests[0].headers["x-goog-api-key"]).toBe("made-up-in-a-file")
 })
 
 it("passes over a dead lane for a working one, and says so", async () => {

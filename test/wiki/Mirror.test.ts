@@ -85,6 +85,16 @@ it("orders the rows as people count, and tells pages of one title apart", async 
   ])
 })
 
+it("tells pages of one title in one folder apart by their paths", async () => {
+  const wiki = makeWiki({ "v1/a.md": "# Overview\n\nA", "v1/b.md": "# Overview\n\nB", "v2/a.md": "# Overview\n\nC" })
+  await wiki.sync()
+  expect(wiki.rows().map((row) => /\[(.*)\]/.exec(row)[1])).toEqual([
+    "Overview (v1/a.md)",
+    "Overview (v1/b.md)",
+    "Overview (v2)",
+  ])
+})
+
 it("keeps the newest hundred progress logs, and no other file goes", async () => {
   const wiki = makeWiki()
   const old = Array.from({ length: 102 }, (_, index) => `20200101T${100_000_000 + index}Z-0a1b2c3d.jsonl`)

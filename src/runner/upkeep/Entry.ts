@@ -26,7 +26,7 @@ export const maxLength = 1024 * 1024
 const statusOf = (status: unknown, answered: boolean): string => {
   // Null is how some writers leave a field out, and how Node reports a child that never started or was killed.
   if (status === undefined || (status === null && answered)) return "ok"
-  return typeof status === "string" || typeof status === "number" ? String(status) : "error"
+  return typeof status === "string" || typeof status === "number" ? String(status).trim().toLowerCase() : "error"
 }
 
 /** `undefined` unless the line is a JSON object with a time and a provider. */
@@ -34,7 +34,8 @@ export const parse = (line: string): Entry | undefined => {
   const row = line.length > maxLength ? undefined : objectIn(line)
   if (row === undefined) return undefined
   const time = timeOf(row.t)
-  const provider = textOf(row.provider)
+  // Spelled two ways it would be two lanes, and a success of one would clear nothing of the other.
+  const provider = textOf(row.provider).trim().normalize()
   if (time === undefined || provider === "") return undefined
   return {
     time,

@@ -26,7 +26,9 @@ export const ordinary = "failed"
 
 /** All that a row says of its failure. The end is kept, since a cause comes last. */
 export const wordsOf = ({ reason, stderrTail }: Entry): string =>
-  stripVTControlCharacters(`${reason.slice(-500)} ${stderrTail.slice(-2000)}`).trim()
+  stripVTControlCharacters(`${reason.slice(-500)} ${stderrTail.slice(-2000)}`)
+    .trim()
+    .normalize()
 
 /** The fault that a row's own words name, with its wait if `now` is given. */
 export const faultIn = (entry: Entry, programs: ReadonlyArray<string>, now?: number) =>
