@@ -47,7 +47,11 @@ await bundle("cli/main", "cli.cjs", {
   banner: { js: '(function(require,__filename){"use strict";' },
   footer: { js: "})" },
 })
-const hash = createHash("sha256").update(readFileSync("dist/cli.cjs")).digest("hex").slice(0, 12)
+// esbuild leaves patterns unescaped, and one wide character doubles the time that it takes to read the bundle.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`
+const cli = readFileSync("dist/cli.cjs", "utf8").replace(/[\u0080-\uffff]/g, escaped)
+writeFileSync("dist/cli.cjs", cli)
+const hash = createHash("sha256").update(cli).digest("hex").slice(0, 12)
 await bundle("cli/launch", "launch.cjs", { define: { BUNDLE_HASH: JSON.stringify(hash) } })
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "--noCheck"], { stdio: "inherit" })
 // Inlined, because the exporter's package would make every user install the OpenTelemetry SDK, which it never loads.

@@ -13,10 +13,10 @@ export interface Libc {
 }
 
 /** Makes every orphan below this process its child. `undefined` where the system cannot do that. */
-export const becomeSubreaper = (): Libc | undefined => {
+export const becomeSubreaper = (koffiPath: string): Libc | undefined => {
   if (!Proc.listsChildren()) return undefined
   try {
-    const koffi: typeof import("koffi") = require("koffi")
+    const koffi: typeof import("koffi") = require(koffiPath)
     const libc = koffi.load(null)
     const prctl = libc.func("int prctl(int, unsigned long, unsigned long, unsigned long, unsigned long)")
     const waitpid = libc.func("int waitpid(int, void *, int)")

@@ -14,8 +14,8 @@ import * as Libc from "./Libc.js"
 import type { Open, Order, Report, Start } from "./Protocol.js"
 import * as Stdio from "./Stdio.js"
 
-const means = process.argv[2]
-const libc = means === "subreaper" ? Libc.becomeSubreaper() : undefined
+const [means, koffiPath = ""] = process.argv.slice(2)
+const libc = means === "subreaper" ? Libc.becomeSubreaper(koffiPath) : undefined
 const table = means === "ps" ? Tables.ps : Tables.best()
 const identify = (pid: number) => ({ pid, start: table.stat(pid)?.start ?? 0 })
 const self = identify(process.pid)
