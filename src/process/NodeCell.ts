@@ -90,7 +90,7 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
       const sources = [
         Output.from("stdout")(stdout),
         Output.from("stderr")(stderr),
-        ...Object.entries(follow).map(([source, path]) => Output.ofFile(fs, source, path, closing.over)),
+        Output.ofFiles(fs, follow, closing.over),
         Stream.fromEffect(Effect.map(exit, (exit): Event => ({ _tag: "Exited", exit }))),
       ]
       return { events: Stream.mergeAll(sources, { concurrency: "unbounded" }), stop }

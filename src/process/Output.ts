@@ -1,13 +1,14 @@
 // A child's output as it comes: from its pipes, and from files that it appends to.
+import { statSync } from "node:fs"
 import type { FileSystem } from "@effect/platform/FileSystem"
 import * as NodeStream from "@effect/platform-node/NodeStream"
+import * as Arr from "effect/Array"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import { identity } from "effect/Function"
 import * as Option from "effect/Option"
-import * as Ref from "effect/Ref"
 import * as Stream from "effect/Stream"
-import { maxOutputBytes } from "../core/Launch.js"
+import { type Launch, maxOutputBytes } from "../core/Launch.js"
+import { orUndefined } from "../core/Try.js"
 import type { Event } from "./Guardian.js"
 import type { Pipe } from "./Lifeline.js"
 
@@ -44,31 +45,38 @@ export const ofPipe = (pipe: Pipe, over: Effect.Effect<unknown>): Stream.Stream<
     ),
   )
 
-/** What is appended to a file, which need not exist yet, up to one last look after `over`. */
-export const ofFile = (
-  fs: FileSystem,
-  source: string,
-  path: string,
-  over: Effect.Effect<unknown>,
-): Stream.Stream<Event> =>
-  Effect.gen(function* () {
-    const position = yield* Ref.make(0)
-    const isOver = yield* Effect.makeLatch()
-    yield* Effect.forkScoped(Effect.zipRight(over, isOver.open))
+// Synchronous, since it is asked fifty times a second. One byte past the limit shows the reader that it was passed.
+const sizeOf = (path: string) =>
+  Math.min(orUndefined(() => statSync(path, { throwIfNoEntry: false })?.size) ?? 0, maxOutputBytes + 1)
 
-    const appended = Effect.gen(function* () {
-      // One byte past the limit is enough for the reader to see that it was passed.
-      const size = Math.min(Number((yield* fs.stat(path)).size), maxOutputBytes + 1)
-      const seen = yield* Ref.getAndSet(position, size)
-      const offset = size < seen ? 0 : seen
-      if (size === offset) return yield* Option.none()
-      const file = yield* fs.open(path)
-      yield* file.seek(offset, "start")
-      return yield* Effect.flatten(file.readAlloc(size - offset))
-    }).pipe(Effect.scoped, Effect.option)
-    return Stream.repeatEffect(Effect.timeoutOption(isOver.await, pollInterval)).pipe(
-      Stream.takeUntil(Option.isSome),
-      Stream.mapEffect(() => appended),
-      Stream.filterMap(identity),
+const readRange = Effect.fnUntraced(
+  function* (fs: FileSystem, path: string, from: number, to: number) {
+    const file = yield* fs.open(path)
+    yield* file.seek(from, "start")
+    return yield* Effect.flatten(file.readAlloc(to - from))
+  },
+  Effect.scoped,
+  Effect.option,
+)
+
+/** What is appended to some files, which need not exist yet, up to one last look after `over`. */
+export const ofFiles = (fs: FileSystem, paths: Launch["follow"], over: Effect.Effect<unknown>): Stream.Stream<Event> =>
+  Stream.suspend(() => {
+    const files = Object.entries(paths).map(([source, path]) => ({ source, path, seen: 0 }))
+    if (files.length === 0) return Stream.empty
+    const changed = Effect.gen(function* () {
+      do yield* Effect.sleep(pollInterval)
+      while (files.every(({ path, seen }) => sizeOf(path) === seen))
+    })
+    const appended = Effect.fnUntraced(function* (file: (typeof files)[number]) {
+      const size = sizeOf(file.path)
+      const start = size < file.seen ? 0 : file.seen
+      file.seen = size
+      const bytes = size > start ? yield* readRange(fs, file.path, start, size) : Option.none()
+      return Option.map(bytes, (bytes): Event => ({ _tag: "Output", source: file.source, bytes }))
+    })
+    return Stream.repeatEffect(Effect.raceFirst(Effect.as(over, "over"), changed)).pipe(
+      Stream.takeUntil((news) => news === "over"),
+      Stream.mapConcatEffect(() => Effect.map(Effect.forEach(files, appended), Arr.getSomes)),
     )
-  }).pipe(Stream.unwrapScoped, from(source))
+  })
