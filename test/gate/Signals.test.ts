@@ -1,9 +1,9 @@
 import { expect, it } from "@effect/vitest"
 import { FastCheck as fc } from "effect"
+import * as Sh from "../../src/core/Sh.js"
 import * as Shell from "../../src/gate/Shell.js"
 import * as Signals from "../../src/gate/Signals.js"
 import * as Roster from "../../src/runner/upkeep/Roster.js"
-import * as Text from "../../src/runner/upkeep/Text.js"
 
 const signalsIn = (command, text, failed = false) =>
   Signals.inCall(command, () => ({ text, failed }), Roster.of({})).map(({ name, cause }) => `${name} ${cause}`)
@@ -70,7 +70,7 @@ it.prop(
   "takes any quoted words for arguments, and finds the command after them",
   [fc.array(shellish.filter((word) => !word.includes("\n"))), fc.constantFrom("; ", " && ", " | ", "\n")],
   ([args, separator]) => {
-    expect(Shell.parse(`cat ${args.map(Text.shellWord).join(" ")}${separator}codex exec`)).toEqual([
+    expect(Shell.parse(`cat ${args.map(Sh.word).join(" ")}${separator}codex exec`)).toEqual([
       { program: "cat", args },
       { program: "codex", args: ["exec"] },
     ])
