@@ -68,10 +68,12 @@ describe.each(kinds)("%s", (kind) => {
     expect(["written", "started"].filter(world.exists)).toEqual([])
   })
 
-  it("hands the model a slash command, and a long Japanese prompt, as text", async () => {
-    const world = await realWorld(kind, { text: "Heard." })
+  it("hands the model a slash command, and a long Japanese prompt, as text, and loses no long answer", async () => {
+    const text = `${Array.from({ length: 20_000 }, (_, count) => `川${count}`).join(" ")}.`
+    const world = await realWorld(kind, { text })
     const prompt = `/help\n${"川の名前を三つ挙げてください。".repeat(7000)}終`
-    expect(await world.json(["run"], { input: prompt })).toMatchObject({ data: { text: "Heard." } })
+    const { reason, data } = await world.json(["run"], { input: prompt })
+    expect([reason, data.text === text]).toEqual([null, true])
     expect(JSON.stringify(world.model.requests[0].body)).toContain(JSON.stringify(prompt).slice(1, -1))
   })
 

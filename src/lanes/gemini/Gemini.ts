@@ -11,6 +11,9 @@ import * as Output from "./Output.js"
 
 const loginFile = ".gemini/oauth_creds.json"
 
+// It echoes the prompt on stdout and exits without waiting for the pipe, which loses the answer behind a long one.
+const flush = { file: "flush.cjs", script: "process.stdout._handle?.setBlocking?.(true)\n" }
+
 const decodeLogin = Decode.json(Schema.Struct({ refresh_token: Decode.maybe(Schema.String) }))
 
 const authType = (setting: Setting) => {
@@ -51,10 +54,11 @@ export const gemini = defineKind({
     },
   },
   inherits: ["GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION"],
-  env: ({ home, settings: { base_url } }) => ({
+  env: ({ home, settings: { base_url, env } }) => ({
     GEMINI_CLI_HOME: home,
     GEMINI_CLI_NO_RELAUNCH: "true",
     NO_BROWSER: "true",
+    NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${JSON.stringify(Path.join(home, flush.file))}`,
     // A Google login talks to another service than a key does.
     ...(base_url !== undefined && { GOOGLE_GEMINI_BASE_URL: base_url, CODE_ASSIST_ENDPOINT: base_url }),
   }),
@@ -63,6 +67,7 @@ export const gemini = defineKind({
     ".gemini/policies/deny.toml": '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n',
     // Its search for variables ends at the first such file.
     ".env": "",
+    [flush.file]: flush.script,
   }),
   // Left to choose a model, it spends a second request on each prompt.
   args: ({ model = "flash" }) => [
