@@ -44,8 +44,7 @@ const untilSignalled = Effect.gen(function* () {
     Effect.provideService(Guardian.Witness, (cleanup) => Ref.update(verdicts, Arr.append(cleanup))),
   )
   if (signal === undefined) return 0
-  const all = yield* verdicts
-  const cleanup = all.length > 0 ? all.reduce(Cleanups.combine) : undefined
+  const cleanup = Cleanups.combineAll(yield* verdicts)
   if (cleanup !== undefined && !Cleanups.isClean(cleanup)) return yield* Guardian.notClean(cleanup)
   const result = Result.aborted("interrupted", `Stopped by ${signal}. Run it again to finish.`)
   return yield* exitWith(128 + constants.signals[signal], { ...result, evidence: { ...(cleanup && { cleanup }) } })

@@ -8,3 +8,5 @@ export const timeOf = (value: unknown): number | undefined => {
   const time = typeof value === "string" && isoDay.test(value) ? Date.parse(value) : Number.NaN
   return Number.isNaN(time) ? undefined : time
 }
+
+export const iso = (millis: number): string => new Date(millis).toISOString()

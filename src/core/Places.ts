@@ -12,7 +12,7 @@ export const expand = (user: User, path: string, from: string = user.cwd): strin
   /^~(\/|$)/.test(path) ? Path.join(user.home, path.slice(1)) : Path.resolve(from, path)
 
 /** Our folder under an XDG base directory. The specification has a relative value ignored. */
-export const xdgFolder = (user: User, variable: string, fallback: string): string => {
+const xdgFolder = (user: User, variable: string, fallback: string): string => {
   const base = user.env[variable] ?? ""
   return Path.join(Path.isAbsolute(base) ? base : Path.join(user.home, fallback), "lanekeeper")
 }

@@ -1,4 +1,5 @@
 // The rules: from one lane's tally to its state and its findings.
+import { iso } from "../core/IsoTime.js"
 import type { Entry } from "../runner/upkeep/Entry.js"
 import * as Meaning from "../runner/upkeep/Meaning.js"
 import * as Repair from "../runner/upkeep/Repair.js"
@@ -53,7 +54,6 @@ interface Trail extends Tally.Trail {
 /** This many failures are no accident. */
 const streak = 3
 
-const iso = (time: number) => new Date(time).toISOString()
 const isoIfAny = (time: number) => (Number.isFinite(time) ? iso(time) : null)
 const firstOf = (trails: ReadonlyArray<Trail>) =>
   Math.min(...trails.map(({ times }) => times.reduce((a, b) => Math.min(a, b))))

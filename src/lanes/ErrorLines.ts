@@ -76,8 +76,7 @@ export const find = (tail: string, context: Failures.Context): Option.Option<Nam
   let others = 0
   for (const whole of Arr.reverse(stripVTControlCharacters(tail).split(/\r?\n|\r/))) {
     const event = whole.startsWith("{") ? Decode.json(ErrorEvent)(whole) : Option.none()
-    // No cause is named further into a line than this, and patterns stay fast.
-    const line = Option.match(event, { onNone: () => whole, onSome: messageOf }).slice(0, 2000)
+    const line = Failures.opening(Option.match(event, { onNone: () => whole, onSome: messageOf }))
     if (Option.isNone(event) && work.test(line)) break
     if (Option.isNone(event) && trailer.test(line)) continue
     if (Option.isSome(event) || isOwn(line, context.programs ?? [])) candidates.push(line)

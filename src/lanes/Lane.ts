@@ -133,6 +133,9 @@ export interface Signs {
   readonly finished: boolean
 }
 
+/** Those of a program that shows nothing of itself. */
+export const noSigns: Signs = { alive: true, marker: "none", fault: undefined, doubt: undefined, finished: false }
+
 export interface Retry {
   readonly fault: Fault
   /** How long it waits before its next try, where that is known. */

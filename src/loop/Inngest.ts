@@ -1,10 +1,12 @@
 // Inngest's REST API: v2 for runs, which needs a server of 1.38 or later, and v1 for events.
+
 import * as Request from "@effect/platform/HttpClientRequest"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import * as Decode from "../core/Decode.js"
 import { ResourceFailed } from "../core/Errors.js"
+import { iso } from "../core/IsoTime.js"
 import { type Answer, Http } from "./Http.js"
 import * as Replies from "./Replies.js"
 import { Settings } from "./Settings.js"
@@ -39,8 +41,6 @@ const pages = Effect.fnUntraced(function* <A>(
   }
   return { items, whole: cursor === undefined }
 })
-
-const iso = (millis: number) => new Date(millis).toISOString()
 
 const make = Effect.gen(function* () {
   const { inngestUrl, eventKey, signingKey } = yield* Settings

@@ -1,5 +1,7 @@
 // A snapshot and its diagnosis, as callers get them.
+
 import * as Either from "effect/Either"
+import { iso } from "../core/IsoTime.js"
 import * as Chain from "./Chain.js"
 import { type Code, type Diagnosis, isWell, workerFault } from "./Diagnosis.js"
 import * as Prd from "./Prd.js"
@@ -13,8 +15,6 @@ export interface Unread {
 
 const observed = <A, B>(seen: Seen<A>, show: (value: A) => B): B | Unread =>
   Either.match(seen, { onLeft: (error) => ({ error }), onRight: show })
-
-const iso = (millis: number) => new Date(millis).toISOString()
 
 export const tally = ({ title, stories }: Prd.Prd) => {
   const count = (wanted: Prd.Story["status"]) => stories.filter(({ status }) => status === wanted).length

@@ -18,6 +18,10 @@ export const combine = (self: Cleanup, that: Cleanup): Cleanup => {
   return detail === "" ? { status } : { status, detail }
 }
 
+/** Of several launches. `undefined` when none of them has a verdict. */
+export const combineAll = (verdicts: ReadonlyArray<Cleanup | undefined>): Cleanup | undefined =>
+  verdicts.reduce((self, that) => (self && that ? combine(self, that) : (self ?? that)), undefined)
+
 /** `clear` is what an empty list is worth: only a subreaper's is proof. */
 export const fromVerdict = (
   verdict: Verdict,

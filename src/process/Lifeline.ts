@@ -86,11 +86,7 @@ const connect = ({ guardian, gone }: Spawn.Spawned, sharesStdin: boolean): Lifel
     stdout: pipeFrom(stdout),
     stderr: pipeFrom(stderr),
     hangUp: Effect.sync(() => lifeline.end()),
-    sever: Effect.promise(async () => {
-      guardian.kill("SIGKILL")
-      await gone
-      for (const pipe of pipes) pipe.destroy()
-    }),
+    sever: Effect.promise(() => Spawn.end({ guardian, gone })),
   }
 }
 

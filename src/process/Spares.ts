@@ -1,24 +1,17 @@
 // Guardians that start ahead of their runs, so that a batch does not wait for one at each page.
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { Spawned } from "./guardian/Spawn.js"
+import { end, type Spawned } from "./guardian/Spawn.js"
 
 /** Those that are waiting. `undefined` outside `during`, where none may be kept. */
 export class Spares extends Context.Reference<Spares>()("lanekeeper/Spares", {
   defaultValue: (): Array<Spawned> | undefined => undefined,
 }) {}
 
-// A spare has made nothing, so it is simply ended.
-const dismiss = ({ guardian, gone }: Spawned) => {
-  guardian.kill("SIGKILL")
-  for (const pipe of guardian.stdio) pipe?.destroy()
-  return gone
-}
-
-/** Lets each of the runs in `work` leave a guardian for the next. */
+/** Lets each of the runs in `work` leave a guardian for the next. A spare has made nothing, so it is simply ended. */
 export const during = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.acquireUseRelease(
     Effect.sync((): Array<Spawned> => []),
     (spares) => Effect.provideService(work, Spares, spares),
-    (spares) => Effect.promise(() => Promise.all(spares.map(dismiss))),
+    (spares) => Effect.promise(() => Promise.all(spares.map(end))),
   )

@@ -33,7 +33,7 @@ export interface Evidence extends Partial<SignIn.Evidence> {
 export type Ready = Outcome<Record<never, never>, Evidence>
 
 /** All that a canary ever sends. */
-const prompt = "Reply with exactly OK."
+export const prompt = "Reply with exactly OK."
 
 const untried: Evidence = { preflight_method: "none", auth_marker: "none" }
 

@@ -7,7 +7,7 @@ import * as Option from "effect/Option"
 import * as Durations from "../core/Durations.js"
 import { LaneUnavailable, TimedOut, VersionDrift, within } from "../core/Errors.js"
 import * as Failures from "../lanes/Failures.js"
-import type { Hearing, Lane } from "../lanes/Lane.js"
+import { type Hearing, type Lane, noSigns } from "../lanes/Lane.js"
 import * as Version from "../lanes/Version.js"
 import * as Cleanups from "../process/Cleanups.js"
 import * as Guardian from "../process/Guardian.js"
@@ -27,7 +27,7 @@ const keeping = (stdout: string, stderr: string): Kept => ({
     source === "stdout"
       ? keeping(`${stdout}${text}\n`, stderr)
       : keeping(stdout, Failures.opening(`${stderr}${text}\n`)),
-  signs: { alive: true, marker: "none", fault: undefined, doubt: undefined, finished: stdout !== "" },
+  signs: { ...noSigns, finished: stdout !== "" },
 })
 
 const printed = Effect.fnUntraced(function* (

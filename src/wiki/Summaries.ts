@@ -64,10 +64,7 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
   const state = yield* Ref.make(untried(job.lanes[0]))
 
   const noteCleanup = (evidence: { readonly cleanup?: Cleanup | undefined }) =>
-    Ref.update(state, (before) => {
-      const [earlier, later] = [before.cleanup, evidence.cleanup]
-      return { ...before, cleanup: earlier && later ? Cleanups.combine(earlier, later) : (earlier ?? later) }
-    })
+    Ref.update(state, (before) => ({ ...before, cleanup: Cleanups.combineAll([before.cleanup, evidence.cleanup]) }))
   const noteAttempts = (attempts: ReadonlyArray<Report.PageAttempt>) =>
     Effect.zipRight(
       Ref.update(state, (before) => ({

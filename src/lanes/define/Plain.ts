@@ -6,7 +6,7 @@ import type { Exit } from "../../core/Launch.js"
 import * as ErrorLines from "../ErrorLines.js"
 import * as Failures from "../Failures.js"
 import { crashOf, type Fault, isPassing } from "../Fault.js"
-import type { Answer, Listener, Question, Signs } from "../Lane.js"
+import { type Answer, type Listener, noSigns, type Question, type Signs } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as Complaints from "./Complaints.js"
 
@@ -61,7 +61,7 @@ export const listen = (question: Question): Listener => {
       return after(isEcho(line) ? notes : hearStderr(notes, line.text, context))
     },
     // It has no sign of a start-up, and none of a sign-in short of its exit.
-    signs: { alive: true, marker: "none", fault: undefined, doubt: undefined, finished: false, ...notes.alarm },
+    signs: { ...noSigns, ...notes.alarm },
     get lastWords() {
       return notes.lastWords.join("\n")
     },

@@ -25,6 +25,13 @@ const start = (means: Means, sharesStdin: boolean) => {
 
 export type Spawned = ReturnType<typeof start>
 
+/** Ends a guardian if it is still there, waits for that, and closes our descriptors. */
+export const end = async ({ guardian, gone }: Spawned): Promise<void> => {
+  guardian.kill("SIGKILL")
+  await gone
+  for (const pipe of guardian.stdio) pipe?.destroy()
+}
+
 let early: Spawned | undefined
 
 /** Lets the guardian of `exec` start while we do. One that is never used has made nothing, and ends with us. */

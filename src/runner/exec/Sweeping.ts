@@ -50,8 +50,7 @@ export const run = Effect.fn("Sweeping.run")(function* ({ dryRun = false }: { re
   })
   const [others, abandoned] = Arr.partition(yield* RunFolders.ofOthers, Leftovers.isAbandoned)
   const swept = yield* Effect.forEach(abandoned, sweep, { concurrency: 8 })
-  const verdicts = swept.flatMap(({ cleanup }) => cleanup ?? [])
-  const cleanup = verdicts.length > 0 ? verdicts.reduce(Cleanups.combine) : undefined
+  const cleanup = Cleanups.combineAll(swept.map(({ cleanup }) => cleanup))
   const outcome: Swept = {
     lane: null,
     data: {

@@ -9,7 +9,7 @@ import * as Schedule from "effect/Schedule"
 import { within } from "../../core/Errors.js"
 import { Host } from "../../core/Host.js"
 import * as ProcStat from "../../core/ProcStat.js"
-import type { Hearing, Lane } from "../../lanes/Lane.js"
+import { type Hearing, type Lane, noSigns } from "../../lanes/Lane.js"
 import * as Guardian from "../../process/Guardian.js"
 import * as Marker from "../../process/Marker.js"
 import { ProcessTable } from "../../process/ProcessTable.js"
@@ -29,7 +29,7 @@ interface Deaf extends Hearing<Deaf> {}
 
 const deaf: Deaf = {
   hear: () => deaf,
-  signs: { alive: true, marker: "none", fault: undefined, doubt: undefined, finished: false },
+  signs: noSigns,
 }
 
 export const run = Effect.fn("Overrun.run")(function* (lane: Lane, deadline: Duration.Duration) {

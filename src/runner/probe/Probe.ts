@@ -9,6 +9,7 @@ import type { Outcome } from "../../core/Result.js"
 import type { Lane } from "../../lanes/Lane.js"
 import * as Cleanups from "../../process/Cleanups.js"
 import * as Guardian from "../../process/Guardian.js"
+import * as Preflight from "../Preflight.js"
 import * as Recording from "../Recording.js"
 import * as Run from "../Run.js"
 import * as Baits from "./Baits.js"
@@ -71,7 +72,7 @@ const probe = Effect.fnUntraced(function* (lane: Lane, notebook: Notebook) {
   notebook.checks.push({ lane: lane.name, ...overrun.check })
 
   for (const [name, home] of Object.entries(lane.kind.trials ?? {})) {
-    const trial = { name, prompt: "Reply with exactly OK.", taken: Effect.succeed(false), ifTaken: "" }
+    const trial = { name, prompt: Preflight.prompt, taken: Effect.succeed(false), ifTaken: "" }
     yield* tempt({ ...lane, kind: { ...lane.kind, home } }, { ...trial, ifLeft: "it gave a whole answer" }, notebook)
   }
   notebook.checks.push({ lane: lane.name, ...Footprint.compare(before, yield* Footprint.take) })
