@@ -86,3 +86,10 @@ it("does not start Claude Code's turn with a tool on offer", () => {
   const text = JSON.stringify({ type: "system", subtype: "init", tools: ["Bash"], mcp_servers: [] })
   expect(listen(claude, [{ source: "stdout", text }]).signs.fault.reason).toBe("deny_profile_invalid")
 })
+
+it("keeps the NODE_OPTIONS that a gemini lane passes on, beside its own", () => {
+  const host = { env: { NODE_OPTIONS: "--use-openssl-ca" }, home: "/home/u", cwd: "/" }
+  const user = { host, settings: { env: {}, pass_env: ["NODE_OPTIONS"] } }
+  const { env } = gemini.home(user, gemini.access(user, { present: new Set() }), "/run")
+  expect(env.NODE_OPTIONS).toBe('--use-openssl-ca --require "/run/home/flush.cjs"')
+})

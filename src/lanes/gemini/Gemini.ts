@@ -21,7 +21,7 @@ const authType = (setting: Setting) => {
   return loginFile in setting.access.links ? "oauth-personal" : "gemini-api-key"
 }
 
-const settings = {
+const toolLess = {
   privacy: { usageStatisticsEnabled: false },
   telemetry: { enabled: false },
   general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
@@ -54,16 +54,19 @@ export const gemini = defineKind({
     },
   },
   inherits: ["GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION"],
-  env: ({ home, settings: { base_url, env } }) => ({
+  env: ({ home, host, settings }) => ({
     GEMINI_CLI_HOME: home,
     GEMINI_CLI_NO_RELAUNCH: "true",
     NO_BROWSER: "true",
-    NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${JSON.stringify(Path.join(home, flush.file))}`,
+    NODE_OPTIONS: `${Variables.configured({ host, settings }).NODE_OPTIONS ?? ""} --require ${JSON.stringify(Path.join(home, flush.file))}`,
     // A Google login talks to another service than a key does.
-    ...(base_url !== undefined && { GOOGLE_GEMINI_BASE_URL: base_url, CODE_ASSIST_ENDPOINT: base_url }),
+    ...(settings.base_url !== undefined && {
+      GOOGLE_GEMINI_BASE_URL: settings.base_url,
+      CODE_ASSIST_ENDPOINT: settings.base_url,
+    }),
   }),
   files: (setting) => ({
-    ".gemini/settings.json": JSON.stringify({ ...settings, security: { auth: { selectedType: authType(setting) } } }),
+    ".gemini/settings.json": JSON.stringify({ ...toolLess, security: { auth: { selectedType: authType(setting) } } }),
     ".gemini/policies/deny.toml": '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n',
     // Its search for variables ends at the first such file.
     ".env": "",
