@@ -130,6 +130,8 @@ export class ResourceFailed extends Schema.TaggedError<ResourceFailed>()("Resour
     "write_failed",
     "git_failed",
     "push_rejected",
+    "remote_rewritten",
+    "credential_not_saved",
     "redis_unreachable",
     "inngest_unreachable",
   ),
