@@ -1,9 +1,14 @@
 import * as Schema from "effect/Schema"
 
+/** A refreshed token that could not be written to the user's file at `path`. */
+const UnsavedCredential = Schema.Struct({ path: Schema.String, kept_at: Schema.String, cause: Schema.String })
+export type UnsavedCredential = typeof UnsavedCredential.Type
+
 /** What became of the processes and the folder of a launch. */
 export const Cleanup = Schema.Struct({
   status: Schema.Literal("verified", "best_effort", "survivor", "unverified"),
   detail: Schema.optional(Schema.String),
+  unsaved_credentials: Schema.optional(Schema.Array(UnsavedCredential)),
 })
 export type Cleanup = typeof Cleanup.Type
 

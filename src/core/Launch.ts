@@ -1,12 +1,20 @@
 // The words in which a lane describes a launch, and `process/` carries it out.
+import type * as Credential from "./Credential.js"
 
 /** Something in a run's temporary folder. `path` is absolute. */
 export type Entry =
   | { readonly _tag: "Folder"; readonly path: string }
   | { readonly _tag: "File"; readonly path: string; readonly content: string }
-  | { readonly _tag: "Link"; readonly path: string; readonly target: string }
+  | Link
 
-export type Link = Extract<Entry, { _tag: "Link" }>
+/** A symbolic link to a file or folder of the user's. */
+export interface Link {
+  readonly _tag: "Link"
+  readonly path: string
+  readonly target: string
+  /** Where the file keeps its credential, if that is known. */
+  readonly credentialFields?: Credential.Fields | undefined
+}
 
 export interface Launch {
   readonly file: string

@@ -8,3 +8,13 @@ export const orUndefined = <A>(call: () => A): A | undefined => {
     return undefined
   }
 }
+
+/** The message of what a call throws, or `undefined` if it succeeds. */
+export const failureOf = (call: () => void): string | undefined => {
+  try {
+    call()
+    return undefined
+  } catch (error) {
+    return error instanceof Error ? error.message : String(error)
+  }
+}

@@ -45,7 +45,12 @@ const browsers = ["open", "xdg-open", "wslview", "x-www-browser", "www-browser",
 /** A home with the kind's own `profile` and variables. A link to the user's file takes the place of one of ours. */
 export const make = (places: Places, access: Access, profile: ReadonlyArray<Entry>, given: Access["env"]): Home => {
   const links = Object.entries(access.links).map(
-    ([path, target]): Entry => ({ _tag: "Link", path: Path.join(places.home, path), target }),
+    ([path, target]): Entry => ({
+      _tag: "Link",
+      path: Path.join(places.home, path),
+      target,
+      credentialFields: access.credentialFields?.[path],
+    }),
   )
   const entries: ReadonlyArray<Entry> = [
     ...profile.filter((entry) => !links.some(({ path }) => path === entry.path)),

@@ -3,6 +3,7 @@ import type * as Duration from "effect/Duration"
 import type * as Either from "effect/Either"
 import type * as Option from "effect/Option"
 import type { LaneSettings } from "../core/Config.js"
+import type * as Credential from "../core/Credential.js"
 import type { InvalidInput } from "../core/Errors.js"
 import type { Host } from "../core/Host.js"
 import type { Entry, Exit, Launch, Line } from "../core/Launch.js"
@@ -80,6 +81,8 @@ export interface Access {
   readonly source?: string | undefined
   /** Paths in the temporary home, and the user's files that they link to. */
   readonly links: Readonly<Record<string, string>>
+  /** Where a linked file keeps its credential, by its path in `links`. */
+  readonly credentialFields?: Readonly<Record<string, Credential.Fields | undefined>> | undefined
   /** `undefined` takes a variable away. */
   readonly env: Readonly<Record<string, string | undefined>>
   /** What to tell a person who has to sign in, and what they should run. */

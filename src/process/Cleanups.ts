@@ -1,5 +1,5 @@
 // Verdicts on what a launch left. Shared with the guardian, so free of Effect.
-import type { Cleanup } from "../core/Errors.js"
+import type { Cleanup, UnsavedCredential } from "../core/Errors.js"
 import type { Verdict } from "./Escalation.js"
 import type { Row } from "./Marker.js"
 
@@ -15,7 +15,18 @@ export const unreadableTable = unverified("the process table cannot be read")
 export const combine = (self: Cleanup, that: Cleanup): Cleanup => {
   const { status } = severity.indexOf(that.status) > severity.indexOf(self.status) ? that : self
   const detail = [...new Set([self.detail, that.detail])].filter(Boolean).join("; ")
-  return detail === "" ? { status } : { status, detail }
+  const unsaved = [...(self.unsaved_credentials ?? []), ...(that.unsaved_credentials ?? [])]
+  return { status, ...(detail !== "" && { detail }), ...(unsaved.length > 0 && { unsaved_credentials: unsaved }) }
+}
+
+/** The detail names each kept token too, because an interrupted run and a passing sweep print only that. */
+export const fromUnsaved = (unsaved: ReadonlyArray<UnsavedCredential>): Cleanup => {
+  if (unsaved.length === 0) return { status: "verified" }
+  const clauses = unsaved.map(
+    ({ path, cause, kept_at }) =>
+      `a refreshed token could not be saved in ${path} (${cause}), and is kept at ${kept_at}`,
+  )
+  return { status: "verified", detail: clauses.join("; "), unsaved_credentials: unsaved }
 }
 
 /** Of several launches. `undefined` when none of them has a verdict. */

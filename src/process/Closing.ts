@@ -20,10 +20,11 @@ const slack = Duration.seconds(10)
 interface Run extends Options {
   readonly lifeline: Lifeline
   readonly folder: string
+  readonly stateFolder: string
   readonly links: Effect.Effect<ReadonlyArray<Link>>
 }
 
-export const make = Effect.fnUntraced(function* ({ lifeline, folder, links, requestId, grace }: Run) {
+export const make = Effect.fnUntraced(function* ({ lifeline, folder, stateFolder, links, requestId, grace }: Run) {
   const { uid } = yield* Host
   const table = yield* ProcessTable
 
@@ -55,7 +56,9 @@ export const make = Effect.fnUntraced(function* ({ lifeline, folder, links, requ
   )
   const released: Effect.Effect<Cleanup> = patiently(lifeline.await("Released")).pipe(
     Effect.map((report) => report.cleanup),
-    Effect.orElse(() => Effect.zipWith(lifeline.sever, links, (_, staged) => Folder.release(folder, staged))),
+    Effect.orElse(() =>
+      Effect.zipWith(lifeline.sever, links, (_, staged) => Folder.release(folder, staged, stateFolder)),
+    ),
   )
 
   return {

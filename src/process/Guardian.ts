@@ -5,8 +5,9 @@ import * as Either from "effect/Either"
 import type * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
-import { type Cleanup, CleanupUnverified, type LaneUnavailable, type ResourceFailed } from "../core/Errors.js"
+import { type Cleanup, CleanupUnverified, type LaneUnavailable, ResourceFailed } from "../core/Errors.js"
 import type { Entry, Exit, Launch } from "../core/Launch.js"
+import * as Sh from "../core/Sh.js"
 import * as Cleanups from "./Cleanups.js"
 
 export type Event =
@@ -69,7 +70,7 @@ export class Guardian extends Context.Tag("lanekeeper/Guardian")<
 >() {}
 
 export interface Contained<A, E> {
-  readonly outcome: Either.Either<A, E | CleanupUnverified>
+  readonly outcome: Either.Either<A, E | CleanupUnverified | ResourceFailed>
   readonly cleanup: Cleanup
 }
 
@@ -80,15 +81,32 @@ export const notClean = (cleanup: Cleanup) =>
     evidence: { cleanup },
   })
 
-/** Uses a cell and closes it. A cleanup that cannot be verified wins over whatever `use` came to. */
+/** The error that a cleanup amounts to, if any. */
+export const errorOf = (cleanup: Cleanup): CleanupUnverified | ResourceFailed | undefined => {
+  if (!Cleanups.isClean(cleanup)) return notClean(cleanup)
+  const unsaved = cleanup.unsaved_credentials
+  if (unsaved === undefined) return undefined
+  const restore = unsaved.map(({ path, kept_at }) => {
+    const kept = Sh.word(kept_at)
+    return `cat ${kept} > ${Sh.word(path)} && rm ${kept}`
+  })
+  return new ResourceFailed({
+    reason: "credential_not_saved",
+    guidance:
+      `The login needs your help: ${cleanup.detail}. The old token may no longer work, so make the file ` +
+      "writable and run this before you use the CLI again.",
+    command: restore.join(" && "),
+    evidence: { cleanup },
+  })
+}
+
+/** Uses a cell and closes it. A cleanup that cannot be verified, or a token that was not saved, wins over the outcome. */
 export const contain = <A, E, R>(options: Options, use: (cell: Cell) => Effect.Effect<A, E, R>) =>
   Effect.gen(function* () {
     const cell = yield* (yield* Guardian).open(options)
     const outcome = yield* Effect.either(use(cell))
     const cleanup = yield* cell.close
-    const contained: Contained<A, E> = {
-      outcome: Cleanups.isClean(cleanup) ? outcome : Either.left(notClean(cleanup)),
-      cleanup,
-    }
+    const error = errorOf(cleanup)
+    const contained: Contained<A, E> = { outcome: error === undefined ? outcome : Either.left(error), cleanup }
     return contained
   }).pipe(Effect.scoped)

@@ -9,6 +9,7 @@ import * as Decode from "../core/Decode.js"
 import type { Cleanup } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
+import * as Places from "../core/Places.js"
 import * as ProcStat from "../core/ProcStat.js"
 import * as Cleanups from "./Cleanups.js"
 import * as Folder from "./Folder.js"
@@ -21,7 +22,10 @@ import * as Sweep from "./Sweep.js"
 // Suspended, since every run loads this file and almost none finds a note to read.
 const Note = Schema.suspend(() => {
   const identity = Schema.optional(Schema.Struct({ pid: Schema.Number, start: Schema.Number }))
-  const links = Schema.Array(Schema.TaggedStruct("Link", { path: Schema.String, target: Schema.String }))
+  const credentialFields = Schema.optional(Schema.Array(Schema.String))
+  const links = Schema.Array(
+    Schema.TaggedStruct("Link", { path: Schema.String, target: Schema.String, credentialFields }),
+  )
   return Schema.Struct({ v: Schema.Literal(1), guardian: identity, child: identity, links: Schema.optional(links) })
 })
 
@@ -56,7 +60,8 @@ export const clear = Effect.fn("Leftovers.clear")(function* (run: RunFolders.Run
   // The folder is how the next sweep finds the run again.
   if (swept.status === "survivor" || swept === Cleanups.unreadableTable) return swept
   const links = (notes.links ?? []).filter(({ path }) => Files.isInside(run.folder, path))
-  return Cleanups.combine(swept, Folder.release(run.folder, links))
+  const stateFolder = Places.stateFolder(yield* Host)
+  return Cleanups.combine(swept, Folder.release(run.folder, links, stateFolder))
 })
 
 const briefGrace = Duration.millis(500)

@@ -8,6 +8,7 @@ import * as Stream from "effect/Stream"
 import { LaneUnavailable } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { Launch, Link } from "../core/Launch.js"
+import * as Places from "../core/Places.js"
 import * as Closing from "./Closing.js"
 import { type Cell, type Command, type Event, type Options, type Running, Witness } from "./Guardian.js"
 import type { Means } from "./guardian/Protocol.js"
@@ -44,8 +45,10 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
   const { lifeline, closing } = yield* Effect.acquireRelease(
     Effect.gen(function* () {
       const lifeline = yield* Effect.mapError(Lifeline.open(means, sharesStdin), lostAtStart)
-      yield* lifeline.send({ _tag: "Open", folder, requestId: options.requestId })
-      return { lifeline, closing: yield* Closing.make({ ...options, lifeline, folder, links: Ref.get(links) }) }
+      const stateFolder = Places.stateFolder(host)
+      yield* lifeline.send({ _tag: "Open", folder, requestId: options.requestId, stateFolder })
+      const closing = yield* Closing.make({ ...options, lifeline, folder, stateFolder, links: Ref.get(links) })
+      return { lifeline, closing }
     }),
     ({ closing }, exit) => Effect.tap(closing.close, Exit.isInterrupted(exit) ? witness : () => Effect.void),
   )

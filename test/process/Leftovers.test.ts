@@ -59,10 +59,14 @@ it("wakes a guardian that was stopped", async () => {
 })
 
 it("is done by a later run too, which returns the token that the dead run had saved over our link", async () => {
-  const world = makeWorld({ refreshesTo: "the-next-token", thinksMillis: 100_000 })
+  const world = makeWorld()
+  world.agy.become({ refreshesTo: "the-next-token", refreshesAfter: world.path("go"), thinksMillis: 100_000 })
   const run = world.start(["run", "hi"])
-  await until(() => world.agy.events().some(({ name }) => name === "context"))
-  await abandon({ ...run, guardian: ProcStat.read(world.agy.launches()[0].pid).parent })
+  await until(() => world.agy.launches().length > 0)
+  const [{ pid, env }] = world.agy.launches()
+  await abandon({ ...run, guardian: ProcStat.read(pid).parent })
+  world.write("go", "")
+  await until(() => Fs.lstatSync(`${env.HOME}/.gemini/antigravity-cli/antigravity-oauth-token`).isFile())
   expect(Fs.readFileSync(world.tokenFile, "utf8")).not.toContain("the-next-token")
 
   expect(await world.call("exec", { command: ["/bin/true"], stdin: "" })).toMatchObject({ data: { exit_code: 0 } })

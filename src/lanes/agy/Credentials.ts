@@ -1,11 +1,9 @@
 // How agy, in a temporary home, reaches the sign-in that works in the user's terminal.
 import * as Path from "node:path"
-import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
-import * as Decode from "../../core/Decode.js"
 import { keychains } from "../Homes.js"
 import type { Access, Found, Site } from "../Lane.js"
 import * as Programs from "../Programs.js"
+import * as TokenFiles from "../TokenFiles.js"
 import * as Environment from "./Environment.js"
 import * as Layout from "./Layout.js"
 
@@ -13,17 +11,12 @@ const command = Programs.byKind.agy.signIn
 
 const forceFile = "AGY_CLI_FORCE_FILE_TOKEN_STORAGE"
 
-const decodeToken = Decode.json(
-  Schema.Struct({
-    token: Decode.maybe(Schema.Struct({ refresh_token: Decode.maybe(Schema.String) })),
-  }),
-)
+const credentialFields = ["token.refresh_token"]
 
 export const tokenFile = ({ host, settings }: Site): string =>
   settings.token_file ?? Path.join(host.home, Layout.tokenFile)
 
-export const holdsCredential = (text: string): Option.Option<boolean> =>
-  Option.map(decodeToken(text), ({ token }) => Boolean(token?.refresh_token?.trim()))
+export const holdsCredential = TokenFiles.holdsAnyOf(credentialFields)
 
 const places = (site: Site) => {
   const runtime = Environment.inherited(site).XDG_RUNTIME_DIR || `/run/user/${site.host.uid}`
@@ -50,6 +43,7 @@ export const access = (site: Site, { present, ownCredential }: Found): Access =>
     store,
     source: store === "token_file" ? token : undefined,
     links,
+    credentialFields: { [Layout.tokenFile]: credentialFields },
     env: extra,
     signIn: { advice, command },
   })

@@ -19,6 +19,8 @@ export interface Open {
   readonly _tag: "Open"
   readonly folder: string
   readonly requestId: string
+  /** Where a token is kept that cannot be handed back. */
+  readonly stateFolder: string
 }
 
 /** From the supervisor, in this order. The last is the end of the lifeline: stop, and remove the folder. */

@@ -7,6 +7,7 @@ import { Socket } from "node:net"
 import type { Cleanup } from "../../core/Errors.js"
 import { orUndefined } from "../../core/Try.js"
 import * as Folder from "../Folder.js"
+import * as SavedTokens from "../SavedTokens.js"
 import * as Tables from "../Tables.js"
 import * as Family from "./Family.js"
 import { onLines } from "./Framing.js"
@@ -97,11 +98,14 @@ const guard = async () => {
   report({ _tag: "Ready", since: self.start })
 
   const order = await Promise.race([ordered("Start"), dismissed])
+  const links = order?.links ?? []
+  const stopWatching = SavedTokens.watch(links)
   report({ _tag: "Cleared", cleanup: order === undefined ? { status: "verified" } : await supervise(run, order) })
 
   // The folder stays until the supervisor has read it, or is gone.
   await dismissed
-  report({ _tag: "Released", cleanup: Folder.release(run.folder, order?.links ?? []) })
+  stopWatching()
+  report({ _tag: "Released", cleanup: Folder.release(run.folder, links, run.stateFolder) })
 }
 
 guard()

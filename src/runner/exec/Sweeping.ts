@@ -60,7 +60,6 @@ export const run = Effect.fn("Sweeping.run")(function* ({ dryRun = false }: { re
     },
     evidence: { ...(cleanup && { cleanup }) },
   }
-  return cleanup === undefined || Cleanups.isClean(cleanup)
-    ? outcome
-    : yield* within(outcome)(Guardian.notClean(cleanup))
+  const error = cleanup && Guardian.errorOf(cleanup)
+  return error === undefined ? outcome : yield* within(outcome)(error)
 })
