@@ -5,15 +5,14 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { type Cleanup, within } from "../core/Errors.js"
-import * as Redact from "../core/Redact.js"
-import { breaksIsolation, type Fault } from "../lanes/Fault.js"
-import type { Access, Lane, Question, Signs, Site } from "../lanes/Lane.js"
+import type { Access, Lane, Question, Signs } from "../lanes/Lane.js"
 import * as Cleanups from "../process/Cleanups.js"
 import * as Guardian from "../process/Guardian.js"
 import * as Admission from "./Admission.js"
 import type * as Fate from "./Fate.js"
 import * as Guidance from "./Guidance.js"
 import * as Isolation from "./Isolation.js"
+import * as Redaction from "./Redaction.js"
 import * as SignIn from "./SignIn.js"
 import { siteOf } from "./Site.js"
 import type * as Verdict from "./Verdict.js"
@@ -35,7 +34,7 @@ export interface Plan<A> extends Errand {
 export interface Evidence extends SignIn.Evidence {
   readonly launched: boolean
   readonly version: string
-  /** `tool_less` only when the program keeps records of its tools, and they show that none ran. */
+  /** `tool_less` only when the program's records of its tools were read to their end, and show that none ran. */
   readonly isolation: "tool_less" | "unproven"
   readonly auth_marker: Signs["marker"]
   readonly cleanup: Cleanup
@@ -57,7 +56,7 @@ export const questionOf = Effect.fnUntraced(function* (lane: Lane, { prompt, mod
   return question
 })
 
-const observe = Effect.fnUntraced(function* <A>(cell: Guardian.Cell, lane: Lane, plan: Plan<A>) {
+const observe = Effect.fnUntraced(function* <A>(cell: Redaction.QuotingCell, lane: Lane, plan: Plan<A>) {
   const question = yield* questionOf(lane, plan)
   const command = { ...lane.kind.ask(question, cell.folder), file: plan.binary.path }
   const child = yield* Isolation.launch(cell, lane, plan.access, command, plan.binary.catalog)
@@ -70,36 +69,31 @@ const observe = Effect.fnUntraced(function* <A>(cell: Guardian.Cell, lane: Lane,
     if (Option.isSome(text)) files.set(path, text.value)
   }
   const exit = watched.ending._tag === "Exited" ? watched.ending.exit : undefined
+  const judged = listener.judge(exit, files)
+  const verdict = plan.verdict(watched, judged)
   return {
-    verdict: plan.verdict(watched, listener.judge(exit, files)),
+    verdict,
+    // A judge stops at the first fault, and a canary is ended at its marker, so only a whole answer proves anything.
+    recordsAreClean: Either.isRight(judged) && Either.isRight(verdict) && !plan.limits.untilSignedIn,
     marker: watched.signs.marker,
     lastWords: listener.lastWords,
+    quote: cell.quote,
     exit,
   }
 })
 
-/** Keys and extras are for the lane's eyes only, so none is repeated in a result. */
-const secretsOf = ({ host, settings }: Site, { store, env }: Access) => [
-  ...(store === "environment" ? Object.values(env).map((value) => value ?? "") : []),
-  ...Object.values(settings.env),
-  ...settings.pass_env.map((name) => host.env[name] ?? ""),
-]
-
-const isBreach = (verdict: Either.Either<unknown, Fault>) => Either.isLeft(verdict) && breaksIsolation(verdict.left)
-
 export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Plan<A>) {
-  const site = yield* siteOf(lane)
   const { access } = plan
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId: plan.requestId, grace: lane.settings.grace },
-    (cell) => observe(cell, lane, plan),
+    (cell) => observe(Redaction.around(cell), lane, plan),
   )
   const seen = Either.getOrUndefined(outcome)
   const evidence: Evidence = {
     launched: seen !== undefined || !Cleanups.isClean(cleanup),
     version: plan.binary.version,
     ...SignIn.evidenceOf(access),
-    isolation: lane.kind.provesToolLess && seen !== undefined && !isBreach(seen.verdict) ? "tool_less" : "unproven",
+    isolation: lane.kind.provesToolLess && seen?.recordsAreClean ? "tool_less" : "unproven",
     auth_marker: seen?.marker ?? "none",
     cleanup,
   }
@@ -107,10 +101,11 @@ export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Pl
     `${lane.name} ${plan.binary.version} ended: marker ${evidence.auth_marker}, cleanup ${cleanup.status}`,
   )
 
-  const { verdict, lastWords, exit } = yield* Either.mapLeft(outcome, within({ evidence }))
+  const { verdict, lastWords, quote, exit } = yield* Either.mapLeft(outcome, within({ evidence }))
   const result = Either.mapLeft(verdict, (fault) => Guidance.toError(lane, access, fault))
   const explained = Effect.mapError(result, (error) => {
-    const tail = Redact.text(lastWords, [plan.prompt, ...secretsOf(site, access)]).slice(-200)
+    // The prompt is named because some programs take it as an argument.
+    const tail = quote(lastWords, [plan.prompt])
     return within({ evidence: { ...evidence, exit_code: exit?.code ?? null, stderr_tail: tail } })(error)
   })
 

@@ -36,7 +36,10 @@ export const ofAnsweringCanary: Rule<unknown> = (watched, judged) =>
 /** A canary is ended at the success marker, so it owes no Stop event, no answer, and no end to what we cut short. */
 export const ofCanary: Rule<unknown> = (watched, judged) => {
   const { signs, ending } = watched
-  const breach = [signs.fault, signs.doubt?.fault].find((fault) => fault !== undefined && Fault.breaksIsolation(fault))
+  // A run that finished before we could end it was not cut short, so the judge's word on its tools counts.
+  const ofWholeRun = signs.finished && Either.isLeft(judged) ? judged.left : undefined
+  const faults = [signs.fault, signs.doubt?.fault, ofWholeRun]
+  const breach = faults.find((fault) => fault !== undefined && Fault.breaksIsolation(fault))
   if (breach !== undefined) return Either.left(breach)
   if (signs.marker === "success") return Either.void
   return ending._tag === "Overdue" ? Either.left(silence(ending.fault)) : ofAnsweringCanary(watched, judged)

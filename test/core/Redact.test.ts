@@ -33,3 +33,49 @@ it.prop(
   },
   { fastCheck: { seed: 2 } },
 )
+
+it.each([
+  ["Authorization: Basic dXNlcjpwYXNz", "Authorization: Basic <secret>"],
+  ['Proxy-Authorization: Digest username="bob", response="6629f"\nretrying', "Proxy-Authorization: <secret> retrying"],
+  ["authorization=hunter2", "authorization=<secret>"],
+  ["Cookie: sid=abc; theme=dark", "Cookie: <secret>"],
+  ['{"cookie":"sid=abc; b=c","status":401}', '{"cookie":"<secret>","status":401}'],
+  ['{\\"Authorization\\":\\"Token abc\\"}', '{\\"Authorization\\":\\"<secret>\\"}'],
+  ["{ 'set-cookie': [ 'sid=abc', 'b=c' ] }", "{ 'set-cookie': <secret>"],
+  ["-----BEGIN PRIVATE KEY-----\nMIIE/vQ\n", "<secret>"],
+  [
+    "authorization failed for npm_config_cache in ASIAN regions",
+    "authorization failed for npm_config_cache in ASIAN regions",
+  ],
+])("masks the header or key in %j", (raw, expected) => expect(Redact.text(raw, [])).toBe(expected))
+
+it.each([
+  "ghp_",
+  "github_pat_",
+  "glpat-",
+  "xoxb-",
+  "AKIA",
+  "ASIA",
+  "hf_",
+  "npm_",
+  "gsk_",
+  "xai-",
+  "GOCSPX-",
+  "sk_live_",
+])("masks a token that begins with %s", (prefix) =>
+  expect(Redact.text(`refused ${prefix}MADEUP0MADEUP0 today`, [])).toBe("refused <secret> today"),
+)
+
+it("leaves nothing of a secret that a pattern matches in part, nor of a URL that a secret matches in part", () => {
+  expect(Redact.text("password: ab,cd-ef", ["ab,cd-ef"])).toBe("password: <secret>")
+  expect(Redact.text("see https://login.test/?code=7", ["Open https://login.x"])).not.toContain("code")
+})
+
+it.prop(
+  "hides any 12 characters in a row of a long secret",
+  [fc.string({ unit: fc.constantFrom(..."абв語文ab"), minLength: 40, maxLength: 200 }), fc.nat(20), fc.nat(8)],
+  ([secret, start, more]) => {
+    expect(Redact.text(`( ${secret.slice(start, start + 12 + more)} )`, [secret])).toBe("( … )")
+  },
+  { fastCheck: { seed: 3 } },
+)

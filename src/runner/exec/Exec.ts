@@ -16,6 +16,7 @@ import type * as Options from "../../options/Processes.js"
 import * as Guardian from "../../process/Guardian.js"
 import * as Admission from "../Admission.js"
 import * as Recording from "../Recording.js"
+import * as Redaction from "../Redaction.js"
 import * as Failure from "./Failure.js"
 import * as Outlets from "./Outlets.js"
 import * as Relay from "./Relay.js"
@@ -43,7 +44,7 @@ const admit = Effect.fnUntraced(function* (lane: Account) {
   yield* Admission.takeSlot(lane)
 })
 
-const supervise = Effect.fnUntraced(function* (cell: Guardian.Cell, request: Request) {
+const supervise = Effect.fnUntraced(function* (cell: Redaction.QuotingCell, request: Request) {
   const host = yield* Host
   const [file, ...args] = request.command
   const env = Record.filter({ ...host.env, ...request.env }, Predicate.isString)
@@ -51,18 +52,22 @@ const supervise = Effect.fnUntraced(function* (cell: Guardian.Cell, request: Req
   const child = yield* cell
     .start({ file, args, env, cwd: host.cwd, stdin: request.stdin ?? "", mergesOutput: areOne })
     .pipe(Effect.catchTag("LaneUnavailable", Failure.ofStart(request.command)))
-  return yield* Effect.mapError(Relay.untilOver(child, writers, request), within({ evidence: { launched: true } }))
+  const ending = yield* Effect.mapError(
+    Relay.untilOver(child, writers, request),
+    within({ evidence: { launched: true } }),
+  )
+  return { ending, quote: cell.quote }
 })
 
 const attempt = Effect.fnUntraced(function* (lane: Account, request: Request, requestId: string) {
   if (request.lane !== undefined) yield* admit(lane)
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId, grace: request.grace ?? lane.settings.grace, sharesStdin: request.stdin === undefined },
-    (cell) => supervise(cell, request),
+    (cell) => supervise(Redaction.around(cell), request),
   )
   const launched = Either.isRight(outcome) || outcome.left._tag === "CleanupUnverified"
   const evidence = { request_id: requestId, launched, cleanup }
-  const ending = yield* Either.mapLeft(outcome, within({ evidence }))
+  const { ending, quote } = yield* Either.mapLeft(outcome, within({ evidence }))
   if (ending._tag === "Overdue") return yield* within({ evidence })(Failure.ofLimit(ending))
 
   const code = codeOf(ending.exit)
@@ -71,7 +76,7 @@ const attempt = Effect.fnUntraced(function* (lane: Account, request: Request, re
     data: { exit_code: code, signal: ending.exit.signal },
     evidence,
   }
-  const failure = code === 0 ? undefined : yield* Failure.ofExit(lane, request.command, code, ending.tails)
+  const failure = code === 0 ? undefined : yield* Failure.ofExit(lane, request.command, code, ending.tails, quote)
   if (request.lane !== undefined && failure?.error.reason === "quota") {
     yield* Effect.ignoreLogged(Admission.startCooldown(lane, failure.error.evidence.retry_after_seconds))
   }

@@ -6,11 +6,12 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Durations from "../../core/Durations.js"
 import * as Errors from "../../core/Errors.js"
-import * as Redact from "../../core/Redact.js"
+import * as Secrets from "../../core/Secrets.js"
 import { type Fault, isOf } from "../../lanes/Fault.js"
 import type { Account } from "../../lanes/Lane.js"
 import * as Programs from "../../lanes/Programs.js"
 import * as Guidance from "../Guidance.js"
+import type { Quote } from "../Redaction.js"
 import type { Ending } from "./Relay.js"
 
 type Command = Arr.NonEmptyReadonlyArray<string>
@@ -50,6 +51,7 @@ export const ofExit = Effect.fnUntraced(function* (
   command: Command,
   code: number,
   tails: ReadonlyArray<Uint8Array>,
+  quote: Quote,
 ) {
   const ErrorLines = yield* Effect.promise(() => import("../../lanes/ErrorLines.js"))
   const context = { now: yield* Clock.currentTimeMillis, programs: [lane.name] }
@@ -57,9 +59,7 @@ export const ofExit = Effect.fnUntraced(function* (
   if (Option.isNone(named)) {
     return { error: new Errors.RunFailed({ reason: "exit_code", guidance: `The command exited with code ${code}.` }) }
   }
-  // An argument of any length may be a prompt.
-  const prompts = command.slice(1).filter((argument) => argument.length > 12)
-  const stderrTail = Redact.text(named.value.line, prompts).slice(-200)
+  const stderrTail = quote(named.value.line, Secrets.ofUnknownArguments(command.slice(1)))
   const error = Errors.within({ evidence: { stderr_tail: stderrTail } })(errorOf(lane, command, named.value.fault))
   const retryAfterSeconds = error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined
   return { error, stderrTail, fault: { reason: error.reason, ...(retryAfterSeconds && { retryAfterSeconds }) } }
