@@ -2,6 +2,7 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { type Cleanup, within } from "../core/Errors.js"
 import type { Outcome } from "../core/Result.js"
+import * as Model from "../lanes/command/Model.js"
 import type { Lane, Signs } from "../lanes/Lane.js"
 import * as Registry from "../lanes/Registry.js"
 import * as Admission from "./Admission.js"
@@ -40,10 +41,10 @@ const untried: Evidence = { preflight_method: "none", auth_marker: "none" }
 const launchCanary = Effect.fnUntraced(function* (
   lane: Lane,
   request: Request,
-  launch: Pick<Attempt.Errand, "requestId" | "binary" | "access">,
+  launch: Pick<Attempt.Errand, "requestId" | "binary" | "access" | "model">,
 ) {
-  const { model, timeout, canary_timeout, retry_budget } = lane.settings
-  const plan = { ...launch, prompt, model }
+  const { timeout, canary_timeout, retry_budget } = lane.settings
+  const plan = { ...launch, prompt }
   if (!request.deep) {
     const { showsStartUp } = lane.kind
     const limit = request.timeout ?? (showsStartUp ? canary_timeout : timeout)
@@ -65,6 +66,7 @@ const launchCanary = Effect.fnUntraced(function* (
 })
 
 const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, requestId: string) {
+  const model = yield* Model.choose(lane, undefined)
   const binary = yield* VersionGate.before(lane)
   const gated = VersionGate.evidenceOf(binary)
   const afterGate = within({ evidence: gated })
@@ -85,7 +87,7 @@ const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, reque
   yield* Effect.mapError(Admission.takeSlot(lane), afterGate)
   const method = { preflight_method: "canary", ...token, ...(request.deep && { deep: true as const }) } as const
   const { evidence, ...answer } = yield* Effect.mapError(
-    launchCanary(lane, request, { requestId, binary, access }),
+    launchCanary(lane, request, { requestId, binary, access, model }),
     within({ evidence: method }),
   )
   const value: Evidence = { ...method, ...evidence, auth_marker: "success" }

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { within } from "../core/Errors.js"
 import type { Outcome } from "../core/Result.js"
+import * as Model from "../lanes/command/Model.js"
 import type { Lane, Usage } from "../lanes/Lane.js"
 import * as Admission from "./Admission.js"
 import * as Attempt from "./Attempt.js"
@@ -29,6 +30,7 @@ export type Answered = Outcome<{ readonly text: string }, Evidence>
 
 /** Gates the lane, and holds one of its slots for the scope. */
 export const admit = Effect.fnUntraced(function* (lane: Lane, request: Request, requestId: string) {
+  const model = yield* Model.choose(lane, request.model)
   const binary = yield* VersionGate.before(lane)
   yield* Effect.gen(function* () {
     const refusal = lane.kind.refuse(request.prompt, binary.version)
@@ -42,7 +44,7 @@ export const admit = Effect.fnUntraced(function* (lane: Lane, request: Request, 
     binary,
     access: (yield* SignIn.find(lane)).access,
     prompt: request.prompt,
-    model: request.model ?? lane.settings.model,
+    model,
     timeout: request.timeout ?? lane.settings.timeout,
   }
   return errand

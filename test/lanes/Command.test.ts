@@ -43,7 +43,7 @@ it("does not call a silent command hung at its start", async () => {
 })
 
 it("puts the model where the command asks for it, and names a program that is missing", async () => {
-  const asked = await run("", { command: ["/bin/echo", "using {model}"] }, { model: "$&" })
-  expect(asked.data.text).toBe("using $&")
+  const asked = await run("", { command: ["/bin/echo", "using {model}"] }, { model: "qwen3:8b" })
+  expect(asked.data.text).toBe("using qwen3:8b")
   expect(await run("", { command: ["ollama"] })).toMatchObject({ _tag: "LaneUnavailable", reason: "command_not_found" })
 })

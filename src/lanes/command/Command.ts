@@ -2,6 +2,7 @@
 import { defineKind } from "../define/Define.js"
 import type { Kind } from "../Lane.js"
 import * as Variables from "../Variables.js"
+import { placeholder } from "./Model.js"
 
 const base = defineKind({
   program: "command",
@@ -9,7 +10,7 @@ const base = defineKind({
   args: ({ site, model }) =>
     (site.settings.command ?? [])
       .slice(1)
-      .map((word) => (model === undefined ? word : word.replaceAll("{model}", () => model))),
+      .map((word) => (model === undefined ? word : word.replaceAll(placeholder, () => model))),
 })
 
 export const command: Kind = {
