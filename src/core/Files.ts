@@ -5,6 +5,7 @@ import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import type * as Scope from "effect/Scope"
 
 /** The system's own words for a failure, such as `EACCES: permission denied, open '/x'`. */
 export const describe = (cause: unknown): string =>
@@ -45,23 +46,38 @@ export interface ReplaceOptions {
   readonly durable?: boolean
 }
 
-/** Writes a file so that a reader sees the old content or the new, never a part. */
-export const replace = Effect.fnUntraced(function* (
+/** Writes the file that is to replace `path`, and gives its name. The scope removes it unless it has been renamed. */
+export const draft = Effect.fnUntraced(function* (
   path: string,
   content: Uint8Array | string,
   { drafts = Path.dirname(path), durable }: ReplaceOptions = {},
-) {
+): Effect.fn.Return<string, PlatformError, FileSystem | Scope.Scope> {
   const fs = yield* FileSystem
-  const draft = Path.join(drafts, `.lanekeeper-${randomUUID()}.tmp`)
+  const name = Path.join(drafts, `.lanekeeper-${randomUUID()}.tmp`)
   yield* fs.makeDirectory(Path.dirname(path), { recursive: true })
   const old = yield* ifPresent(fs.stat(path))
-  yield* fs.writeFile(draft, Predicate.isString(content) ? Buffer.from(content) : content).pipe(
-    Effect.zipRight(durable ? Effect.scoped(Effect.flatMap(fs.open(draft), (file) => file.sync)) : Effect.void),
-    Effect.zipRight(Option.isSome(old) ? fs.chmod(draft, old.value.mode) : Effect.void),
-    Effect.zipRight(fs.rename(draft, path)),
-    Effect.onError(() => Effect.ignore(fs.remove(draft))),
-  )
+  yield* Effect.addFinalizer(() => Effect.ignore(fs.remove(name)))
+  // The old file may be private, and whoever opens the draft before the chmod could read it afterwards too.
+  const mode = Option.isSome(old) ? 0o600 : 0o666
+  yield* fs.writeFile(name, Predicate.isString(content) ? Buffer.from(content) : content, { mode })
+  if (durable) yield* Effect.scoped(Effect.flatMap(fs.open(name), (file) => file.sync))
+  if (Option.isSome(old)) yield* fs.chmod(name, old.value.mode)
+  return name
 }, Effect.uninterruptible)
+
+/** Writes a file so that a reader sees the old content or the new, never a part. */
+export const replace = Effect.fnUntraced(
+  function* (
+    path: string,
+    content: Uint8Array | string,
+    options?: ReplaceOptions,
+  ): Effect.fn.Return<void, PlatformError, FileSystem | Scope.Scope> {
+    const fs = yield* FileSystem
+    yield* fs.rename(yield* draft(path, content, options), path)
+  },
+  Effect.scoped,
+  Effect.uninterruptible,
+)
 
 /** Appends JSON lines in one write, so that several processes can share the file. */
 export const appendRows = Effect.fnUntraced(

@@ -1,9 +1,10 @@
 // Files in the wiki, by their path from its root. No link in it is ever followed.
 // Reads are synchronous, which for thousands of small files is several times faster.
-import { lstatSync, readdirSync, readFileSync, rmdirSync } from "node:fs"
+import { lstatSync, readdirSync, readFileSync, renameSync, rmdirSync } from "node:fs"
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { orUndefined } from "../core/Try.js"
@@ -35,8 +36,12 @@ const find = (wiki: string, path: string): Found => {
   return readFileSync(at)
 }
 
+/** Synchronous calls on a file, which leave another writer next to no time between them. */
+export const inOneStep = <A>(file: string, calls: () => A): Effect.Effect<A, ResourceFailed> =>
+  Effect.try({ try: calls, catch: writeFailed(file) })
+
 export const look = (wiki: string, path: string): Effect.Effect<Found, ResourceFailed> =>
-  Effect.try({ try: () => find(wiki, path), catch: (cause) => writeFailed(Path.join(wiki, path))(cause) })
+  inOneStep(`${wiki}/${path}`, () => find(wiki, path))
 
 /** One of our own files, at which nothing else may stand. Empty if it is not there. */
 export const readOwn = (wiki: string, path: string): Effect.Effect<Buffer, ResourceFailed> =>
@@ -63,6 +68,37 @@ export const write = (wiki: string, path: string, content: Uint8Array | string, 
     Files.replace(Path.join(wiki, path), content, { ...options, drafts: Path.join(wiki, ownFolder) }),
     writeFailed(Path.join(wiki, path)),
   )
+
+/** The file that is to replace the one at `path`. It lies in our own folder, where the next sync clears it away. */
+export const draft = (
+  wiki: string,
+  path: string,
+  content: Uint8Array,
+  options?: { durable: boolean },
+): Effect.Effect<string, ResourceFailed, FileSystem | Scope.Scope> =>
+  Effect.mapError(
+    Files.draft(Path.join(wiki, path), content, { ...options, drafts: Path.join(wiki, ownFolder) }),
+    writeFailed(Path.join(wiki, path)),
+  )
+
+const isSame = (a: Found, b: Found) => (typeof a === "string" || typeof b === "string" ? a === b : a.equals(b))
+
+/** Writes a file unless someone has changed it since it was `found`, and says whether it did. */
+export const writeOver = (
+  wiki: string,
+  path: string,
+  found: Found,
+  content: Uint8Array,
+): Effect.Effect<boolean, ResourceFailed, FileSystem> => {
+  const file = Path.join(wiki, path)
+  const putInPlace = (name: string) =>
+    inOneStep(file, () => {
+      const untouched = isSame(find(wiki, path), found)
+      if (untouched) renameSync(name, file)
+      return untouched
+    })
+  return Effect.scoped(Effect.flatMap(draft(wiki, path, content), putInPlace))
+}
 
 /** Removes a file, and the folders that this leaves empty. */
 export const remove = Effect.fnUntraced(function* (wiki: string, path: string) {
