@@ -29,6 +29,22 @@ const describeCounts = (what: string, counts: Readonly<Record<string, number>>) 
     .map(([action, count]) => `${count} ${action}`)
     .join(", ")}.`
 
+const Incident = Schema.Struct({
+  lane: Schema.String,
+  reason: Schema.String,
+  guidance: Schema.String,
+  command: Schema.NullOr(Schema.String),
+})
+
+/** The incidents but the one whose guidance is `shown` anyway, as the cause of the stop. */
+const describeIncidents = (incidents: ReadonlyArray<typeof Incident.Type>, shown: string | undefined) =>
+  incidents
+    .filter(({ guidance }) => guidance !== shown)
+    .map(
+      ({ lane, reason, guidance, command }) =>
+        `\nWarning: ${lane} failed with ${reason}. ${guidance}${command ? `\n\n  ${command}` : ""}`,
+    )
+
 const verbs = { added: "add", updated: "update", removed: "remove", unchanged: "keep", conflict: "leave" }
 
 /** `ending` is what the command did beyond the sync. */
@@ -44,12 +60,14 @@ export const describe = ({ lane, data, evidence, concern }: Synced, ending?: str
       ? `Summaries (${lane}): ${data.plan.summarize.length} to write.\nThis was a dry run: nothing was changed.`
       : `Summaries (${lane}): ${succeeded} new, ${failed} failed, ${data.summaries.missing} missing.\nIndex: ${data.index}`,
     ending,
+    ...evidence.skipped_links.map((path) => `Skipped link: ${path}`),
     ...data.conflicts.map((path) => `Conflict: ${path}`),
     data.pages.conflicts + data.images.conflicts > 0 &&
       "Someone else's page, edit or link is there, and stays. Move it; --force discards a page or an edit.",
     evidence.failure_reason && `\nSummaries stopped early (${evidence.failure_reason}).`,
     concern?.guidance ?? evidence.next_recommendation ?? (failed > 0 && "The next sync tries the failed pages again."),
     command && `\n  ${command}`,
+    ...describeIncidents(data.incidents, evidence.next_recommendation),
   ]
   return Output.harmless(lines.filter(Boolean).join("\n"))
 }
@@ -57,6 +75,7 @@ export const describe = ({ lane, data, evidence, concern }: Synced, ending?: str
 const decodeDone = Schema.decodeUnknownOption(
   Schema.Struct({
     pages: Schema.Record({ key: Schema.String, value: Schema.Number }),
+    incidents: Schema.Array(Incident),
     wiki_sync: Schema.optional(
       Schema.Struct({
         next_recommendation: Schema.optional(Schema.String),
@@ -66,13 +85,15 @@ const decodeDone = Schema.decodeUnknownOption(
   }),
 )
 
-/** Shows the job's progress. One that fails may have mirrored the pages, or need a sign-in too, and then says so. */
+/** Shows the job's progress. One that fails still tells of its pages, its incidents and a sign-in that is needed. */
 export const watch = <A, R>(json: boolean, job: Effect.Effect<A, LanekeeperError, R>) =>
   Effect.tapError(ProgressBar.show(job), (error) =>
-    Effect.transposeMapOption(json ? Option.none() : decodeDone(error.data), ({ pages, wiki_sync }) => {
+    Effect.transposeMapOption(json ? Option.none() : decodeDone(error.data), ({ pages, incidents, wiki_sync }) => {
       const signIn = wiki_sync?.auth_command
         ? `\n${wiki_sync.next_recommendation}\n\n  ${wiki_sync.auth_command}\n`
         : ""
-      return Output.line(describeCounts("Pages", pages) + signIn)
+      return Output.line(
+        [describeCounts("Pages", pages) + signIn, ...describeIncidents(incidents, error.guidance)].join("\n"),
+      )
     }),
   )

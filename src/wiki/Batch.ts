@@ -9,6 +9,7 @@ import * as Spares from "../process/Spares.js"
 import * as Admission from "../runner/Admission.js"
 import * as Blame from "./Blame.js"
 import * as Docs from "./Docs.js"
+import * as Incidents from "./Incidents.js"
 import type { Entry } from "./Records.js"
 import * as Summarize from "./Summarize.js"
 
@@ -50,9 +51,7 @@ export const run = Effect.fn("Batch.run")(function* (lane: Lane, job: Job) {
   const strikes = yield* Ref.make(0)
   const halted = yield* Effect.makeLatch()
   const halt = (error: LanekeeperError) =>
-    Ref.update(fault, (first) => (error._tag === "CleanupUnverified" ? error : (first ?? error))).pipe(
-      Effect.zipRight(halted.open),
-    )
+    Ref.update(fault, (first) => (first ? Incidents.graver(first, error) : error)).pipe(Effect.zipRight(halted.open))
 
   // The slot is held until the result is weighed, so that no waiting page can take it and launch on a dead lane.
   const attempt = Effect.fnUntraced(

@@ -23,4 +23,5 @@ export const of = (error: LanekeeperError): "page" | "either" | "lane" => {
 
 /** Whether the page should go last next time. It can provoke what looks like the lane's fault, such as a tool call. */
 export const marksPage = (error: LanekeeperError): boolean =>
-  of(error) !== "lane" || (error.evidence.launched === true && error._tag !== "AuthRequired")
+  of(error) !== "lane" ||
+  (error.evidence.launched === true && error._tag !== "AuthRequired" && error.reason !== "credential_not_saved")

@@ -1,5 +1,5 @@
 // The source folder.
-import { readFileSync, statSync } from "node:fs"
+import { readFileSync, realpathSync, statSync } from "node:fs"
 import { readdir } from "node:fs/promises"
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
@@ -19,7 +19,7 @@ const asPeopleCount = new Intl.Collator("en", { numeric: true }).compare
 export interface Listing {
   /** Pages and images: relative to the folder, with `/` between the parts, sorted. */
   readonly files: ReadonlyArray<string>
-  /** Links that lead to a folder, out of DOCS, or nowhere. */
+  /** Links that lead to a folder, to a file that is not mirrored itself, or nowhere. */
   readonly skippedLinks: ReadonlyArray<string>
 }
 
@@ -32,9 +32,11 @@ export const list = Effect.fn("Docs.list")(function* (docs: string, wiki: string
   const judgeLink = (link: string) =>
     Effect.gen(function* () {
       const target = yield* fs.realPath(link)
-      if ((yield* fs.stat(target)).type === "Directory") return "skipped"
+      const { type } = yield* fs.stat(target)
+      if (type === "Directory") return "skipped"
       if (!Names.isMirrored(link)) return "other"
-      return Files.isInside(docs, target) && !Files.isInside(wiki, target) ? "file" : "skipped"
+      const isPublished = Names.isPublished(Path.relative(docs, target)) && !Files.isInside(wiki, target)
+      return type === "File" && isPublished ? "file" : "skipped"
     }).pipe(Effect.orElseSucceed(() => (Names.isMirrored(link) ? "skipped" : "other")))
 
   const folders = [""]
@@ -48,7 +50,7 @@ export const list = Effect.fn("Docs.list")(function* (docs: string, wiki: string
     for (const item of items) {
       const path = folder === "" ? item.name : `${folder}/${item.name}`
       const absolute = Path.join(here, item.name)
-      if (item.name.startsWith(".") || item.name === "node_modules" || absolute === wiki) continue
+      if (Names.isHidden(item.name) || absolute === wiki) continue
       if (item.name.includes("\uFFFD") && (item.isDirectory() || Names.isPage(path))) {
         return yield* Input.unreadable(absolute)("its name is not UTF-8, so rename it")
       }
@@ -76,12 +78,38 @@ export const read = (docs: string, path: string): Effect.Effect<Page, InvalidInp
   const file = `${docs}/${path}`
   return Effect.flatMap(
     Effect.try({
-      try: () => (statSync(file).size > Input.maxBytes ? undefined : readFileSync(file)),
+      try: () => {
+        // A checkout or a pull in DOCS may have put a link here since the listing.
+        const target = realpathSync.native(file)
+        if (target !== file && !Names.isPublished(Path.relative(docs, target))) {
+          throw new Error("it has become a link to a file that is not mirrored")
+        }
+        return statSync(target).size > Input.maxBytes ? undefined : readFileSync(target)
+      },
       catch: Input.unreadable(file),
     }),
     (bytes) => (bytes ? Effect.succeed({ bytes, hash: Files.sha256(bytes) }) : Input.tooLarge(file)),
   )
 }
+
+/** Reads a page that was named on its own. A link with a page's name must lead to a page, as it must in a sync. */
+export const readNamed = Effect.fnUntraced(function* (
+  file: string,
+): Effect.fn.Return<string, InvalidInput, FileSystem> {
+  if (Names.isPage(file)) {
+    const fs = yield* FileSystem
+    const realPath = (path: string) => Effect.mapError(fs.realPath(path), Input.unreadable(file))
+    const target = yield* realPath(file)
+    const folder = yield* realPath(Path.dirname(file))
+    const isLink = target !== Path.join(folder, Path.basename(file))
+    // There is no DOCS to stay inside, so only the way down to the target counts.
+    if (isLink && !Names.isPublished(Path.relative(folder, target).replace(/^(\.\.\/)+/, ""))) {
+      const guidance = `${file} is a link to ${target}, which is hidden or not a page. To summarise that, name it itself.`
+      return yield* new InvalidInput({ reason: "input_unreadable", guidance })
+    }
+  }
+  return yield* Input.fromFile(file)
+})
 
 /** A page's text, or why there is none to summarise. */
 export const textOf = ({ bytes }: Page): Either.Either<string, "not_utf8" | "empty"> => {

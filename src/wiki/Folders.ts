@@ -17,16 +17,21 @@ export interface Folders extends Docs.Listing {
   readonly wiki: string
 }
 
-export const find = Effect.fn("Folders.find")(function* (request: { readonly docs: string; readonly out: string }) {
+/** The real path of WIKI, which need not exist yet. */
+export const wikiAt = (out: string): Effect.Effect<string, never, FileSystem | Host> =>
+  Effect.flatMap(Host, (host) => Files.realPathOf(expand(host, out)))
+
+export const find = Effect.fn("Folders.find")(function* (request: { readonly docs: string }, wiki: string) {
   const fs = yield* FileSystem
   const host = yield* Host
   const docs = yield* Effect.mapError(fs.realPath(expand(host, request.docs)), Input.unreadable(request.docs))
-  const wiki = yield* Files.realPathOf(expand(host, request.out))
   if (Files.isInside(wiki, docs)) return yield* usage(`DOCS (${docs}) must not be WIKI (${wiki}), or lie inside it.`)
 
   const listing = yield* Docs.list(docs, wiki)
   if (!listing.files.some(Names.isPage)) {
-    const guidance = `${docs} holds no Markdown page, so the wiki was left as it is. Check the folder.`
+    const [link] = listing.skippedLinks
+    const links = link === undefined ? "" : ` Links such as ${link} are not followed.`
+    const guidance = `${docs} holds no Markdown page, so the wiki was left as it is. Check the folder.${links}`
     return yield* new InvalidInput({ reason: "input_unreadable", guidance })
   }
   const isIndex = (name: string) => name.toLowerCase() === IndexPage.name.toLowerCase()

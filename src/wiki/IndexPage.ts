@@ -2,9 +2,10 @@
 import * as Path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { InvalidInput } from "../core/Errors.js"
+import { InvalidInput, type ResourceFailed } from "../core/Errors.js"
 import * as Markdown from "./Markdown.js"
 import * as Records from "./Records.js"
+import * as SharedFile from "./SharedFile.js"
 import * as WikiFolder from "./WikiFolder.js"
 
 export const name = "Index.md"
@@ -61,29 +62,35 @@ export const split = (page: Buffer): Either.Either<Parts, string> => {
   return Either.right({ before: page.subarray(0, from), table: page.subarray(from, last), after: page.subarray(last) })
 }
 
-/** The index as it stands, and the bytes to go before and after our table. */
-const read = Effect.fnUntraced(function* (wiki: string) {
-  const current = yield* WikiFolder.readOwn(wiki, name)
-  const eol = current.includes("\r\n") ? "\r\n" : "\n"
-  const { before, table, after } = yield* Either.mapLeft(
-    split(current),
-    (problem) => new InvalidInput({ reason: "input_unreadable", guidance: `${Path.join(wiki, name)} ${problem}.` }),
-  )
-  if (table.length > 0) return { current, eol, before, after }
-  const text = current.length === 0 ? Buffer.from("# Index") : current
-  const gap = text.at(-1) === "\n".charCodeAt(0) ? eol : eol + eol
-  return { current, eol, before: Buffer.concat([text, Buffer.from(gap)]), after: Buffer.from(eol) }
-})
+/** The page with these rows as its table. */
+const withRows = (wiki: string, rows: ReadonlyArray<string>) => (page: Buffer) =>
+  Either.mapBoth(split(page), {
+    onLeft: (problem) =>
+      new InvalidInput({ reason: "input_unreadable", guidance: `${Path.join(wiki, name)} ${problem}.` }),
+    onRight: ({ before, table: old, after }) => {
+      const eol = page.includes("\r\n") ? "\r\n" : "\n"
+      const table = Buffer.from([begin, "", "| Page | Summary |", "| --- | --- |", ...rows, "", end].join(eol))
+      if (old.length > 0) return Buffer.concat([before, table, after])
+      const text = page.length === 0 ? Buffer.from("# Index") : page
+      const gap = text.at(-1) === "\n".charCodeAt(0) ? eol : eol + eol
+      return Buffer.concat([text, Buffer.from(gap), table, Buffer.from(eol)])
+    },
+  })
 
 /** Fails now if `write` would have to refuse later, when summaries have been paid for. */
-export const check = (wiki: string) => Effect.asVoid(read(wiki))
+export const check = (wiki: string): Effect.Effect<void, InvalidInput | ResourceFailed> =>
+  Effect.asVoid(Effect.flatMap(WikiFolder.readOwn(wiki, name), withRows(wiki, [])))
+
+/** Whether the table has a row for one of these pages. */
+export const listsAny = (wiki: string, paths: ReadonlyArray<string>): Effect.Effect<boolean, ResourceFailed> =>
+  Effect.map(WikiFolder.look(wiki, name), (page) => {
+    const table = typeof page === "string" ? undefined : Either.getOrUndefined(split(page))?.table
+    return paths.some((path) => table?.includes(`](${Markdown.destination(path)}) |`))
+  })
 
 /** Replaces the index atomically, unless it would stay the same. */
 export const write = Effect.fn("IndexPage.write")(function* (wiki: string, entries: ReadonlyArray<Records.Entry>) {
-  const { current, eol, before, after } = yield* read(wiki)
-  const table = [begin, "", "| Page | Summary |", "| --- | --- |", ...rowsOf(entries), "", end].join(eol)
-  const next = Buffer.concat([before, Buffer.from(table), after])
-  if (!next.equals(current)) yield* WikiFolder.write(wiki, name, next, { durable: true })
+  yield* SharedFile.rewrite(wiki, name, withRows(wiki, rowsOf(entries)))
 })
 
 /**

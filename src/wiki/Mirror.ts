@@ -7,6 +7,7 @@ import * as Chunks from "./Chunks.js"
 import * as Copies from "./Copies.js"
 import * as Docs from "./Docs.js"
 import type { Change, Entry } from "./Records.js"
+import * as Records from "./Records.js"
 import * as WikiFolder from "./WikiFolder.js"
 
 export type Action = "added" | "updated" | "removed" | "unchanged" | "conflict"
@@ -22,6 +23,7 @@ export interface Job {
   readonly files: ReadonlyArray<string>
   /** Still in DOCS, but not to be copied. */
   readonly skipped: ReadonlyArray<string>
+  readonly skippedLinks: ReadonlyArray<string>
   readonly catalog: Catalog
   readonly force: boolean
   readonly dryRun: boolean
@@ -30,9 +32,9 @@ export interface Job {
 /** What stands in the wiki at an entry's path: which copy of ours, and whether it has to stay. */
 const standing = ({ wiki, force }: Job, entry: Entry) =>
   Effect.map(WikiFolder.look(wiki, entry.path), (found) => {
-    if (typeof found === "string") return { absent: found === "absent", copy: undefined, stays: found === "blocked" }
+    if (typeof found === "string") return { found, copy: undefined, stays: found === "blocked" }
     const copy = Copies.recognise(found, entry)
-    return { absent: false, copy, stays: copy === undefined && !force }
+    return { found, copy, stays: copy === undefined && !force }
   })
 
 interface Step {
@@ -43,26 +45,36 @@ interface Step {
 
 const retire = Effect.fnUntraced(function* (job: Job, entry: Entry) {
   const { path } = entry
-  const { absent, copy, stays } = yield* standing(job, entry)
+  const { found, copy, stays } = yield* standing(job, entry)
   // We never wrote it, so whatever is there is none of our business.
-  if ((entry.written ?? copy) === undefined) return { path, change: { path, removed: true } } satisfies Step
+  const neverWritten = (entry.written ?? copy) === undefined
+  const mayBeSecret = job.skippedLinks.includes(path)
+  if (mayBeSecret && !neverWritten) {
+    yield* Effect.logWarning(
+      `An earlier sync copied ${path}, a link that is not followed. If its target is a secret, change the secret: the wiki's git history may still hold it.`,
+    )
+  }
+  const forget = mayBeSecret && { forget: Records.pastVersions(job.catalog.records, entry) }
+  if (neverWritten) return { path, change: { path, removed: true, ...forget } } satisfies Step
   if (stays) return { path, action: "conflict" } satisfies Step
-  if (!absent && !job.dryRun) yield* WikiFolder.remove(job.wiki, path)
-  return { path, action: "removed", change: { path, removed: true, at: yield* Clock.currentTimeMillis } } satisfies Step
+  if (found !== "absent" && !job.dryRun) yield* WikiFolder.remove(job.wiki, path)
+  const at = yield* Clock.currentTimeMillis
+  return { path, action: "removed", change: { path, removed: true, at, ...forget } } satisfies Step
 })
 
 const update = Effect.fnUntraced(function* (job: Job, entry: Entry) {
   const { path } = entry
-  const { absent, copy, stays } = yield* standing(job, entry)
+  const { found, copy, stays } = yield* standing(job, entry)
   if (copy === entry.hash) {
     const adopted = copy !== entry.written && { change: { ...entry, written: copy } }
     return { path, action: "unchanged", ...adopted } satisfies Step
   }
   if (stays) return { path, action: "conflict" } satisfies Step
-  const action = absent ? "added" : "updated"
+  const action = found === "absent" ? "added" : "updated"
   if (job.dryRun) return { path, action } satisfies Step
   const file = yield* Docs.read(job.docs, path)
-  yield* WikiFolder.write(job.wiki, path, file.bytes)
+  const written = yield* WikiFolder.writeOver(job.wiki, path, found, file.bytes)
+  if (!written) return { path, action: "conflict" } satisfies Step
   return { path, action, change: { ...entry, written: file.hash } } satisfies Step
 })
 

@@ -29,13 +29,20 @@ const Entry = Schema.Struct({
 })
 export type Entry = typeof Entry.Type
 
-/** With `at`, we deleted our copy then, and the deletion is ours to commit. */
-const Removal = Schema.Struct({ path: FilePath, removed: Schema.Literal(true), at: Schema.optional(Schema.Number) })
+const Removal = Schema.Struct({
+  path: FilePath,
+  removed: Schema.Literal(true),
+  /** We deleted our copy then, and the deletion is ours to commit. */
+  at: Schema.optional(Schema.Number),
+  /** The file may have been a secret, so no spare with one of these hashes is kept, not even from another machine. */
+  forget: Schema.optional(Schema.Array(Schema.String)),
+})
+type Removal = typeof Removal.Type
 
 /** A model's summary that no page has had since `at`. It is paid for, and its page may come back. */
 const Spare = Schema.Struct({ spare: Summary, at: Schema.Number })
 
-export type Change = Entry | typeof Removal.Type | typeof Spare.Type
+export type Change = Entry | Removal | typeof Spare.Type
 
 const v = Schema.Literal(version)
 const decodeRow = Decode.json(
@@ -49,8 +56,8 @@ const decodeNewer = Decode.json(Schema.Struct({ v: Schema.Number.pipe(Schema.gre
 
 export interface Records {
   readonly entries: Map<string, Entry>
-  /** When we deleted each file. */
-  readonly deleted: Map<string, number>
+  /** The files that we deleted. */
+  readonly deleted: Map<string, Removal & { readonly at: number }>
   /** By the hash of the page. */
   readonly spares: Map<string, typeof Spare.Type>
 }
@@ -66,7 +73,9 @@ export const apply = ({ entries, deleted, spares }: Records, change: Change, now
   if (spare && !isExcerpt(spare) && !spares.has(spare.of)) spares.set(spare.of, { spare, at: now })
   if ("removed" in change) {
     entries.delete(change.path)
-    if (change.at !== undefined) deleted.set(change.path, change.at)
+    const { path, at, forget } = change
+    for (const hash of forget ?? []) spares.delete(hash)
+    if (at !== undefined) deleted.set(path, { path, removed: true, at, ...(forget && { forget }) })
   } else {
     entries.set(change.path, change)
     deleted.delete(change.path)
@@ -93,6 +102,10 @@ export const summaries = ({ entries, spares }: Records): ReadonlyMap<string, Sum
   return best
 }
 
+/** The hashes of all that may summarise a page. A spare does not say whose it was, so every spare is among them. */
+export const pastVersions = ({ spares }: Records, { summary }: Entry): ReadonlyArray<string> =>
+  summary === undefined ? [] : [...new Set([summary.of, ...spares.keys()])]
+
 export const toRow = (change: Change) => ({ v: version, ...change })
 
 // One order of keys, so that two machines write the same bytes.
@@ -106,9 +119,10 @@ const byKey = <A>(map: ReadonlyMap<string, A>) => [...map].sort(([a], [b]) => (a
 /** One row for each file, and what is younger than 90 days of the rest. */
 export const render = ({ entries, deleted, spares }: Records, now: number): string => {
   const inUse = new Set([...entries.values()].map(({ summary }) => (isExcerpt(summary) ? undefined : summary?.of)))
+  const forgotten = new Set([...deleted.values()].flatMap(({ forget }) => forget ?? []))
   const past = [
-    ...byKey(deleted).map(([path, at]) => ({ path, removed: true as const, at })),
-    ...byKey(spares).flatMap(([of, spare]) => (inUse.has(of) ? [] : [spare])),
+    ...byKey(deleted).map(([, removal]) => removal),
+    ...byKey(spares).flatMap(([of, spare]) => (inUse.has(of) || forgotten.has(of) ? [] : [spare])),
   ]
   const rows = [...byKey(entries).map(([, entry]) => ordered(entry)), ...past.filter(({ at }) => now - at < keptMillis)]
   return Files.toLines(rows.map(toRow))
@@ -132,8 +146,8 @@ export const merge = (
     spares: new Map([...ours.spares, ...theirs.spares]),
   }
   const rowOf = ({ entries, deleted }: Records, path: string): ReadonlyArray<Change> => {
-    const [entry, at] = [entries.get(path), deleted.get(path)]
-    return entry ? [entry] : at === undefined ? [] : [{ path, removed: true, at }]
+    const row = entries.get(path) ?? deleted.get(path)
+    return row ? [row] : []
   }
   for (const path of new Set(
     [ours, theirs].flatMap(({ entries, deleted }) => [...entries.keys(), ...deleted.keys()]),

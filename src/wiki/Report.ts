@@ -11,6 +11,7 @@ import type {
 import * as Result from "../core/Result.js"
 import type * as Fallback from "../runner/Fallback.js"
 import type * as Preflight from "../runner/Preflight.js"
+import type { Incident } from "./Incidents.js"
 import type { Action, Mirrored } from "./Mirror.js"
 import * as Names from "./Names.js"
 import * as Records from "./Records.js"
@@ -33,6 +34,8 @@ export interface Data {
   /** Of the pages with text to summarise. */
   readonly summaries: { readonly current: number; readonly missing: number }
   readonly index: string
+  /** What went gravely wrong on any lane, also on one that the sync then passed over. */
+  readonly incidents: ReadonlyArray<Incident>
   /** Only in a dry run. */
   readonly plan?: Plan
 }
@@ -85,7 +88,11 @@ const countsOf = (files: ReadonlyArray<Mirrored>): Counts => {
   }
 }
 
-export const dataOf = (mirrored: ReadonlyArray<Mirrored>, rows: ReadonlyArray<Records.Entry>, index: string): Data => {
+export const dataOf = (
+  mirrored: ReadonlyArray<Mirrored>,
+  rows: ReadonlyArray<Records.Entry>,
+  index: string,
+): Omit<Data, "incidents"> => {
   const readable = rows.filter(({ problem }) => problem === undefined)
   const current = readable.filter(Records.hasSummary).length
   return {

@@ -5,7 +5,7 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Ref from "effect/Ref"
-import type { Cleanup } from "../core/Errors.js"
+import type { Cleanup, LanekeeperError } from "../core/Errors.js"
 import * as Progress from "../core/Progress.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Registry from "../lanes/Registry.js"
@@ -19,6 +19,7 @@ import * as Blame from "./Blame.js"
 import type { Catalog } from "./Catalog.js"
 import * as Chunks from "./Chunks.js"
 import * as Docs from "./Docs.js"
+import * as Incidents from "./Incidents.js"
 import * as IndexPage from "./IndexPage.js"
 import * as Opening from "./Opening.js"
 import * as Records from "./Records.js"
@@ -42,6 +43,7 @@ export interface State {
   readonly auth: Report.Auth | null
   readonly pages: Chunk.Chunk<Report.PageAttempt>
   readonly cleanup: Cleanup | undefined
+  readonly incidents: ReadonlyArray<Incidents.Incident>
 }
 
 export const untried = (lane: Registry.Choice): State => ({
@@ -50,6 +52,7 @@ export const untried = (lane: Registry.Choice): State => ({
   auth: null,
   pages: Chunk.empty(),
   cleanup: undefined,
+  incidents: [],
 })
 
 /** An excerpt is enough for `extract`, and gives way to a model's summary. */
@@ -65,6 +68,8 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
 
   const noteCleanup = (evidence: { readonly cleanup?: Cleanup | undefined }) =>
     Ref.update(state, (before) => ({ ...before, cleanup: Cleanups.combineAll([before.cleanup, evidence.cleanup]) }))
+  const noteFailure = (lane: Registry.Choice, error: LanekeeperError) =>
+    Ref.update(state, (before) => ({ ...before, incidents: Incidents.add(before.incidents, lane.name, error) }))
   const noteAttempts = (attempts: ReadonlyArray<Report.PageAttempt>) =>
     Effect.zipRight(
       Ref.update(state, (before) => ({
@@ -82,6 +87,7 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
       (before): State => ({ ...before, auth, stage: Either.isRight(result) ? "page" : "preflight" }),
     )
     yield* noteCleanup(Either.merge(result).evidence)
+    if (Either.isLeft(result)) yield* noteFailure(lane, result.left)
     yield* log.write({ event: "index_auth_preflight", possible_auth_hang: false, ...auth })
     return (yield* result).evidence
   })
@@ -110,6 +116,7 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
       const entries = twins[hash] ?? []
       yield* noteCleanup(Either.merge(result).evidence)
       if (Either.isLeft(result)) {
+        yield* noteFailure(lane, result.left)
         const marked = Blame.marksPage(result.left) ? entries : []
         yield* catalog.save(marked.map((entry) => ({ ...entry, failures: (entry.failures ?? 0) + 1 })))
         yield* noteAttempts([Report.failedAttempt(path, lane.name, result.left)])

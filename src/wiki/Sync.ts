@@ -12,6 +12,7 @@ import type * as Registry from "../lanes/Registry.js"
 import * as ProgressLog from "../state/ProgressLog.js"
 import * as Catalog from "./Catalog.js"
 import * as Folders from "./Folders.js"
+import * as Incidents from "./Incidents.js"
 import * as IndexPage from "./IndexPage.js"
 import * as Lock from "./Lock.js"
 import * as Mirror from "./Mirror.js"
@@ -43,8 +44,10 @@ export interface Job extends Folders.Folders {
 /** Checks the request, and holds the wiki against other syncs for the scope. A dry run disturbs none. */
 export const prepare = Effect.fnUntraced(function* (request: Request) {
   const lanes = yield* Summarize.chooseLanes(request.lane)
-  const job: Job = { request, lanes, ...(yield* Folders.find(request)) }
-  if (!request.dryRun) yield* Lock.hold(job.wiki, request.wait)
+  const wiki = yield* Folders.wikiAt(request.out)
+  if (!request.dryRun) yield* Lock.hold(wiki, request.wait)
+  // DOCS is listed under the lock, because it may change while we wait.
+  const job: Job = { request, lanes, ...(yield* Folders.find(request, wiki)) }
   return job
 })
 
@@ -54,7 +57,9 @@ const mirror = Effect.fnUntraced(function* (job: Job, catalog: Catalog.Catalog) 
   const { changes, excerpts, skippedImages } = yield* Survey.run(job, catalog.records)
   yield* catalog.save(changes)
   const mirrored = yield* Mirror.run({ ...job, skipped: skippedImages, catalog, force, dryRun })
-  for (const link of job.skippedLinks) yield* Effect.logWarning(`Skipped ${link}: it links to no file inside DOCS.`)
+  for (const link of job.skippedLinks) {
+    yield* Effect.logWarning(`Skipped ${link}: it links to no page or image that is mirrored itself.`)
+  }
   return { mirrored, excerpts, skippedImages }
 })
 
@@ -84,7 +89,11 @@ export const perform = Effect.fn("Sync.perform")(function* (job: Job) {
   const changes = mirrored.filter(({ action }) => action !== "unchanged")
   const synced: Synced = {
     lane,
-    data: { ...(yield* report), ...(dryRun && { plan: { changes, summarize: lane === "unavailable" ? [] : due } }) },
+    data: {
+      ...(yield* report),
+      incidents: stage.incidents,
+      ...(dryRun && { plan: { changes, summarize: lane === "unavailable" ? [] : due } }),
+    },
     evidence: {
       index_summary_auth: stage.auth,
       index_summaries: attempts,
@@ -108,10 +117,14 @@ export const perform = Effect.fn("Sync.perform")(function* (job: Job) {
     Effect.as([]),
     // Someone's edit has left no place for the table, and stays like any other.
     Effect.catchTag("InvalidInput", ({ guidance }) => Effect.as(Effect.logWarning(guidance), [IndexPage.name])),
-    Effect.mapError((failure) => within(synced)(error?._tag === "CleanupUnverified" ? error : failure)),
+    Effect.mapError((unwritten) =>
+      within(synced)(failure && failure._tag !== "AuthRequired" ? Incidents.graver(unwritten, failure) : unwritten),
+    ),
   )
   const signedOutFromTheStart = error?._tag === "AuthRequired" && attempts.length === 0
-  const conflicts = [...synced.data.conflicts, ...(dryRun || signedOutFromTheStart ? [] : yield* writeIndex)]
+  // The row of a link that is no longer followed may show a secret, so it does not wait for a sign-in.
+  const leavesIndex = dryRun || (signedOutFromTheStart && !(yield* IndexPage.listsAny(wiki, job.skippedLinks)))
+  const conflicts = [...synced.data.conflicts, ...(leavesIndex ? [] : yield* writeIndex)]
 
   const status = failure ? Result.statusOf(failure) : Result.fromOutcome(synced).status
   yield* log.write({ event: "sync_end", status, failure_reason: error?.reason ?? null })

@@ -2,7 +2,7 @@ import * as Args from "@effect/cli/Args"
 import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Input from "../../core/Input.js"
+import * as Docs from "../../wiki/Docs.js"
 import { call } from "../Call.js"
 import * as Flags from "../Flags.js"
 import * as Stdin from "../Stdin.js"
@@ -23,7 +23,7 @@ export const command = Command.make(
       common,
       (lanekeeper) =>
         Effect.flatMap(
-          Option.match(Stdin.unlessDash(file), { onNone: () => Stdin.text("FILE"), onSome: Input.fromFile }),
+          Option.match(Stdin.unlessDash(file), { onNone: () => Stdin.text("FILE"), onSome: Docs.readNamed }),
           (text) => lanekeeper.summarize({ ...options, text, preflight: !noPreflight }),
         ),
       ({ lane, data }) => data.summary ?? `No summary: the lane is ${lane}.`,
