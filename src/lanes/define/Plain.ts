@@ -1,6 +1,7 @@
 // Listens to a program whose stdout is the answer, and whose exit code says whether it is one.
 import { stripVTControlCharacters } from "node:util"
 import * as Either from "effect/Either"
+import * as List from "effect/List"
 import * as Option from "effect/Option"
 import type { Exit } from "../../core/Launch.js"
 import * as ErrorLines from "../ErrorLines.js"
@@ -10,8 +11,28 @@ import { type Answer, type Listener, noSigns, type Question, type Signs } from "
 import * as Prompts from "../Prompts.js"
 import * as Complaints from "./Complaints.js"
 
+/** The lines of stdout. A string that grew by one line at a time would take 64 bytes for each, however short. */
+interface Printed {
+  /** The older lines, each with its newline. */
+  readonly joined: string
+  /** The latest lines, newest first. */
+  readonly recent: List.List<string>
+  readonly recentCount: number
+}
+
+const nothingPrinted: Printed = { joined: "", recent: List.nil(), recentCount: 0 }
+
+const linesPerJoin = 1024
+
+const textOf = ({ joined, recent }: Printed): string => joined + [...List.toArray(recent).reverse(), ""].join("\n")
+
+const append = ({ joined, recent, recentCount }: Printed, line: string): Printed => {
+  const printed = { joined, recent: List.cons(line, recent), recentCount: recentCount + 1 }
+  return printed.recentCount < linesPerJoin ? printed : { ...nothingPrinted, joined: textOf(printed) }
+}
+
 interface Notes {
-  readonly stdout: string
+  readonly stdout: Printed
   /** The last failure that any line on stderr named. It explains only a run that failed anyway. */
   readonly remark?: Fault | undefined
   /** From a line that calls itself an error, with no answer begun since. */
@@ -29,18 +50,26 @@ const alarmOf = (fault: Fault): Notes["alarm"] =>
       }
     : { doubt: { fault, patience: "500 millis" } }
 
+const hearStdout = ({ stdout, remark, lastWords }: Notes, line: string): Notes => ({
+  stdout: append(stdout, line),
+  remark,
+  alarm: undefined,
+  lastWords,
+})
+
 const hearStderr = (notes: Notes, raw: string, context: Failures.Context): Notes => {
   const text = stripVTControlCharacters(Failures.opening(raw))
   const fault = Failures.classify(text, context)
   const lastWords = Complaints.keepLast(notes.lastWords, text)
   if (fault === undefined) return { ...notes, lastWords }
   // Progress on stderr may quote the model, so only a line that reads as an error can end the run.
-  const alarms = notes.stdout === "" && (errorLabel.test(text) || Option.isSome(ErrorLines.find(text, context)))
+  const alarms =
+    notes.stdout === nothingPrinted && (errorLabel.test(text) || Option.isSome(ErrorLines.find(text, context)))
   return { ...notes, lastWords, remark: fault, alarm: alarms ? alarmOf(fault) : notes.alarm }
 }
 
 const judge = (notes: Notes, exit: Exit | undefined, context: Failures.Context): Either.Either<Answer, Fault> => {
-  const text = notes.stdout.trimEnd()
+  const text = textOf(notes.stdout).trimEnd()
   const crash = crashOf(exit)
   if (crash === undefined && text !== "") return Either.right({ text, toolCallsDenied: 0, usage: undefined })
   // Some agent CLIs print their own errors on stdout.
@@ -56,17 +85,14 @@ export const listen = (question: Question): Listener => {
   const isEcho = Prompts.echoOf(question.prompt, ["stderr"])
   const after = (notes: Notes): Listener => ({
     hear: (line) => {
-      if (line.source === "stdout")
-        return after({ ...notes, stdout: `${notes.stdout}${line.text}\n`, alarm: undefined })
+      if (line.source === "stdout") return after(hearStdout(notes, line.text))
       return after(isEcho(line) ? notes : hearStderr(notes, line.text, context))
     },
     // It has no sign of a start-up, and none of a sign-in short of its exit.
-    signs: { ...noSigns, ...notes.alarm },
-    get lastWords() {
-      return notes.lastWords.join("\n")
-    },
+    signs: notes.alarm === undefined ? noSigns : { ...noSigns, ...notes.alarm },
+    lastWords: notes.lastWords.join("\n"),
     exhibits: () => [],
     judge: (exit) => judge(notes, exit, context),
   })
-  return after({ stdout: "", lastWords: [] })
+  return after({ stdout: nothingPrinted, lastWords: [] })
 }
