@@ -1,4 +1,7 @@
 #!/usr/bin/env node
+// Without a listener, this signal makes Node open a debugger to every user of the machine.
+process.on("SIGUSR1", () => {})
+
 const argv = process.argv.slice(2)
 
 // The hook runs at the end of every turn, so it loads nothing of the rest.
