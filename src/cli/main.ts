@@ -16,6 +16,7 @@ import * as Files from "../core/Files.js"
 import * as Result from "../core/Result.js"
 import * as Cleanups from "../process/Cleanups.js"
 import * as Guardian from "../process/Guardian.js"
+import * as JobControl from "../process/JobControl.js"
 import * as App from "./App.js"
 import * as Argv from "./Argv.js"
 import * as Output from "./Output.js"
@@ -40,15 +41,17 @@ const signalled = Effect.async<"SIGINT" | "SIGTERM" | "SIGHUP">((resume) => {
 const untilSignalled = Effect.gen(function* () {
   // Those of the runs that a signal cuts short.
   const verdicts = yield* Ref.make<ReadonlyArray<Cleanup>>([])
+  const jobControl = yield* JobControl.make
   const signal = yield* Effect.raceFirst(signalled, App.run(argv, PACKAGE_VERSION)).pipe(
     Effect.provideService(Guardian.Witness, (cleanup) => Ref.update(verdicts, Arr.append(cleanup))),
+    Effect.provideService(JobControl.JobControl, jobControl),
   )
   if (signal === undefined) return 0
   const cleanup = Cleanups.combineAll(yield* verdicts)
   if (cleanup !== undefined && !Cleanups.isClean(cleanup)) return yield* Guardian.notClean(cleanup)
   const result = Result.aborted("interrupted", `Stopped by ${signal}. Run it again to finish.`)
   return yield* exitWith(128 + constants.signals[signal], { ...result, evidence: { ...(cleanup && { cleanup }) } })
-})
+}).pipe(Effect.scoped)
 
 const main = untilSignalled.pipe(
   Effect.catchTag("Exit", ({ code }) => Effect.succeed(code)),

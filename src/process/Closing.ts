@@ -12,6 +12,7 @@ import * as Folder from "./Folder.js"
 import type { Options } from "./Guardian.js"
 import { GuardianLost, type Lifeline } from "./Lifeline.js"
 import { ProcessTable } from "./ProcessTable.js"
+import type { RunClock } from "./RunClock.js"
 import * as Sweep from "./Sweep.js"
 
 /** What a loaded machine may add to the guardian's own deadlines. */
@@ -19,21 +20,24 @@ const slack = Duration.seconds(10)
 
 interface Run extends Options {
   readonly lifeline: Lifeline
+  readonly clock: RunClock
   readonly folder: string
   readonly stateFolder: string
   readonly links: Effect.Effect<ReadonlyArray<Link>>
 }
 
-export const make = Effect.fnUntraced(function* ({ lifeline, folder, stateFolder, links, requestId, grace }: Run) {
+export const make = Effect.fnUntraced(function* (run: Run) {
+  const { lifeline, clock, folder, stateFolder, links, requestId, grace } = run
   const { uid } = yield* Host
   const table = yield* ProcessTable
 
+  const overdue = Effect.zipRight(
+    clock.sleep(Duration.sum(grace, Duration.sum(slack, Escalation.killMillis))),
+    Effect.failSync(() => new GuardianLost({ how: "gave no verdict in time" })),
+  )
   /** Waits for a report, but no longer than a working guardian could need. Finalizers wait here too. */
   const patiently = <A>(report: Effect.Effect<A, GuardianLost>) =>
-    Effect.timeoutFail(Effect.interruptible(report), {
-      duration: Duration.sum(grace, Duration.sum(slack, Escalation.killMillis)),
-      onTimeout: () => new GuardianLost({ how: "gave no verdict in time" }),
-    })
+    Effect.raceFirst(Effect.interruptible(report), Effect.interruptible(overdue))
 
   const backstop = Effect.fnUntraced(
     function* ({ how }: GuardianLost) {

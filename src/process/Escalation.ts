@@ -1,14 +1,18 @@
 // TERM, grace, KILL, verify, as a pure decision. Shared with the guardian, so free of Effect.
 import { key, type ProcStat } from "../core/ProcStat.js"
 
-export type Signal = "SIGTERM" | "SIGCONT" | "SIGKILL"
+export type Signal = "SIGTERM" | "SIGSTOP" | "SIGCONT" | "SIGKILL"
 
 /** How long SIGKILL may take to work before what is left counts as a survivor. */
 export const killMillis = 2000
 
+/** More time than this between two readings means that we were stopped or busy, which is no sign of a survivor. */
+const longestGapMillis = 250
+
 export interface Progress {
   readonly graceEnds: number
-  readonly firstKill: number | undefined
+  /** When SIGKILL was last sent, and how long it has had to work. */
+  readonly killing: { readonly at: number; readonly spent: number } | undefined
   readonly signalled: ReadonlySet<string>
   /** The last list in which everyone was dead. */
   readonly deadList: string | undefined
@@ -26,7 +30,7 @@ export type Verdict = { readonly _tag: "Clear" } | { readonly _tag: "Survivors";
 
 export const begin = (now: number, graceMillis: number): Progress => ({
   graceEnds: now + graceMillis,
-  firstKill: undefined,
+  killing: undefined,
   signalled: new Set(),
   deadList: undefined,
 })
@@ -51,15 +55,16 @@ export const step = (progress: Progress, now: number, members: ReadonlyArray<Pro
     }
   }
 
-  const firstKill = progress.firstKill ?? now
-  if (now >= firstKill + killMillis) return { _tag: "Survivors", pids: living.map((member) => member.pid) }
+  const { killing } = progress
+  const spent = killing === undefined ? 0 : killing.spent + Math.min(now - killing.at, longestGapMillis)
+  if (spent >= killMillis) return { _tag: "Survivors", pids: living.map((member) => member.pid) }
   // New processes are chased at once; those that are slow to die are not worth a busy loop.
-  const stuck = now > firstKill && living.length > 0 && unsignalled.length === 0
+  const stuck = spent > 0 && living.length > 0 && unsignalled.length === 0
   return {
     _tag: "Act",
     signals: living.map((member) => [member, "SIGKILL"] as const),
     pastGrace: true,
-    waitMillis: stuck ? Math.min(25, firstKill + killMillis - now) : 1,
-    next: { ...next, firstKill },
+    waitMillis: stuck ? Math.min(25, killMillis - spent) : 1,
+    next: { ...next, killing: { at: now, spent } },
   }
 }

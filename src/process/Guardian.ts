@@ -9,6 +9,7 @@ import { type Cleanup, CleanupUnverified, type LaneUnavailable, ResourceFailed }
 import type { Entry, Exit, Launch } from "../core/Launch.js"
 import * as Sh from "../core/Sh.js"
 import * as Cleanups from "./Cleanups.js"
+import type { RunClock } from "./RunClock.js"
 
 export type Event =
   | { readonly _tag: "Output"; readonly source: string; readonly bytes: Uint8Array }
@@ -19,6 +20,8 @@ export interface Child {
   readonly events: Stream.Stream<Event>
   /** Ends the child and everything that it started. The folder stays. */
   readonly stop: Effect.Effect<void>
+  /** Every limit on the child is kept by this clock. */
+  readonly clock: RunClock
 }
 
 /** A command in the caller's own folder and environment. */
@@ -30,7 +33,7 @@ export interface Command extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
 }
 
 /** A child whose outputs are read apart, each at its reader's pace. */
-export interface Running extends Pick<Child, "stop"> {
+export interface Running extends Pick<Child, "stop" | "clock"> {
   readonly stdout: Stream.Stream<Uint8Array>
   readonly stderr: Stream.Stream<Uint8Array>
   /** With neither code nor signal when the guardian was lost, or the child outlived SIGKILL. */

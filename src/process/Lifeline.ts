@@ -1,6 +1,7 @@
 // The supervisor's end of a guardian.
 import { EventEmitter } from "node:events"
-import { Duplex, PassThrough, type Readable } from "node:stream"
+import { Socket } from "node:net"
+import { PassThrough, type Readable } from "node:stream"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -18,6 +19,8 @@ export interface Pipe {
   readonly readable: Readable
   /** Ends `readable` after what it holds, though a writer is still there. */
   readonly cut: () => void
+  /** How many bytes have come through it so far. */
+  readonly received: () => number
 }
 
 export interface Lifeline {
@@ -39,18 +42,18 @@ export interface Lifeline {
 const decodeReport = Decode.json(Report)
 
 // A socket announces its end even to no reader; a `PassThrough` keeps it for the first one.
-const pipeFrom = (socket: Duplex): Pipe => {
+const pipeFrom = (socket: Socket): Pipe => {
   const readable = socket.pipe(new PassThrough())
   const cut = () => {
     socket.unpipe(readable)
     readable.end()
   }
   socket.once("close", cut)
-  return { readable, cut }
+  return { readable, cut, received: () => socket.bytesRead }
 }
 
 const connect = ({ guardian, gone }: Spawn.Spawned, sharesStdin: boolean): Lifeline => {
-  const pipes = guardian.stdio.filter((pipe) => pipe instanceof Duplex)
+  const pipes = guardian.stdio.filter((pipe) => pipe instanceof Socket)
   const [lifeline, stdout, stderr] = [pipes.at(0), pipes.at(-2), pipes.at(-1)]
   const stdin = sharesStdin ? undefined : pipes.at(1)
   if (!lifeline || !stdout || !stderr) throw new Error("no pipes could be opened")

@@ -10,12 +10,15 @@ import { Host } from "../core/Host.js"
 import type { Launch, Link } from "../core/Launch.js"
 import * as Places from "../core/Places.js"
 import * as Closing from "./Closing.js"
+import * as EventLoop from "./EventLoop.js"
 import { type Cell, type Command, type Event, type Options, type Running, Witness } from "./Guardian.js"
 import type { Means } from "./guardian/Protocol.js"
+import { JobControl } from "./JobControl.js"
 import * as Leftovers from "./Leftovers.js"
 import * as Lifeline from "./Lifeline.js"
 import * as Marker from "./Marker.js"
 import * as Output from "./Output.js"
+import * as RunClock from "./RunClock.js"
 import * as RunFolders from "./RunFolders.js"
 import * as Staging from "./Staging.js"
 
@@ -36,22 +39,30 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
   if (host.platform === "win32") {
     return yield* spawnFailed("lanekeeper cannot contain a process on native Windows. Run it inside WSL.")
   }
+  // Under Bun the guardian's descriptors carry nothing, so the child's output would be lost.
+  if (process.versions.bun !== undefined) {
+    return yield* spawnFailed("lanekeeper cannot supervise a process under Bun. Run it with Node 20.19 or later.")
+  }
   const tempUnavailable = RunFolders.unavailable(host)
   const folder = yield* RunFolders.pathFor(options.requestId)
   const sharesStdin = options.sharesStdin ?? false
   const witness = yield* Witness
   const links = yield* Ref.make<ReadonlyArray<Link>>([])
+  const jobControl = yield* JobControl
+  const { catchUp } = yield* EventLoop.monitor
+  const clock = RunClock.make({ suspendedMillis: jobControl.suspendedMillis, catchUp })
 
   const { lifeline, closing } = yield* Effect.acquireRelease(
     Effect.gen(function* () {
       const lifeline = yield* Effect.mapError(Lifeline.open(means, sharesStdin), lostAtStart)
       const stateFolder = Places.stateFolder(host)
       yield* lifeline.send({ _tag: "Open", folder, requestId: options.requestId, stateFolder })
-      const closing = yield* Closing.make({ ...options, lifeline, folder, stateFolder, links: Ref.get(links) })
+      const closing = yield* Closing.make({ ...options, lifeline, clock, folder, stateFolder, links: Ref.get(links) })
       return { lifeline, closing }
     }),
     ({ closing }, exit) => Effect.tap(closing.close, Exit.isInterrupted(exit) ? witness : () => Effect.void),
   )
+  yield* jobControl.register({ suspend: lifeline.send({ _tag: "Suspend" }), resume: lifeline.send({ _tag: "Resume" }) })
   // While the guardian starts, this costs nothing.
   yield* Leftovers.tidy
   const ready = yield* Effect.mapError(closing.patiently(lifeline.await("Ready", "Refused")), lostAtStart)
@@ -75,15 +86,16 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
 
     const unknown = { code: null, signal: null }
     const running: Running = {
-      stdout: Output.ofPipe(lifeline.stdout, closing.over),
-      stderr: Output.ofPipe(lifeline.stderr, closing.over),
+      stdout: Output.ofPipe(lifeline.stdout, closing.over, clock),
+      stderr: Output.ofPipe(lifeline.stderr, closing.over, clock),
       exit: lifeline
         .await("Exited")
         .pipe(
           Effect.match({ onFailure: () => unknown, onSuccess: ({ code, signal }) => ({ code, signal }) }),
-          Effect.raceFirst(Effect.as(Effect.zipRight(closing.over, Effect.sleep(Output.patience)), unknown)),
+          Effect.raceFirst(Effect.as(Effect.zipRight(closing.over, clock.sleep(Output.patience)), unknown)),
         ),
       stop: closing.stop,
+      clock,
     }
     return running
   })
@@ -96,7 +108,7 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
         Output.ofFiles(fs, follow, closing.over),
         Stream.fromEffect(Effect.map(exit, (exit): Event => ({ _tag: "Exited", exit }))),
       ]
-      return { events: Stream.mergeAll(sources, { concurrency: "unbounded" }), stop }
+      return { events: Stream.mergeAll(sources, { concurrency: "unbounded" }), stop, clock }
     })
 
   const cell: Cell = {

@@ -11,6 +11,7 @@ import { type Launch, maxOutputBytes } from "../core/Launch.js"
 import { orUndefined } from "../core/Try.js"
 import type { Event } from "./Guardian.js"
 import type { Pipe } from "./Lifeline.js"
+import type { RunClock } from "./RunClock.js"
 
 // Polled, not watched: a watch fails where the user's inotify instances are used up.
 const pollInterval = "20 millis"
@@ -22,19 +23,24 @@ export const from = (source: string) => Stream.map((bytes: Uint8Array): Event =>
 
 const looks = 8
 
-/** Time in which the pipe waits for a slow reader does not count, so that nothing written is lost. */
-const outwait = Effect.fnUntraced(function* ({ readable, cut }: Pipe) {
-  for (let empty = 0; empty < looks; empty += readable.readableLength === 0 ? 1 : 0) {
-    yield* Effect.sleep(Duration.unsafeDivide(patience, looks))
+/** Cuts a pipe that something keeps open after the run's processes are gone. */
+const outwait = Effect.fnUntraced(function* ({ readable, cut, received }: Pipe, clock: RunClock) {
+  // No buffer holds this much, so whatever sends more is still writing, and would keep a slow reader busy for ever.
+  const limit = received() + maxOutputBytes
+  let emptyLooks = 0
+  while (emptyLooks < looks && received() <= limit) {
+    yield* clock.sleep(Duration.unsafeDivide(patience, looks))
+    // Time in which the pipe waits for a slow reader does not count, so that nothing written is lost.
+    if (readable.readableLength === 0) emptyLooks++
   }
   cut()
 })
 
 /** What a pipe carries. `over` completes when the run's processes are gone. */
-export const ofPipe = (pipe: Pipe, over: Effect.Effect<unknown>): Stream.Stream<Uint8Array> =>
+export const ofPipe = (pipe: Pipe, over: Effect.Effect<unknown>, clock: RunClock): Stream.Stream<Uint8Array> =>
   Stream.unwrapScoped(
     Effect.as(
-      Effect.forkScoped(Effect.zipRight(over, outwait(pipe))),
+      Effect.forkScoped(Effect.zipRight(over, outwait(pipe, clock))),
       Stream.orElse(
         NodeStream.fromReadable(
           () => pipe.readable,

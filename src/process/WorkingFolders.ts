@@ -3,6 +3,7 @@ import { readdir, readFile, readlink, stat } from "node:fs/promises"
 import * as Effect from "effect/Effect"
 import * as Files from "../core/Files.js"
 import type { Host } from "../core/Host.js"
+import * as EventLoop from "./EventLoop.js"
 import * as Subprocess from "./Subprocess.js"
 
 export interface Resident {
@@ -88,8 +89,8 @@ const askLsof = Effect.fnUntraced(function* (root: string, { env }: Host["Type"]
 /** `root` has no symbolic link in it. Fails with the cause where the processes cannot be listed. */
 export const within = (root: string, host: Host["Type"]): Effect.Effect<Found, string> =>
   host.platform === "linux"
-    ? Effect.timeoutFail(Effect.tryPromise({ try: () => scan(root), catch: Files.describe }), {
-        duration: timeout,
-        onTimeout: () => `no answer in ${timeout}`,
-      })
+    ? Effect.raceFirst(
+        Effect.tryPromise({ try: () => scan(root), catch: Files.describe }),
+        Effect.zipRight(EventLoop.sleep(timeout), Effect.fail(`no answer in ${timeout}`)),
+      )
     : askLsof(root, host)

@@ -23,6 +23,7 @@ export interface Heard<L> {
   readonly listener: L
   /** Bytes came on stdout, perhaps not yet a whole line. */
   readonly printing: boolean
+  /** Some of its output was not read, because there was too much. */
   readonly flooded: boolean
   readonly exit: Exit | undefined
   readonly doubtedAt: number | undefined

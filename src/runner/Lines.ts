@@ -1,32 +1,31 @@
-// Whole lines from output that arrives in any chunks, in bounded memory.
-import { type Line, maxOutputBytes } from "../core/Launch.js"
+// Whole lines from output that arrives in any chunks.
+import type { Line } from "../core/Launch.js"
+
+export interface Splitter {
+  /** The lines that this chunk completes. */
+  readonly push: (source: string, bytes: Uint8Array) => ReadonlyArray<Line>
+  /** The last lines, which never got their newline. */
+  readonly flush: () => ReadonlyArray<Line>
+}
+
+const lineOf = (source: string, text: string): Line => ({
+  source,
+  text: text.endsWith("\r") ? text.slice(0, -1) : text,
+})
 
 /** One splitter a run. It keeps each source's unfinished line, so that a character or marker may span chunks. */
-export const make = () => {
-  const sources = new Map<string, { readonly decoder: InstanceType<typeof TextDecoder>; bytes: number; rest: string }>()
-  const lineOf = (source: string) => (text: string) => ({
-    source,
-    text: text.endsWith("\r") ? text.slice(0, -1) : text,
-  })
-
+export const make = (): Splitter => {
+  const sources = new Map<string, { readonly decoder: InstanceType<typeof TextDecoder>; rest: string }>()
   return {
-    /** The lines that this chunk completes. `undefined` once the source is past the limit. */
-    push: (source: string, bytes: Uint8Array): ReadonlyArray<Line> | undefined => {
-      const state = sources.get(source) ?? { decoder: new TextDecoder(), bytes: 0, rest: "" }
+    push: (source, bytes) => {
+      const state = sources.get(source) ?? { decoder: new TextDecoder(), rest: "" }
       sources.set(source, state)
-      state.bytes += bytes.length
-      if (state.bytes > maxOutputBytes) {
-        state.rest = ""
-        return undefined
-      }
       // Only the new text is searched, which keeps one very long line linear.
-      const [first = "", ...others] = state.decoder.decode(bytes, { stream: true }).split("\n")
-      const lines = [state.rest + first, ...others]
-      state.rest = lines.pop() ?? ""
-      return lines.map(lineOf(source))
+      const texts = state.decoder.decode(bytes, { stream: true }).split("\n")
+      texts[0] = state.rest + texts[0]
+      state.rest = texts.pop() ?? ""
+      return texts.map((text) => lineOf(source, text))
     },
-    /** The last lines, which never got their newline. */
-    flush: (): ReadonlyArray<Line> =>
-      [...sources].flatMap(([source, { rest }]) => (rest === "" ? [] : [lineOf(source)(rest)])),
+    flush: () => [...sources].flatMap(([source, { rest }]) => (rest === "" ? [] : [lineOf(source, rest)])),
   }
 }

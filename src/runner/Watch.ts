@@ -1,60 +1,97 @@
-import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Ref from "effect/Ref"
 import * as Stream from "effect/Stream"
+import type { Line } from "../core/Launch.js"
 import type { Hearing, Signs } from "../lanes/Lane.js"
 import type { Child, Event } from "../process/Guardian.js"
+import * as Backlog from "./Backlog.js"
 import * as Fate from "./Fate.js"
-import * as Lines from "./Lines.js"
 
 export interface Watched<L> {
   readonly ending: Fate.Ending
-  /** Everything, to the last line that the dying program wrote. */
+  /** Everything, to the last line that the dying program wrote, unless it is `flooded`. */
   readonly heard: Fate.Heard<L>
   /** The signs that count. After a deadline, what our own SIGTERM provoked does not. */
   readonly signs: Signs
 }
 
+/** The least time that the listener gets for the lines that it has not read when the child is gone. */
+const timeToFinishReading = Duration.seconds(2)
+
 /** Listens to a child until its fate is known, then ends it and hears it out. */
-export const untilKnown = Effect.fn("Watch.untilKnown")(function* <L extends Hearing<L>>(
+export const untilKnown: <L extends Hearing<L>>(
+  child: Child,
+  listener: L,
+  limits: Fate.Limits,
+) => Effect.Effect<Watched<L>> = Effect.fn("Watch.untilKnown")(function* <L extends Hearing<L>>(
   child: Child,
   listener: L,
   limits: Fate.Limits,
 ) {
-  const launchedAt = yield* Clock.currentTimeMillis
-  const elapsed = Effect.map(Clock.currentTimeMillis, (now) => now - launchedAt)
+  const { clock } = child
+  const launchedAt = yield* clock.now
   const state = yield* Ref.make(Fate.begin(listener))
   const news = yield* Effect.makeLatch()
-  const splitter = Lines.make()
+  const backlog = yield* Backlog.make
 
-  const take = (heard: Fate.Heard<L>, event: Event, now: number): Fate.Heard<L> => {
-    if (event._tag === "Exited") return { ...heard, exit: event.exit }
-    const lines = splitter.push(event.source, event.bytes)
-    if (lines === undefined) return { ...heard, flooded: true }
-    return Fate.hear({ ...heard, printing: heard.printing || event.source === "stdout" }, lines, now)
+  const update = (change: (heard: Fate.Heard<L>) => Fate.Heard<L>) =>
+    Effect.zipRight(Ref.update(state, change), news.open)
+  const receive = (event: Event) => {
+    if (event._tag === "Exited") return update((heard) => ({ ...heard, exit: event.exit }))
+    return Effect.flatMap(backlog.add(event.source, event.bytes), (kept) =>
+      update((heard) => ({
+        ...heard,
+        flooded: heard.flooded || !kept,
+        printing: heard.printing || event.source === "stdout",
+      })),
+    )
   }
-  const note = Effect.fnUntraced(function* (event: Event) {
-    const now = yield* elapsed
-    yield* Ref.update(state, (heard) => take(heard, event, now))
-    yield* news.open
-  })
-  const fate: Effect.Effect<readonly [Fate.Ending, Fate.Heard<L>]> = Effect.gen(function* () {
+  const hear = (lines: ReadonlyArray<Line>) =>
+    Effect.flatMap(clock.now, (now) => update((heard) => Fate.hear(heard, lines, now - launchedAt)))
+
+  const deadlineMovesFrom = Effect.fnUntraced(function* (at: number) {
     while (true) {
       yield* news.close
-      const heard = yield* Ref.get(state)
+      if (Fate.next(yield* state, limits).at !== at) return
+      yield* news.await
+    }
+  })
+  const fate = Effect.gen(function* () {
+    let waitedFor = 0
+    while (true) {
+      const heard = yield* state
       const { at, ending } = Fate.next(heard, limits)
-      const wait = at - (yield* elapsed)
-      if (at === 0 || wait <= 0) return [ending, heard] as const
-      yield* Effect.timeoutOption(news.await, wait)
+      // A deadline counts only if it still stands after the sleep, which also reads what was waiting in the pipes.
+      if (at === 0 || at === waitedFor) return { ending, signs: heard.listener.signs }
+      const passed = yield* Effect.raceFirst(
+        Effect.as(clock.sleepUntil(launchedAt + at), true),
+        Effect.as(deadlineMovesFrom(at), false),
+      )
+      waitedFor = passed ? at : 0
     }
   })
 
-  const reader = yield* Effect.forkScoped(Stream.runForEach(child.events, note))
-  const [ending, atTheEnd] = yield* fate
+  const receiver = yield* Effect.forkScoped(Stream.runForEach(child.events, receive))
+  const reader = yield* Effect.forkScoped(backlog.read(hear))
+  // A listener may be a library caller's code. If it throws, the run ends at once with that defect.
+  const defect = Effect.zipRight(Fiber.join(reader), Effect.never)
+  const { ending, signs } = yield* Effect.raceFirst(fate, defect)
   yield* child.stop
-  yield* Fiber.join(reader)
-  const heard = Fate.hear(yield* Ref.get(state), splitter.flush(), yield* elapsed)
-  const watched: Watched<L> = { ending, heard, signs: (ending._tag === "Overdue" ? atTheEnd : heard).listener.signs }
-  return watched
+  yield* Fiber.join(receiver)
+  yield* backlog.end
+
+  // Millions of short lines can take minutes to read. Only a run that may have an answer gets the rest of its time.
+  const mayHaveAnswered = ending._tag === "Exited" || ending._tag === "Satisfied"
+  const timeout = clock.sleepUntil(launchedAt + Duration.toMillis(limits.overall))
+  const giveUp = Effect.gen(function* () {
+    if (mayHaveAnswered && !(yield* state).flooded) yield* timeout
+    yield* clock.sleep(timeToFinishReading)
+    yield* update((heard) => ({ ...heard, flooded: true }))
+  })
+  yield* Effect.raceFirst(Fiber.join(reader), giveUp)
+
+  const heard = yield* state
+  return { ending, heard, signs: ending._tag === "Overdue" ? signs : heard.listener.signs }
 }, Effect.scoped)

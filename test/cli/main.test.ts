@@ -1,5 +1,7 @@
+import { once } from "node:events"
 import * as Fs from "node:fs"
 import { expect, it } from "vitest"
+import { PATH } from "../support/Misbehaving.js"
 import { makeWorld, signInCommand } from "../support/World.js"
 
 const keys = ["ok", "status", "error", "reason", "lane", "guidance", "command", "data", "evidence"]
@@ -87,4 +89,34 @@ it("loads no package for a feature that a command does not use", async () => {
   }
   expect(await featuresOf("preflight")).toEqual([])
   expect(await featuresOf("mcp")).toContain("modelcontextprotocol")
+})
+
+/** Starts `exec` on a script, and waits for its first output. */
+const execStarted = async (script) => {
+  const { child, ended } = makeWorld().start(["exec", "--", "sh", "-c", script], { env: { PATH } })
+  await once(child.stdout, "data")
+  return { child, ended }
+}
+
+const saysGoodbye = "trap 'echo goodbye; exit' TERM; echo hello; sleep 600 & wait"
+
+it("passes on what a command prints after our SIGTERM", async () => {
+  const { child, ended } = await execStarted(saysGoodbye)
+  child.kill("SIGTERM")
+  expect(await ended).toMatchObject({ code: 143, stdout: "hello\ngoodbye\n" })
+})
+
+it("opens no debugger on SIGUSR1, and goes on", async () => {
+  const { child, ended } = await execStarted("echo hello; sleep 0.5")
+  child.kill("SIGUSR1")
+  expect(await ended).toEqual({ code: 0, stdout: "hello\n", stderr: "" })
+})
+
+it("refuses in words to start anything under Bun", async () => {
+  const world = makeWorld()
+  const hook = world.write("hook.cjs", 'process.versions.bun = "1.5.0"')
+  const env = { PATH, NODE_OPTIONS: `--require ${hook}` }
+  const { code, stderr } = await world.cli(["exec", "--", "touch", "ran"], { env })
+  expect([code, world.exists("ran")]).toEqual([126, false])
+  expect(stderr).toMatch(/under Bun\. Run it with Node/)
 })

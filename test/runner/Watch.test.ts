@@ -21,6 +21,7 @@ import { agy } from "../../src/lanes/agy/Agy.js"
 import * as Layout from "../../src/lanes/agy/Layout.js"
 import { endOfStop } from "../../src/lanes/agy/Profile.js"
 import { Guardian } from "../../src/process/Guardian.js"
+import * as RunClock from "../../src/process/RunClock.js"
 import * as Binary from "../../src/runner/Binary.js"
 import * as Preflight from "../../src/runner/Preflight.js"
 import * as Run from "../../src/runner/Run.js"
@@ -126,7 +127,11 @@ const expected = (script, canary) => {
   }
 }
 
-const play = (script, operation, { cleanup = { status: "verified" }, interruptAt = undefined } = {}) =>
+const play = (
+  script,
+  operation,
+  { cleanup = { status: "verified" }, interruptAt = undefined, stall = undefined } = {},
+) =>
   Effect.gen(function* () {
     const held = new Set()
     const rows = []
@@ -138,10 +143,16 @@ const play = (script, operation, { cleanup = { status: "verified" }, interruptAt
     const launched = yield* Deferred.make()
     const stopped = yield* Deferred.make()
     const stop = Effect.flatMap(Clock.currentTimeMillis, (now) => Deferred.succeed(stopped, now))
+    // What happens during a stall is delivered at its end, and only after the timers have fired.
+    const isStalled = (at) => stall !== undefined && at >= stall.from && at <= stall.to
+    const catchUp = Effect.flatMap(Clock.currentTimeMillis, (now) =>
+      isStalled(now) ? Effect.sleep(stall.to + 1 - now) : Effect.void,
+    )
+    const clock = RunClock.make({ suspendedMillis: Effect.succeed(0), catchUp })
     const events = Stream.fromIterable(chunksOf(script)).pipe(
       Stream.mapEffect(({ at, event }) =>
         Effect.as(
-          Effect.flatMap(Clock.currentTimeMillis, (now) => Effect.sleep(at - now)),
+          Effect.flatMap(Clock.currentTimeMillis, (now) => Effect.sleep((isStalled(at) ? stall.to : at) - now)),
           event,
         ),
       ),
@@ -154,7 +165,7 @@ const play = (script, operation, { cleanup = { status: "verified" }, interruptAt
       stage: (entries) => Effect.sync(() => (staged = entries)),
       survey: Effect.sync(() => staged),
       read: () => Effect.succeedSome(transcript),
-      launch: () => Effect.as(Deferred.succeed(launched, undefined), { events, stop }),
+      launch: () => Effect.as(Deferred.succeed(launched, undefined), { events, stop, clock }),
       close: Effect.succeed(cleanup),
     }
     const identity = yield* Binary.identityOf(process.execPath)
@@ -176,7 +187,7 @@ const play = (script, operation, { cleanup = { status: "verified" }, interruptAt
     )
     yield* Deferred.await(launched)
     expect(held).toEqual(new Set(["slot", "cell"]))
-    yield* TestClock.adjust(interruptAt ?? outer)
+    yield* TestClock.adjust(interruptAt ?? Math.max(outer, (stall?.to ?? 0) + 1))
     // By the last deadline the child has been stopped, whatever it did.
     const at = Option.getOrUndefined(yield* Effect.transposeOption(yield* Deferred.poll(stopped)))
     const exit = yield* at === undefined ? Fiber.interrupt(fiber) : Fiber.await(fiber)
@@ -228,4 +239,33 @@ it.effect.prop(
       expect(reason).toBe(`cleanup_${status}`)
     }),
   { fastCheck: { seed: 7, numRuns: 30 } },
+)
+
+const stalls = fc.record({ from: fc.nat(outer), length: fc.nat(2 * outer) }).map(({ from, length }) => ({
+  from,
+  to: from + length,
+}))
+
+const inTime = fc.tuple(fc.nat(startup - 10), fc.nat(outer - 10)).map(([signedInAt, answeredAt]) => {
+  const at = Math.max(signedInAt, answeredAt)
+  const lines = ["stop", "result", "exit"].map((what, index) => ({ what, at: at + 2 + index, cuts: [] }))
+  return [{ what: "success", at: signedInAt + 1, cuts: [] }, ...lines]
+})
+
+it.effect.prop(
+  "work that ended in time is a success, however long we were kept from hearing of it",
+  [inTime, stalls, fc.constantFrom(canary, run)],
+  ([script, stall, operation]) =>
+    Effect.map(play(script, operation, { stall }), ({ reason }) => {
+      expect(reason).toBe("ok")
+    }),
+  { fastCheck: { seed: 8, numRuns: 30 } },
+)
+
+it.effect("a run that did not end in time is ended as soon as we have caught up", () =>
+  Effect.gen(function* () {
+    const stall = { from: 100, to: 2 * outer }
+    const script = [{ what: "chatter", at: 1, cuts: [] }]
+    expect(yield* play(script, run, { stall })).toMatchObject({ at: stall.to + 1, reason: "outer_timeout" })
+  }),
 )

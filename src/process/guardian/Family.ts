@@ -1,6 +1,6 @@
-// Finding and ending everything that the guardian's child started.
+// Finding, suspending and ending everything that the guardian's child started.
 import type { Cleanup } from "../../core/Errors.js"
-import type { ProcStat } from "../../core/ProcStat.js"
+import { key, type ProcStat } from "../../core/ProcStat.js"
 import * as Cleanups from "../Cleanups.js"
 import * as Escalation from "../Escalation.js"
 import * as Marker from "../Marker.js"
@@ -54,6 +54,32 @@ export const grouped = (child: number): Family => ({
   reap: () => {},
   conclude: (verdict) => Cleanups.fromVerdict(verdict, "best_effort", []),
 })
+
+/** A member that cannot be stopped, such as another user's, may go on forking for ever. */
+const maxSuspendRounds = 20
+
+/** Stops every member. It takes SIGSTOP, because the kernel discards SIGTSTP in a session that has no shell. */
+export const suspend = (family: Family): void => {
+  const stopped = new Set<string>()
+  // A member may fork between our reading and our signal, so we read again until nothing is new.
+  for (let round = 0; round < maxSuspendRounds; round++) {
+    const members = family.members() ?? []
+    const unseen = members.filter((member) => !stopped.has(key(member)))
+    if (unseen.length === 0) return
+    for (const member of unseen) {
+      family.signal(member, "SIGSTOP")
+      stopped.add(key(member))
+    }
+    for (const group of family.groups(members)) Proc.signalGroup(group, "SIGSTOP")
+  }
+}
+
+/** Continues children before their parents, so that no parent finds its child stopped. */
+export const resume = (family: Family): void => {
+  const members = family.members() ?? []
+  for (const member of members.toReversed()) family.signal(member, "SIGCONT")
+  for (const group of family.groups(members)) Proc.signalGroup(group, "SIGCONT")
+}
 
 // `performance` and `node:timers/promises` would each add a module to every run's start-up.
 const now = () => process.uptime() * 1000

@@ -23,8 +23,12 @@ export interface Open {
   readonly stateFolder: string
 }
 
-/** From the supervisor, in this order. The last is the end of the lifeline: stop, and remove the folder. */
-export type Order = Open | Start | { readonly _tag: "Stop" }
+/**
+ * From the supervisor. `Open`, `Start` and `Stop` come in this order, and the other two at any time. The last order is
+ * the end of the lifeline: stop, and remove the folder.
+ */
+export type Order =
+  Open | Start | { readonly _tag: "Stop" } | { readonly _tag: "Suspend" } | { readonly _tag: "Resume" }
 
 /** From the guardian, in this order. `Refused` stands in for `Ready` or `Started`. */
 export const Report = Schema.Union(

@@ -49,6 +49,19 @@ const dismissed = new Promise<undefined>((resolve) => {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"]) process.on(signal, dismiss)
 })
 
+// The order to suspend can come right behind the order to start, before there is a family to stop.
+let isSuspended = false
+lifeline.on("Suspend", () => (isSuspended = true)).on("Resume", () => (isSuspended = false))
+
+/** Suspends and resumes the family with the supervisor, until the function that it returns is called. */
+const followSupervisor = (family: Family.Family) => {
+  const suspend = () => Family.suspend(family)
+  const resume = () => Family.resume(family)
+  if (isSuspended) suspend()
+  lifeline.on("Suspend", suspend).on("Resume", resume)
+  return () => lifeline.off("Suspend", suspend).off("Resume", resume)
+}
+
 const familyOf = (child: number, requestId: string): Family.Family => {
   if (libc !== undefined) return Family.adopted(child, libc)
   if (self.start === 0) return Family.grouped(child)
@@ -86,7 +99,9 @@ const supervise = async ({ folder, requestId }: Open, order: Start): Promise<Cle
   const reaper = libc && setInterval(() => family.reap(family.members() ?? []), 1000)
   // The exit, not the end of the pipes: a grandchild can hold those for ever.
   const exited = once(child, "exit").then(([code, signal]) => report({ _tag: "Exited", code, signal }))
+  const stopFollowing = followSupervisor(family)
   await Promise.race([exited, stopped, dismissed])
+  stopFollowing()
   clearInterval(reaper)
   return Family.end(family, order.graceMillis)
 }

@@ -1,5 +1,4 @@
 // Passes a child's output on at its readers' pace, until the child exits or a limit is passed.
-import * as Clock from "effect/Clock"
 import * as Data from "effect/Data"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -26,58 +25,77 @@ export type Ending = Data.TaggedEnum<{
 }>
 export const Ending = Data.taggedEnum<Ending>()
 
+type Overdue = Data.TaggedEnum.Value<Ending, "Overdue">
+
 const tailBytes = 64 * 1024
 
-/** How long a reader gets to take the last output of a run that is past its limit. */
-const lastCall = Duration.seconds(3)
+/** How long a reader may take over one write, once we have ended the child. */
+const readerPatience = Duration.seconds(3)
 
 const nothing: Uint8Array = new Uint8Array()
 
 const keep = (tail: Uint8Array, bytes: Uint8Array): Uint8Array =>
   bytes.length >= tailBytes ? bytes : Buffer.concat([tail.subarray(bytes.length - tailBytes), bytes])
 
-export const untilOver = Effect.fn("Relay.untilOver")(function* <E>(
+export const untilOver: <E>(
+  child: Running,
+  writers: Record<Source, Writer<E>>,
+  limits: Limits,
+) => Effect.Effect<Ending, E> = Effect.fn("Relay.untilOver")(function* <E>(
   child: Running,
   writers: Record<Source, Writer<E>>,
   { timeout, idleTimeout }: Limits,
 ) {
-  const activity = yield* Ref.make({ writes: 0, at: yield* Clock.currentTimeMillis })
+  const { clock } = child
+  /** How many writes are under way, and when one last began or ended. */
+  const activity = yield* Ref.make({ writes: 0, at: yield* clock.now })
   const count = (change: number) =>
-    Effect.flatMap(Clock.currentTimeMillis, (at) =>
-      Ref.update(activity, ({ writes }) => ({ writes: writes + change, at })),
-    )
+    Effect.flatMap(clock.now, (at) => Ref.update(activity, ({ writes }) => ({ writes: writes + change, at })))
 
   const pump = (source: Source) =>
     Stream.runFoldEffect(child[source], nothing, (tail, bytes) =>
       Effect.as(Effect.all([count(1), writers[source](bytes), count(-1)]), keep(tail, bytes)),
     )
 
-  // A child that waits for a slow reader is not silent.
-  const silence = Effect.fnUntraced(function* (limit: Duration.Duration) {
+  /** Completes when the child, or else the reader, has kept us waiting for `limit` on end. */
+  const keptWaitingBy = Effect.fnUntraced(function* (who: "child" | "reader", limit: Duration.Duration) {
     while (true) {
-      const { writes, at } = yield* Ref.get(activity)
-      const left = Duration.toMillis(limit) - (writes > 0 ? 0 : (yield* Clock.currentTimeMillis) - at)
-      if (left <= 0) return Ending.Overdue({ reason: "idle_timeout", limit })
-      yield* Effect.sleep(left)
+      const before = yield* activity
+      const waitingFor = before.writes > 0 ? "reader" : "child"
+      const since = waitingFor === who ? before.at : yield* clock.now
+      yield* clock.sleepUntil(since + Duration.toMillis(limit))
+      if (waitingFor === who && (yield* activity) === before) return
     }
   })
 
-  const pumps = yield* Effect.forkScoped(Effect.all([pump("stderr"), pump("stdout")], { concurrency: 2 }))
-  const deadline = yield* Effect.forkScoped(
-    timeout === undefined
-      ? Effect.never
-      : Effect.as(Effect.sleep(timeout), Ending.Overdue({ reason: "outer_timeout", limit: timeout })),
-  )
-  const first = yield* child.exit.pipe(
-    Effect.raceFirst(Fiber.join(deadline)),
-    Effect.raceFirst(idleTimeout === undefined ? Effect.never : silence(idleTimeout)),
-    Effect.raceFirst(Effect.zipRight(Fiber.join(pumps), Effect.never)),
-  )
-  yield* child.stop
+  const overdue = (
+    reason: Overdue["reason"],
+    limit: Duration.Duration | undefined,
+    wait: (limit: Duration.Duration) => Effect.Effect<void>,
+  ) => (limit === undefined ? Effect.never : Effect.as(wait(limit), Ending.Overdue({ reason, limit })))
 
-  if ("_tag" in first) return yield* Effect.as(Effect.timeoutOption(Fiber.await(pumps), lastCall), first)
-  return yield* Effect.raceFirst(
-    Effect.map(Fiber.join(pumps), (tails): Ending => Ending.Exited({ exit: first, tails })),
-    Effect.zipLeft(Fiber.join(deadline), Effect.sleep(lastCall)),
-  )
+  const pumps = yield* Effect.forkScoped(Effect.all([pump("stderr"), pump("stdout")], { concurrency: 2 }))
+
+  // Passes on what the child prints after SIGTERM too, but a reader that has stopped reading must not hold us for ever.
+  const cutShort = Effect.gen(function* () {
+    yield* child.stop
+    // The reader's time starts now, whenever its current write began.
+    yield* count(0)
+    const readerStopped = keptWaitingBy("reader", readerPatience)
+    // This also runs as a finalizer, where the loser of a race could not otherwise be interrupted.
+    yield* Effect.raceFirst(Effect.interruptible(Fiber.await(pumps)), Effect.interruptible(readerStopped))
+  })
+
+  const relay = Effect.gen(function* () {
+    const first = yield* child.exit.pipe(
+      Effect.raceFirst(overdue("outer_timeout", timeout, clock.sleep)),
+      Effect.raceFirst(overdue("idle_timeout", idleTimeout, (limit) => keptWaitingBy("child", limit))),
+      Effect.raceFirst(Effect.zipRight(Fiber.join(pumps), Effect.never)),
+    )
+    if ("_tag" in first) return yield* Effect.as(cutShort, first)
+    // The limits are on the child, which has kept them. Its reader may take as long as it likes.
+    yield* child.stop
+    return Ending.Exited({ exit: first, tails: yield* Fiber.join(pumps) })
+  })
+  return yield* Effect.onInterrupt(relay, () => cutShort)
 }, Effect.scoped)

@@ -2,7 +2,10 @@
 import { expect, it } from "@effect/vitest"
 import { Clock, Deferred, Duration, Effect, Fiber, FastCheck as fc, Option, Stream, TestClock } from "effect"
 import * as ErrorLines from "../../../src/lanes/ErrorLines.js"
+import * as RunClock from "../../../src/process/RunClock.js"
 import * as Relay from "../../../src/runner/exec/Relay.js"
+
+const clock = RunClock.make({ suspendedMillis: Effect.succeed(0), catchUp: Effect.void })
 
 /** A child that prints a byte after each pause and then exits, to a reader that takes `readMillis` for each. */
 const relay = (pauses, readMillis, limits) =>
@@ -16,6 +19,7 @@ const relay = (pauses, readMillis, limits) =>
         Stream.concat(Stream.drain(Stream.fromEffect(Deferred.succeed(exit, { code: 0, signal: null })))),
       ),
       stderr: Stream.empty,
+      clock,
       exit: Deferred.await(exit),
       stop: Effect.map(Clock.currentTimeMillis, (now) => (stoppedAt = now)),
     }
@@ -48,6 +52,54 @@ it.effect.prop(
 it.effect("is not held past its timeout by a reader that never reads", () =>
   Effect.map(relay([0], Number.POSITIVE_INFINITY, { timeout: Duration.seconds(1) }), ({ ending }) => {
     expect(ending.reason).toBe("outer_timeout")
+  }),
+)
+
+/** A child that has left five chunks in its pipe when it exits, which is at once or else when it is stopped. */
+const relayBacklog = ({ exitsAtOnce, readMillis, interruptAt }) =>
+  Effect.gen(function* () {
+    const exit = yield* Deferred.make()
+    const stop = Deferred.succeed(exit, { code: 0, signal: null })
+    if (exitsAtOnce) yield* stop
+    const chunks = Stream.map(Stream.range(1, 5), (byte) => Uint8Array.of(byte))
+    const child = { stdout: Stream.unwrap(Effect.as(exit, chunks)), stderr: Stream.empty, exit, stop, clock }
+    let read = 0
+    const write = () => Effect.map(Effect.sleep(readMillis), () => read++)
+    const relayed = Relay.untilOver(child, { stdout: write, stderr: write }, { timeout: Duration.seconds(1) })
+    const fiber = yield* Effect.fork(Effect.timeoutOption(relayed, interruptAt ?? "1 day"))
+    yield* TestClock.adjust("1 hour")
+    const ending = yield* Option.getOrThrow(yield* Fiber.poll(fiber))
+    return [Option.getOrUndefined(ending)?._tag ?? "interrupted", read]
+  })
+
+it.effect.each([
+  ["exited in time, to the slowest reader", { exitsAtOnce: true, readMillis: 60_000 }, ["Exited", 5]],
+  ["timed out, to a slow reader", { readMillis: 2900 }, ["Overdue", 5]],
+  ["was interrupted, to a slow reader", { readMillis: 2900, interruptAt: 500 }, ["interrupted", 5]],
+])("passes on all the last output of a child that %s", ([, options, expected]) =>
+  Effect.map(relayBacklog(options), (result) => expect(result).toEqual(expected)),
+)
+
+it.effect("is not held past an interruption by a reader that never reads", () =>
+  Effect.gen(function* () {
+    const result = yield* relayBacklog({ exitsAtOnce: true, readMillis: Number.POSITIVE_INFINITY, interruptAt: 500 })
+    expect(result).toEqual(["interrupted", 0])
+  }),
+)
+
+it.effect("does not call a child silent whose output was waiting in the pipe", () =>
+  Effect.gen(function* () {
+    const caughtUp = yield* Deferred.make()
+    const catchUp = Effect.zipRight(Deferred.succeed(caughtUp, Uint8Array.of(1)), Effect.sleep(1))
+    const child = {
+      ...{ stdout: Stream.fromEffect(caughtUp), stderr: Stream.empty, stop: Effect.void },
+      exit: Effect.delay(Effect.succeed({ code: 0, signal: null }), 1500),
+      clock: RunClock.make({ suspendedMillis: Effect.succeed(0), catchUp }),
+    }
+    const writers = { stdout: () => Effect.void, stderr: () => Effect.void }
+    const fiber = yield* Effect.fork(Relay.untilOver(child, writers, { idleTimeout: Duration.seconds(1) }))
+    yield* TestClock.adjust("1 minute")
+    expect(yield* Fiber.join(fiber)).toMatchObject({ _tag: "Exited" })
   }),
 )
 

@@ -1,0 +1,74 @@
+// Lanes that print too much, and listeners that cannot keep up or that throw.
+import * as Fs from "node:fs"
+import { Cause, Effect, Exit } from "effect"
+import { expect, it } from "vitest"
+import { maxOutputBytes } from "../../src/core/Launch.js"
+import { defineKind, KindEvent, Lanekeeper } from "../../src/index.js"
+import * as Backlog from "../../src/runner/Backlog.js"
+import { PATH } from "../support/Misbehaving.js"
+import { isRunning, makeWorld } from "../support/World.js"
+
+/** Runs a shell script as a lane of the caller's own kind. */
+const runOwn = (world, script, read, timeout = "1h") => {
+  const kinds = { own: defineKind({ program: "sh", args: () => ["-c", script], read }) }
+  const config = { lanes: { own: { bin: "/bin/sh", env: { PATH }, canary_timeout: "1h" } } }
+  return Effect.flatMap(Lanekeeper, ({ run }) => Effect.merge(run({ lane: "own", prompt: "hi", timeout }))).pipe(
+    Effect.provide(Lanekeeper.layerWith({ env: world.env, kinds, config })),
+    Effect.runPromiseExit,
+  )
+}
+
+it.each(["yes", "yes '' >&2"])("refuses `%s` without reading its millions of lines", async (script) => {
+  let lines = 0
+  const { value } = await runOwn(makeWorld(), script, () => {
+    lines++
+    return []
+  })
+  expect(value).toMatchObject({ reason: "output_too_large", evidence: { cleanup: { status: "verified" } } })
+  expect(lines).toBeLessThan(maxOutputBytes / 16)
+})
+
+it("still reads what came before the limit, which may show that a tool ran, but not the line that it cut", async () => {
+  const backlog = Effect.runSync(Backlog.make)
+  const add = (bytes) => Effect.runSync(backlog.add("stdout", Buffer.from(bytes)))
+  expect([add("a tool ran\nhalf a li"), add(Buffer.alloc(maxOutputBytes))]).toEqual([true, false])
+  Effect.runSync(backlog.end)
+
+  const heard = []
+  await Effect.runPromise(backlog.read((lines) => Effect.sync(() => heard.push(...lines))))
+  expect(heard).toEqual([{ source: "stdout", text: "a tool ran" }])
+})
+
+it("keeps a long answer of short lines whole, in a small heap", async () => {
+  const world = makeWorld()
+  world.scripts({ counting: "seq 2000000" })
+  const { code, stdout } = await world.cli(["run", "hi"], { env: { NODE_OPTIONS: "--max-old-space-size=100" } })
+  const expected = `${Array.from({ length: 2_000_000 }, (_, index) => index + 1).join("\n")}\n`
+  expect([code, stdout === expected]).toEqual([0, true])
+})
+
+it("takes an answer of exactly the limit, and refuses one byte more", async () => {
+  const printing = (bytes) => runOwn(makeWorld(), `head -c ${bytes} /dev/zero | tr '\\0' x`)
+  expect((await printing(maxOutputBytes)).value.data.text.length).toBe(maxOutputBytes)
+  expect((await printing(maxOutputBytes + 1)).value.reason).toBe("output_too_large")
+})
+
+it("gives no answer from records that it could not finish reading in time", async () => {
+  const read = ({ text }) => {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 0.2)
+    return text === "1" ? [KindEvent.Started(), KindEvent.Said({ text }), KindEvent.Finished({})] : []
+  }
+  const { value } = await runOwn(makeWorld(), "seq 1000000", read, "2s")
+  expect(value).toMatchObject({ reason: "output_too_large" })
+})
+
+it("ends the run at once when a kind's `read` throws, and leaves nothing", async () => {
+  const world = makeWorld()
+  const bug = new Error("a bug in read")
+  const exit = await runOwn(world, `echo $$ > "${world.path("pid")}"; echo hello; exec sleep 3600`, () => {
+    throw bug
+  })
+  expect(Exit.isFailure(exit) && Cause.squash(exit.cause).message).toBe(bug.message)
+  expect([isRunning(Number(world.read("pid"))), Fs.readdirSync(world.tmp)]).toEqual([false, []])
+  expect(world.ledger()).toMatchObject([{ reason: "internal_error" }])
+})
