@@ -6,7 +6,6 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Record from "effect/Record"
-import * as Schema from "effect/Schema"
 import * as Decode from "./Decode.js"
 import { InvalidInput } from "./Errors.js"
 import { Host } from "./Host.js"
@@ -44,10 +43,7 @@ const decode = Effect.fnUntraced(function* (input: unknown, origin: string, fold
 
 const read = Effect.fnUntraced(function* (path: string) {
   const text = yield* Effect.mapError(Input.fromFile(path), (error) => invalid(error.guidance))
-  const input = yield* Either.mapLeft(
-    Schema.decodeEither(Schema.parseJson())(text.trim() === "" ? "{}" : text),
-    (error) => invalid(`${path} is not valid JSON: ${JsonText.explain(text, Decode.explain(error))}`),
-  )
+  const input = yield* Either.mapLeft(JsonText.parse(text), (why) => invalid(`${path} is not valid JSON: ${why}`))
   const repeated = JsonText.repeatedKey(text)
   if (repeated !== undefined) yield* Effect.logWarning(`${path}: ${repeated}`)
   return yield* decode(input, path, Path.dirname(path))
@@ -57,6 +53,10 @@ const read = Effect.fnUntraced(function* (path: string) {
 const load = Effect.fnUntraced(function* (source: string | ConfigInput | undefined) {
   const host = yield* Host
   const named = source ?? (host.env.LANEKEEPER_CONFIG || undefined)
+  // The error of a missing file would quote all of it.
+  if (typeof named === "string" && named.trimStart().startsWith("{")) {
+    return yield* invalid("--config and LANEKEEPER_CONFIG take the path of a file, not JSON.")
+  }
   if (typeof named === "string") return yield* read(Places.expand(host, named))
   if (named !== undefined) return yield* decode(named, "config", host.cwd)
   const usual = Places.usualConfig(host)

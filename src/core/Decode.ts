@@ -1,12 +1,20 @@
 import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
+import * as Redact from "./Redact.js"
 
-/** One line for a person: each place in the input that is wrong, and why. */
+/** Schema ends a message with the value that it found, and `JSON.parse` quotes the text around a stray character. */
+const withoutValue = (message: string): string =>
+  message.replace(/, actual .*/s, "").replace(/^Unexpected token .* is not valid JSON$/s, "is not valid JSON")
+
+/** One line for a person: each place in the input that is wrong, and why. It quotes no value, which may be a key. */
 export const explain = (error: ParseResult.ParseError): string => {
   const byPlace = new Map<string, string>()
-  for (const { path, message } of ParseResult.ArrayFormatter.formatErrorSync(error)) {
-    const place = path.join(".")
+  for (const issue of ParseResult.ArrayFormatter.formatErrorSync(error)) {
+    // A whole `NAME=value` is sometimes pasted in place of a name.
+    const place = issue.path.map((key) => Redact.text(String(key), [])).join(".")
+    // That is Schema's name for an object whose keys have defaults.
+    const message = withoutValue(issue.message).replace("Struct (Encoded side)", "an object")
     // A union reports one place once for each of its members.
     if (!byPlace.has(place)) byPlace.set(place, place === "" ? message : `${place}: ${message}`)
   }

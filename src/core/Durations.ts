@@ -21,28 +21,31 @@ const fromInput = (input: unknown): Option.Option<Duration.Duration> => {
   return typeof input === "string" || typeof input === "number" ? parse(String(input).trim()) : Option.none()
 }
 
-/** A duration as users give it: our spelling, a number of seconds, or Effect's own `Duration`. */
-export const FromInput = Schema.transformOrFail(Schema.Unknown, Schema.DurationFromSelf, {
-  decode: (input, _, ast) =>
-    ParseResult.fromOption(
-      fromInput(input),
-      () =>
-        new ParseResult.Type(
-          ast,
-          input,
-          `${JSON.stringify(input)} is not a duration: write 500ms, 30s, 5m, 1h30m, 7d or bare seconds`,
-        ),
-    ),
-  encode: (duration) => ParseResult.succeed(format(duration)),
-}).annotations({
-  jsonSchema: {
-    anyOf: [
-      { type: "string", pattern: DurationText.pattern },
-      { type: "number", minimum: 0 },
-    ],
-  },
-})
+const expected = "is not a duration: write 500ms, 30s, 5m, 1h30m, 7d or bare seconds"
 
-export const Positive = FromInput.pipe(
-  Schema.greaterThanDuration(Duration.zero, { message: () => "must be longer than zero" }),
-)
+const schemaOf = (complaint: (input: unknown) => string): Schema.Schema<Duration.Duration, unknown> =>
+  Schema.transformOrFail(Schema.Unknown, Schema.DurationFromSelf, {
+    decode: (input, _, ast) =>
+      ParseResult.fromOption(fromInput(input), () => new ParseResult.Type(ast, input, complaint(input))),
+    encode: (duration) => ParseResult.succeed(format(duration)),
+  }).annotations({
+    jsonSchema: {
+      anyOf: [
+        { type: "string", pattern: DurationText.pattern },
+        { type: "number", minimum: 0 },
+      ],
+    },
+  })
+
+const aboveZero = (schema: Schema.Schema<Duration.Duration, unknown>): Schema.Schema<Duration.Duration, unknown> =>
+  schema.pipe(Schema.greaterThanDuration(Duration.zero, { message: () => "must be longer than zero" }))
+
+/** A duration as users give it: our spelling, a number of seconds, or Effect's own `Duration`. */
+export const FromInput = schemaOf((input) => `${JSON.stringify(input)} ${expected}`)
+
+export const Positive = aboveZero(FromInput)
+
+/** The same in the configuration, whose errors quote no value. */
+export const Setting = schemaOf(() => expected)
+
+export const PositiveSetting = aboveZero(Setting)

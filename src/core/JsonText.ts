@@ -1,4 +1,5 @@
 // What `JSON.parse` does not tell a person about a file that they typed.
+import * as Either from "effect/Either"
 
 const lineAt = (text: string, offset: number) => {
   let line = 1
@@ -6,10 +7,36 @@ const lineAt = (text: string, offset: number) => {
   return line
 }
 
-/** The parser's complaint, with a line for its offset. */
-export const explain = (text: string, complaint: string): string =>
-  `${complaint.replace(/(?:in JSON )?at position (\d+).*/, (_, offset) => `on line ${lineAt(text, Number(offset))}`)}. ` +
-  "JSON allows no comment, and no comma after the last item."
+const tryParse = (text: string): Either.Either<unknown, string> =>
+  Either.try({ try: () => JSON.parse(text), catch: (error) => String(error).replace(/^SyntaxError: /, "") })
+
+/** For a stray character, the parser gives no position. It quotes the text around it, which may hold a key. */
+const quotesText = (complaint: string): boolean => complaint.endsWith("is not valid JSON")
+
+/** The offset of that character, which is the end of the shortest beginning that the parser refuses in the same way. */
+const strayOffset = (text: string): number => {
+  let [accepted, refused] = [0, text.length]
+  while (refused - accepted > 1) {
+    const middle = Math.floor((accepted + refused) / 2)
+    const parsed = tryParse(text.slice(0, middle))
+    if (Either.isLeft(parsed) && quotesText(parsed.left)) refused = middle
+    else accepted = middle
+  }
+  return accepted
+}
+
+const explain = (text: string, complaint: string): string => {
+  const located = quotesText(complaint) ? `Unexpected character at position ${strayOffset(text)}` : complaint
+  const byLine = located.replace(
+    /(?:in JSON )?at position (\d+).*/,
+    (_, offset) => `on line ${lineAt(text, Number(offset))}`,
+  )
+  return `${byLine}. JSON allows no comment, and no comma after the last item.`
+}
+
+/** The value of a file of settings, or what is wrong and on which line, with nothing quoted. An empty file is `{}`. */
+export const parse = (text: string): Either.Either<unknown, string> =>
+  text.trim() === "" ? Either.right({}) : Either.mapLeft(tryParse(text), (complaint) => explain(text, complaint))
 
 /** Names the first key that stands twice in one object of valid JSON, where the parser silently keeps the last. */
 export const repeatedKey = (text: string): string | undefined => {

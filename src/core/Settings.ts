@@ -53,10 +53,10 @@ export const LaneSettings = Schema.Struct({
   model: optional(Model, "The model, unless --model is given"),
   token_file: optional(Text, "The credential file to check and link"),
   concurrency: orElse(Count, 2, "Runs at once, across all processes that share the state"),
-  timeout: orElse(Durations.Positive, Duration.minutes(5), "For one answer"),
-  canary_timeout: orElse(Durations.Positive, Duration.seconds(30), "For the first sign of life"),
-  retry_budget: orElse(Durations.FromInput, Duration.seconds(20), "How long the program may retry a passing failure"),
-  grace: orElse(Durations.FromInput, Duration.seconds(5), "Between SIGTERM and SIGKILL"),
+  timeout: orElse(Durations.PositiveSetting, Duration.minutes(5), "For one answer"),
+  canary_timeout: orElse(Durations.PositiveSetting, Duration.seconds(30), "For the first sign of life"),
+  retry_budget: orElse(Durations.Setting, Duration.seconds(20), "How long the program may retry a passing failure"),
+  grace: orElse(Durations.Setting, Duration.seconds(5), "Between SIGTERM and SIGKILL"),
   pass_env: orElse(Schema.Array(Text), [], "Names of variables to pass on"),
   env: orElse(Schema.Record({ key: Schema.String, value: Schema.String }), {}, "Variables to set"),
   base_url: optional(HttpUrl, "The origin of a server that stands in for the vendor's"),
@@ -70,14 +70,14 @@ const LoopSettings = Schema.Struct({
   worker_url: optional(Text, "The worker's Inngest endpoint"),
   worktree_root: optional(Text, "The folder of the loops' worktrees"),
   min_functions: optional(Schema.NonNegativeInt, "A worker with fewer functions is unhealthy"),
-  grace: optional(Durations.FromInput, "A loop with activity this recent is running"),
-  stall_after: optional(Durations.Positive, "The watchdog fixes a loop that has been silent this long"),
-  stuck_after: optional(Durations.Positive, "A run this old is stuck"),
+  grace: optional(Durations.Setting, "A loop with activity this recent is running"),
+  stall_after: optional(Durations.PositiveSetting, "The watchdog fixes a loop that has been silent this long"),
+  stuck_after: optional(Durations.PositiveSetting, "A run this old is stuck"),
   restart_command: optional(Argv, "Restarts the worker: the program and its arguments"),
 }).annotations({ title: "an object of loop settings" })
 
 // A shorter lease would lapse in any pause of a busy machine.
-const Lease = Durations.FromInput.pipe(
+const Lease = Durations.Setting.pipe(
   Schema.greaterThanOrEqualToDuration(Duration.seconds(1), { message: () => "must be at least 1s" }),
 )
 

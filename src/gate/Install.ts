@@ -10,6 +10,7 @@ import { InvalidInput, ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
 import * as Input from "../core/Input.js"
+import * as JsonText from "../core/JsonText.js"
 import { expand } from "../core/Places.js"
 import type { Outcome } from "../core/Result.js"
 import * as Sh from "../core/Sh.js"
@@ -24,14 +25,18 @@ export type Edited = Outcome<
 export const commandOf = (words: ReadonlyArray<string>, platform: NodeJS.Platform): string =>
   words.map((word) => Sh.word(platform === "win32" ? word.replaceAll("\\", "/") : word)).join(" ")
 
+const decodeSettings = Schema.decodeUnknownEither(Settings.Settings, { propertyOrder: "original" })
+
 const decode = (path: string, text: string) =>
-  Either.mapLeft(
-    Schema.decodeEither(Schema.parseJson(Settings.Settings), { propertyOrder: "original" })(text.trim() || "{}"),
-    (error) =>
-      new InvalidInput({
-        reason: "input_unreadable",
-        guidance: `${path} is not a Claude Code settings file, and was left as it is: ${Decode.explain(error)}`,
-      }),
+  JsonText.parse(text).pipe(
+    Either.flatMap((input) => Either.mapLeft(decodeSettings(input), Decode.explain)),
+    Either.mapLeft(
+      (why) =>
+        new InvalidInput({
+          reason: "input_unreadable",
+          guidance: `${path} is not a Claude Code settings file, and was left as it is: ${why}`,
+        }),
+    ),
   )
 
 /** With the indent and the line ends that the file has. */

@@ -22,6 +22,9 @@ const withFile = <A>(path: string, use: (fd: number) => A): A => {
 
 /** Only the keys that name a lane are read. Every other command checks the whole file. */
 const rosterOf = (user: Places.User, named: string | undefined): Roster.Roster => {
+  // The error of a missing file would quote all of it.
+  if (named?.trimStart().startsWith("{"))
+    throw new Error("--config and LANEKEEPER_CONFIG take the path of a file, not JSON")
   const path = named ? Places.expand(user, named) : Places.usualConfig(user)
   const config = objectIn((named || existsSync(path) ? readFileSync(path, "utf8").trim() : "") || "{}")
   if (config === undefined) throw new Error(`${path} is not a JSON object`)

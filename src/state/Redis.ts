@@ -4,6 +4,8 @@ import type * as Scope from "effect/Scope"
 import type { Redis as Client } from "ioredis"
 import { InvalidInput, ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
+import * as Redact from "../core/Redact.js"
+import * as Secrets from "../core/Secrets.js"
 
 export interface Connection {
   /** Sends commands, connecting first if need be. Nothing is queued or sent twice: a failure is the caller's. */
@@ -65,10 +67,12 @@ export const connect = Effect.fnUntraced(function* (
       guidance: `${setting} is not a Redis URL. Write redis://HOST:PORT, rediss://… or a socket's path, and percent-encode a password.`,
     })
   }
+  // A server that does not know AUTH repeats the command's arguments.
+  const describe = (cause: unknown) => Redact.text(Files.describe(cause), Secrets.ofUrl(url)).replace(/\.$/, "")
   const unreachable = (cause: unknown) =>
     new ResourceFailed({
       reason: "redis_unreachable",
-      guidance: `Cannot use Redis at ${address} (${Files.describe(cause).replace(/\.$/, "") || "no connection"}). Start it, or correct ${setting}.`,
+      guidance: `Cannot use Redis at ${address} (${describe(cause) || "no connection"}). Start it, or correct ${setting}.`,
     })
 
   let current: Promise<Client> | undefined

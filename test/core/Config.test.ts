@@ -1,9 +1,11 @@
+import { once } from "node:events"
 import { readFileSync } from "node:fs"
+import { createServer } from "node:net"
 import { join } from "node:path"
 import { NodeFileSystem } from "@effect/platform-node"
 import Ajv from "ajv"
 import { Duration, Effect } from "effect"
-import { expect, it } from "vitest"
+import { expect, it, onTestFinished } from "vitest"
 import jsonSchema from "../../dist/config.schema.json" with { type: "json" }
 import { Config } from "../../src/core/Config.js"
 import { Host } from "../../src/core/Host.js"
@@ -81,9 +83,9 @@ it.each([
   ['{"lanes":{"agy":{"timout":"5m"}}}', /lanes\.agy\.timout: is unexpected/],
   ['{"lane":{}}', /lane: is unexpected/],
   ['{"loop":{"redis":"x"}}', /loop\.redis: is unexpected/],
-  ['{"lanes":{"agy":{"timeout":"soon"}}}', /lanes\.agy\.timeout: "soon" is not a duration/],
+  ['{"lanes":{"agy":{"timeout":"soon"}}}', /lanes\.agy\.timeout: is not a duration/],
   ['{"lanes":{"agy":{"timeout":0}}}', /timeout: must be longer than zero/],
-  ['{"lanes":{"agy":{"timeout":[5]}}}', /timeout: \[5\] is not a duration/],
+  ['{"lanes":{"agy":{"timeout":[5]}}}', /timeout: is not a duration/],
   ['{"lanes":{"agy":{"concurrency":0}}}', /concurrency: must be a whole number above zero/],
   ['{"lanes":{"../up":{}}}', /\.\.\/up: is unexpected/],
   ['{"version":2}', /version: Expected 1/],
@@ -93,6 +95,57 @@ it.each([
   [Buffer.from("\uFEFF{}", "utf16le"), /given\.json is not UTF-8/],
 ])("names what is wrong with %s", async (content, guidance) => {
   expect(await loadText(content)).toMatchObject({ reason: "config_invalid", guidance: expect.stringMatching(guidance) })
+})
+
+it.each([
+  ['{"lanes":{"a":{"env":"KEY=hunter2"}}}', /lanes\.a\.env: Expected/],
+  ['{"lanes":{"a":{"env":{"KEY":["hunter2, actual"]}}}}', /env\.KEY: Expected string$/],
+  ['{"lanes":{"a":{"env":{"KEY=hunter2":true}}}}', /env\.KEY=<secret>: Expected string$/],
+  ['{"lanes":{"a":{"command":"agent --key hunter2"}}}', /lanes\.a\.command: Expected/],
+  ['{"lanes":{"a":{"kind":"hunter2!"}}}', /kind: Expected a name of letters/],
+  ['{"lanes":{"a":{"base_url":"ftp://bob:hunter2@host"}}}', /base_url: must be an http/],
+  ['{"lanes":{"a":{"grace":"hunter2"}}}', /grace: is not a duration: write 500ms/],
+  ['{"slot_lease":"hunter2","loop":{"stall_after":"hunter2"}}', /slot_lease: is not a.*stall_after: is not a/],
+  ['{"loop":["redis://:hunter2@host"]}', /loop: Expected an object$/],
+  ['"hunter2"', /json: Expected an object$/],
+  ['{"lanes":{"a":{"env":{\n"KEY":\nhunter2\n}}}}', /not valid JSON: Unexpected character on line 3\./],
+  ["{\"a\":\n'hunter2'}", /not valid JSON: Unexpected character on line 2\./],
+  ["hunter2 at position 1", /not valid JSON: Unexpected character on line 1\./],
+])("names the place and not the value in %j", async (content, expected) => {
+  const { guidance } = await loadText(content)
+  expect(guidance).toMatch(expected)
+  expect(guidance).not.toContain("hunter2")
+})
+
+it.each([["preflight"], ["gate"]])(
+  "does not quote a configuration that %s is given in place of its path",
+  async (command) => {
+    const env = { LANEKEEPER_CONFIG: '{"lanes":{"a":{"env":{"KEY":"hunter2"}}}}' }
+    const result = await makeWorld().json([command], { env, input: "{}" })
+    expect(result.guidance).toMatch(/take the path of a file/)
+    expect(JSON.stringify(result)).not.toContain("hunter2")
+  },
+)
+
+it.each(['{"env":{"KEY":hunter2}}', '{"hooks":"hunter2"}'])(
+  "does not quote Claude Code's settings %s",
+  async (content) => {
+    const world = makeWorld()
+    const result = await world.json(["gate", "--install", "--settings", world.write("settings.json", content)])
+    expect(result.reason).toBe("input_unreadable")
+    expect(JSON.stringify(result)).not.toContain("hunter2")
+  },
+)
+
+it("does not quote the password of LANEKEEPER_STATE_URL when the server echoes it", async () => {
+  const refusal = "-ERR unknown command 'AUTH', with args beginning with: 'hunter2'\r\n"
+  const server = createServer((socket) => socket.on("error", () => {}).once("data", () => socket.write(refusal)))
+  await once(server.listen(0, "127.0.0.1"), "listening")
+  onTestFinished(() => void server.close())
+  const env = { LANEKEEPER_STATE_URL: `redis://:hunter2@127.0.0.1:${server.address().port}` }
+  const { guidance } = await makeWorld({}, { env }).call("health")
+  expect(guidance).toMatch(/unknown command 'AUTH'.*LANEKEEPER_STATE_URL/)
+  expect(guidance).not.toContain("hunter2")
 })
 
 it("refuses a named file that is missing", async () => {
