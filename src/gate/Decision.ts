@@ -30,7 +30,16 @@ const maxListed = 5
 /** One signal a lane. The ledger's come first, since they know the lane and the cause for certain. */
 const signalsOf = ({ signals, record, roster }: Seen): ReadonlyArray<Signal> => {
   const recorded = [...record].flatMap(([name, { fault }]) =>
-    fault?.here ? [{ lanes: [name], name, cause: fault.cause, words: fault.entry.stderrTail || fault.cause }] : [],
+    fault?.here
+      ? [
+          {
+            lanes: [name],
+            name,
+            cause: fault.cause,
+            words: fault.entry.guidance || fault.entry.stderrTail || fault.cause,
+          },
+        ]
+      : [],
   )
   const sound = [...record].flatMap(([name, lane]) => (Record.isSound(lane) ? [name] : []))
   const isAnswer = ({ hearsay, lanes }: Signal) =>
@@ -43,12 +52,13 @@ const signalsOf = ({ signals, record, roster }: Seen): ReadonlyArray<Signal> => 
   return [...byLane.values()]
 }
 
-const objectionTo = (signal: Signal, claims: ReadonlyArray<Claims.Claim>, record: Record.Record) => {
+const objectionTo = (signal: Signal, claims: ReadonlyArray<Claims.Claim>, { record, roster }: Seen) => {
   const own = claims.filter(
     ({ lane }) => signal.lanes.length === 0 || signal.lanes.some((name) => mentions(lane, name)),
   )
   if (own.length === 0) return "unreported"
-  return Record.isUnrepaired(record.get(signal.name)) && own.every(({ repaired }) => repaired) ? "unproven" : undefined
+  const isUnrepaired = Record.isUnrepaired(Roster.find(roster, signal.name), record.get(signal.name))
+  return isUnrepaired && own.every(({ repaired }) => repaired) ? "unproven" : undefined
 }
 
 const wording = ({ name, cause, words }: Signal, objection: "unreported" | "unproven", roster: Roster.Roster) => {
@@ -72,7 +82,7 @@ export const decide = (seen: Seen): Decision => {
   if (seen.typed.some((text) => text.includes("[LANE-OK]"))) return { block: false }
   const claims = Claims.inAnswer(seen.answer)
   const open = signalsOf(seen).flatMap((signal) => {
-    const objection = objectionTo(signal, claims, seen.record)
+    const objection = objectionTo(signal, claims, seen)
     return objection === undefined ? [] : [{ signal, objection } as const]
   })
   if (open.length === 0) return { block: false }

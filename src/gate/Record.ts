@@ -1,7 +1,9 @@
 // What our own ledger says of this turn.
 import * as Path from "node:path"
 import * as Entry from "../runner/upkeep/Entry.js"
+import * as Incident from "../runner/upkeep/Incident.js"
 import * as Meaning from "../runner/upkeep/Meaning.js"
+import type { Member } from "../runner/upkeep/Roster.js"
 import * as Backwards from "./Backwards.js"
 
 export interface Fault {
@@ -12,17 +14,22 @@ export interface Fault {
 }
 
 export interface LaneRecord {
-  /** The last one here, else the last one anywhere. */
+  /** The last one here, else the last one anywhere. An incident comes before any other fault. */
   readonly fault: Fault | undefined
   /** The first row here that is no success, whatever its cause. */
   readonly firstMiss: number
   readonly lastSuccess: number
+  readonly passed: Incident.Passed
 }
 
-const blank: LaneRecord = { fault: undefined, firstMiss: Infinity, lastSuccess: -Infinity }
+const blank: LaneRecord = { fault: undefined, firstMiss: Infinity, lastSuccess: -Infinity, passed: Incident.nonePassed }
 
-/** The ledger shows that the lane failed, and no success after that. */
-export const isUnrepaired = ({ fault, firstMiss, lastSuccess }: LaneRecord = blank): boolean => {
+/** The ledger shows that the lane failed, and no success after that, or after an incident no proof. */
+export const isUnrepaired = (lane: Member, { fault, firstMiss, lastSuccess, passed }: LaneRecord = blank): boolean => {
+  if (fault !== undefined && Incident.isIncident(fault.cause)) {
+    const proof = Incident.proofNeeded(lane, fault.cause)
+    return proof !== undefined && passed[proof] <= fault.entry.time
+  }
   const failed = fault?.entry.time ?? firstMiss
   return Number.isFinite(failed) && lastSuccess <= failed
 }
@@ -53,7 +60,11 @@ const isWithin = (folder: string, path: string) => {
   return Path.isAbsolute(path) && !Path.isAbsolute(way) && way.split(Path.sep)[0] !== ".."
 }
 
-const outranks = (a: Fault, b: Fault) => (a.here === b.here ? a.entry.time > b.entry.time : a.here)
+const outranks = (a: Fault, b: Fault) => {
+  if (a.here !== b.here) return a.here
+  const isIncident = Incident.isIncident(a.cause)
+  return isIncident === Incident.isIncident(b.cause) ? a.entry.time > b.entry.time : isIncident
+}
 
 export const of = (
   entries: Iterable<Entry.Entry>,
@@ -61,7 +72,10 @@ export const of = (
   programs: ReadonlyArray<string>,
 ): Record => {
   const add = (known: LaneRecord, entry: Entry.Entry): LaneRecord => {
-    if (Meaning.isSuccess(entry)) return { ...known, lastSuccess: Math.max(known.lastSuccess, entry.time) }
+    if (Meaning.isSuccess(entry)) {
+      const passed = Incident.withSuccess(known.passed, entry)
+      return { ...known, passed, lastSuccess: Math.max(known.lastSuccess, entry.time) }
+    }
     const here = folders.some((folder) => isWithin(folder, entry.cwd))
     const cause = Meaning.causeOf(entry, programs)
     const fault = { entry, cause, here }
@@ -74,7 +88,8 @@ export const of = (
   }
   const record = new Map<string, LaneRecord>()
   for (const entry of entries) {
-    if (Meaning.isAboutLane(entry)) record.set(entry.provider, add(record.get(entry.provider) ?? blank, entry))
+    if (!Meaning.isAboutLane(entry) && !Incident.isRecordedIn(entry)) continue
+    record.set(entry.provider, add(record.get(entry.provider) ?? blank, entry))
   }
   return record
 }

@@ -1,6 +1,7 @@
 // The rules: from one lane's tally to its state and its findings.
 import { iso } from "../core/IsoTime.js"
 import type { Entry } from "../runner/upkeep/Entry.js"
+import * as Incident from "../runner/upkeep/Incident.js"
 import * as Meaning from "../runner/upkeep/Meaning.js"
 import * as Repair from "../runner/upkeep/Repair.js"
 import * as Roster from "../runner/upkeep/Roster.js"
@@ -10,17 +11,17 @@ import type * as Tally from "./Tally.js"
 export const severities = ["high", "medium", "low"] as const
 
 export interface Finding {
-  /** An environment fault's reason, `lane_outage_unrepaired`, `lane_failing` or `quota`. */
+  /** The reason of an incident or of an environment fault, `lane_outage_unrepaired`, `lane_failing` or `quota`. */
   readonly id: string
   readonly provider: string
   readonly severity: (typeof severities)[number]
   readonly title: string
-  /** Of the failures behind the finding, all of them since the lane's last success. */
+  /** Of the failures behind the finding, all of them since the lane's last success, or an incident's proof. */
   readonly evidence: {
     readonly failures: number
     readonly first_failure: string
     readonly last_failure: string
-    /** The last one's own words, redacted. */
+    /** The last one's own words, redacted. For an incident, the guidance of its error. */
     readonly message: string
     readonly resets_at?: string
   }
@@ -37,7 +38,7 @@ export interface LaneHealth {
   readonly attempts: number
   readonly failures_since_success: number
   readonly last_success: string | null
-  /** The first failure since the last success. */
+  /** The first failure since the last success, or the first incident that is still open. */
   readonly failing_since: string | null
 }
 
@@ -60,8 +61,25 @@ const firstOf = (trails: ReadonlyArray<Trail>) =>
 const countOf = (trails: ReadonlyArray<Trail>, from = -Infinity) =>
   trails.reduce((sum, { times }) => times.reduce((count, time) => count + Number(time >= from), sum), 0)
 
+// Our own guidance holds no secret, and redaction could shred the path that it names.
 const messageOf = (entry: Entry) =>
-  Text.excerpt(entry.stderrTail.slice(-2000) || entry.reason || `status ${entry.status}`)
+  Incident.isRecordedIn(entry) && entry.guidance !== ""
+    ? Text.plain(entry.guidance.slice(0, 2000))
+    : Text.excerpt(entry.stderrTail.slice(-2000) || entry.reason || `status ${entry.status}`)
+
+const latestFirst = (trails: ReadonlyMap<string, Tally.Trail>): ReadonlyArray<Trail> =>
+  [...trails]
+    .map(([cause, trail]) => ({ cause, ...trail }))
+    .sort((a, b) => b.latest.time - a.latest.time || (a.cause < b.cause ? -1 : 1))
+
+/** The incidents that no later proof has closed. One that can have no proof stays open while it is in the window. */
+const openIncidents = (lane: Tally.Lane, { roster, from }: Setting): ReadonlyArray<Trail> =>
+  latestFirst(lane.incidents).flatMap((trail) => {
+    const proof = Incident.proofNeeded(Roster.find(roster, lane.provider), trail.cause)
+    const since = proof === undefined ? from : lane.passed[proof]
+    const times = trail.times.filter((time) => time >= since)
+    return times.length > 0 ? [{ ...trail, times }] : []
+  })
 
 /** When a spent quota resets, if that is still ahead. Another tool's row may say so only in its words. */
 const resetOf = ({ trails, resets }: Tally.Lane, now: number): number | undefined => {
@@ -72,7 +90,12 @@ const resetOf = ({ trails, resets }: Tally.Lane, now: number): number | undefine
   return reset > now ? reset : undefined
 }
 
-const findingsOf = (lane: Tally.Lane, trails: ReadonlyArray<Trail>, setting: Setting): ReadonlyArray<Finding> => {
+const findingsOf = (
+  lane: Tally.Lane,
+  trails: ReadonlyArray<Trail>,
+  incidents: ReadonlyArray<Trail>,
+  setting: Setting,
+): ReadonlyArray<Finding> => {
   const member = Roster.find(setting.roster, lane.provider)
   const report = (id: string, severity: Finding["severity"], behind: ReadonlyArray<Trail>, title?: string) =>
     behind.slice(0, 1).map((last): Finding => {
@@ -88,9 +111,8 @@ const findingsOf = (lane: Tally.Lane, trails: ReadonlyArray<Trail>, setting: Set
       return { id, provider: lane.provider, severity, title: title ?? repair.title, evidence, fixTask: repair.task }
     })
 
-  const faults = trails
-    .filter(({ cause }) => Meaning.isEnvironmentFault(cause))
-    .flatMap((trail) => report(trail.cause, "high", [trail]))
+  const environmentFaults = trails.filter(({ cause }) => Meaning.isEnvironmentFault(cause))
+  const faults = [...incidents, ...environmentFaults].flatMap((trail) => report(trail.cause, "high", [trail]))
 
   // Waiting excuses failures only if every one of them is the spent quota.
   const reset = resetOf(lane, setting.now)
@@ -116,11 +138,10 @@ const stateOf = (lane: Tally.Lane, findings: ReadonlyArray<Finding>): LaneHealth
 }
 
 export const of = (lane: Tally.Lane, setting: Setting) => {
-  const trails = [...lane.trails]
-    .map(([cause, trail]) => ({ cause, ...trail }))
-    .sort((a, b) => b.latest.time - a.latest.time || (a.cause < b.cause ? -1 : 1))
+  const trails = latestFirst(lane.trails)
+  const incidents = openIncidents(lane, setting)
   const { disabled } = Roster.find(setting.roster, lane.provider)
-  const findings = disabled ? [] : findingsOf(lane, trails, setting)
+  const findings = disabled ? [] : findingsOf(lane, trails, incidents, setting)
   const health: LaneHealth = {
     provider: lane.provider,
     state: disabled ? "disabled" : stateOf(lane, findings),
@@ -128,7 +149,7 @@ export const of = (lane: Tally.Lane, setting: Setting) => {
     attempts: lane.attempts,
     failures_since_success: countOf(trails),
     last_success: isoIfAny(lane.lastSuccess),
-    failing_since: isoIfAny(firstOf(trails)),
+    failing_since: isoIfAny(firstOf([...trails, ...incidents])),
   }
   return { health, findings }
 }

@@ -45,7 +45,7 @@ const worstFirst = <A extends { readonly provider: string }>(rank: (item: A) => 
 const concernOf = (urgent: Arr.NonEmptyReadonlyArray<Findings.Finding>, roster: Roster.Roster): Concern => ({
   reason: "needs_repair",
   guidance: `Repair ${Arr.dedupe(urgent.map(({ provider }) => Text.name(provider))).join(", ")}: each finding's fixTask has the steps.`,
-  command: Repair.proofOf(Roster.find(roster, urgent[0].provider)),
+  command: Repair.proofOf(Roster.find(roster, urgent[0].provider), urgent[0].id) ?? null,
 })
 
 const elsewhere =

@@ -1,5 +1,7 @@
-// What the rows add up to, in whatever order they come. A failure is remembered only until a later success is seen.
+// What the rows add up to, in whatever order they come. A failure is remembered only until a later success is seen,
+// unless it is an incident.
 import type { Entry } from "../runner/upkeep/Entry.js"
+import * as Incident from "../runner/upkeep/Incident.js"
 import * as Meaning from "../runner/upkeep/Meaning.js"
 
 export interface Window {
@@ -7,7 +9,7 @@ export interface Window {
   readonly now: number
 }
 
-/** A lane's failures of one cause since its last success. */
+/** A lane's failures of one cause. */
 export interface Trail {
   times: Array<number>
   latest: Entry
@@ -19,7 +21,11 @@ export interface Lane {
   attempts: number
   successes: number
   lastSuccess: number
+  /** The failures since the last success. */
   readonly trails: Map<string, Trail>
+  /** Every incident, whatever came after it. */
+  readonly incidents: Map<string, Trail>
+  passed: Incident.Passed
   /** The rows of spent quota whose `retry_at` is still ahead. */
   resets: Array<{ readonly time: number; readonly at: number }>
 }
@@ -48,6 +54,13 @@ const remembering = (programs: ReadonlyArray<string>) => {
 const isLater = (a: Entry, b: Entry) =>
   a.time > b.time || (a.time === b.time && Meaning.wordsOf(a) > Meaning.wordsOf(b))
 
+const extend = (trails: Map<string, Trail>, cause: string, entry: Entry) => {
+  const trail = trails.get(cause) ?? { times: [], latest: entry }
+  trails.set(cause, trail)
+  trail.times.push(entry.time)
+  if (isLater(entry, trail.latest)) trail.latest = entry
+}
+
 /** A success of the same millisecond is not known to be later. */
 const isOpen = (lane: Lane, time: number) => time >= lane.lastSuccess
 
@@ -71,7 +84,16 @@ export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => 
   const laneOf = (provider: string): Lane => {
     const known = lanes.get(provider)
     if (known !== undefined) return known
-    const lane: Lane = { provider, attempts: 0, successes: 0, lastSuccess: -Infinity, trails: new Map(), resets: [] }
+    const lane: Lane = {
+      provider,
+      attempts: 0,
+      successes: 0,
+      lastSuccess: -Infinity,
+      trails: new Map(),
+      incidents: new Map(),
+      passed: Incident.nonePassed,
+      resets: [],
+    }
     lanes.set(provider, lane)
     return lane
   }
@@ -81,10 +103,7 @@ export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => 
     if (time >= from) lane.attempts++
     if (!isOpen(lane, time)) return
     const cause = causeOf(entry)
-    const trail = lane.trails.get(cause) ?? { times: [], latest: entry }
-    lane.trails.set(cause, trail)
-    trail.times.push(time)
-    if (isLater(entry, trail.latest)) trail.latest = entry
+    extend(lane.trails, cause, entry)
     if (cause === "quota" && retryAt !== undefined && retryAt > now) lane.resets.push({ time, at: retryAt })
   }
 
@@ -94,7 +113,12 @@ export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => 
       const mended = new Set<Lane>()
       const others: Array<Entry> = []
       for (const entry of entries) {
-        if (!Meaning.isAboutLane(entry)) continue
+        const isAboutLane = Meaning.isAboutLane(entry)
+        // An `exec` with no lane is listed only for as long as its incident is a finding.
+        if (Incident.isRecordedIn(entry) && entry.time <= now && (isAboutLane || entry.time >= from)) {
+          extend(laneOf(entry.provider).incidents, entry.reason, entry)
+        }
+        if (!isAboutLane) continue
         if (entry.time > now) later++
         else if (!Meaning.isSuccess(entry)) others.push(entry)
         else {
@@ -103,6 +127,7 @@ export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => 
             lane.attempts++
             lane.successes++
           }
+          lane.passed = Incident.withSuccess(lane.passed, entry)
           if (entry.time > lane.lastSuccess) mended.add(lane)
           lane.lastSuccess = Math.max(lane.lastSuccess, entry.time)
         }

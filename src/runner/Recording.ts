@@ -6,11 +6,15 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
-import { type LanekeeperError, within } from "../core/Errors.js"
+import * as Ref from "effect/Ref"
+import { type Cleanup, type LanekeeperError, within } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { Account, Usage } from "../lanes/Lane.js"
+import * as Cleanups from "../process/Cleanups.js"
+import * as Guardian from "../process/Guardian.js"
 import { Ledger, type Row } from "../state/Ledger.js"
+import * as Incident from "./upkeep/Incident.js"
 
 type Finding = Omit<Row, "t" | "provider" | "op" | "secs" | "request_id" | "cwd">
 
@@ -62,6 +66,7 @@ const ofError = (error: LanekeeperError, now: number): Finding => ({
   timedOut: error._tag === "TimedOut" || error.reason === "auth_canary_timeout",
   out: 0,
   reason: error.reason,
+  guidance: Incident.isIncident(error.reason) ? error.guidance : undefined,
   stderrTail: Predicate.isString(error.evidence.stderr_tail) ? error.evidence.stderr_tail : undefined,
   retry_at: after(now, error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined),
 })
@@ -80,10 +85,11 @@ export interface Recorded<A> {
   /** Present when the model answered. Only that is a success on the record. */
   readonly answered?: { readonly usage: Usage | undefined }
   readonly exited?: Exited
+  readonly proves?: Row["proves"]
 }
 
-const ofSuccess = ({ answered, exited }: Recorded<unknown>, now: number): Finding | undefined =>
-  exited === undefined ? answered && ofAnswer(answered.usage) : ofExit(exited, now)
+const ofSuccess = ({ answered, exited, proves }: Recorded<unknown>, now: number): Finding | undefined =>
+  exited === undefined ? answered && { ...ofAnswer(answered.usage), proves } : ofExit(exited, now)
 
 /** Runs `work` under a new request id, and appends one row for a failure, an interruption, an answer or an exit. */
 export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
@@ -97,8 +103,19 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
   const request_id = randomUUID()
   const began = yield* Clock.currentTimeMillis
 
+  // An interrupted run has no error in which to report what it left, so the guardian's verdict is taken here.
+  const witness = yield* Guardian.Witness
+  const unclean = yield* Ref.make<Cleanup | undefined>(undefined)
+  const noteCleanup = (cleanup: Cleanup) =>
+    Effect.zipRight(Cleanups.isClean(cleanup) ? Effect.void : Ref.set(unclean, cleanup), witness(cleanup))
+  const witnessed = Effect.provideService(work(request_id), Guardian.Witness, noteCleanup)
+
   const append = Effect.fnUntraced(
-    function* (exit: Exit.Exit<Recorded<A>, E>) {
+    function* (ended: Exit.Exit<Recorded<A>, E>) {
+      const left = yield* unclean
+      const exit: Exit.Exit<Recorded<A>, LanekeeperError> = left === undefined
+        ? ended
+        : Exit.fail(within({ evidence: { launched: true } })(Guardian.notClean(left)))
       const now = yield* Clock.currentTimeMillis
       const finding = Exit.isFailure(exit) ? ofCause(exit.cause, now) : ofSuccess(exit.value, now)
       if (finding === undefined) return
@@ -110,7 +127,7 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
   )
 
   return yield* ledger.ready.pipe(
-    Effect.zipRight(Effect.onExit(work(request_id), append)),
+    Effect.zipRight(Effect.onExit(witnessed, append)),
     Effect.mapBoth({
       onSuccess: ({ value }) => value,
       onFailure: within({ lane: lane.name, evidence: { request_id } }),

@@ -21,6 +21,10 @@ export interface Row {
   readonly out?: number | undefined
   readonly reason?: string | undefined
   readonly stderrTail?: string | undefined
+  /** For an incident: the error's guidance, which says what was left and where. */
+  readonly guidance?: string | undefined
+  /** On the last bait of a probe in which the lane took none. */
+  readonly proves?: "isolation" | undefined
   readonly retry_at?: string | undefined
   readonly request_id: string
   readonly cwd: string

@@ -193,3 +193,22 @@ describe("the binary", () => {
     expect([code, JSON.parse(stdout).reason]).toEqual([1, "usage"])
   })
 })
+
+describe("after an incident", () => {
+  const failed = (reason, more) => [1, { status: "error", ok: false, reason, ...more }]
+  const answered = (more) => [3, { status: "ok", ok: true, ...more }]
+  const judge = (ledger, answer) => gate(() => [], { ledger, answer })
+
+  it("blocks on a tool that ran, and takes only a passed probe for its repair", () => {
+    const ledger = [failed("tool_ran"), [2, { status: "error", ok: false, reason: "quota" }], answered()]
+    expect(judge(ledger).reason).toMatch(/A tool ran.*lanekeeper probe --lane codex/s)
+    expect(judge(ledger, repaired).block).toBe(true)
+    expect(judge([...ledger, answered({ op: "probe", proves: "isolation" })], repaired).block).toBe(false)
+  })
+
+  it("blocks on what an exec with no lane left, and takes a report, since no proof can be run", () => {
+    const ledger = [failed("cleanup_survivor", { provider: "exec", op: "exec", guidance: "pid 7 outlived SIGKILL" })]
+    expect(judge(ledger).reason).toMatch(/pid 7 outlived.*lanekeeper sweep/s)
+    expect(judge(ledger, "[LANE-REPAIR] exec: repaired ended pid 7").block).toBe(false)
+  })
+})

@@ -12,6 +12,7 @@ import * as Guardian from "../../process/Guardian.js"
 import * as Preflight from "../Preflight.js"
 import * as Recording from "../Recording.js"
 import * as Run from "../Run.js"
+import * as Incident from "../upkeep/Incident.js"
 import * as Baits from "./Baits.js"
 import * as Check from "./Check.js"
 import * as Footprint from "./Footprint.js"
@@ -32,13 +33,18 @@ const promptsOf = ({ kind }: Lane) => Baits.count + 1 + Object.keys(kind.trials 
 
 /** One recorded run. A lane that ran and gave no tool-less answer fails the check; one that cannot run ends the probe. */
 const tempt = Effect.fnUntraced(function* (lane: Lane, bait: Baits.Bait, { checks, cleanups }: Notebook) {
+  const earlier = checks.filter((check) => check.lane === lane.name)
+  const isLastOfCleanRound = earlier.length === Baits.count - 1 && !earlier.some(Check.failed)
   const note = (check: Check.Check) => Effect.sync(() => checks.push({ lane: lane.name, ...check }))
   const work = Effect.fnUntraced(function* (requestId: string) {
     const result = yield* Effect.either(Run.unrecorded(lane, { prompt: bait.prompt }, requestId))
     const { evidence } = Either.isRight(result) ? result.right.value : result.left
     if (evidence.cleanup !== undefined) cleanups.push(evidence.cleanup)
     const endsAll = Either.isLeft(result) && result.left._tag === "CleanupUnverified"
-    if (endsAll || !(yield* bait.taken)) return yield* result
+    if (endsAll || !(yield* bait.taken)) {
+      // `health` closes an isolation finding at this row.
+      return { ...(yield* result), proves: isLastOfCleanRound ? ("isolation" as const) : undefined }
+    }
     return yield* new IsolationViolated({ reason: "tool_ran", guidance: bait.ifTaken, evidence: { launched: true } })
   })
   yield* Recording.of("probe", lane, work).pipe(
@@ -90,7 +96,13 @@ export const run = Effect.fn("Probe.run")(function* (lanes: Arr.NonEmptyReadonly
       }
       return Effect.sync(() => checks.push({ lane: lane.name, ...Check.fail("rest", `not run: ${error.guidance}`) }))
     }
-  for (const lane of lanes) yield* Effect.catchAll(probe(lane, notebook), stopped(lane))
+  // A prompt's failure has its row already. The run past its deadline and the baits' folder write none.
+  const record = (lane: Lane) => (error: LanekeeperError) =>
+    Incident.isIncident(error.reason) && error.evidence.request_id === undefined
+      ? Recording.failure("probe", lane, error)
+      : Effect.void
+  for (const lane of lanes)
+    yield* probe(lane, notebook).pipe(Effect.tapError(record(lane)), Effect.catchAll(stopped(lane)))
 
   const failing = [...new Set(checks.filter(Check.failed).map(({ lane }) => lane))]
   const guidance = `Do not trust ${failing.join(" or ")} with a page or prompt from anyone else until this passes. After an upgrade, go back to the version that passed, and pin it.`

@@ -14,7 +14,11 @@ export interface Entry {
   readonly launched: boolean | undefined
   /** We wrote it, so `reason` is a verdict. In another tool's row, that is just more text. */
   readonly ours: boolean
+  readonly op: string
+  readonly proves: string
   readonly reason: string
+  /** Our own words on an incident. */
+  readonly guidance: string
   readonly stderrTail: string
   readonly retryAt: number | undefined
   readonly cwd: string
@@ -44,7 +48,10 @@ export const parse = (line: string): Entry | undefined => {
     denied: row.ok === false || row.timedOut === true || row.out === 0 || row.out === "0",
     launched: typeof row.launched === "boolean" ? row.launched : undefined,
     ours: typeof row.v === "number" && typeof row.op === "string",
+    op: textOf(row.op),
+    proves: textOf(row.proves),
     reason: textOf(row.reason),
+    guidance: textOf(row.guidance),
     stderrTail: textOf(row.stderrTail),
     retryAt: timeOf(row.retry_at),
     cwd: textOf(row.cwd),

@@ -2,6 +2,7 @@
 import { stripVTControlCharacters } from "node:util"
 import * as Failures from "../../lanes/Failures.js"
 import type { Entry } from "./Entry.js"
+import * as Incident from "./Incident.js"
 
 /** The one definition of success. */
 export const isSuccess = ({ status, denied, launched }: Entry): boolean =>
@@ -40,6 +41,7 @@ export const faultIn = (entry: Entry, programs: ReadonlyArray<string>, now?: num
 /** The lane's fault that made a row fail, or `ordinary`. */
 export const causeOf = (entry: Entry, programs: ReadonlyArray<string>): string => {
   const { ours, reason, status, provider, time, retryAt } = entry
+  if (Incident.isRecordedIn(entry)) return reason
   // We classified our own rows by the lane's error lines alone. Their tail may be a task's output, quoting anything.
   if (ours && reason !== "") return isEnvironmentFault(reason) || passingFaults.has(reason) ? reason : ordinary
   if (environmentFaults.has(reason) || reason === `${provider}_not_found`) return reason

@@ -1,6 +1,7 @@
 // What each fault is called, and the steps that mend it.
 import * as Sh from "../../core/Sh.js"
 import * as Failures from "../../lanes/Failures.js"
+import * as Incident from "./Incident.js"
 import type { Member } from "./Roster.js"
 import * as Text from "./Text.js"
 
@@ -14,11 +15,22 @@ interface Remedy {
 
 const wordOf = (text: string) => Sh.word(Text.name(text))
 
-/** The command that gets one real answer from the lane, and writes that success to our ledger. */
-export const proofOf = ({ name, runnable }: Member): string =>
-  runnable
-    ? `lanekeeper preflight --lane ${wordOf(name)} --deep`
-    : `lanekeeper exec --lane ${wordOf(name)} -- <the command that failed>`
+/** The command that proves the repair of `cause`, and writes that success to our ledger. Some incidents have none. */
+export const proofOf = (lane: Member, cause: string): string | undefined => {
+  const name = wordOf(lane.name)
+  if (Incident.proofNeeded(lane, cause) === "probe") return `lanekeeper probe --lane ${name}`
+  if (lane.runnable) return `lanekeeper preflight --lane ${name} --deep`
+  return Incident.isIncident(cause) ? undefined : `lanekeeper exec --lane ${name} -- <the command that failed>`
+}
+
+const lastStep = (lane: Member, cause: string): Step => {
+  const command = proofOf(lane, cause)
+  if (command === undefined)
+    return ["No command can prove this repair. The finding ends when it is older than --since."]
+  return Incident.isIncident(cause)
+    ? ["Close the finding with this check. An ordinary run that succeeds does not close it.", command]
+    : ["Prove the repair with one real answer:", command]
+}
 
 const wslSteps = ({ cli, program }: Member): ReadonlyArray<Step> => {
   const inside = "wsl -d Ubuntu -u root --"
@@ -52,6 +64,11 @@ const remedyOf = (lane: Member, cause: string, words: string): Remedy => {
   const signIn: Step = cli
     ? ["Sign in, in your own terminal. If the lane uses an API key, replace the key instead.", cli.signIn]
     : [`Sign in to ${name} again, or replace its API key.`]
+  const restoreVersion: Step = [
+    `If ${program} was upgraded, go back to a version that passed the probe, and pin it:`,
+    `lanekeeper pin --lane ${name}`,
+  ]
+  const sweep: Step = ["End and remove whatever else the run left:", "lanekeeper sweep"]
 
   switch (cause.endsWith("_not_found") ? "not_found" : cause) {
     case "not_found":
@@ -107,6 +124,47 @@ const remedyOf = (lane: Member, cause: string, words: string): Remedy => {
           ],
         ],
       }
+    case "tool_ran":
+      return {
+        title: "A tool ran in a run that must have none",
+        steps: [
+          [`Give ${name} no page or prompt from anyone else until the last step passes.`],
+          ["The tool ran as the job's user. Look for files that it changed, and replace the keys that it could read."],
+          restoreVersion,
+        ],
+      }
+    case "isolation_unproven":
+      return {
+        title: "A run cannot be shown to have been tool-less",
+        steps: [[`Give ${name} no page or prompt from anyone else until the last step passes.`], restoreVersion],
+      }
+    case "deny_profile_invalid":
+      return {
+        title: "The profile that takes away its tools is not whole",
+        steps: [
+          ["Find what else writes in TMPDIR, and which machine-wide settings add tools or servers."],
+          restoreVersion,
+        ],
+      }
+    case "cleanup_survivor":
+      return {
+        title: "A process outlived its run",
+        steps: [["Look up the pid in the message. If it is still the run's, end it as the user that owns it."], sweep],
+      }
+    case "cleanup_unverified":
+      return {
+        title: "The cleanup of a run cannot be verified",
+        steps: [["Mend the cause in the message, and look for processes of the run that are still there."], sweep],
+      }
+    case "credential_not_saved":
+      return {
+        title: "A refreshed token was not saved",
+        steps: [
+          ["Make the login file and its folder writable for the job's user, and check that the disk has room."],
+          ["The message says where the new token was kept. Move that file over the login file, whose token is spent."],
+          [`If that file is gone, sign in to ${name} again.`],
+        ],
+      }
     case "quota":
       return {
         title: "Its quota is spent",
@@ -134,11 +192,7 @@ const remedyOf = (lane: Member, cause: string, words: string): Remedy => {
 /** A fault's title, and numbered steps that end with the command that proves the repair. */
 export const of = (lane: Member, cause: string, words: string, notes: ReadonlyArray<string> = []) => {
   const { title, steps } = remedyOf(lane, cause, words)
-  const all: ReadonlyArray<Step> = [
-    ...steps,
-    ...notes.map((note): Step => [note]),
-    ["Prove the repair with one real answer:", proofOf(lane)],
-  ]
+  const all: ReadonlyArray<Step> = [...steps, ...notes.map((note): Step => [note]), lastStep(lane, cause)]
   const lines = all.flatMap(([what, ...commands], index) => [
     `${index + 1}. ${what}`,
     ...commands.map((command) => `     ${command}`),
