@@ -29,6 +29,14 @@ const connect = async (world, args = []) => {
   return { client, tools, call, errors, pid: transport.pid }
 }
 
+it("refuses a script in place of a model", async () => {
+  const world = makeWorld()
+  world.scripts({ local: "echo {model}" })
+  const { call } = await connect(world)
+  expect(await call("run", { prompt: "hi", model: "m; touch $ROOT/ran" })).toMatchObject({ reason: "usage" })
+  expect(world.exists("ran")).toBe(false)
+})
+
 const stubborn = { thinksMillis: 100_000, mischief: ["daemon", "ignoreSigterm"] }
 const thinking = (world, count = 1) =>
   until(() => world.agy.events().filter(({ name }) => name === "context").length === count)
