@@ -12,12 +12,17 @@ export interface Options {
   readonly stdin?: string
   readonly env?: Environment
   readonly timeout?: Duration.DurationInput
+  /** Ends git, its hooks and its helpers if we die before it has finished. */
+  readonly endsWithUs?: boolean
 }
 
 type Call<A> = (folder: string, args: ReadonlyArray<string>, options?: Options) => Effect.Effect<A, ResourceFailed>
 
 // A git hook that calls us hands these down, and they would point git at the hook's repository.
 const location = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/
+
+// Housekeeping that git has put into the background would be out of the watchdog's reach.
+const inForeground = ["-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"]
 
 const failed = (folder: string, args: ReadonlyArray<string>, how: string) =>
   new ResourceFailed({ reason: "git_failed", guidance: `In ${folder}, git ${args[0]} ${how}.` })
@@ -27,6 +32,16 @@ export const complaint = ({ stderr }: Subprocess.Completed): string =>
   Redact.text(stderr.replace(/^hint:.*$/gm, "").slice(-4000), [])
     .slice(-600)
     .replace(/\.$/, "")
+
+/** The stdout of a call that has ended. Any exit code but 0 is a failure. */
+export const stdoutOf = (
+  folder: string,
+  args: ReadonlyArray<string>,
+  done: Subprocess.Completed,
+): Effect.Effect<string, ResourceFailed> =>
+  done.code === 0
+    ? Effect.succeed(done.stdout)
+    : failed(folder, args, `failed: ${complaint(done) || `exit code ${done.code}`}`)
 
 const make = Effect.map(Host, (host) => {
   const unattended = {
@@ -40,24 +55,21 @@ const make = Effect.map(Host, (host) => {
     LC_ALL: "C",
   }
 
-  const run: Call<Subprocess.Completed> = (folder, args, { stdin, env, timeout = "1 minute" } = {}) =>
+  const run: Call<Subprocess.Completed> = (folder, args, { stdin, env, timeout = "1 minute", endsWithUs } = {}) =>
     Effect.mapError(
       Subprocess.run({
         file: "git",
-        args: ["-C", folder, ...args],
+        args: ["-C", folder, ...(endsWithUs ? inForeground : []), ...args],
         cwd: "/",
         env: { ...unattended, ...env },
         stdin,
         timeout,
+        endsWithUs,
       }),
       ({ how }) => failed(folder, args, how),
     )
   const text: Call<string> = (folder, args, options) =>
-    Effect.flatMap(run(folder, args, options), (done) =>
-      done.code === 0
-        ? Effect.succeed(done.stdout)
-        : failed(folder, args, `failed: ${complaint(done) || `exit code ${done.code}`}`),
-    )
+    Effect.flatMap(run(folder, args, options), (done) => stdoutOf(folder, args, done))
   return { run, text }
 })
 

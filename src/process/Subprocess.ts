@@ -1,5 +1,5 @@
 // A short helper program, such as git, outside the guardian: what it leaves running on purpose stays.
-import { type ChildProcess, spawn } from "node:child_process"
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process"
 import * as Data from "effect/Data"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -8,6 +8,7 @@ import * as Files from "../core/Files.js"
 import type { Environment } from "../core/Host.js"
 import { type Exit, maxOutputBytes } from "../core/Launch.js"
 import * as Proc from "./Proc.js"
+import * as Watchdog from "./Watchdog.js"
 
 export interface Request {
   readonly file: string
@@ -18,6 +19,8 @@ export interface Request {
   readonly stdin?: string | undefined
   /** Gives it no pipes, which a daemon that it starts would hold, and die of once we are gone. */
   readonly silent?: boolean
+  /** Ends it and all that it started if we die before it has finished, even of SIGKILL. It needs its pipes. */
+  readonly endsWithUs?: boolean | undefined
 }
 
 export interface Completed extends Exit {
@@ -33,9 +36,12 @@ const cannotStart = (cause: unknown) => new SubprocessFailed({ how: `could not s
 const event = (child: ChildProcess, name: "exit" | "close") =>
   new Promise<Exit>((resolve) => child.once(name, (code, signal) => resolve({ code, signal })))
 
-const start = ({ file, args, cwd, env, stdin, silent }: Request) => {
+const start = (request: Request) => {
+  const { cwd, env, stdin, silent, endsWithUs } = request
+  const { file, args } = endsWithUs ? Watchdog.around(request) : request
+  const stdio: StdioOptions = endsWithUs ? ["pipe", "pipe", "pipe", "pipe"] : silent ? "ignore" : "pipe"
   // A session of its own has no terminal to prompt on.
-  const child = spawn(file, args, { cwd, env, detached: true, stdio: silent ? "ignore" : "pipe" })
+  const child = spawn(file, args, { cwd, env, detached: true, stdio })
   const output = { stdout: "", stderr: "" }
   const failed = new Promise<SubprocessFailed>((resolve) => {
     child.on("error", (error) => resolve(cannotStart(error)))
@@ -52,8 +58,10 @@ const start = ({ file, args, cwd, env, stdin, silent }: Request) => {
 
 const end = Effect.fnUntraced(function* ({ child, exited }: ReturnType<typeof start>) {
   if (child.pid !== undefined && child.exitCode === null && child.signalCode === null) {
-    // SIGTERM first: git removes its lock files on it.
-    Proc.signalGroup(child.pid, "SIGTERM")
+    // SIGTERM first: git removes its lock files on it. A watchdog sends it when its pipe closes, and reaches further.
+    const watchdog = child.stdio[3]
+    if (watchdog) watchdog.destroy()
+    else Proc.signalGroup(child.pid, "SIGTERM")
     yield* Effect.timeoutOption(Effect.interruptible(Effect.promise(() => exited)), "2 seconds")
     Proc.signalGroup(child.pid, "SIGKILL")
   }
