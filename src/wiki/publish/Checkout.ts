@@ -3,9 +3,10 @@ import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import { ResourceFailed, usage } from "../../core/Errors.js"
-import { complaint, Git, type Options } from "../../process/Git.js"
+import { Git, type Options, stdoutOf } from "../../process/Git.js"
 import type { Completed } from "../../process/Subprocess.js"
 import * as WikiFolder from "../WikiFolder.js"
+import * as StaleLocks from "./StaleLocks.js"
 
 export interface Upstream {
   readonly remote: string
@@ -15,9 +16,7 @@ export interface Upstream {
 
 type Call<A> = (args: ReadonlyArray<string>, options?: Options) => Effect.Effect<A, ResourceFailed>
 
-export interface Checkout {
-  readonly wiki: string
-  readonly gitFolder: string
+export interface Checkout extends StaleLocks.Repository {
   readonly branch: string
   readonly upstream: Upstream | undefined
   readonly run: Call<Completed>
@@ -34,25 +33,28 @@ export const fields = (output: string): ReadonlyArray<string> => output.split("\
 
 export const head = ({ ask }: Checkout) => ask(["rev-parse", "--quiet", "--verify", "HEAD"])
 
-const gitIn = (git: Git["Type"], wiki: string, env: Options["env"]): Pick<Checkout, "run" | "text" | "ask"> => {
-  // Long enough for a slow network, and for the user's hooks.
-  const within = (options?: Options): Options => ({
-    timeout: "5 minutes",
-    ...options,
-    env: { ...env, ...options?.env },
-  })
-  const chomp = (output: string) => output.replace(/\n$/, "")
-  const run: Checkout["run"] = (args, options) => git.run(wiki, args, within(options))
-  return {
-    run,
-    text: (args, options) => Effect.map(git.text(wiki, args, within(options)), chomp),
-    ask: (args, options) =>
-      Effect.flatMap(run(args, options), (done) =>
-        done.code === 0 || done.code === 1
-          ? Effect.succeed(done.code === 0 ? chomp(done.stdout) : undefined)
-          : refuse(`In ${wiki}, git ${args[0]} failed: ${complaint(done)}.`),
-      ),
-  }
+/** The paths that are changed, staged or untracked. */
+export const uncommitted = ({ text }: Checkout): Effect.Effect<ReadonlyArray<string>, ResourceFailed> =>
+  Effect.map(text(["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"]), (output) =>
+    fields(output).map((line) => line.slice(3)),
+  )
+
+/** The commands of ours that may take one of git's locks. */
+const locking = new Set(["commit", "fetch", "merge", "push", "read-tree", "status", "update-index", "update-ref"])
+
+const chomp = (output: string) => output.replace(/\n$/, "")
+
+const callsBy = (wiki: string, run: Checkout["run"]): Pick<Checkout, "run" | "text" | "ask"> => {
+  const text: Checkout["text"] = (args, options) =>
+    run(args, options).pipe(
+      Effect.flatMap((done) => stdoutOf(wiki, args, done)),
+      Effect.map(chomp),
+    )
+  const ask: Checkout["ask"] = (args, options) =>
+    Effect.flatMap(run(args, options), (done) =>
+      done.code === 1 ? Effect.succeed(undefined) : Effect.map(stdoutOf(wiki, args, done), chomp),
+    )
+  return { run, text, ask }
 }
 
 /** A cron account or a CI job often has no name in git. */
@@ -77,7 +79,10 @@ export const open = Effect.fnUntraced(function* (wiki: string) {
   const fs = yield* FileSystem
   const exists = (...parts: ReadonlyArray<string>) => Effect.orElseSucceed(fs.exists(Path.join(...parts)), () => false)
   const git = yield* Git
-  const { run, text, ask } = gitIn(git, wiki, {})
+  // The time is long enough for a slow network, and for the user's hooks.
+  const { run, text, ask } = callsBy(wiki, (args, options) =>
+    git.run(wiki, args, { timeout: "5 minutes", endsWithUs: true, ...options }),
+  )
 
   // Else git would find a repository further up, and pull and push a whole project.
   if (!(yield* exists(wiki, ".git")) || (yield* text(["rev-parse", "--show-toplevel"])) !== wiki) {
@@ -95,7 +100,13 @@ export const open = Effect.fnUntraced(function* (wiki: string) {
 
   const env = { ...(yield* identity(run, "AUTHOR")), ...(yield* identity(run, "COMMITTER")) }
   const upstream = yield* upstreamOf({ ask, text }, branch)
-  const checkout: Checkout = { wiki, gitFolder, branch, upstream, ...gitIn(git, wiki, env) }
+  const commonFolder = Path.resolve(wiki, yield* text(["rev-parse", "--git-common-dir"]))
+  const calls = callsBy(wiki, (args, options) => {
+    const call = run(args, { ...options, env: { ...env, ...options?.env } })
+    if (!locking.has(args[0] ?? "")) return call
+    return Effect.provideService(StaleLocks.noted(gitFolder, call), FileSystem, fs)
+  })
+  const checkout: Checkout = { wiki, gitFolder, commonFolder, branch, upstream, ...calls }
   return checkout
 })
 

@@ -11,12 +11,7 @@ import * as WikiFolder from "../WikiFolder.js"
 import * as Blend from "./Blend.js"
 import * as Checkout from "./Checkout.js"
 import * as Commit from "./Commit.js"
-
-/** Each file's mode and object, as `update-index --index-info` takes them. */
-const filesOf = Effect.fnUntraced(function* ({ text }: Checkout.Checkout, commit: string | undefined) {
-  const rows = commit === undefined ? [] : Checkout.fields(yield* text(["ls-tree", "-r", "-z", commit]))
-  return new Map(rows.map((row) => [row.slice(row.indexOf("\t") + 1), row.slice(0, row.indexOf("\t"))]))
-})
+import * as Trees from "./Trees.js"
 
 const isFile = (blob: string | undefined): blob is string => blob?.startsWith("100") === true
 
@@ -27,9 +22,9 @@ export const tree = Effect.fn("Merge.tree")(function* (
   const { wiki, text } = checkout
   const fs = yield* FileSystem
   const { folder, env } = yield* Checkout.scratch(checkout)
-  const files = yield* Effect.all(Record.map(commits, (commit) => filesOf(checkout, commit)))
+  const files = yield* Effect.all(Record.map(commits, (commit) => Trees.filesOf(checkout, commit)))
   const { base, ours, theirs } = files
-  const taken = new Set([...base.keys(), ...theirs.keys()].filter((path) => base.get(path) !== theirs.get(path)))
+  const taken = new Set(Trees.differences(base, theirs))
   const differs = (path: string) => ours.get(path) !== theirs.get(path)
   const clashes = [...taken].filter((path) => differs(path) && ours.get(path) !== base.get(path))
   const own = new Set(yield* Commit.oursAmong(wiki, commits.base === undefined ? [...ours.keys()] : clashes))
@@ -76,13 +71,5 @@ export const tree = Effect.fn("Merge.tree")(function* (
   for (const path of taken) merged.set(path, theirs.get(path))
   for (const path of new Set(record ? [...clashes, Catalog.file] : clashes)) merged.set(path, yield* resolve(path))
 
-  const rows = [...merged].flatMap(([path, blob]) => (blob === undefined ? [] : [`${blob}\t${path}\0`]))
-  yield* text(["update-index", "-z", "--index-info"], { env, stdin: rows.join("") })
-  // git drops one of a file and a folder of the same name without a word.
-  if (Checkout.fields(yield* text(["ls-files", "-z"], { env })).length !== rows.length) {
-    return yield* Checkout.refuse(
-      `In ${wiki}, a file and a folder clash with the remote's. Run git pull there, then retry.`,
-    )
-  }
-  return yield* text(["write-tree"], { env })
+  return yield* Trees.write(checkout, merged, env)
 }, Effect.scoped)

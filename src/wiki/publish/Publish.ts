@@ -8,7 +8,9 @@ import type * as Report from "../Report.js"
 import * as Sync from "../Sync.js"
 import * as Checkout from "./Checkout.js"
 import * as Commit from "./Commit.js"
+import * as FastForward from "./FastForward.js"
 import * as Remote from "./Remote.js"
+import * as StaleLocks from "./StaleLocks.js"
 
 export interface Request extends Sync.Request {
   readonly message?: string | undefined
@@ -35,6 +37,21 @@ export interface Evidence {
 
 export type Published = Outcome<Data, Evidence>
 
+/** Recovers from a publish that was cut short, merges the remote's branch, and gives that branch's commit. */
+const bringUpToDate = Effect.fnUntraced(function* (checkout: Checkout.Checkout, push: boolean, message: string) {
+  yield* StaleLocks.remove(checkout)
+  yield* FastForward.resume(checkout)
+  if (checkout.upstream === undefined) return undefined
+  // A publish that does not push can do without the remote.
+  const theirs = yield* Effect.catchIf(
+    Remote.fetch(checkout, checkout.upstream),
+    ({ reason }) => !push && reason !== "remote_rewritten",
+    ({ guidance }) => Effect.as(Effect.logWarning(guidance), undefined),
+  )
+  yield* Remote.catchUp(checkout, theirs, message)
+  return theirs
+})
+
 /** Up to date, then the sync, the commit and the push. */
 export const run = Effect.fn("Publish.run")(
   function* (request: Request) {
@@ -47,12 +64,7 @@ export const run = Effect.fn("Publish.run")(
         `In ${job.wiki}, the branch ${branch} has no upstream, and there is no remote named origin. Add one, or use --no-push.`,
       )
     }
-    if (upstream && !dryRun) {
-      const theirs = yield* Effect.catchAll(Remote.fetch(checkout, upstream), (error) =>
-        push ? error : Effect.as(Effect.logWarning(error.guidance), undefined),
-      )
-      yield* Remote.catchUp(checkout, theirs, message)
-    }
+    const theirs = dryRun ? undefined : yield* bringUpToDate(checkout, push, message)
 
     const { synced, failure } = yield* Sync.perform(job)
     const { cleanup } = synced.evidence
@@ -80,7 +92,7 @@ export const run = Effect.fn("Publish.run")(
       const tip = yield* Checkout.head(checkout)
       const commit = (made && tip) || null
       if (!push || upstream === undefined || tip === undefined) return outcome(commit, false, ignored)
-      const pushing = Remote.push(checkout, upstream, message)
+      const pushing = Remote.push(checkout, upstream, theirs, message)
       return outcome(commit, yield* Effect.mapError(pushing, within(outcome(commit, false, ignored))), ignored)
     })
     // The pages are published whatever stopped the summaries, and a sign-in is no failure of the publish.

@@ -1,20 +1,23 @@
 // Fetching and pushing the one branch. Nothing is ever forced.
+import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
-import { ResourceFailed } from "../../core/Errors.js"
+import { type InvalidInput, ResourceFailed } from "../../core/Errors.js"
 import * as Progress from "../../core/Progress.js"
 import { complaint } from "../../process/Git.js"
+import type { Completed } from "../../process/Subprocess.js"
 import * as Checkout from "./Checkout.js"
 import * as Commit from "./Commit.js"
+import * as FastForward from "./FastForward.js"
 import * as Merge from "./Merge.js"
+import * as Rewritten from "./Rewritten.js"
+import * as Trees from "./Trees.js"
 
 // Not FETCH_HEAD, which an editor's own fetch may overwrite at any moment.
 const fetched = "refs/worktree/lanekeeper-upstream"
 
 const unreachable = "git is never allowed to prompt, so it needs an SSH key or a credential helper."
 
-/** The remote branch's commit, if it has one yet. */
-export const fetch = Effect.fnUntraced(function* (checkout: Checkout.Checkout, { remote, ref }: Checkout.Upstream) {
-  yield* Progress.report("fetch")
+const download = Effect.fnUntraced(function* (checkout: Checkout.Checkout, { remote, ref }: Checkout.Upstream) {
   const flags = ["--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules"]
   const done = yield* checkout.run(["fetch", ...flags, "--", remote, `+${ref}:${fetched}`])
   if (done.code === 0) return yield* checkout.text(["rev-parse", "--verify", fetched])
@@ -22,59 +25,84 @@ export const fetch = Effect.fnUntraced(function* (checkout: Checkout.Checkout, {
   return yield* Checkout.refuse(`In ${checkout.wiki}, git fetch failed: ${complaint(done)}. ${unreachable}`)
 })
 
+/** The remote branch's commit, if it has one yet. Fails if commits that we still have were removed from it. */
+export const fetch = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  upstream: Checkout.Upstream,
+): Effect.fn.Return<string | undefined, ResourceFailed, FileSystem> {
+  yield* Progress.report("fetch")
+  const seen = yield* Rewritten.lastSeen(checkout, upstream)
+  const theirs = yield* download(checkout, upstream)
+  yield* Rewritten.check(checkout, upstream, seen, theirs)
+  if (theirs !== undefined) yield* Rewritten.remember(checkout, upstream, theirs)
+  return theirs
+})
+
 const join = Effect.fnUntraced(function* (checkout: Checkout.Checkout, ours: string, theirs: string) {
   const { text, ask } = checkout
   const base = yield* ask(["merge-base", ours, theirs])
   const tree = yield* Merge.tree(checkout, { base, ours, theirs })
   if (base === ours && tree === (yield* text(["rev-parse", `${theirs}^{tree}`]))) return theirs
-  const signed = (yield* ask(["config", "--bool", "commit.gpgSign"])) === "true" ? ["-S"] : []
-  const parents = base === ours ? ["-p", theirs] : ["-p", ours, "-p", theirs]
-  return yield* text(["commit-tree", ...signed, ...parents, "-m", "Merge the edits made elsewhere", tree])
+  const parents = base === ours ? [theirs] : [ours, theirs]
+  return yield* Trees.commit(checkout, tree, parents, "Merge the edits made elsewhere")
 })
 
-/** Brings `theirs` into the checkout. What an earlier run left of our files is committed first, with `message`. */
+/**
+ * Brings `theirs` into the checkout, and gives the checkout's commit, which holds it. What an earlier run left of our
+ * files is committed first, with `message`.
+ */
 export const catchUp = Effect.fn("Remote.catchUp")(function* (
   checkout: Checkout.Checkout,
   theirs: string | undefined,
   message: string,
-) {
-  if (theirs === undefined) return
+): Effect.fn.Return<string | undefined, ResourceFailed | InvalidInput, FileSystem> {
   const before = yield* Checkout.head(checkout)
-  if (before !== undefined && (yield* checkout.ask(["merge-base", before, theirs])) === theirs) return
+  if (theirs === undefined || theirs === before) return before
+  if (before !== undefined && (yield* checkout.ask(["merge-base", before, theirs])) === theirs) return before
   yield* Commit.run(checkout, message)
   const ours = yield* Checkout.head(checkout)
   const target = ours === undefined ? theirs : yield* join(checkout, ours, theirs)
-  const done = yield* checkout.run(["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", target])
-  if (done.code === 0) return
-  return yield* Checkout.refuse(
-    `Cannot bring ${checkout.wiki} up to date, and nothing in it was lost. git says: ${complaint(done)}.`,
-  )
+  yield* FastForward.run(checkout, ours, target)
+  return target
 })
+
+const pushFailed = ({ wiki }: Checkout.Checkout, done: Completed, refusal: string | undefined) => {
+  // git dies with 128 when it cannot reach the remote, and exits 1 when that or a hook says no.
+  const rejected = done.code === 1 || /\b403\b|Permission to .* denied/.test(done.stderr)
+  const why = complaint({ ...done, stderr: `${refusal ?? ""}\n${done.stderr}` })
+  return new ResourceFailed({
+    reason: rejected ? "push_rejected" : "git_failed",
+    guidance: `The push ${rejected ? "was rejected" : "failed"}: ${why}. ${rejected ? "" : `${unreachable} `}The commit is safe in ${wiki}, and nothing was forced. Mend the cause and publish again: no summary is paid for twice.`,
+  })
+}
 
 const rounds = 3
 
-/** Whether there was anything to push. An edit that reached the remote since our fetch is merged first. */
+/** Whether there was anything to push. An edit that reached the remote since we fetched `known` is merged first. */
 export const push = Effect.fn("Remote.push")(function* (
   checkout: Checkout.Checkout,
   upstream: Checkout.Upstream,
+  known: string | undefined,
   message: string,
-) {
-  const flags = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
+): Effect.fn.Return<boolean, ResourceFailed | InvalidInput, FileSystem> {
+  const { remote, ref } = upstream
+  let theirs = known
   for (let round = 1; ; round++) {
+    const ours = yield* catchUp(checkout, theirs, message)
+    if (ours === undefined) return false
     yield* Progress.report("push")
-    const done = yield* checkout.run(["push", ...flags, "--", upstream.remote, `HEAD:${upstream.ref}`])
-    if (done.code === 0) return !/^=\t/m.test(done.stdout)
-    const refusal = /^!\t.*\t(.*)$/m.exec(done.stdout)?.[1]
-    if (round < rounds && refusal?.startsWith("[rejected]")) {
-      yield* catchUp(checkout, yield* fetch(checkout, upstream), message)
-      continue
+    // A plain push would also succeed on a remote that was rewound since the fetch, and undo the purge. The lease
+    // forbids that. It cannot force anything, because `ours` holds the commit that the remote must have.
+    const lease = `--force-with-lease=${ref}:${theirs ?? ""}`
+    const flags = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no", lease]
+    const done = yield* checkout.run(["push", ...flags, "--", remote, `${ours}:${ref}`])
+    if (done.code === 0) {
+      yield* Rewritten.remember(checkout, upstream, ours)
+      return !/^=\t/m.test(done.stdout)
     }
-    // git dies with 128 when it cannot reach the remote, and exits 1 when that or a hook says no.
-    const rejected = done.code === 1 || /\b403\b|Permission to .* denied/.test(done.stderr)
-    const why = complaint({ ...done, stderr: `${refusal ?? ""}\n${done.stderr}` })
-    return yield* new ResourceFailed({
-      reason: rejected ? "push_rejected" : "git_failed",
-      guidance: `The push ${rejected ? "was rejected" : "failed"}: ${why}. ${rejected ? "" : `${unreachable} `}The commit is safe in ${checkout.wiki}, and nothing was forced. Mend the cause and publish again: no summary is paid for twice.`,
-    })
+    const refusal = /^!\t.*\t(.*)$/m.exec(done.stdout)?.[1]
+    const latest = refusal === undefined ? theirs : yield* fetch(checkout, upstream)
+    if (latest === theirs || round === rounds) return yield* pushFailed(checkout, done, refusal)
+    theirs = latest
   }
 })
