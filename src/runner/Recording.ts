@@ -11,7 +11,6 @@ import { type Cleanup, type LanekeeperError, within } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { Account, Usage } from "../lanes/Lane.js"
-import * as Cleanups from "../process/Cleanups.js"
 import * as Guardian from "../process/Guardian.js"
 import { Ledger, type Row } from "../state/Ledger.js"
 import * as Incident from "./upkeep/Incident.js"
@@ -59,6 +58,10 @@ const statusOf = (error: LanekeeperError): Row["status"] => {
   return error._tag === "TimedOut" ? 124 : "error"
 }
 
+const adviceOf = ({ guidance, command, _tag }: LanekeeperError): string =>
+  // The command that restores a token names its files. For any other incident, `health` has steps of its own.
+  _tag === "ResourceFailed" && command !== null ? `${guidance} ${command}` : guidance
+
 const ofError = (error: LanekeeperError, now: number): Finding => ({
   status: statusOf(error),
   ok: false,
@@ -66,7 +69,7 @@ const ofError = (error: LanekeeperError, now: number): Finding => ({
   timedOut: error._tag === "TimedOut" || error.reason === "auth_canary_timeout",
   out: 0,
   reason: error.reason,
-  guidance: Incident.isIncident(error.reason) ? error.guidance : undefined,
+  guidance: Incident.isIncident(error.reason) ? adviceOf(error) : undefined,
   stderrTail: Predicate.isString(error.evidence.stderr_tail) ? error.evidence.stderr_tail : undefined,
   retry_at: after(now, error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined),
 })
@@ -105,17 +108,17 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
 
   // An interrupted run has no error in which to report what it left, so the guardian's verdict is taken here.
   const witness = yield* Guardian.Witness
-  const unclean = yield* Ref.make<Cleanup | undefined>(undefined)
+  const leftBehind = yield* Ref.make<LanekeeperError | undefined>(undefined)
   const noteCleanup = (cleanup: Cleanup) =>
-    Effect.zipRight(Cleanups.isClean(cleanup) ? Effect.void : Ref.set(unclean, cleanup), witness(cleanup))
+    Ref.update(leftBehind, (known) => known ?? Guardian.errorOf(cleanup)).pipe(Effect.zipRight(witness(cleanup)))
   const witnessed = Effect.provideService(work(request_id), Guardian.Witness, noteCleanup)
 
   const append = Effect.fnUntraced(
     function* (ended: Exit.Exit<Recorded<A>, E>) {
-      const left = yield* unclean
+      const left = yield* leftBehind
       const exit: Exit.Exit<Recorded<A>, LanekeeperError> = left === undefined
         ? ended
-        : Exit.fail(within({ evidence: { launched: true } })(Guardian.notClean(left)))
+        : Exit.fail(within({ evidence: { launched: true } })(left))
       const now = yield* Clock.currentTimeMillis
       const finding = Exit.isFailure(exit) ? ofCause(exit.cause, now) : ofSuccess(exit.value, now)
       if (finding === undefined) return

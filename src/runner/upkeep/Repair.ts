@@ -161,7 +161,7 @@ const remedyOf = (lane: Member, cause: string, words: string): Remedy => {
         title: "A refreshed token was not saved",
         steps: [
           ["Make the login file and its folder writable for the job's user, and check that the disk has room."],
-          ["The message says where the new token was kept. Move that file over the login file, whose token is spent."],
+          ["The message says where the new token was kept. Put it into the login file, whose own token may be spent."],
           [`If that file is gone, sign in to ${name} again.`],
         ],
       }
