@@ -21,30 +21,31 @@ export class JobControl extends Context.Reference<JobControl>()("lanekeeper/JobC
   defaultValue: (): Service => ({ register: () => Effect.void, suspendedMillis: Effect.succeed(0) }),
 }) {}
 
-/** The handler is gone once this completes, so the signal has its default action again. */
-const stopRequested: Effect.Effect<void> = Effect.async((resume) => {
-  const onSignal = () => resume(Effect.void)
-  process.once("SIGTSTP", onSignal)
-  return Effect.sync(() => process.off("SIGTSTP", onSignal))
-})
-
-// The call returns when we are continued. Unlike SIGSTOP, SIGTSTP is discarded where no shell could continue us.
-const stopSelf = Effect.sync(() => process.kill(process.pid, "SIGTSTP"))
-
 /** Handles SIGTSTP for the whole process, until the scope closes. */
 export const make: Effect.Effect<Service, never, Scope.Scope> = Effect.gen(function* () {
   const runs = new Set<Run>()
   let suspendedMillis = 0
 
+  const stopRequested = yield* Effect.makeLatch()
+  const onSignal = () => stopRequested.unsafeOpen()
+  const handleSignal = Effect.sync(() => process.on("SIGTSTP", onSignal))
+  const restoreDefault = Effect.sync(() => process.off("SIGTSTP", onSignal))
+  yield* Effect.acquireRelease(handleSignal, () => restoreDefault)
+
+  // The default action applies only while the runs are suspended, so a quick second Ctrl-Z cannot stop us alone.
   const stopTogether = Effect.gen(function* () {
     const stoppedAt = yield* RunClock.monotonicMillis
     for (const run of runs) yield* run.suspend
-    yield* stopSelf
+    yield* restoreDefault
+    // The call returns when we are continued. Unlike SIGSTOP, SIGTSTP is discarded where no shell could continue us.
+    process.kill(process.pid, "SIGTSTP")
+    yield* stopRequested.close
+    yield* handleSignal
     for (const run of runs) yield* run.resume
     const continuedAt = yield* RunClock.monotonicMillis
     suspendedMillis += continuedAt - stoppedAt
   })
-  yield* Effect.forkScoped(Effect.forever(Effect.zipRight(stopRequested, stopTogether)))
+  yield* Effect.forkScoped(Effect.forever(stopRequested.whenOpen(stopTogether)))
 
   return {
     register: (run) =>

@@ -9,7 +9,7 @@ import { binary, makeWorld, until } from "../support/World.js"
 
 const isStopped = (pid) => /\) T /.test(Fs.readFileSync(`/proc/${pid}/stat`, "latin1"))
 
-/** Starts the binary in a process group of its own, as a shell does. The kernel stops no group that has no parent. */
+/** Starts the binary in a process group of its own, as a shell does. The kernel discards SIGTSTP in an orphaned group. */
 const startJob = (world, args) => {
   const line = ["-e", "setpgrp; exec @ARGV", process.execPath, binary, ...args]
   const job = spawn("perl", line, { cwd: world.root, env: { ...world.env, PATH }, stdio: "ignore" })
@@ -17,9 +17,15 @@ const startJob = (world, args) => {
   return { job, code: once(job, "close").then(([code]) => code) }
 }
 
+/** Waits without a pause, so that the next signal comes at the earliest moment. */
+const spinUntil = (condition) => {
+  const giveUpAt = Date.now() + 30_000
+  while (!condition()) if (Date.now() > giveUpAt) throw new Error(`It never held that ${condition}`)
+}
+
 const pressCtrlZ = (job, pids) => {
   job.kill("SIGTSTP")
-  return until(() => [job.pid, ...pids].every(isStopped))
+  spinUntil(() => [job.pid, ...pids].every(isStopped))
 }
 
 it("stops and continues every process of the run with us, and cleans up a stopped run when we are killed", async () => {
@@ -29,11 +35,13 @@ it("stops and continues every process of the run with us, and cleans up a stoppe
   await until(child.isReady)
   const pids = [child.pidOf("child"), child.pidOf("left")]
 
-  await pressCtrlZ(job, pids)
-  job.kill("SIGCONT")
-  await until(() => !pids.some(isStopped))
+  pressCtrlZ(job, pids)
+  for (let round = 0; round < 50; round++) {
+    job.kill("SIGCONT")
+    spinUntil(() => !pids.some(isStopped))
+    pressCtrlZ(job, pids)
+  }
 
-  await pressCtrlZ(job, pids)
   job.kill("SIGKILL")
   await until(() => Fs.readdirSync(world.tmp).length === 0)
   expect(child.survivors()).toEqual([])
@@ -43,11 +51,12 @@ it("does not count the time for which a run was stopped against its limits", asy
   const suspended = async (argsFor) => {
     const world = makeWorld()
     // The last sleep outlasts the second in which we catch up after any stop.
-    const script = `cd "${world.root}"; echo $$ > draft; mv draft pid; exec perl -e '$pause = sub { select undef, undef, undef, shift }; $pause->(0.01) until -e "go"; $pause->(1.5); print "done"'`
+    const waits = 'select(undef, undef, undef, 0.01) until -e "go"; select(undef, undef, undef, 1.5); print "done"'
+    const script = `cd "${world.root}"; echo $$ > draft; mv draft pid; exec perl -e '${waits}'`
     world.scripts({ slow: script })
     const { job, code } = startJob(world, argsFor(script))
     await until(() => world.exists("pid"))
-    await pressCtrlZ(job, [Number(world.read("pid"))])
+    pressCtrlZ(job, [Number(world.read("pid"))])
     await new Promise((resolve) => setTimeout(resolve, 4000))
     world.write("go", "")
     job.kill("SIGCONT")
