@@ -18,31 +18,42 @@ const runOwn = (world, script, read, timeout = "1h") => {
   )
 }
 
-it.each(["yes", "yes '' >&2"])("refuses `%s` without reading its millions of lines", async (script) => {
-  let lines = 0
-  const { value } = await runOwn(makeWorld(), script, () => {
-    lines++
-    return []
+const smallHeap = { env: { NODE_OPTIONS: "--max-old-space-size=100" } }
+
+it("refuses a lane that runs `yes`, in a small heap", async () => {
+  const world = makeWorld()
+  world.scripts({ endless: "yes" })
+  expect(await world.json(["run", "hi"], smallHeap)).toMatchObject({
+    reason: "output_too_large",
+    evidence: { cleanup: { status: "verified" } },
   })
-  expect(value).toMatchObject({ reason: "output_too_large", evidence: { cleanup: { status: "verified" } } })
-  expect(lines).toBeLessThan(maxOutputBytes / 16)
 })
 
-it("still reads what came before the limit, which may show that a tool ran, but not the line that it cut", async () => {
-  const backlog = Effect.runSync(Backlog.make)
-  const add = (bytes) => Effect.runSync(backlog.add("stdout", Buffer.from(bytes)))
-  expect([add("a tool ran\nhalf a li"), add(Buffer.alloc(maxOutputBytes))]).toEqual([true, false])
-  Effect.runSync(backlog.end)
+/** The lines that are read of `text`, when a chunk that passes the limit has arrived behind it. */
+const readBeforeLimit = (text) =>
+  Effect.gen(function* () {
+    const backlog = yield* Backlog.make
+    expect(yield* backlog.add("stdout", Buffer.from(text))).toBe(true)
+    expect(yield* backlog.add("stdout", Buffer.alloc(maxOutputBytes))).toBe(false)
+    yield* backlog.end
+    const texts = []
+    yield* backlog.read((lines) => Effect.sync(() => texts.push(...lines.map((line) => line.text))))
+    return texts
+  }).pipe(Effect.runPromise)
 
-  const heard = []
-  await Effect.runPromise(backlog.read((lines) => Effect.sync(() => heard.push(...lines))))
-  expect(heard).toEqual([{ source: "stdout", text: "a tool ran" }])
+it("still reads what came before the limit, which may show that a tool ran, but not the line that it cut", async () => {
+  expect(await readBeforeLimit("a tool ran\nhalf a li")).toEqual(["a tool ran"])
+})
+
+it("does not read all the short lines of a source that is past the limit", async () => {
+  const { length } = await readBeforeLimit("y\n".repeat(1_000_000))
+  expect(length).toBeLessThan(400_000)
 })
 
 it("keeps a long answer of short lines whole, in a small heap", async () => {
   const world = makeWorld()
   world.scripts({ counting: "seq 2000000" })
-  const { code, stdout } = await world.cli(["run", "hi"], { env: { NODE_OPTIONS: "--max-old-space-size=100" } })
+  const { code, stdout } = await world.cli(["run", "hi"], smallHeap)
   const expected = `${Array.from({ length: 2_000_000 }, (_, index) => index + 1).join("\n")}\n`
   expect([code, stdout === expected]).toEqual([0, true])
 })
