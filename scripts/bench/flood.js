@@ -14,7 +14,7 @@ const floods = [
   ["`yes` on stderr", "yes >&2"],
   ["Empty lines on stderr", "yes '' >&2"],
   ["One endless line on stderr", "cat /dev/zero >&2"],
-  ["`yes` on both, ignoring SIGTERM", "trap '' TERM; yes >&2 & yes"],
+  ["`yes` on both, ignoring SIGTERM for a grace of 1 s", "trap '' TERM; yes >&2 & yes"],
 ]
 
 const answers = [
