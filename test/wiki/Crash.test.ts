@@ -62,6 +62,13 @@ const onBranchLocked = (site, script) =>
     `while read -r _ _ ref; do if [ "$1 $ref" = "prepared refs/heads/main" ]; then ${script}; fi; done`,
   )
 
+/** Puts a script in git's place. It is given the line of shell that runs the real one. */
+const wrapGit = (site, script) => {
+  const git = Fs.realpathSync(site.path("bin/git"))
+  Fs.rmSync(site.path("bin/git"))
+  site.hook("bin/git", script(`'${git}' "$@"`))
+}
+
 const expectRecovery = async (site, status = "") => {
   expect(await site.publish()).toMatchObject({ data: { pushed: true, conflicts: [] } })
   expect([site.read("wiki/c.md"), site.published("page-01.md"), site.status()]).toEqual(["new c\n", "Changed", status])
@@ -100,10 +107,7 @@ it("removes its own locks, and keeps what was edited here and on the remote afte
 it("tells an edit made after the crash from the files that it had put in place", async () => {
   const site = await siteWithIncoming()
   // The index learns of the files only after they have been renamed into place.
-  const git = Fs.realpathSync(site.path("bin/git"))
-  Fs.rmSync(site.path("bin/git"))
-  const isPlaced = `[ -e '${site.path("wiki/added.md")}' ]`
-  site.hook("bin/git", `if ${isPlaced}; then ${hangOnce(site)}; fi\nexec '${git}' "$@"`)
+  wrapGit(site, (git) => `if [ -e '${site.path("wiki/added.md")}' ]; then ${hangOnce(site)}; fi\nexec ${git}`)
   await crash(site, "SIGKILL")
   site.change("wiki", { "a.md": "new", "added.md": "new\nand mine\n" })
   site.git("wiki", "checkout", "--", "c.md")
@@ -111,19 +115,26 @@ it("tells an edit made after the crash from the files that it had put in place",
   expect([site.read("wiki/a.md"), site.read("wiki/added.md")]).toEqual(["new", "new\nand mine\n"])
 })
 
-it("overwrites neither an edit made during the checkout nor an ignored file", async () => {
+it.each(["c.md", "gone.md"])("keeps an edit of %s that comes after git has found the way clear", async (name) => {
   const site = await siteWithIncoming()
-  site.write("wiki/.git/info/exclude", "added.md\n")
-  site.write("wiki/added.md", "Ignored")
-  onCheckout(site, `[ -e '${site.path("mended")}' ] || echo Edited > '${site.path("wiki/c.md")}'`)
-  expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining("c.md") })
-  expect(site.read("wiki/c.md")).toBe("Edited\n")
+  const edit = `echo Edited > '${site.path("wiki", name)}'`
+  wrapGit(site, (git) => `${git} || exit\ncase "$*" in *--dry-run*) ${edit};; esac`)
+  expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining(name) })
+  expect(site.read(`wiki/${name}`)).toBe("Edited\n")
+})
 
-  site.write("mended", "")
-  site.git("wiki", "checkout", "--", "c.md")
+it("writes over no ignored file and through no ignored link, but accepts a file that is up to date", async () => {
+  const site = await siteWithIncoming()
+  site.onTheWeb({ "linked/a.md": "new\n" })
+  site.write("wiki/.git/info/exclude", "added.md\nlinked\n")
+  site.change("wiki", { "added.md": "Ignored", "c.md": "new c\n" })
+  Fs.symlinkSync(site.tmp, site.path("wiki/linked"))
   expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining("added.md") })
   expect(site.read("wiki/added.md")).toBe("Ignored")
   Fs.rmSync(site.path("wiki/added.md"))
+  expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining("linked") })
+  expect(Fs.readdirSync(site.tmp)).toEqual([])
+  Fs.rmSync(site.path("wiki/linked"))
   await expectRecovery(site)
 })
 
