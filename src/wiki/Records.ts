@@ -119,10 +119,9 @@ const byKey = <A>(map: ReadonlyMap<string, A>) => [...map].sort(([a], [b]) => (a
 /** One row for each file, and what is younger than 90 days of the rest. */
 export const render = ({ entries, deleted, spares }: Records, now: number): string => {
   const inUse = new Set([...entries.values()].map(({ summary }) => (isExcerpt(summary) ? undefined : summary?.of)))
-  const forgotten = new Set([...deleted.values()].flatMap(({ forget }) => forget ?? []))
   const past = [
     ...byKey(deleted).map(([, removal]) => removal),
-    ...byKey(spares).flatMap(([of, spare]) => (inUse.has(of) || forgotten.has(of) ? [] : [spare])),
+    ...byKey(spares).flatMap(([of, spare]) => (inUse.has(of) ? [] : [spare])),
   ]
   const rows = [...byKey(entries).map(([, entry]) => ordered(entry)), ...past.filter(({ at }) => now - at < keptMillis)]
   return Files.toLines(rows.map(toRow))

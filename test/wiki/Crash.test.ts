@@ -41,7 +41,7 @@ const crash = async (site, how) => {
 const siteWithIncoming = async () => {
   const site = makeSite()
   site.onTheWeb({ "a.md": "old a\n", "b.md": "old b\n", "c.md": "old c\n", "gone.md": "old\n" })
-  await site.publish()
+  site.git("wiki", "pull")
   site.onTheWeb({ "a.md": "new a\n", "b.md": "new b\n", "c.md": "new c\n", "gone.md": null, "added.md": "new\n" })
   site.change("docs", { "page-01.md": "Changed" })
   return site
@@ -141,7 +141,7 @@ it("writes over no ignored file and through no ignored link, but accepts a file 
 it("takes links, modes, and files and folders that trade places from the remote, as git merge does", async () => {
   const site = makeSite()
   site.onTheWeb({ name: "A file", "run.sh": "true" })
-  await site.publish()
+  site.git("wiki", "pull")
   const pushFromTheWeb = (files) => {
     site.git("web", "pull")
     site.git("web", "rm", "-r", "name")

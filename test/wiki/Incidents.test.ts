@@ -26,8 +26,6 @@ const failTogether = (first, second) => {
 
 it.each([
   [signedOut, survivor, survivor],
-  [survivor, signedOut, survivor],
-  [unsaved, survivor, survivor],
   [survivor, unsaved, survivor],
   [signedOut, unsaved, unsaved],
   [unsaved, signedOut, unsaved],

@@ -1,7 +1,7 @@
 // A link in DOCS is judged by its target.
 import * as Fs from "node:fs"
 import { expect, it } from "vitest"
-import { publishedSite } from "../support/GitSite.js"
+import { makeSite } from "../support/GitSite.js"
 import { scriptModel, sync, withPages } from "../support/Wiki.js"
 import { makeWorld } from "../support/World.js"
 
@@ -73,7 +73,7 @@ it("removes an earlier copy with all its summaries, even when the lane is signed
 })
 
 it("does not get such a summary back from another machine's record", async () => {
-  const site = await publishedSite()
+  const site = makeSite()
   scriptModel()
   site.write("docs/notes.md", secret)
   await site.publish({ lane: "agy" })

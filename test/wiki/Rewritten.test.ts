@@ -30,8 +30,8 @@ it("stays stopped after a rewind, until its command is run, which keeps everyone
   rewind(site)
   const before = [site.git("wiki", "rev-parse", "HEAD"), site.status()]
 
-  expect(await site.publish()).toMatchObject(stopped)
   site.git("wiki", "fetch")
+  expect(await site.publish()).toMatchObject(stopped)
   expect(await site.publish({ push: false })).toMatchObject(stopped)
   site.onTheWeb({ "Home.md": "Written after the purge" })
   const third = await site.publish()
@@ -47,13 +47,15 @@ it("stays stopped after a rewind, until its command is run, which keeps everyone
   expect(site.git("wiki", "for-each-ref", "--format=%(objectname)", "refs/heads/before-*")).toBe(before[0])
 })
 
-it("stops in a clone that never published, after its owner fetched the new history", async () => {
+it("stops in clones that never published, after their owner's fetch or with no reflog", async () => {
   const site = await leakySite()
   site.git("", "clone", "remote", "other")
+  site.git("", "clone", "--config", "core.logAllRefUpdates=false", "remote", "no-reflog")
   rewind(site)
   site.onTheWeb({ "Home.md": "Written after the purge" })
   site.git("other", "fetch")
-  expect(await site.publish({ out: site.path("other") })).toMatchObject(stopped)
+  for (const clone of ["other", "no-reflog", "no-reflog"])
+    expect(await site.publish({ out: site.path(clone) })).toMatchObject(stopped)
   expect(remoteHistory(site)).not.toContain("hunter2")
 })
 
