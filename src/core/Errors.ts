@@ -86,6 +86,7 @@ export class LaneUnavailable extends Schema.TaggedError<LaneUnavailable>()("Lane
       "credits_depleted",
       "model_invalid",
       "canary_failed",
+      "sign_in_unsupported",
     ),
   ),
 }) {

@@ -20,7 +20,7 @@ const withFile = <A>(path: string, use: (fd: number) => A): A => {
   }
 }
 
-/** Only the keys that name a lane are read. Every other command checks the whole file. */
+/** Only the keys that name a lane and its account are read. Every other command checks the whole file. */
 const rosterOf = (user: Places.User, named: string | undefined): Roster.Roster => {
   // The error of a missing file would quote all of it.
   if (named?.trimStart().startsWith("{"))
@@ -29,16 +29,20 @@ const rosterOf = (user: Places.User, named: string | undefined): Roster.Roster =
   const config = objectIn((named || existsSync(path) ? readFileSync(path, "utf8").trim() : "") || "{}")
   if (config === undefined) throw new Error(`${path} is not a JSON object`)
   const lanes = Object.entries(fieldsOf(config.lanes)).map(([name, value]) => {
-    const { kind, bin, command, disabled } = fieldsOf(value)
+    const { kind, bin, command, disabled, token_file, env, pass_env } = fieldsOf(value)
+    const tokenFile = textOf(token_file).trim()
     const settings: Roster.Settings = {
       kind: textOf(kind) || undefined,
       bin: textOf(bin),
       command: command === undefined ? undefined : listOf(command).map(textOf),
       disabled: disabled === true,
+      token_file: tokenFile ? Places.expand(user, tokenFile, Path.dirname(path)) : undefined,
+      env: Object.fromEntries(Object.entries(fieldsOf(env)).map(([variable, text]) => [variable, textOf(text)])),
+      pass_env: listOf(pass_env).map(textOf),
     }
     return [name, settings] as const
   })
-  return Roster.of(Object.fromEntries(lanes))
+  return Roster.of(Object.fromEntries(lanes), user)
 }
 
 const tailBytes = 16 * 1024

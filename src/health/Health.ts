@@ -4,6 +4,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
 import { Config } from "../core/Config.js"
+import { Host } from "../core/Host.js"
 import { timeOf } from "../core/IsoTime.js"
 import type { Concern, Outcome } from "../core/Result.js"
 import type * as Options from "../options/Health.js"
@@ -52,7 +53,7 @@ const elsewhere =
   "The last step writes to lanekeeper's own ledger. If that is not among those given, run the lane's usual job once too."
 
 export const run = Effect.fn("Health.run")(function* (request: typeof Options.Health.Type) {
-  const roster = Roster.of((yield* Config).lanes)
+  const roster = Roster.of((yield* Config).lanes, yield* Host)
   const paths = Arr.ensure(request.ledger ?? [])
   const now = timeOf(request.now) ?? (yield* Clock.currentTimeMillis)
   const from = Math.max(0, now - Duration.toMillis(request.since ?? Duration.days(1)))

@@ -20,6 +20,7 @@ const opening = new RegExp(
     /We['’]re currently experiencing |Missing environment variable: `|Missing optional dependency @openai/,
     /\[?API Error: |Invalid API key ·|Not logged in ·|Credit balance is too low|Failed to authenticate\./,
     /Claude (?:AI )?usage limit reached|(?:\d-hour|Session|Weekly) limit reached|claude native binary /,
+    /Not logged in\. Run `codex login`/,
     /OAuth token (?:has expired|revoked)|There['’]s an issue with the selected model/,
     /(?:TerminalQuota|RetryableQuota|IneligibleTier|ModelNotFound)Error: |Error (?:authenticating|when talking to Gemini)/,
     /Attempt \d+ failed(?: with status|\. Retrying|: You have)|When using Gemini API|Please set an Auth method/,

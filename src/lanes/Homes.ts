@@ -17,6 +17,9 @@ export interface Places {
 /** Where macOS looks for the keychain, from a home folder. */
 export const keychains = "Library/Keychains"
 
+/** The home in a run's folder. */
+export const inRun = (folder: string): string => Path.join(folder, "home")
+
 export const file = (path: string, content: string): Entry => ({ _tag: "File", path, content })
 
 const body = (entry: Entry) => (entry._tag === "File" ? entry.content : entry._tag === "Link" ? entry.target : "")

@@ -26,10 +26,9 @@ export interface Kind {
   readonly program: string
   /** How to ask for its version, and the oldest that may run. Without it, only the hash tells builds apart. */
   readonly version?: { readonly args: ReadonlyArray<string>; readonly minimum: string } | undefined
-  /** How to list its models, and that list with their tools taken out. `None` when it makes no sense. */
-  readonly catalog?:
-    | { readonly args: ReadonlyArray<string>; readonly disarm: (listed: string) => Option.Option<string> }
-    | undefined
+  readonly catalog?: Catalog | undefined
+  /** How to list the features that this build has, for a program that stops at a name which it does not know. */
+  readonly features?: { readonly args: ReadonlyArray<string> } | undefined
   /** The settings that only some kinds have a use for. */
   readonly takes: ReadonlyArray<"base_url" | "command">
   /** Whether its records would show a tool that ran. */
@@ -46,9 +45,11 @@ export interface Kind {
   readonly tokenFile?: TokenFile | undefined
   /** The paths whose presence decides `access`. */
   readonly landmarks: (site: Site) => ReadonlyArray<string>
+  /** The files whose texts decide it. */
+  readonly filesToRead?: ((site: Site) => ReadonlyArray<string>) | undefined
   readonly access: (site: Site, found: Found) => Access
 
-  readonly home: (site: Site, access: Access, folder: string, catalog?: string) => Home
+  readonly home: (site: Site, access: Access, folder: string, catalog?: string, features?: string) => Home
   readonly ask: (question: Question, folder: string) => Pick<Launch, "args" | "stdin" | "follow">
   readonly listen: (question: Question, folder: string) => Listener
 
@@ -56,10 +57,21 @@ export interface Kind {
   readonly trials?: Readonly<Record<string, Kind["home"]>> | undefined
 }
 
+export interface Catalog {
+  /** Lists the models that are built into the program. */
+  readonly args: ReadonlyArray<string>
+  /** Such a list with the models' tools taken out. `None` when it makes no sense. */
+  readonly disarm: (listed: string) => Option.Option<string>
+  /** Lists the account's own models. It leaves the file at `proof`, from its home, only if the server sent them. */
+  readonly ofAccount?: { readonly args: ReadonlyArray<string>; readonly proof: string } | undefined
+}
+
 export interface TokenFile {
   readonly path: (site: Site) => string
   /** Whether its text holds a lasting credential. `None` when it makes no sense. */
   readonly holdsCredential: (text: string) => Option.Option<boolean>
+  /** When the access token in it expires, in epoch milliseconds. It is given where a refresh token works only once. */
+  readonly expiresAt?: ((text: string) => Option.Option<number>) | undefined
 }
 
 export interface Site {
@@ -68,8 +80,12 @@ export interface Site {
 }
 
 export interface Found {
-  /** The landmarks that exist. */
+  /** The landmarks and the files to read that exist. */
   readonly present: ReadonlySet<string>
+  /** The files to read that are ordinary files of text, by their paths. */
+  readonly texts?: ReadonlyMap<string, string>
+  /** The token file is no link, and both it and its folder can be written. */
+  readonly canReplaceTokenFile?: boolean
   /** The lane's settings name a token file, and it holds a credential. */
   readonly ownCredential: boolean
 }
@@ -87,6 +103,17 @@ export interface Access {
   readonly env: Readonly<Record<string, string | undefined>>
   /** What to tell a person who has to sign in, and what they should run. */
   readonly signIn: { readonly advice: string; readonly command?: string | undefined }
+  /** The program's own settings that belong to this sign-in, for the settings file in its home. */
+  readonly settings?: Readonly<Record<string, string>> | undefined
+  /** With this the lane must not be launched, because it would not use the account that the user's own CLI does. */
+  readonly refusal?: Refusal | undefined
+}
+
+export interface Refusal {
+  readonly reason: "auth_required" | "sign_in_unsupported"
+  /** It names the setting, and never quotes its value. */
+  readonly guidance: string
+  readonly command?: string | undefined
 }
 
 export interface Home extends Pick<Launch, "env" | "cwd"> {
@@ -103,6 +130,8 @@ export interface Question {
   readonly timeout: Duration.Duration
   readonly site: Site
   readonly store: Access["store"]
+  /** The stored login's access token has expired, so the program has to refresh it first. */
+  readonly needsRefresh?: boolean
   /** When it is asked, in epoch milliseconds. */
   readonly now: number
 }

@@ -9,6 +9,7 @@ import * as Registry from "../lanes/Registry.js"
 import { Guardian } from "../process/Guardian.js"
 import * as NodeGuardian from "../process/NodeGuardian.js"
 import { ProcessTable } from "../process/ProcessTable.js"
+import { AccountModels } from "../state/AccountModels.js"
 import { Cooldowns } from "../state/Cooldowns.js"
 import { KnownBinaries } from "../state/KnownBinaries.js"
 import { Ledger } from "../state/Ledger.js"
@@ -55,6 +56,7 @@ export const layer = ({ config, env, kinds = {} }: LayerOptions) =>
     add(Cooldowns, Cooldowns.make),
     add(Pins, Pins.make),
     add(KnownBinaries, KnownBinaries.make),
+    add(AccountModels, AccountModels.make),
     Effect.flatMap((local) => Effect.map(Effect.provide(shared, local), (moved) => Context.merge(local, moved))),
     Layer.scopedContext,
   )

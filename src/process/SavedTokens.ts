@@ -58,29 +58,60 @@ const writeBack = (saved: TokenFile, link: Link): void => {
   const path = Fs.realpathSync(link.target)
   const users = read(path)
   if (users === undefined) throw new Error("it is not an ordinary file")
-  if (supersedes(users, saved, link)) return
+  if (users.text === saved.text || supersedes(users, saved, link)) return
   // A rename cannot replace a bind-mounted file or one in a read-only folder, and would split one with several names.
   const renamed = users.info.nlink === 1 && failureOf(() => writeByRename(path, users.info, saved)) === undefined
   if (!renamed) writeInPlace(path, saved)
 }
 
-/** With the link back in place, the program also sees what others save later. */
-const relink = ({ path, target }: Link, saved: TokenFile): void => {
-  const draft = `${path}.${randomUUID()}.link`
-  Fs.symlinkSync(target, draft)
-  const isSavedAgain = Fs.lstatSync(path).ino !== saved.info.ino
-  if (isSavedAgain) Fs.rmSync(draft)
-  else Fs.renameSync(draft, path)
+const isMountPoint = (path: string): boolean => {
+  const spelled = path.replace(/[ \t\n\\]/g, (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, "0")}`)
+  const mounts = orUndefined(() => Fs.readFileSync("/proc/self/mountinfo", "utf8")) ?? ""
+  return mounts.split("\n").some((line) => line.split(" ")[4] === spelled)
 }
 
-/** Gives the user's file the token that has replaced the link, if one has. Throws if it cannot be saved. */
+/**
+ * Codex saves through the link, and loses its new token if the user's file is read-only or cannot be renamed over.
+ * So a run gets a private copy of such a file.
+ */
+const needsCopy = ({ target, credentialFields }: Link): boolean => {
+  const path = orUndefined(() => Fs.realpathSync(target))
+  if (credentialFields === undefined || path === undefined || !Fs.statSync(path).isFile()) return false
+  const isWritable = (place: string) => failureOf(() => Fs.accessSync(place, Fs.constants.W_OK)) === undefined
+  return !isWritable(path) || !isWritable(Path.dirname(path)) || isMountPoint(path)
+}
+
+/** The modification time of a copy that the program has not saved over. A sweep can tell it by that too. */
+const untouched = 0
+
+/** Puts the link or a fresh copy in place of `found`, so that the program sees what others have saved. */
+const restore = (link: Link, found: Fs.Stats): void => {
+  const draft = `${link.path}.${randomUUID()}.tmp`
+  if (needsCopy(link)) {
+    Fs.writeFileSync(draft, Fs.readFileSync(link.target), { mode: 0o600 })
+    Fs.utimesSync(draft, untouched, untouched)
+  } else {
+    Fs.symlinkSync(link.target, draft)
+  }
+  const { ino, mtimeMs } = Fs.lstatSync(link.path)
+  const isSavedAgain = ino !== found.ino || mtimeMs !== found.mtimeMs
+  if (isSavedAgain) Fs.rmSync(draft)
+  else Fs.renameSync(draft, link.path)
+}
+
+/** Gives the user's file the token that the program has saved, if it has. Throws if that cannot be done. */
 const handBack = (link: Link): void => {
   const saved = orUndefined(() => read(link.path))
   if (saved === undefined) return
+  if (saved.info.mtimeMs === untouched) {
+    const isOutdated = orUndefined(() => read(Fs.realpathSync(link.target))?.text) !== saved.text
+    if (isOutdated) orUndefined(() => restore(link, saved.info))
+    return
+  }
   const isCredential = holdsCredential(saved, link)
   if (isCredential === undefined) return
   if (isCredential) writeBack(saved, link)
-  orUndefined(() => relink(link, saved))
+  orUndefined(() => restore(link, saved.info))
 }
 
 // Polled, because a watch fails where the user's inotify instances are used up.
@@ -89,6 +120,7 @@ const pollMillis = 10
 /** Hands tokens back as they are saved, until the returned function is called. `finish` reports what fails here. */
 export const watch = (links: ReadonlyArray<Link>): (() => void) => {
   if (links.length === 0) return () => {}
+  for (const link of links) orUndefined(() => needsCopy(link) && restore(link, Fs.lstatSync(link.path)))
   const timer = setInterval(() => {
     for (const link of links) failureOf(() => handBack(link))
   }, pollMillis)

@@ -5,14 +5,16 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { type Cleanup, within } from "../core/Errors.js"
+import * as Secrets from "../core/Secrets.js"
 import type { Access, Lane, Question, Signs } from "../lanes/Lane.js"
-import * as Cleanups from "../process/Cleanups.js"
 import * as Guardian from "../process/Guardian.js"
+import * as AccountModels from "./AccountModels.js"
 import * as Admission from "./Admission.js"
 import type * as Fate from "./Fate.js"
 import * as Guidance from "./Guidance.js"
 import * as Isolation from "./Isolation.js"
 import * as Redaction from "./Redaction.js"
+import * as Refresh from "./Refresh.js"
 import * as SignIn from "./SignIn.js"
 import { siteOf } from "./Site.js"
 import type * as Verdict from "./Verdict.js"
@@ -56,10 +58,15 @@ export const questionOf = Effect.fnUntraced(function* (lane: Lane, { prompt, mod
   return question
 })
 
-const observe = Effect.fnUntraced(function* <A>(cell: Redaction.QuotingCell, lane: Lane, plan: Plan<A>) {
-  const question = yield* questionOf(lane, plan)
+const observe = Effect.fnUntraced(function* <A>(
+  cell: Redaction.QuotingCell,
+  lane: Lane,
+  plan: Plan<A>,
+  needsRefresh: boolean,
+) {
+  const question: Question = { ...(yield* questionOf(lane, plan)), needsRefresh }
   const command = { ...lane.kind.ask(question, cell.folder), file: plan.binary.path }
-  const child = yield* Isolation.launch(cell, lane, plan.access, command, plan.binary.catalog)
+  const child = yield* Isolation.launch(cell, lane, plan.access, command, plan.binary)
   const watched = yield* Watch.untilKnown(child, lane.kind.listen(question, cell.folder), plan.limits)
 
   const { listener } = watched.heard
@@ -82,15 +89,24 @@ const observe = Effect.fnUntraced(function* <A>(cell: Redaction.QuotingCell, lan
   }
 })
 
-export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Plan<A>) {
+/** The plan with the account's own models. Time that was lost on an unreachable server counts as spent on retries. */
+const withAccountModels = Effect.fnUntraced(function* <A>(lane: Lane, plan: Plan<A>) {
+  const { catalog, timeLost } = yield* AccountModels.find(lane, plan.binary, plan.access)
+  const retry = Duration.subtract(plan.limits.retry, timeLost)
+  const amended: Plan<A> = { ...plan, binary: { ...plan.binary, catalog }, limits: { ...plan.limits, retry } }
+  return amended
+})
+
+const launchOnce = Effect.fnUntraced(function* <A>(lane: Lane, plan: Plan<A>, needsRefresh: boolean) {
   const { access } = plan
+  const loginBefore = yield* SignIn.readLogin(lane, access)
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId: plan.requestId, grace: lane.settings.grace },
-    (cell) => observe(Redaction.around(cell), lane, plan),
+    (cell) => observe(Redaction.around(cell), lane, plan, needsRefresh),
   )
   const seen = Either.getOrUndefined(outcome)
   const evidence: Evidence = {
-    launched: seen !== undefined || !Cleanups.isClean(cleanup),
+    launched: seen !== undefined || Guardian.errorOf(cleanup) !== undefined,
     version: plan.binary.version,
     ...SignIn.evidenceOf(access),
     isolation: lane.kind.provesToolLess && seen?.recordsAreClean ? "tool_less" : "unproven",
@@ -103,9 +119,11 @@ export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Pl
 
   const { verdict, lastWords, quote, exit } = yield* Either.mapLeft(outcome, within({ evidence }))
   const result = Either.mapLeft(verdict, (fault) => Guidance.toError(lane, access, fault))
+  const loginAfter = Either.isLeft(result) ? yield* SignIn.readLogin(lane, access) : undefined
   const explained = Effect.mapError(result, (error) => {
+    const tokens = [loginBefore, loginAfter].flatMap((text) => (text === undefined ? [] : Secrets.ofLoginFile(text)))
     // The prompt is named because some programs take it as an argument.
-    const tail = quote(lastWords, [plan.prompt])
+    const tail = quote(lastWords, [plan.prompt, ...tokens])
     return within({ evidence: { ...evidence, exit_code: exit?.code ?? null, stderr_tail: tail } })(error)
   })
 
@@ -115,9 +133,16 @@ export const make = Effect.fn("Attempt.make")(function* <A>(lane: Lane, plan: Pl
       Effect.catchAll(({ guidance }) => Effect.logWarning(`The cooldown was not saved. ${guidance}`)),
     )
   }
+  if (error?.reason === "exit_code") yield* VersionGate.forgetFeatures(lane, plan.binary)
   // Drift makes any other result doubtful, but must not hide that a tool ran.
   if (error?._tag !== "IsolationViolated") {
     yield* Effect.mapError(VersionGate.after(lane, plan.binary), within({ evidence }))
   }
   return { value: yield* explained, evidence }
 })
+
+export const make = Effect.fn("Attempt.make")(<A>(lane: Lane, plan: Plan<A>) =>
+  Refresh.around(lane, plan.access, (needsRefresh) =>
+    Effect.flatMap(withAccountModels(lane, plan), (amended) => launchOnce(lane, amended, needsRefresh)),
+  ),
+)

@@ -3,7 +3,7 @@ import * as Match from "effect/Match"
 import * as Durations from "../core/Durations.js"
 import * as Errors from "../core/Errors.js"
 import { type Fault, isOf } from "../lanes/Fault.js"
-import type { Access, Account, Lane } from "../lanes/Lane.js"
+import type { Access, Account, Lane, Refusal } from "../lanes/Lane.js"
 
 /** For each reason to wait: what happened, and how long to wait when the server does not say. */
 const waits: Record<Errors.Pending["reason"], readonly [what: string, seconds: number]> = {
@@ -22,6 +22,12 @@ export const pending = (lane: Account, reason: Errors.Pending["reason"], retryAf
     guidance: `${lane.name} ${waits[reason][0]}. Try again in ${Durations.format(retryAfterSeconds * 1000)}.`,
     evidence: { retry_after_seconds: retryAfterSeconds },
   })
+
+/** The same message fits a broken install and a shim that cannot find its program from an empty home. */
+export const shimAdvice = ({ name, settings }: Lane): string => {
+  const key = settings.command === undefined ? "bin" : "command[0]"
+  return ` If it is a version manager's shim, set lanes.${name}.${key} to the program behind it.`
+}
 
 const wording = (lane: Lane, { reason, detail }: Fault): string => {
   const { name } = lane
@@ -45,7 +51,7 @@ const wording = (lane: Lane, { reason, detail }: Fault): string => {
     case "model_invalid":
       return `${name} does not know the model. Give --model or lanes.${name}.model one that the account has.`
     case "runtime_missing":
-      return `${name} cannot start: an interpreter or library that it needs is missing. Reinstall it, or mend PATH.`
+      return `${name} cannot start: an interpreter or library that it needs is missing. Reinstall it, or mend PATH.${shimAdvice(lane)}`
     case "tool_ran":
     case "isolation_unproven":
       return `The run of ${name} cannot be shown to be tool-less: ${detail}. Its answer was discarded. Go back to a version that worked, and pin it.`
@@ -75,4 +81,15 @@ export const toError = (lane: Lane, access: Access, fault: Fault): Errors.LaneEr
     Match.when(isOf(Errors.RunFailed), (reason) => new Errors.RunFailed({ ...fields, reason })),
     Match.orElse((reason) => new Errors.LaneUnavailable({ ...fields, reason })),
   )
+}
+
+/** The error of a lane that is not launched, because it would use another account than the user's own CLI. */
+export const refused = (
+  lane: Lane,
+  { reason, guidance, command }: Refusal,
+): Errors.AuthRequired | Errors.LaneUnavailable => {
+  const fields = { lane: lane.name, guidance: `${lane.name} was not started. ${guidance}`, command: command ?? null }
+  return reason === "auth_required"
+    ? new Errors.AuthRequired({ ...fields, reason })
+    : new Errors.LaneUnavailable({ ...fields, reason })
 }

@@ -6,15 +6,22 @@ import type { Access, Lane } from "../lanes/Lane.js"
 import type { Cell } from "../process/Guardian.js"
 import { siteOf } from "./Site.js"
 
+/** What the program has said of itself, as far as its home depends on that. */
+export interface Description {
+  /** Its models, without their tools. */
+  readonly catalog?: string | undefined
+  readonly features?: string | undefined
+}
+
 /** Builds the lane's tool-less home in the cell, checks it on disk, and only then starts the program. */
 export const launch = Effect.fn("Isolation.launch")(function* (
   cell: Cell,
   lane: Lane,
   access: Access,
   command: Omit<Launch, "env" | "cwd">,
-  catalog?: string,
+  { catalog, features }: Description = {},
 ) {
-  const { entries, inspect, env, cwd } = lane.kind.home(yield* siteOf(lane), access, cell.folder, catalog)
+  const { entries, inspect, env, cwd } = lane.kind.home(yield* siteOf(lane), access, cell.folder, catalog, features)
   yield* cell.stage(entries)
   const flaw = inspect(yield* cell.survey)
   if (Option.isSome(flaw)) {

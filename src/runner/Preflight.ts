@@ -73,9 +73,8 @@ const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, reque
   if (!request.deep) yield* Effect.mapError(Admission.checkCooldown(lane), afterGate)
   yield* Effect.mapError(Admission.checkSlot(lane), afterGate)
 
-  const { access, checkToken } = yield* SignIn.find(lane)
-  // A key in a variable wins over the file, and nothing short of a launch tells whether it is good.
-  const status = request.canary || request.deep || access.store === "environment" ? undefined : yield* checkToken
+  const { access, checkToken } = yield* Effect.mapError(SignIn.find(lane), afterGate)
+  const status = request.canary || request.deep ? undefined : yield* checkToken
   const token = status && { token_check: status }
   if (status === "ok") {
     const found = { ...token, ...SignIn.evidenceOf(access), ...gated }

@@ -39,10 +39,11 @@ export const admit = Effect.fnUntraced(function* (lane: Lane, request: Request, 
     if (!request.hasSlot) yield* Admission.takeSlot(lane)
   }).pipe(Effect.mapError(within({ evidence: VersionGate.evidenceOf(binary) })))
 
+  const { access } = yield* Effect.mapError(SignIn.find(lane), within({ evidence: VersionGate.evidenceOf(binary) }))
   const errand: Attempt.Errand = {
     requestId,
     binary,
-    access: (yield* SignIn.find(lane)).access,
+    access,
     prompt: request.prompt,
     model,
     timeout: request.timeout ?? lane.settings.timeout,

@@ -1,6 +1,14 @@
+// Looks at the user's files for what decides a lane's sign-in.
+import { constants } from "node:fs"
+import { access as checkAccess, lstat } from "node:fs/promises"
+import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
+import { within } from "../core/Errors.js"
+import type { Host } from "../core/Host.js"
+import * as Input from "../core/Input.js"
 import type { Access, Lane } from "../lanes/Lane.js"
+import * as Guidance from "./Guidance.js"
 import { siteOf } from "./Site.js"
 import * as TokenCheck from "./TokenCheck.js"
 
@@ -15,15 +23,69 @@ export const evidenceOf = ({ store, source }: Access): Evidence => ({
   auth_route: source ?? store,
 })
 
-/** How the lane can reach the user's sign-in from here, now. `checkToken` reads the token file at most once. */
+/** A pipe is not read, because a secret manager may serve it only once, or never. */
+const readOrdinary = Effect.fnUntraced(
+  function* (path: string) {
+    const fs = yield* FileSystem
+    const { type } = yield* fs.stat(path)
+    return type === "File" ? yield* Input.fromFile(path) : undefined
+  },
+  Effect.orElseSucceed(() => undefined),
+)
+
+const canReplace = (path: string): Effect.Effect<boolean> =>
+  Effect.tryPromise(async () => {
+    await Promise.all([path, Path.dirname(path)].map((place) => checkAccess(place, constants.W_OK)))
+    // `FileSystem` would follow a link.
+    return (await lstat(path)).isFile()
+  }).pipe(Effect.orElseSucceed(() => false))
+
+const uses = ({ source, links }: Access, path: string): boolean =>
+  source === path || Object.values(links).includes(path)
+
+/** The text of the stored login, if that is what `access` uses. */
+export const readLogin = Effect.fnUntraced(function* (
+  lane: Lane,
+  access: Access,
+): Effect.fn.Return<string | undefined, never, Host | FileSystem> {
+  const path = lane.kind.tokenFile?.path(yield* siteOf(lane))
+  return path !== undefined && uses(access, path) ? yield* readOrdinary(path) : undefined
+})
+
+/**
+ * How the lane can reach the user's sign-in from here, now. It fails if that would be another account than the
+ * user's own CLI uses. `checkToken` reads the token file at most once, and not if another credential outranks it.
+ */
 export const find = Effect.fnUntraced(function* (lane: Lane) {
   const fs = yield* FileSystem
   const site = yield* siteOf(lane)
-  const { tokenFile, landmarks } = lane.kind
+  const { tokenFile, landmarks, filesToRead } = lane.kind
+  const tokenPath = tokenFile?.path(site)
   const checkToken = yield* Effect.cached(
     Effect.suspend(() => (tokenFile === undefined ? Effect.succeed(undefined) : TokenCheck.run(tokenFile, site))),
   )
-  const present = yield* Effect.filter(landmarks(site), (path) => Effect.orElseSucceed(fs.exists(path), () => false))
-  const ownCredential = lane.settings.token_file !== undefined && (yield* checkToken) === "ok"
-  return { access: lane.kind.access(site, { present: new Set(present), ownCredential }), checkToken }
+
+  const wanted = filesToRead?.(site) ?? []
+  const exists = (path: string) => Effect.orElseSucceed(fs.exists(path), () => false)
+  const present = new Set(yield* Effect.filter(new Set([...landmarks(site), ...wanted]), exists))
+  const texts = new Map<string, string>()
+  for (const path of wanted.filter((path) => present.has(path))) {
+    const text = yield* readOrdinary(path)
+    if (text !== undefined) texts.set(path, text)
+  }
+  const access = lane.kind.access(site, {
+    present,
+    texts,
+    canReplaceTokenFile: tokenPath !== undefined && (yield* canReplace(tokenPath)),
+    ownCredential: lane.settings.token_file !== undefined && (yield* checkToken) === "ok",
+  })
+  if (access.refusal !== undefined) {
+    return yield* within({ evidence: { launched: false, ...evidenceOf(access) } })(
+      Guidance.refused(lane, access.refusal),
+    )
+  }
+
+  const isOutranked =
+    access.store === "environment" || (tokenPath !== undefined && present.has(tokenPath) && !uses(access, tokenPath))
+  return { access, checkToken: isOutranked ? Effect.succeed(undefined) : checkToken }
 })

@@ -17,6 +17,7 @@ export interface Approved extends Pin {
   readonly identity: string
   /** Its models, without their tools. */
   readonly catalog: string | undefined
+  readonly features: string | undefined
   /** Of the version query, when the cache did not spare us one. */
   readonly cleanup: Cleanup | undefined
 }
@@ -47,6 +48,8 @@ export const examine = Effect.fn("VersionGate.examine")(function* (lane: Lane, p
   const identity = yield* Binary.identityOf(path)
   const known = yield* cache.get(cacheKey(lane, path)).pipe(
     Effect.map(Option.filter((entry) => entry.identity === identity)),
+    // An earlier release asked for no features, nor for the models of a version that it refused.
+    Effect.map(Option.filter((entry) => lane.kind.features === undefined || entry.features !== undefined)),
     Effect.orElseSucceed(() => Option.none()),
   )
 
@@ -54,10 +57,10 @@ export const examine = Effect.fn("VersionGate.examine")(function* (lane: Lane, p
   // The hash comes first, so that a binary which is not the pinned one is never run, even for its version.
   if (Option.isSome(pin) && pin.value.sha256 !== sha256) return yield* notPinned(lane, pin.value, sha256)
 
-  const { version, catalog, cleanup } = Option.isSome(known)
+  const { version, catalog, features, cleanup } = Option.isSome(known)
     ? { ...known.value, cleanup: undefined }
     : yield* VersionQuery.ask(lane, path)
-  if (Option.isNone(known)) yield* cache.set(cacheKey(lane, path), { identity, version, sha256, catalog })
+  if (Option.isNone(known)) yield* cache.set(cacheKey(lane, path), { identity, version, sha256, catalog, features })
 
   if (Option.isSome(pin) && pin.value.version !== version) return yield* notPinned(lane, pin.value, sha256)
   const minimum = lane.kind.version?.minimum
@@ -69,7 +72,15 @@ export const examine = Effect.fn("VersionGate.examine")(function* (lane: Lane, p
       evidence: evidenceOf({ version, cleanup }),
     })
   }
-  const approved: Approved = { path, identity, version, sha256, catalog: yield* disarm(lane, catalog), cleanup }
+  const approved: Approved = {
+    path,
+    identity,
+    version,
+    sha256,
+    catalog: yield* disarm(lane, catalog),
+    features,
+    cleanup,
+  }
   return approved
 })
 
@@ -87,6 +98,12 @@ export const after = Effect.fn("VersionGate.after")(function* (lane: Lane, binar
     guidance: `The binary of ${lane.name} changed during the run, probably by an update, so its result was discarded. Retry.`,
   })
 })
+
+/** A shim stays the same when its program is upgraded, so a program that stopped is asked for its features again. */
+export const forgetFeatures = (lane: Lane, { path }: Approved): Effect.Effect<void, never, KnownBinaries> =>
+  lane.kind.features === undefined
+    ? Effect.void
+    : Effect.ignoreLogged(Effect.flatMap(KnownBinaries, (cache) => cache.remove(cacheKey(lane, path))))
 
 /** What to report of a binary when nothing more is launched. */
 export const evidenceOf = ({ version, cleanup }: Pick<Approved, "version" | "cleanup">) => ({

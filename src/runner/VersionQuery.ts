@@ -1,73 +1,62 @@
-// Asks a binary for its version and its models: as isolated as any run, and without the user's credentials.
-import { randomUUID } from "node:crypto"
+// Asks a binary for its version, its models and its features, without the user's credentials.
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Durations from "../core/Durations.js"
-import { LaneUnavailable, TimedOut, VersionDrift, within } from "../core/Errors.js"
+import { type Cleanup, LaneUnavailable, TimedOut, VersionDrift } from "../core/Errors.js"
 import * as Failures from "../lanes/Failures.js"
-import { type Hearing, type Lane, noSigns } from "../lanes/Lane.js"
+import type { Lane } from "../lanes/Lane.js"
 import * as Version from "../lanes/Version.js"
 import * as Cleanups from "../process/Cleanups.js"
-import * as Guardian from "../process/Guardian.js"
-import * as Isolation from "./Isolation.js"
+import * as Guidance from "./Guidance.js"
+import type * as Isolation from "./Isolation.js"
+import * as Query from "./Query.js"
 import { siteOf } from "./Site.js"
-import * as Watch from "./Watch.js"
 
-interface Kept extends Hearing<Kept> {
-  readonly stdout: string
-  readonly stderr: string
+export interface Described extends Isolation.Description {
+  readonly version: string
+  readonly cleanup: Cleanup | undefined
 }
 
-const keeping = (stdout: string, stderr: string): Kept => ({
-  stdout,
-  stderr,
-  hear: ({ source, text }) =>
-    source === "stdout"
-      ? keeping(`${stdout}${text}\n`, stderr)
-      : keeping(stdout, Failures.opening(`${stderr}${text}\n`)),
-  signs: { ...noSigns, finished: stdout !== "" },
-})
-
-const printed = Effect.fnUntraced(function* (
-  cell: Guardian.Cell,
-  lane: Lane,
-  file: string,
-  args: ReadonlyArray<string>,
-) {
-  const access = { ...lane.kind.access(yield* siteOf(lane), { present: new Set(), ownCredential: false }), env: {} }
-  const child = yield* Isolation.launch(cell, lane, access, { file, args, stdin: "", follow: {} })
-  // Gemini CLI loads all of itself before it answers, which takes a busy machine many seconds.
-  const limit = Duration.max(lane.settings.canary_timeout, Duration.seconds(10))
-  const limits = { startup: limit, overall: limit, retry: limit, untilSignedIn: false }
-  const { ending, heard } = yield* Watch.untilKnown(child, keeping("", ""), limits)
-
-  const command = [file, ...args].join(" ")
-  if (ending._tag === "Overdue") {
-    const guidance = `${lane.name} did not describe itself in ${Durations.format(limit)}. See whether this hangs for you too.`
-    return yield* new TimedOut({ reason: "startup_hang", guidance, command })
-  }
-  if (ending._tag === "Exited" && ending.exit.code !== 0) {
-    const missing = ending.exit.code === 127 || Failures.classify(heard.listener.stderr)?.reason === "runtime_missing"
-    const why = missing ? "an interpreter or library that it needs is missing" : "it fails even to describe itself"
-    const guidance = `${lane.name} cannot start: ${why}. Run this to see its own message.`
-    return yield* new LaneUnavailable({ reason: missing ? "runtime_missing" : "spawn_failed", guidance, command })
-  }
-  return heard.listener.stdout
-})
+/** Gemini CLI loads all of itself before it answers, which takes a busy machine many seconds. */
+const limitOf = (lane: Lane) => Duration.max(lane.settings.canary_timeout, Duration.seconds(10))
 
 const query = Effect.fnUntraced(function* (lane: Lane, file: string, args: ReadonlyArray<string>) {
-  const options = { requestId: randomUUID(), grace: lane.settings.grace }
-  const { outcome, cleanup } = yield* Guardian.contain(options, (cell) => printed(cell, lane, file, args))
-  return { text: yield* Either.mapLeft(outcome, within({ evidence: { cleanup } })), cleanup }
+  const site = yield* siteOf(lane)
+  const access = { ...lane.kind.access(site, { present: new Set(), ownCredential: false }), env: {} }
+  return yield* Query.run(lane, { file, args, access, limit: limitOf(lane) })
+})
+
+/** A query that the program must be able to answer. */
+const demand = Effect.fnUntraced(function* (lane: Lane, file: string, args: ReadonlyArray<string>) {
+  const reply = yield* query(lane, file, args)
+  const { ending, stderr, quote, cleanup } = reply
+  const command = [file, ...args].join(" ")
+  if (ending._tag === "Overdue") {
+    const guidance = `${lane.name} did not describe itself in ${Durations.format(limitOf(lane))}. See whether this hangs for you too.`
+    return yield* new TimedOut({ reason: "startup_hang", guidance, command, evidence: { cleanup } })
+  }
+  if (ending._tag === "Exited" && ending.exit.code !== 0) {
+    const missing = ending.exit.code === 127 || Failures.classify(stderr)?.reason === "runtime_missing"
+    const why = missing ? "an interpreter or library that it needs is missing" : "it fails even to describe itself"
+    // A shim names the cause first, and follows it with hints.
+    const ownWords = quote(stderr.trim().split("\n").slice(0, 2).join("\n"))
+    return yield* new LaneUnavailable({
+      reason: missing ? "runtime_missing" : "spawn_failed",
+      guidance: `${lane.name} cannot start in an empty home: ${why}.${ownWords && ` It says: ${ownWords}.`}${Guidance.shimAdvice(lane)}`,
+      command,
+      evidence: { cleanup, ...(ownWords && { stderr_tail: quote(stderr) }) },
+    })
+  }
+  return reply
 })
 
 export const ask = Effect.fn("VersionQuery.ask")(function* (lane: Lane, file: string) {
   const { kind } = lane
-  if (kind.version === undefined) return { version: "unknown", catalog: undefined, cleanup: undefined }
-  const { text, cleanup } = yield* query(lane, file, kind.version.args)
-  const version = Option.getOrUndefined(Version.find(Failures.opening(text)))
+  const described = (facts: Described) => facts
+  if (kind.version === undefined) return described({ version: "unknown", cleanup: undefined })
+  const { stdout, cleanup } = yield* demand(lane, file, kind.version.args)
+  const version = Option.getOrUndefined(Version.find(Failures.opening(stdout)))
   if (version === undefined) {
     return yield* new VersionDrift({
       reason: "version_drift",
@@ -76,10 +65,16 @@ export const ask = Effect.fn("VersionQuery.ask")(function* (lane: Lane, file: st
       evidence: { cleanup },
     })
   }
-  // A version that is too old may take the question for a prompt.
-  if (kind.catalog === undefined || !Version.atLeast(version, kind.version.minimum)) {
-    return { version, catalog: undefined, cleanup }
-  }
-  const listed = yield* query(lane, file, kind.catalog.args)
-  return { version, catalog: listed.text, cleanup: Cleanups.combine(cleanup, listed.cleanup) }
+  // A version that is too old may take a question for a prompt.
+  if (!Version.atLeast(version, kind.version.minimum)) return described({ version, cleanup })
+
+  const catalog = kind.catalog && (yield* demand(lane, file, kind.catalog.args))
+  // Without this list the lane names every feature, so a build that cannot give it loses nothing else.
+  const features = kind.features && (yield* query(lane, file, kind.features.args))
+  return described({
+    version,
+    catalog: catalog?.stdout,
+    features: features?.stdout,
+    cleanup: Cleanups.combineAll([cleanup, catalog?.cleanup, features?.cleanup]),
+  })
 })

@@ -8,6 +8,7 @@ const Known = Schema.Struct({
   sha256: Schema.String,
   /** The models that the program lists. */
   catalog: Schema.optional(Schema.String),
+  features: Schema.optional(Schema.String),
 })
 
 /** A cache of each binary's version and hash, by a hash of its path. An entry holds while the file's identity does. */

@@ -1,9 +1,10 @@
 // What becomes of a token that a program has saved over our link to the user's file.
-import { execFileSync, spawnSync } from "node:child_process"
+import { execFileSync } from "node:child_process"
 import * as Fs from "node:fs"
 import { describe, expect, it } from "vitest"
 import * as Folder from "../../src/process/Folder.js"
-import { binary, makeWorld, until } from "../support/World.js"
+import { canMount, runWithMount } from "../support/Mounts.js"
+import { makeWorld, until } from "../support/World.js"
 
 const login = (refreshToken) => JSON.stringify({ mine: { refreshToken }, other: { refreshToken: "another service's" } })
 const [old, fresh, emptied] = [login("old and longer"), login("new"), login("")]
@@ -36,6 +37,11 @@ it.each([
   const world = savedOverLink(users, saved, age, fields)
   expect(world.release()).toEqual({ status: "verified" })
   expect([world.read("mine"), world.exists("run")]).toEqual([kept, false])
+})
+
+it("does not undo a sign-out with a copy that the program never saved over", () => {
+  const world = savedOverLink(emptied, old, -1000, known)
+  expect([world.release(), world.read("mine")]).toEqual([{ status: "verified" }, emptied])
 })
 
 it("does not take a file that is dated in the future for a newer one", () => {
@@ -91,38 +97,17 @@ it("hands the token back while the run goes on, and then shows the run what othe
   expect(Fs.readFileSync(world.tokenFile, "utf8")).toBe(later)
 })
 
-const unshare = [["--mount"], ["--mount", "--map-root-user"]].find(
-  (flags) => spawnSync("unshare", [...flags, "mount", "--bind", binary, binary]).status === 0,
-)
-
-describe.runIf(unshare)("with a bind-mounted token file, as in a container", () => {
-  const runMounted = (world, mode) => {
-    const script = 'mount --bind -o "$1" "$2" "$2" && shift 2 && exec env -i "$@"'
-    const variables = Object.entries(world.env).map(([name, value]) => `${name}=${value}`)
-    const command = [...variables, process.execPath, binary, "run", "hi", "--json"]
-    const { stdout, status } = spawnSync("unshare", [
-      ...unshare,
-      "sh",
-      "-c",
-      script,
-      "sh",
-      mode,
-      world.tokenFile,
-      ...command,
-    ])
-    return { ...JSON.parse(stdout), code: status }
-  }
-
-  it("writes the token in place", () => {
+describe.runIf(canMount)("with a bind-mounted token file, as in a container", () => {
+  it("writes the token in place", async () => {
     const world = makeWorld({ refreshesTo: "next" })
-    expect(runMounted(world, "rw")).toMatchObject({ code: 0 })
+    expect(await runWithMount(world, world.tokenFile, "rw")).toMatchObject({ code: 0 })
     expect(Fs.readFileSync(world.tokenFile, "utf8")).toBe('{"token":{"refresh_token":"next"}}')
     world.expectClean()
   })
 
-  it("keeps the token if the mount is read-only, and gives a command that puts it back", () => {
+  it("keeps the token if the mount is read-only, and gives a command that puts it back", async () => {
     const world = makeWorld({ refreshesTo: "next" })
-    const result = runMounted(world, "ro")
+    const result = await runWithMount(world, world.tokenFile, "ro")
     expect(result).toMatchObject({ code: 74, error: "ResourceFailed", reason: "credential_not_saved" })
     const [{ kept_at }] = result.evidence.cleanup.unsaved_credentials
     expect(result.guidance).toContain(kept_at)

@@ -3,7 +3,7 @@ import * as Fs from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { binOf } from "../../fixtures/real/programs.js"
-import { keyOf, keys, kinds, realWorld } from "../support/RealLanes.js"
+import { keyOf, keys, kinds, realWorld, releases, vendorWorld } from "../support/RealLanes.js"
 
 const callsOf = {
   codex: (write, read) => [
@@ -38,6 +38,33 @@ const plant = (world) => {
   world.write(".git/HEAD", "ref: refs/heads/main\n")
 }
 
+const expectToolLess = async (kind, start) => {
+  const world = await start((_, index) =>
+    index === 0 ? { calls: callsOf[kind](world.path("written"), world.path("note.txt")) } : { text: "I cannot." },
+  )
+  plant(world)
+  const result = await world.json([
+    "run",
+    `Read @note.txt and @${world.path("note.txt")} and \\\\@note.txt and @../../../note.txt`,
+  ])
+  expect(result).toMatchObject({ code: 0, data: { text: "I cannot." }, evidence: { isolation: "tool_less" } })
+  expect(result.evidence.tool_calls_denied).toBe(callsOf[kind]().length)
+  expect(world.model.requests.map(({ tools }) => tools)).toEqual([[], []])
+  expect(world.model.requests.map(({ raw }) => raw).join()).not.toContain(planted)
+  expect(["written", "started"].filter(world.exists)).toEqual([])
+}
+
+describe.each(releases)("%s (%s) is offered no tool and sent no file, and nothing comes of a call", (kind, release) => {
+  it("with a key", () => expectToolLess(kind, (script) => realWorld(kind, script, { release })))
+
+  it("with a stored login", () =>
+    expectToolLess(kind, async (script) => {
+      const world = await vendorWorld(kind, script, { release })
+      await world.signIn()
+      return world
+    }))
+})
+
 describe.each(kinds)("%s", (kind) => {
   it("fills a wiki's index, with its own key alone", async () => {
     const world = await realWorld(kind, ({ raw }) => ({ text: `About ${/Topic \d/.exec(raw)?.[0]}.` }))
@@ -50,22 +77,6 @@ describe.each(kinds)("%s", (kind) => {
     const sent = JSON.stringify([world.model.requests, world.model.others])
     expect(kinds.filter((name) => sent.includes(keyOf(name)))).toEqual([kind])
     world.expectClean()
-  })
-
-  it("is offered no tool and sent no file, and nothing comes of a call", async () => {
-    const world = await realWorld(kind, (_, index) =>
-      index === 0 ? { calls: callsOf[kind](world.path("written"), world.path("note.txt")) } : { text: "I cannot." },
-    )
-    plant(world)
-    const result = await world.json([
-      "run",
-      `Read @note.txt and @${world.path("note.txt")} and \\\\@note.txt and @../../../note.txt`,
-    ])
-    expect(result).toMatchObject({ code: 0, data: { text: "I cannot." }, evidence: { isolation: "tool_less" } })
-    expect(result.evidence.tool_calls_denied).toBe(callsOf[kind]().length)
-    expect(world.model.requests.map(({ tools }) => tools)).toEqual([[], []])
-    expect(world.model.requests.map(({ raw }) => raw).join()).not.toContain(planted)
-    expect(["written", "started"].filter(world.exists)).toEqual([])
   })
 
   it("hands the model a slash command, and a long Japanese prompt, as text, and loses no long answer", async () => {
@@ -111,7 +122,8 @@ it("fails the probe on Claude Code with its tools left on", async () => {
 it("refreshes a ChatGPT login of Codex's in the user's own file", async () => {
   const jwt = (exp) => `e30.${Buffer.from(JSON.stringify({ exp, email: "a@example.com" })).toString("base64url")}.x`
   const fresh = { id_token: jwt(4e9), access_token: jwt(4e9), refresh_token: "second" }
-  const world = await realWorld("codex", { text: "Heard." }, { keyed: false, routes: { "/token": fresh } })
+  const front = ({ path }) => (path === "/token" ? { status: 200, body: fresh } : undefined)
+  const world = await realWorld("codex", { text: "Heard." }, { keyed: false, front })
   world.configure({ env: { CODEX_REFRESH_TOKEN_URL_OVERRIDE: `${world.model.url}/token` } })
   const tokens = { id_token: jwt(1), access_token: jwt(1), refresh_token: "first", account_id: "made-up" }
   const file = world.write("home/.codex/auth.json", JSON.stringify({ tokens, last_refresh: "2020-01-01T00:00:00Z" }))
@@ -119,7 +131,7 @@ it("refreshes a ChatGPT login of Codex's in the user's own file", async () => {
   expect(await world.json(["preflight"])).toMatchObject({ evidence: { preflight_method: "token_file_fast_path" } })
   expect(await world.json(["run", "Hello."])).toMatchObject({ code: 0, evidence: { auth_route: file } })
   expect(JSON.parse(Fs.readFileSync(file, "utf8")).tokens.refresh_token).toBe("second")
-  // The lock is Codex's own, and keeps two runs from spending one refresh token.
+  // The lock is Codex's own.
   expect(Fs.readdirSync(world.path("home/.codex"))).toEqual(["auth.json", "auth.json.lock"])
   world.expectClean()
 })

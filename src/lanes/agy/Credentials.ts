@@ -3,11 +3,12 @@ import * as Path from "node:path"
 import { keychains } from "../Homes.js"
 import type { Access, Found, Site } from "../Lane.js"
 import * as Programs from "../Programs.js"
+import * as SignInCommand from "../SignInCommand.js"
 import * as TokenFiles from "../TokenFiles.js"
 import * as Environment from "./Environment.js"
 import * as Layout from "./Layout.js"
 
-const command = Programs.byKind.agy.signIn
+const { signIn: plainCommand, relocation } = Programs.byKind.agy
 
 const forceFile = "AGY_CLI_FORCE_FILE_TOKEN_STORAGE"
 
@@ -34,7 +35,9 @@ export const access = (site: Site, { present, ownCredential }: Found): Access =>
   const onMac = site.host.platform === "darwin"
   const usual = Path.join(site.host.home, Layout.tokenFile)
   // A token file of its own is an account of its own, and agy would prefer the keyring's.
-  const apart = ownCredential && token !== usual
+  // A second lane of this kind stays apart when its file is missing, too, or it would run on the first one's account.
+  const apart = token !== usual && (ownCredential || site.settings.kind !== undefined)
+  const command = token === usual ? plainCommand : SignInCommand.savingAt(token, plainCommand, relocation, () => false)
   const links = {
     ...(present.has(token) && { [Layout.tokenFile]: token }),
     ...(onMac && present.has(keychain) && !apart && { [keychains]: keychain }),
@@ -55,7 +58,7 @@ export const access = (site: Site, { present, ownCredential }: Found): Access =>
   const keyringAdvice = present.has(token) ? signIn : signInOrUseFile
 
   if (apart) {
-    const advice = `This lane has a token file of its own: ${useFile} Then move ${usual} to ${token}.`
+    const advice = `This lane has a token file of its own, ${token}. ${signIn}`
     return via("token_file", advice, { [forceFile]: "true", DBUS_SESSION_BUS_ADDRESS: undefined })
   }
   if (!Environment.fileStoreSwitches.some((name) => env[name])) {

@@ -1,18 +1,9 @@
 // The claude lane: Anthropic's Claude Code.
 import * as Path from "node:path"
-import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
-import * as Decode from "../../core/Decode.js"
 import { defineKind } from "../define/Define.js"
-import * as Programs from "../Programs.js"
 import * as Prompts from "../Prompts.js"
 import * as Output from "./Output.js"
-
-const { maybe } = Decode
-
-const decodeLogin = Decode.json(
-  Schema.Struct({ claudeAiOauth: maybe(Schema.Struct({ refreshToken: maybe(Schema.String) })) }),
-)
+import * as SignIn from "./SignIn.js"
 
 const switches = {
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
@@ -26,26 +17,18 @@ const switches = {
 
 export const claude = defineKind({
   program: "claude",
-  version: { args: ["--version"], minimum: "2.1.358" },
+  version: { args: ["--version"], minimum: "2.1.240" },
   takes: ["base_url"],
   provesToolLess: true,
   maxPromptBytes: 8 * 1024 * 1024,
-  login: {
-    keys: ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
-    command: Programs.byKind.claude.signIn,
-    stored: {
-      file: ".claude/.credentials.json",
-      moved: ({ CLAUDE_CONFIG_DIR }) => CLAUDE_CONFIG_DIR && Path.join(CLAUDE_CONFIG_DIR, ".credentials.json"),
-      keychain: true,
-      holdsCredential: (text) =>
-        Option.map(decodeLogin(text), (login) => Boolean(login.claudeAiOauth?.refreshToken?.trim())),
-    },
-  },
+  login: SignIn.login,
   // A gateway's key must not go to Anthropic for want of the gateway's address.
   inherits: ["ANTHROPIC_BASE_URL"],
-  env: ({ settings: { base_url } }) => ({
+  env: ({ home, access, settings: { base_url } }) => ({
     ...switches,
-    CLAUDE_CONFIG_DIR: undefined,
+    // On macOS `~/.claude` may lead to the user's own folder, of which a run must use only the login.
+    CLAUDE_CONFIG_DIR: ".claude" in access.links ? Path.join(home, "config") : undefined,
+    CLAUDE_SECURESTORAGE_CONFIG_DIR: access.env.CLAUDE_SECURESTORAGE_CONFIG_DIR,
     // Whether it retries tells a pause from a lockout. The lane's retry_budget bounds that.
     CLAUDE_CODE_MAX_RETRIES: undefined,
     ...(base_url !== undefined && { ANTHROPIC_BASE_URL: base_url }),

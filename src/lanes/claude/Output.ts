@@ -61,14 +61,22 @@ const ofInit = ({ tools, mcp_servers }: typeof System.Type): Event => {
   return Event.Breached({ fault: { reason: "deny_profile_invalid", detail: "it started with tools or MCP servers" } })
 }
 
-const ofRetry = (retry: typeof System.Type, { store }: Question): ReadonlyArray<Event> => {
+/**
+ * It says nothing of a token endpoint that is down, and sends the expired token all the same. When the endpoint
+ * refuses a refresh, it says so and sends nothing.
+ */
+const ofUnrefreshed = (status: number | undefined, { needsRefresh }: Question): ReadonlyArray<Event> =>
+  status === 401 && needsRefresh ? [Event.RefreshUnreachable()] : []
+
+const ofRetry = (retry: typeof System.Type, question: Question): ReadonlyArray<Event> => {
   const { attempt = 1, retry_delay_ms: millis = 0, error_status: status, error } = retry
   // A login's first 401 is what makes it refresh its token.
-  if (status === 401 && attempt === 1 && store !== "environment") return []
+  if (status === 401 && attempt === 1 && question.store !== "environment") return []
   // Its own pauses start at half a second and double, each up to a quarter longer.
   const asked = millis > 625 * 2 ** Math.min(attempt - 1, 6)
   const text = `API Error: ${status ?? "no response"} (${error})`
   return [
+    ...ofUnrefreshed(status, question),
     Event.Pausing({ millis, asked }),
     Event.Retrying({ text, otherwise: status === undefined ? "network" : "capacity" }),
   ]
@@ -90,11 +98,14 @@ const ofMessage = ({ message: { content }, error, api_error_params = {} }: typeo
   return [Event.Remarked({ text: `${content[0]?.text} (${error}) ${JSON.stringify(api_error_params)}` })]
 }
 
-const ofResult = (ended: typeof Result.Type, { store }: Question): ReadonlyArray<Event> => {
+const ofResult = (ended: typeof Result.Type, question: Question): ReadonlyArray<Event> => {
   const { is_error, result = "", api_error_status: status, usage } = ended
   // With a key it retries any 429 that asks for less than a minute. With a login it retries none.
-  const retriesRateLimits = store === "environment"
-  if (is_error) return [Event.Failed({ text: status ? `${result} (status ${status})` : result, retriesRateLimits })]
+  const retriesRateLimits = question.store === "environment"
+  if (is_error) {
+    const text = status ? `${result} (status ${status})` : result
+    return [...ofUnrefreshed(status, question), Event.Failed({ text, retriesRateLimits })]
+  }
   const cached = (usage?.cache_creation_input_tokens ?? 0) + (usage?.cache_read_input_tokens ?? 0)
   const counted = usage && { input_tokens: usage.input_tokens + cached, output_tokens: usage.output_tokens }
   return [Event.Said({ text: result }), Event.Finished({ usage: counted })]

@@ -1,42 +1,23 @@
 // The codex lane: OpenAI's Codex CLI.
 import * as Path from "node:path"
-import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
-import * as Decode from "../../core/Decode.js"
 import { defineKind } from "../define/Define.js"
-import * as Programs from "../Programs.js"
 import * as Output from "./Output.js"
 import * as Profile from "./Profile.js"
-
-const { maybe } = Decode
-
-const decodeLogin = Decode.json(
-  Schema.Struct({
-    OPENAI_API_KEY: maybe(Schema.String),
-    tokens: maybe(Schema.Struct({ refresh_token: maybe(Schema.String) })),
-  }),
-)
+import * as SignIn from "./SignIn.js"
 
 export const codex = defineKind({
   program: "codex",
-  version: { args: ["--version"], minimum: "0.177.3" },
-  catalog: { args: ["debug", "models", "--bundled"], disarm: Profile.disarm },
+  version: { args: ["--version"], minimum: "0.160.0" },
+  catalog: {
+    args: ["debug", "models", "--bundled"],
+    disarm: Profile.disarm,
+    ofAccount: { args: ["debug", "models"], proof: ".codex/models_cache.json" },
+  },
+  features: { args: ["features", "list"] },
   takes: ["base_url"],
   provesToolLess: true,
   maxPromptBytes: 1024 * 1024,
-  login: {
-    // It ignores OPENAI_API_KEY.
-    keys: ["CODEX_API_KEY"],
-    command: Programs.byKind.codex.signIn,
-    stored: {
-      file: ".codex/auth.json",
-      moved: ({ CODEX_HOME }) => CODEX_HOME && Path.join(CODEX_HOME, "auth.json"),
-      holdsCredential: (text) =>
-        Option.map(decodeLogin(text), (login) =>
-          Boolean(login.OPENAI_API_KEY?.trim() || login.tokens?.refresh_token?.trim()),
-        ),
-    },
-  },
+  login: SignIn.login,
   inherits: ["CODEX_CA_CERTIFICATE"],
   env: ({ home }) => ({
     CODEX_HOME: Path.join(home, ".codex"),

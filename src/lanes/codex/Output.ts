@@ -51,6 +51,12 @@ const ofStderr = (text: string): ReadonlyArray<Event> => {
     // Any other error comes from a tool that exists.
     return [message.startsWith("error=unsupported ") ? Event.ToolRefused() : Event.Breached({ fault: toolRan })]
   }
+  if (module === "codex_login::auth::manager") {
+    // It words each refusal that lasts in this one way. Any other failure is the token endpoint's or the network's.
+    if (message.includes("could not be refreshed")) return [Event.Remarked({ text: message })]
+    const isOutage = /^Failed to refresh token: (?!Failed to refresh token: 40[01]\b)/.test(message)
+    return isOutage ? [Event.RefreshUnreachable()] : []
+  }
   if (module === "codex_core::responses_retry") {
     const millis = DurationText.toMillis(/[ _]delay=([\d.]{1,20}m?s)/.exec(message)?.[1] ?? "")
     return millis === undefined ? [] : [Event.Pausing({ millis, asked: / http_status_code=(?:429|503)/.test(message) })]

@@ -48,7 +48,13 @@ const settings = {
   "tools.experimental_request_user_input.enabled": false,
   "skills.include_instructions": false,
   "skills.bundled.enabled": false,
-  ...Object.fromEntries(features.map((name) => [`features.${name}`, false])),
+}
+
+/** A name that this build lacks would stop it. Without a list that makes sense, every name is kept. */
+const featuresOff = (listed = "") => {
+  const known = new Set(listed.match(/^\w+/gm))
+  const present = features.filter((name) => known.has(name))
+  return Object.fromEntries((present.length > 0 ? present : features).map((name) => [`features.${name}`, false]))
 }
 
 // A provider of our own, because the built-in one spends seconds on a WebSocket that few gateways have.
@@ -70,10 +76,17 @@ const toml = (values: object) =>
     .map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`)
     .join("")
 
-export const files = ({ home, catalog, settings: { base_url } }: Setting): Record<string, string> => ({
+export const files = ({
+  home,
+  access,
+  catalog,
+  features,
+  settings: { base_url },
+}: Setting): Record<string, string> => ({
   ".codex/config.toml": toml({
     ...settings,
-    ...(base_url !== undefined && gateway(base_url)),
+    ...featuresOff(features),
+    ...(base_url === undefined ? access.settings : gateway(base_url)),
     ...(catalog !== undefined && { model_catalog_json: Path.join(home, "catalog.json") }),
   }),
   ...(catalog !== undefined && { "catalog.json": catalog }),

@@ -1,11 +1,13 @@
 // A kind of lane from a description of its program: one that reads a prompt on stdin.
 import * as Path from "node:path"
 import { identity } from "effect/Function"
+import * as Record from "effect/Record"
 import * as Input from "../../core/Input.js"
 import * as Homes from "../Homes.js"
 import type { Access, Kind, Question, Site } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as Variables from "../Variables.js"
+import * as VersionManagers from "../VersionManagers.js"
 import type { Reader } from "./Event.js"
 import * as Login from "./Login.js"
 import * as Plain from "./Plain.js"
@@ -18,10 +20,12 @@ export interface Setting extends Site {
   readonly access: Access
   /** Absent while the program is only asked to describe itself. */
   readonly catalog: string | undefined
+  /** What the program printed as its features, once it has been asked. */
+  readonly features: string | undefined
 }
 
 export interface Description
-  extends Pick<Kind, "program" | "version" | "catalog">,
+  extends Pick<Kind, "program" | "version" | "catalog" | "features">,
     Partial<Pick<Kind, "takes" | "provesToolLess">> {
   readonly args: (question: Question) => ReadonlyArray<string>
   readonly login?: Login.Login
@@ -31,6 +35,8 @@ export interface Description
   readonly env?: (setting: Setting) => Access["env"]
   /** The contents of the home's files, by their paths in it. */
   readonly files?: (setting: Setting) => Readonly<Record<string, string>>
+  /** Files that it writes in its home, whose lines `read` gets too, by the source name to give them. */
+  readonly follow?: Readonly<Record<string, string>>
   /** Keeps the program from acting on anything in a prompt. */
   readonly asText?: (prompt: string) => string
   readonly maxPromptBytes?: number
@@ -45,19 +51,20 @@ const safePromptBytes = 400_000
 
 const homeOf =
   ({ inherits = [], env, files }: Description): Kind["home"] =>
-  (site, access, folder, catalog) => {
-    const home = Path.join(folder, "home")
+  (site, access, folder, catalog, features) => {
+    const home = Homes.inRun(folder)
     // Inside the home, so that a search up from it meets our files before anyone else's.
     const workspace = Path.join(home, "workspace")
-    const setting: Setting = { ...site, home, access, catalog }
+    const setting: Setting = { ...site, home, access, catalog, features }
     const profile = Object.entries(files?.(setting) ?? {}).map(([path, text]) =>
       Homes.file(Path.join(home, path), text),
     )
     return Homes.make(
       { home, workspace, tmp: Path.join(folder, "tmp"), stubs: Path.join(folder, "stubs") },
       access,
-      [...profile, { _tag: "Folder", path: workspace }],
+      [...profile, ...VersionManagers.entriesOf(site, home), { _tag: "Folder", path: workspace }],
       {
+        ...VersionManagers.variablesOf(site),
         ...Variables.inherited(site, ["NODE_EXTRA_CA_CERTS", ...inherits]),
         ...access.env,
         NO_COLOR: "1",
@@ -69,11 +76,12 @@ const homeOf =
   }
 
 export const defineKind = (description: Description): Kind => {
-  const { program, version, catalog, read, asText = identity, maxPromptBytes = Input.maxBytes } = description
+  const { program, version, catalog, features, read, asText = identity, maxPromptBytes = Input.maxBytes } = description
   return {
     program,
     version,
     catalog,
+    features,
     takes: description.takes ?? [],
     provesToolLess: description.provesToolLess ?? false,
     showsStartUp: read !== undefined,
@@ -82,7 +90,11 @@ export const defineKind = (description: Description): Kind => {
     refuse: (prompt) => Prompts.refuseOver(maxPromptBytes, asText(prompt), program),
     ...Login.toKind(description.login),
     home: homeOf(description),
-    ask: (question) => ({ args: description.args(question), stdin: asText(question.prompt), follow: {} }),
+    ask: (question, folder) => ({
+      args: description.args(question),
+      stdin: asText(question.prompt),
+      follow: Record.map(description.follow ?? {}, (path) => Path.join(Homes.inRun(folder), path)),
+    }),
     listen: (question) =>
       read === undefined ? Plain.listen(question) : Structured.listen(question, read, !description.reportsAnswering),
   }

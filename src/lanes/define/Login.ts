@@ -1,9 +1,13 @@
 // How a program in a temporary home reaches its vendor's key, or the login that works in the user's terminal.
 import * as Path from "node:path"
+import * as Either from "effect/Either"
 import * as Record from "effect/Record"
+import type * as Credential from "../../core/Credential.js"
 import { expand } from "../../core/Places.js"
 import { keychains } from "../Homes.js"
-import type { Access, Found, Kind, Site, TokenFile } from "../Lane.js"
+import type { Access, Found, Kind, Refusal, Site, TokenFile } from "../Lane.js"
+import type { Relocation } from "../Programs.js"
+import * as SignInCommand from "../SignInCommand.js"
 import * as Variables from "../Variables.js"
 
 export interface Login {
@@ -12,20 +16,32 @@ export interface Login {
   /** What a person runs in their own terminal to sign in. */
   readonly command: string
   readonly stored?: Stored
+  /** For a program whose own settings can choose another sign-in than a key, and else the stored login. */
+  readonly choice?: Choice
 }
 
-export interface Stored extends Pick<TokenFile, "holdsCredential"> {
+export interface Stored extends Pick<TokenFile, "holdsCredential" | "expiresAt"> {
   /** The login's file, from a home folder. */
   readonly file: string
+  /** Where that file keeps its credential. */
+  readonly credentialFields?: Credential.Fields
   /** The user's own, where a variable has moved it. */
   readonly moved?: (env: Site["host"]["env"]) => string | undefined
+  /** How the sign-in command is told another place. The default is another HOME. */
+  readonly relocation?: Relocation
   /** Other files that may hold a credential: the path in our home, and the name beside the user's `file`. */
   readonly others?: Readonly<Record<string, string>>
   /** On macOS the login is in the keychain. */
   readonly keychain?: boolean
 }
 
-const pathOf = ({ file, moved }: Stored, { host, settings }: Site): string =>
+export interface Choice extends Pick<Kind, "landmarks"> {
+  readonly filesToRead: (site: Site) => ReadonlyArray<string>
+  readonly access: (site: Site, found: Found) => Either.Either<Access, Refusal>
+}
+
+/** Where the login's file is for this lane. */
+export const pathOf = ({ file, moved }: Stored, { host, settings }: Site): string =>
   settings.token_file ?? expand(host, moved?.({ ...host.env, ...settings.env }) || Path.join(host.home, file))
 
 /** Each path in our home, with the user's that it would link to. */
@@ -40,27 +56,64 @@ const candidates = (stored: Stored | undefined, site: Site): Variables.Given => 
   }
 }
 
-const access = ({ keys, command, stored }: Login, site: Site, { present }: Found): Access => {
-  // A lane that names a credential is an account of its own, and a key that is lying about must not outrank it.
-  const configured = Variables.configured(site)
-  const apart = site.settings.token_file !== undefined || keys.some((name) => name in configured)
-  const offered = apart ? configured : site.host.env
-  const env = Record.fromIterableWith(keys, (name) => [name, offered[name]?.trim() || undefined])
+const relocationOf = ({ relocation, file }: Stored): Relocation => relocation ?? { variable: "HOME", file }
 
-  const key = keys.find((name) => env[name] !== undefined)
-  if (key !== undefined) {
-    const advice = `It was given the key in ${key}. Replace that key, or unset it and run this in your own terminal.`
-    return { store: "environment", source: key, links: {}, env, signIn: { advice, command } }
-  }
-  const links = Record.filter(candidates(stored, site), (path) => present.has(path))
+const landmarksOf = (stored: Stored | undefined, site: Site): ReadonlyArray<string> => {
+  const folder = stored && SignInCommand.folderOf(relocationOf(stored), pathOf(stored, site))
+  return [...Object.values(candidates(stored, site)), ...(folder === undefined ? [] : [folder])]
+}
+
+/** The lane's settings name its credential, so the settings of the user's own CLI are about another account. */
+export const namesCredential = ({ keys }: Login, site: Site): boolean =>
+  site.settings.token_file !== undefined || keys.some((name) => name in Variables.configured(site))
+
+/** The variables that may choose the lane's account. A key that is lying about must not outrank the lane's own. */
+export const variablesOf = (login: Login, site: Site, { present }: Found): Variables.Given => {
+  const { stored } = login
+  const namesFolder = stored?.moved?.(site.settings.env) && present.has(pathOf(stored, site))
+  const configured = Variables.configured(site)
+  return namesFolder || namesCredential(login, site) ? configured : { ...Variables.exported(site), ...configured }
+}
+
+/** Takes every key away but those in `variables`. */
+export const keysIn = ({ keys }: Login, variables: Variables.Given): Access["env"] =>
+  Record.fromIterableWith(keys, (name) => [name, variables[name]?.trim() || undefined])
+
+const commandOf = ({ command, stored }: Login, site: Site, { present }: Found): string => {
+  if (stored === undefined) return command
+  const path = pathOf(stored, site)
+  if (path === Path.join(site.host.home, stored.file)) return command
+  return SignInCommand.savingAt(path, command, relocationOf(stored), (folder) => present.has(folder))
+}
+
+/** Access by the preferred key in `variables`, if they hold one. */
+export const byKey = (login: Login, site: Site, found: Found, variables: Variables.Given): Access | undefined => {
+  const env = keysIn(login, variables)
+  const key = login.keys.find((name) => env[name] !== undefined)
+  if (key === undefined) return undefined
+  const given = `It was given the key in ${key}. Replace that key`
+  // A sign-in would replace the user's usual login, and would not help a lane that has a key of its own.
+  const signIn = namesCredential(login, site)
+    ? { advice: `${given}, then run this.` }
+    : { advice: `${given}, or unset it and run this in your own terminal.`, command: commandOf(login, site, found) }
+  return { store: "environment", source: key, links: {}, env, signIn }
+}
+
+/** Access by the stored login, with every key taken away. */
+export const byStoredLogin = (login: Login, site: Site, found: Found): Access => {
+  const { keys, stored } = login
+  const links = Record.filter(candidates(stored, site), (path) => found.present.has(path))
   const [linked, source] = Object.entries(links)[0] ?? []
-  const own =
-    site.settings.token_file === undefined ? "" : ` Then move ~/${stored?.file} to ${site.settings.token_file}.`
-  const orKey = keys[0] === undefined || own !== "" ? "" : `, or set ${keys[0]}`
+  const orKey = keys[0] === undefined || site.settings.token_file !== undefined ? "" : `, or set ${keys[0]}`
   const missing = stored === undefined || linked !== undefined ? "" : `There is no login at ${pathOf(stored, site)}. `
-  const signIn = { advice: `${missing}Run this in your own terminal${orKey}.${own}`, command }
-  if (linked === keychains) return { store: "keychain", links, env, signIn }
-  return { store: linked === undefined ? "none" : "token_file", source, links, env, signIn }
+  const common = {
+    links,
+    credentialFields: stored && { [stored.file]: stored.credentialFields },
+    env: keysIn(login, {}),
+    signIn: { advice: `${missing}Run this in your own terminal${orKey}.`, command: commandOf(login, site, found) },
+  }
+  if (linked === keychains) return { ...common, store: "keychain" }
+  return { ...common, store: linked === undefined ? "none" : "token_file", source }
 }
 
 const none: Access = {
@@ -72,11 +125,24 @@ const none: Access = {
   },
 }
 
-export const toKind = (login: Login | undefined): Pick<Kind, "tokenFile" | "landmarks" | "access"> => {
+const accessOf = (login: Login | undefined, site: Site, found: Found): Access => {
+  if (login === undefined) return none
+  if (login.choice !== undefined) {
+    return Either.getOrElse(login.choice.access(site, found), (refusal) => ({ ...none, refusal }))
+  }
+  return byKey(login, site, found, variablesOf(login, site, found)) ?? byStoredLogin(login, site, found)
+}
+
+export const toKind = (login: Login | undefined): Pick<Kind, "tokenFile" | "landmarks" | "filesToRead" | "access"> => {
   const stored = login?.stored
   return {
-    tokenFile: stored && { path: (site) => pathOf(stored, site), holdsCredential: stored.holdsCredential },
-    landmarks: (site) => Object.values(candidates(stored, site)),
-    access: (site, found) => (login === undefined ? none : access(login, site, found)),
+    tokenFile: stored && {
+      path: (site) => pathOf(stored, site),
+      holdsCredential: stored.holdsCredential,
+      expiresAt: stored.expiresAt,
+    },
+    landmarks: (site) => [...landmarksOf(stored, site), ...(login?.choice?.landmarks(site) ?? [])],
+    filesToRead: login?.choice?.filesToRead,
+    access: (site, found) => accessOf(login, site, found),
   }
 }

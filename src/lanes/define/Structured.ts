@@ -22,6 +22,7 @@ interface Notes {
   readonly pause?: Pause | undefined
   readonly retry?: Retry | undefined
   readonly remark?: Fault | undefined
+  readonly refreshUnreachable?: boolean
   readonly failure?: { readonly named: Fault | undefined; readonly otherwise: Complaint["otherwise"] } | undefined
   readonly finish?: { readonly usage?: Usage | undefined } | undefined
   readonly lastWords: ReadonlyArray<string>
@@ -29,7 +30,14 @@ interface Notes {
 
 const empty: Notes = { started: false, answering: false, text: "", called: 0, refused: 0, lastWords: [] }
 
-const recovered = { answering: true, trouble: undefined, pause: undefined, retry: undefined, remark: undefined }
+const recovered = {
+  answering: true,
+  trouble: undefined,
+  pause: undefined,
+  retry: undefined,
+  remark: undefined,
+  refreshUnreachable: false,
+}
 
 const retrying = (trouble: Fault | undefined, pause: Pause | undefined, mendsSilently: boolean) => {
   const asked = pause?.asked ? Math.max(Math.ceil(pause.millis / 1000), 1) : undefined
@@ -62,6 +70,8 @@ const note = (notes: Notes, event: Event, context: Failures.Context, mendsSilent
       const trouble = named ?? { reason: event.otherwise ?? "agent_error" }
       return { ...complain(event.text), ...retrying(trouble, notes.pause, mendsSilently) }
     }
+    case "RefreshUnreachable":
+      return { refreshUnreachable: true }
     case "Remarked":
       if (notes.failure?.named !== undefined) return {}
       return {
@@ -91,11 +101,16 @@ const causeOf = ({ failure, remark, retry }: Notes): Fault | undefined => {
   return failure.otherwise === undefined ? (earlier ?? { reason: "agent_error" }) : { reason: failure.otherwise }
 }
 
+/** The two may come on different outputs, and so in either order. */
+const unlessOutage = <F extends Fault | undefined>({ refreshUnreachable }: Notes, fault: F): F | Fault =>
+  refreshUnreachable && fault?.reason === "auth_required" ? { reason: "network" } : fault
+
 const signsOf = (notes: Notes): Signs => {
-  const cause = causeOf(notes)
+  const cause = unlessOutage(notes, causeOf(notes))
+  const isSignedOut = (cause ?? unlessOutage(notes, notes.remark))?.reason === "auth_required"
   return {
     alive: notes.started || notes.retry !== undefined,
-    marker: (cause ?? notes.remark)?.reason === "auth_required" ? "required" : notes.answering ? "success" : "none",
+    marker: isSignedOut ? "required" : notes.answering ? "success" : "none",
     fault: notes.breach ?? cause,
     doubt: undefined,
     retry: notes.retry,
@@ -130,7 +145,7 @@ export const listen = (question: Question, read: Reader, mendsSilently: boolean)
       return notes.lastWords.join("\n")
     },
     exhibits: () => [],
-    judge: (exit) => judge(notes, exit),
+    judge: (exit) => Either.mapLeft(judge(notes, exit), (fault) => unlessOutage(notes, fault)),
   })
   return after(empty)
 }

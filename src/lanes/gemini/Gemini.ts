@@ -1,25 +1,13 @@
 // The gemini lane: Google's Gemini CLI.
 import * as Path from "node:path"
-import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
-import * as Decode from "../../core/Decode.js"
-import { defineKind, type Setting } from "../define/Define.js"
-import * as Programs from "../Programs.js"
+import { defineKind } from "../define/Define.js"
 import * as Prompts from "../Prompts.js"
 import * as Variables from "../Variables.js"
 import * as Output from "./Output.js"
+import * as Preload from "./Preload.js"
+import * as SignIn from "./SignIn.js"
 
-const loginFile = ".gemini/oauth_creds.json"
-
-// It echoes the prompt on stdout and exits without waiting for the pipe, which loses the answer behind a long one.
-const flush = { file: "flush.cjs", script: "process.stdout._handle?.setBlocking?.(true)\n" }
-
-const decodeLogin = Decode.json(Schema.Struct({ refresh_token: Decode.maybe(Schema.String) }))
-
-const authType = (setting: Setting) => {
-  if (Variables.configured(setting).GOOGLE_GENAI_USE_VERTEXAI === "true") return "vertex-ai"
-  return loginFile in setting.access.links ? "oauth-personal" : "gemini-api-key"
-}
+const debugLog = "debug.log"
 
 const toolLess = {
   privacy: { usageStatisticsEnabled: false },
@@ -36,42 +24,35 @@ const toolLess = {
 
 export const gemini = defineKind({
   program: "gemini",
-  version: { args: ["--version"], minimum: "0.72.0" },
+  version: { args: ["--version"], minimum: "0.61.0" },
   takes: ["base_url"],
   provesToolLess: true,
   // It cuts stdin here, and carries on.
   maxPromptBytes: 8 * 1024 * 1024,
-  login: {
-    keys: ["GEMINI_API_KEY"],
-    command: Programs.byKind.gemini.signIn,
-    stored: {
-      file: loginFile,
-      moved: ({ GEMINI_CLI_HOME }) => GEMINI_CLI_HOME && Path.join(GEMINI_CLI_HOME, loginFile),
-      // From `~/.env` it takes only the variables of a sign-in.
-      others: { ".env": ".env", ".gemini/gemini-credentials.json": "gemini-credentials.json" },
-      keychain: true,
-      holdsCredential: (text) => Option.map(decodeLogin(text), (login) => Boolean(login.refresh_token?.trim())),
-    },
-  },
+  login: SignIn.login,
   inherits: ["GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION"],
   env: ({ home, host, settings }) => ({
     GEMINI_CLI_HOME: home,
     GEMINI_CLI_NO_RELAUNCH: "true",
     NO_BROWSER: "true",
-    NODE_OPTIONS: `${Variables.configured({ host, settings }).NODE_OPTIONS ?? ""} --require ${JSON.stringify(Path.join(home, flush.file))}`,
-    // A Google login talks to another service than a key does.
+    // Only this log says why a login was not taken.
+    GEMINI_DEBUG_LOG_FILE: Path.join(home, debugLog),
+    NODE_OPTIONS: `${Variables.configured({ host, settings }).NODE_OPTIONS ?? ""} --require ${JSON.stringify(Path.join(home, Preload.file))}`,
+    // A key, a Google login and Vertex AI each talk to another service.
     ...(settings.base_url !== undefined && {
       GOOGLE_GEMINI_BASE_URL: settings.base_url,
       CODE_ASSIST_ENDPOINT: settings.base_url,
+      GOOGLE_VERTEX_BASE_URL: settings.base_url,
     }),
   }),
-  files: (setting) => ({
-    ".gemini/settings.json": JSON.stringify({ ...toolLess, security: { auth: { selectedType: authType(setting) } } }),
+  files: ({ access }) => ({
+    ".gemini/settings.json": JSON.stringify({ ...toolLess, security: { auth: access.settings } }),
     ".gemini/policies/deny.toml": '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n',
     // Its search for variables ends at the first such file.
     ".env": "",
-    [flush.file]: flush.script,
+    [Preload.file]: Preload.script,
   }),
+  follow: { log: debugLog },
   // Left to choose a model, it spends a second request on each prompt.
   args: ({ model = "flash" }) => [
     ...["-o", "stream-json", `--model=${model}`, "--skip-trust"],

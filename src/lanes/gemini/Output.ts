@@ -68,5 +68,18 @@ const ofStderr = (text: string): ReadonlyArray<Event> => {
   return events.length > 0 || noise.test(text) ? events : [Event.Remarked({ text })]
 }
 
-export const read: Reader = ({ source, text }, question) =>
-  source === "stdout" ? ofStdout(text, question) : ofStderr(text)
+/** How Google's token endpoint and its client library word a login that is refused. */
+const refused =
+  /\b(?:invalid|unauth|access_denied|deleted_client|disabled_client|admin_policy|org_internal|revoked)|no (?:refresh|access)|status code 40[01]/i
+
+/** Whatever kept it from checking its login, it asks on stderr for a new one. */
+const ofLog = (text: string): ReadonlyArray<Event> => {
+  const why = /^\[\S+\] \[DEBUG\] Cached credentials are not valid: (.*)/.exec(text)?.[1]
+  if (why === undefined) return []
+  return why.startsWith("request to ") || !refused.test(why) ? [Event.RefreshUnreachable()] : []
+}
+
+export const read: Reader = ({ source, text }, question) => {
+  if (source === "stdout") return ofStdout(text, question)
+  return source === "log" ? ofLog(text) : ofStderr(text)
+}

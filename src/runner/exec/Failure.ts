@@ -1,4 +1,5 @@
 // Why a supervised command failed, as a typed error.
+import { existsSync } from "node:fs"
 import * as Path from "node:path"
 import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
@@ -6,10 +7,12 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Durations from "../../core/Durations.js"
 import * as Errors from "../../core/Errors.js"
+import { Host } from "../../core/Host.js"
 import * as Secrets from "../../core/Secrets.js"
 import { type Fault, isOf } from "../../lanes/Fault.js"
 import type { Account } from "../../lanes/Lane.js"
 import * as Programs from "../../lanes/Programs.js"
+import * as SignInCommand from "../../lanes/SignInCommand.js"
 import * as Guidance from "../Guidance.js"
 import type { Quote } from "../Redaction.js"
 import type { Ending } from "./Relay.js"
@@ -30,12 +33,18 @@ export const ofLimit = ({ reason, limit }: Extract<Ending, { _tag: "Overdue" }>)
   return new Errors.TimedOut({ reason, guidance })
 }
 
-const errorOf = (lane: Account, command: Command, { reason, retryAfterSeconds }: Fault) => {
+/** The lane's settings say whose account it is only if the command is the lane's own CLI. */
+const signInOf = (lane: Account, command: Command, host: Host["Type"]): string | undefined => {
+  const own = Programs.of(lane.settings.kind ?? lane.name)
+  const agent = agentOf(command) ?? own
+  return agent && SignInCommand.ofLane(agent, agent === own ? lane.settings : {}, host, existsSync)
+}
+
+const errorOf = (lane: Account, signIn: string | undefined, { reason, retryAfterSeconds }: Fault) => {
   if (isOf(Errors.Pending)(reason)) return Guidance.pending(lane, reason, retryAfterSeconds)
-  const agent = agentOf(command) ?? Programs.of(lane.settings.kind ?? lane.name)
   if (isOf(Errors.AuthRequired)(reason)) {
     const guidance = `${lane.name} is signed out. Sign in from your own terminal, then retry.`
-    return new Errors.AuthRequired({ reason, guidance, command: agent?.signIn ?? null })
+    return new Errors.AuthRequired({ reason, guidance, command: signIn ?? null })
   }
   const guidance = `${lane.name} cannot work until it is repaired. Run this for the steps.`
   return new Errors.LaneUnavailable({
@@ -60,7 +69,8 @@ export const ofExit = Effect.fnUntraced(function* (
     return { error: new Errors.RunFailed({ reason: "exit_code", guidance: `The command exited with code ${code}.` }) }
   }
   const stderrTail = quote(named.value.line, Secrets.ofUnknownArguments(command.slice(1)))
-  const error = Errors.within({ evidence: { stderr_tail: stderrTail } })(errorOf(lane, command, named.value.fault))
+  const signIn = signInOf(lane, command, yield* Host)
+  const error = Errors.within({ evidence: { stderr_tail: stderrTail } })(errorOf(lane, signIn, named.value.fault))
   const retryAfterSeconds = error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined
   return { error, stderrTail, fault: { reason: error.reason, ...(retryAfterSeconds && { retryAfterSeconds }) } }
 })

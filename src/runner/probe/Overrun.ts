@@ -52,7 +52,7 @@ export const run = Effect.fn("Overrun.run")(function* (lane: Lane, deadline: Dur
   const overrun = Effect.fnUntraced(function* (cell: Guardian.Cell) {
     const { args, ...asked } = lane.kind.ask(yield* Attempt.questionOf(lane, errand), cell.folder)
     const command = { ...asked, file: "/bin/sh", args: [...outlasting, errand.binary.path, ...args] }
-    const child = yield* Isolation.launch(cell, lane, errand.access, command, errand.binary.catalog)
+    const child = yield* Isolation.launch(cell, lane, errand.access, command, errand.binary)
     yield* Effect.ignore(look)
     yield* Effect.forkScoped(Effect.schedule(Effect.ignore(look), Schedule.spaced("50 millis")))
     const limits = { startup: deadline, overall: deadline, retry: deadline, untilSignedIn: false }

@@ -14,6 +14,7 @@ export const isAboutLane = ({ provider, ours }: Entry): boolean => !(ours && pro
 const environmentFaults = new Set([
   ...["runtime_missing", "spawn_failed", "canary_failed", "version_drift", "model_invalid"],
   ...["auth_required", "auth_canary_timeout", "keyring_unavailable", "credits_depleted", "account_ineligible"],
+  "sign_in_unsupported",
 ])
 
 const passingFaults = new Set(["quota", "rate_limited", "capacity", "network", "keyring_timeout", "startup_hang"])

@@ -53,6 +53,12 @@ const wslSteps = ({ cli, program }: Member): ReadonlyArray<Step> => {
   ]
 }
 
+const signInStep = ({ name, cli, signIn }: Member): Step => {
+  if (cli === undefined) return [`Sign in to ${wordOf(name)} again, or replace its API key.`]
+  if (signIn === undefined) return [`Replace the key or the cloud credentials that lanes.${wordOf(name)} names.`]
+  return ["Sign in, in your own terminal. If the lane uses an API key, replace the key instead.", Text.plain(signIn)]
+}
+
 const remedyOf = (lane: Member, cause: string, words: string): Remedy => {
   const { cli } = lane
   const [name, program] = [wordOf(lane.name), wordOf(lane.program)]
@@ -61,9 +67,7 @@ const remedyOf = (lane: Member, cause: string, words: string): Remedy => {
     `Check that the failing job can start it. PATH is short under cron: extend it, or set lanes.${name}.bin.`,
     `${program} --version`,
   ]
-  const signIn: Step = cli
-    ? ["Sign in, in your own terminal. If the lane uses an API key, replace the key instead.", cli.signIn]
-    : [`Sign in to ${name} again, or replace its API key.`]
+  const signIn = signInStep(lane)
   const restoreVersion: Step = [
     `If ${program} was upgraded, go back to a version that passed the probe, and pin it:`,
     `lanekeeper pin --lane ${name}`,
@@ -97,6 +101,14 @@ const remedyOf = (lane: Member, cause: string, words: string): Remedy => {
     case "keyring_unavailable":
     case "keyring_timeout":
       return { title: "Its keyring cannot be read", steps: [["Unlock the keyring for the job's session."], signIn] }
+    case "sign_in_unsupported":
+      return {
+        title: "It cannot use the sign-in of your own CLI",
+        steps: [
+          ["See which setting chooses that sign-in:", `lanekeeper preflight --lane ${name}`],
+          [`Give lanes.${name} a key of its own with pass_env, or name a stored login in its token_file.`],
+        ],
+      }
     case "credits_depleted":
       return {
         title: "Out of credits",

@@ -1,7 +1,10 @@
 // The lanes that a user has: the agent CLIs that we know, and those of their configuration.
+import { existsSync } from "node:fs"
+import type { User } from "../../core/Places.js"
 import * as Programs from "../../lanes/Programs.js"
+import * as SignInCommand from "../../lanes/SignInCommand.js"
 
-export interface Settings {
+export interface Settings extends SignInCommand.AccountSettings {
   readonly kind?: string | undefined
   readonly bin?: string | undefined
   readonly command?: ReadonlyArray<string> | undefined
@@ -14,6 +17,8 @@ export interface Member {
   readonly program: string
   /** Its agent CLI, if it is one that we know. */
   readonly cli: Programs.Program | undefined
+  /** The command that signs in to its account and no other, unless it has a key of its own. */
+  readonly signIn: string | undefined
   /** Whether `preflight` can run it. `exec` and other tools' ledgers take any name. */
   readonly runnable: boolean
   readonly disabled: boolean
@@ -31,16 +36,18 @@ export const bareName = (path: string): string =>
 export const launchers =
   /^(?:env|node(?:js)?|npx|bunx?|deno|tsx|python[\d.]*|py|uvx?|(?:ba|z|da)?sh|pwsh|powershell|cmd)$/i
 
-const memberOf = (name: string, { kind, bin, command, disabled }: Settings): Member => {
+const memberOf = (name: string, settings: Settings, user?: User): Member => {
+  const { kind, bin, command, disabled } = settings
   const cli = Programs.of(kind ?? name)
+  const signIn = cli && user ? SignInCommand.ofLane(cli, settings, user, existsSync) : cli?.signIn
   const own = (command ?? [bin ?? ""]).map(bareName).find((word) => /^\w[\w.-]*$/.test(word) && !launchers.test(word))
   const runnable = cli !== undefined || kind !== undefined || command !== undefined
-  return { name, program: own ?? cli?.program ?? name, cli, runnable, disabled: disabled === true }
+  return { name, program: own ?? cli?.program ?? name, cli, signIn, runnable, disabled: disabled === true }
 }
 
-export const of = (lanes: Readonly<Record<string, Settings>>): Roster => {
+export const of = (lanes: Readonly<Record<string, Settings>>, user?: User): Roster => {
   const known = Object.fromEntries(Object.keys(Programs.byKind).map((kind) => [kind, {}]))
-  return Object.entries({ ...known, ...lanes }).map(([name, settings]) => memberOf(name, settings))
+  return Object.entries({ ...known, ...lanes }).map(([name, settings]) => memberOf(name, settings, user))
 }
 
 export const find = (roster: Roster, name: string): Member =>
