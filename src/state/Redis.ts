@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { constVoid } from "effect/Function"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Redis as Client } from "ioredis"
@@ -76,17 +77,23 @@ export const connect = Effect.fnUntraced(function* (
     })
 
   let current: Promise<Client> | undefined
-  const forget = () => {
-    current = undefined
-  }
-  const connected = () => {
-    if (current === undefined) {
-      current = open(url)
-      current.then((client) => client.once("end", forget), forget)
+  const reconnect = () => {
+    const opening = open(url)
+    const forget = () => {
+      if (current === opening) current = undefined
     }
-    return current
+    opening.then((client) => client.once("end", forget), forget)
+    current = opening
+    return opening
   }
-  yield* Effect.addFinalizer(() => Effect.sync(() => void current?.then((client) => client.disconnect(), forget)))
+  const connected = async () => {
+    const known = current ?? reconnect()
+    const client = await known
+    // A client announces its end some time after its socket has closed, and until then it names no cause.
+    if (client.stream.writable) return client
+    return current === known || current === undefined ? reconnect() : current
+  }
+  yield* Effect.addFinalizer(() => Effect.sync(() => void current?.then((client) => client.disconnect(), constVoid)))
 
   const use: Connection["use"] = (commands) =>
     Effect.tryPromise({ try: () => connected().then(commands), catch: unreachable })
