@@ -46,7 +46,7 @@ export const runOf = (run: typeof Run.Type): Snapshot.Run => {
     triggers: run.trigger?.eventIds ?? [],
     startedAt: (run.startedAt ?? run.queuedAt).getTime(),
     endedAt: run.endedAt?.getTime(),
-    result: result && Redact.text(result.slice(0, 300), []),
+    result: result && Redact.text(result.slice(0, 4000), []).slice(0, 300),
   }
 }
 

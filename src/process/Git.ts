@@ -6,6 +6,7 @@ import * as Record from "effect/Record"
 import { ResourceFailed } from "../core/Errors.js"
 import { type Environment, Host } from "../core/Host.js"
 import * as Redact from "../core/Redact.js"
+import * as Secrets from "../core/Secrets.js"
 import * as Subprocess from "./Subprocess.js"
 
 export interface Options {
@@ -14,6 +15,11 @@ export interface Options {
   readonly timeout?: Duration.DurationInput
   /** Ends git, its hooks and its helpers if we die before it has finished. */
   readonly endsWithUs?: boolean
+}
+
+export interface Completed extends Subprocess.Completed {
+  /** Those in git's environment, which a hook or a credential helper may have printed. */
+  readonly secrets: ReadonlyArray<string>
 }
 
 type Call<A> = (folder: string, args: ReadonlyArray<string>, options?: Options) => Effect.Effect<A, ResourceFailed>
@@ -28,8 +34,8 @@ const failed = (folder: string, args: ReadonlyArray<string>, how: string) =>
   new ResourceFailed({ reason: "git_failed", guidance: `In ${folder}, git ${args[0]} ${how}.` })
 
 /** What git said last, without its hints, and without the credentials that a remote's URL may hold. */
-export const complaint = ({ stderr }: Subprocess.Completed): string =>
-  Redact.text(stderr.replace(/^hint:.*$/gm, "").slice(-4000), [])
+export const complaint = ({ stderr, secrets }: Completed): string =>
+  Redact.text(stderr.replace(/^hint:.*$/gm, "").slice(-4000), secrets)
     .slice(-600)
     .replace(/\.$/, "")
 
@@ -37,7 +43,7 @@ export const complaint = ({ stderr }: Subprocess.Completed): string =>
 export const stdoutOf = (
   folder: string,
   args: ReadonlyArray<string>,
-  done: Subprocess.Completed,
+  done: Completed,
 ): Effect.Effect<string, ResourceFailed> =>
   done.code === 0
     ? Effect.succeed(done.stdout)
@@ -55,8 +61,10 @@ const make = Effect.map(Host, (host) => {
     LC_ALL: "C",
   }
 
-  const run: Call<Subprocess.Completed> = (folder, args, { stdin, env, timeout = "1 minute", endsWithUs } = {}) =>
-    Effect.mapError(
+  const secrets = Secrets.ofEnvironment(host.env)
+
+  const run: Call<Completed> = (folder, args, { stdin, env, timeout = "1 minute", endsWithUs } = {}) =>
+    Effect.mapBoth(
       Subprocess.run({
         file: "git",
         args: ["-C", folder, ...(endsWithUs ? inForeground : []), ...args],
@@ -66,7 +74,7 @@ const make = Effect.map(Host, (host) => {
         timeout,
         endsWithUs,
       }),
-      ({ how }) => failed(folder, args, how),
+      { onFailure: ({ how }) => failed(folder, args, how), onSuccess: (done) => ({ ...done, secrets }) },
     )
   const text: Call<string> = (folder, args, options) =>
     Effect.flatMap(run(folder, args, options), (done) => stdoutOf(folder, args, done))
@@ -78,7 +86,7 @@ export class Git extends Context.Tag("lanekeeper/Git")<
   Git,
   {
     /** Whatever its exit code. */
-    readonly run: Call<Subprocess.Completed>
+    readonly run: Call<Completed>
     /** Its stdout. Any exit code but 0 is a failure. */
     readonly text: Call<string>
   }

@@ -7,6 +7,7 @@ import * as Durations from "../core/Durations.js"
 import * as Files from "../core/Files.js"
 import type { Environment } from "../core/Host.js"
 import { type Exit, maxOutputBytes } from "../core/Launch.js"
+import * as EventLoop from "./EventLoop.js"
 import * as Proc from "./Proc.js"
 import * as Watchdog from "./Watchdog.js"
 
@@ -68,6 +69,11 @@ const end = Effect.fnUntraced(function* ({ child, exited }: ReturnType<typeof st
   for (const pipe of child.stdio) pipe?.destroy()
 })
 
+const overdue = (timeout: Duration.DurationInput): Effect.Effect<never, SubprocessFailed> => {
+  const how = `did not finish in ${Durations.format(Duration.decode(timeout))}`
+  return Effect.zipRight(EventLoop.sleep(timeout), new SubprocessFailed({ how }))
+}
+
 /** Runs it to its exit, whatever the code. At the timeout, or when interrupted, its process group is ended. */
 export const run = (request: Request): Effect.Effect<Completed, SubprocessFailed> =>
   Effect.acquireUseRelease(
@@ -76,21 +82,12 @@ export const run = (request: Request): Effect.Effect<Completed, SubprocessFailed
       const exit = yield* Effect.promise(() => Promise.race([failed, exited]))
       if (exit instanceof SubprocessFailed) return yield* exit
       // What it left running, such as a shared ssh connection, may hold the pipes.
-      const drained = Effect.timeoutOption(
-        Effect.promise(() => closed),
-        "2 seconds",
-      )
-      yield* drained
+      const drained = Effect.promise(() => closed)
+      yield* Effect.raceFirst(drained, EventLoop.sleep("2 seconds"))
       if (Math.max(output.stdout.length, output.stderr.length) > maxOutputBytes) {
         return yield* new SubprocessFailed({ how: "printed too much" })
       }
       return { ...exit, ...output }
     }),
     end,
-  ).pipe(
-    Effect.timeoutFail({
-      duration: request.timeout,
-      onTimeout: () =>
-        new SubprocessFailed({ how: `did not finish in ${Durations.format(Duration.decode(request.timeout))}` }),
-    }),
-  )
+  ).pipe(Effect.raceFirst(overdue(request.timeout)))

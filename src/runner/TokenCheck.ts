@@ -8,6 +8,7 @@ import * as Option from "effect/Option"
 import * as Files from "../core/Files.js"
 import * as Input from "../core/Input.js"
 import type { Site, TokenFile } from "../lanes/Lane.js"
+import * as EventLoop from "../process/EventLoop.js"
 
 /** `keyring_unavailable` says only that the file has no credential. The account may still live in the keyring. */
 export type Status = "ok" | "keyring_unavailable" | "auth_check_timeout" | "auth_check_error"
@@ -39,5 +40,5 @@ export const run = Effect.fn("TokenCheck.run")(
     onFailure: (): Status => "auth_check_error",
   }),
   Effect.disconnect,
-  Effect.timeoutTo({ duration: limit, onSuccess: (status) => status, onTimeout: (): Status => "auth_check_timeout" }),
+  Effect.raceFirst(Effect.as(EventLoop.sleep(limit), "auth_check_timeout" as const)),
 )

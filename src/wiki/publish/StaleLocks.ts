@@ -10,7 +10,7 @@ import * as Schedule from "effect/Schedule"
 import { ResourceFailed } from "../../core/Errors.js"
 import * as Files from "../../core/Files.js"
 import { Host } from "../../core/Host.js"
-import type { Completed } from "../../process/Subprocess.js"
+import type { Completed } from "../../process/Git.js"
 import * as WorkingFolders from "../../process/WorkingFolders.js"
 import * as WikiFolder from "../WikiFolder.js"
 
