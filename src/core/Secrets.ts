@@ -8,8 +8,8 @@ const secretName = /key|token|secret|passw|passphrase|credential|auth(?!or(?!iz)
 
 /** Names of settings whose values appear in ordinary messages, also as the last word of a longer name. */
 const ordinaryName = new RegExp(
-  "^LC_|^LANEKEEPER_REQUEST_ID$|^NODE_OPTIONS$|(?:^|_)(?:" +
-    "PATH|HOME|(?:OLD)?PWD|(?:TMP)?DIRS?|FILE|SOCK|SHELL|(?:COLOR)?TERM|EDITOR|PAGER|LANG|LANGUAGE|TZ|USER|LOGNAME|" +
+  "^LC_|^(?:OLD)?PWD$|^LANEKEEPER_REQUEST_ID$|^NODE_OPTIONS$|(?:^|_)(?:" +
+    "PATH|HOME|(?:TMP)?DIRS?|FILE|SOCK|SHELL|(?:COLOR)?TERM|EDITOR|PAGER|LANG|LANGUAGE|TZ|USER|LOGNAME|" +
     "HOST|HOSTNAME|NO_PROXY|ENV|MODEL|REGION|LOCATION|VERSION|PROFILE|TYPE|MODE|LEVEL)$",
   "i",
 )

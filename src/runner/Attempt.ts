@@ -99,10 +99,11 @@ const withAccountModels = Effect.fnUntraced(function* <A>(lane: Lane, plan: Plan
 
 const launchOnce = Effect.fnUntraced(function* <A>(lane: Lane, plan: Plan<A>, needsRefresh: boolean) {
   const { access } = plan
+  const site = yield* siteOf(lane)
   const loginBefore = yield* SignIn.readLogin(lane, access)
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId: plan.requestId, grace: lane.settings.grace },
-    (cell) => observe(Redaction.around(cell), lane, plan, needsRefresh),
+    (cell) => observe(Redaction.around(cell, site), lane, plan, needsRefresh),
   )
   const seen = Either.getOrUndefined(outcome)
   const evidence: Evidence = {

@@ -13,6 +13,7 @@ import * as Guardian from "../process/Guardian.js"
 import type * as Fate from "./Fate.js"
 import * as Isolation from "./Isolation.js"
 import * as Redaction from "./Redaction.js"
+import { siteOf } from "./Site.js"
 import * as Watch from "./Watch.js"
 
 export interface Query {
@@ -65,8 +66,11 @@ const observe = Effect.fnUntraced(function* (cell: Redaction.QuotingCell, lane: 
 })
 
 export const run = Effect.fnUntraced(function* (lane: Lane, query: Query) {
+  const site = yield* siteOf(lane)
   const options = { requestId: randomUUID(), grace: lane.settings.grace }
-  const { outcome, cleanup } = yield* Guardian.contain(options, (cell) => observe(Redaction.around(cell), lane, query))
+  const { outcome, cleanup } = yield* Guardian.contain(options, (cell) =>
+    observe(Redaction.around(cell, site), lane, query),
+  )
   const reply: Reply = { ...(yield* Either.mapLeft(outcome, within({ evidence: { cleanup } }))), cleanup }
   return reply
 })

@@ -9,6 +9,7 @@ it.each([
   ["AZURE_CLIENT_SECRET", "a~b.c"],
   ["PGPASSWORD", "1234"],
   ["DB_PASS", "tiger"],
+  ["MYSQL_PWD", "S3cr3tPassw0rd"],
   ["GATEWAY", "swordfish"],
   ["EXTRA", "pw12"],
   ["OPENAI_API_KEY", " padded\n", "padded"],
@@ -26,6 +27,7 @@ it.each([
 it.each([
   ["PATH", "bin:/usr/local/bin"],
   ["HOME", "/home/someone"],
+  ["OLDPWD", "/home/someone"],
   ["LANG", "en_US.UTF-8"],
   ["CI", "true"],
   ["SKIP_BEDROCK_AUTH", "true"],

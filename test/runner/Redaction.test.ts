@@ -40,10 +40,19 @@ it.each([
   ["preflight", {}],
   ["summarize", { text: "# Rivers\n\nThey flow." }],
 ])("masks an inherited proxy's password in %s, and leaves ordinary values", async (operation, options) => {
-  const world = makeWorld({}, { env: { HTTPS_PROXY: "http://bob:tiger%21@127.0.0.1:9" } })
-  const command = refusing(world, "tiger! is $STRICT on $PATH_COPY")
-  world.scripts({ local: "" }, { command: ["/bin/sh", command[1]], env: { STRICT: "true", PATH_COPY: "/usr/bin" } })
+  const world = makeWorld({}, { env: { HTTPS_PROXY: "http://bob:tiger%21@127.0.0.1:9", LANG: "en_US.UTF-8" } })
+  const command = refusing(world, "tiger! is $LANG")
+  world.scripts({ local: "" }, { command: ["/bin/sh", command[1]] })
   const error = await world.call(operation, options)
-  const expected = `${refusal} … is true on /usr/bin`
+  const expected = `${refusal} … is en_US.UTF-8`
   expect([error.evidence.stderr_tail, world.ledger()[0].stderrTail]).toEqual([expected, expected])
+})
+
+it("masks every value of the lane's own env and pass_env, whatever its name and form", async () => {
+  const world = makeWorld({}, { env: { PIN: "483920175" } })
+  const env = { WORD: "swordfs", BLOB: "/JalrXUtn/K7MDENG", DB_USER: "tiger" }
+  const [, script] = refusing(world, "$PIN, $WORD, $BLOB, $DB_USER")
+  world.scripts({ local: "" }, { command: ["/bin/sh", script], env, pass_env: ["PIN"] })
+  await world.call("run", { prompt: "Name a river." })
+  expect(world.ledger()[0].stderrTail).toBe(`${refusal} …, …, …, …`)
 })

@@ -17,6 +17,7 @@ import * as Guardian from "../../process/Guardian.js"
 import * as Admission from "../Admission.js"
 import * as Recording from "../Recording.js"
 import * as Redaction from "../Redaction.js"
+import { siteOf } from "../Site.js"
 import * as Failure from "./Failure.js"
 import * as Outlets from "./Outlets.js"
 import * as Relay from "./Relay.js"
@@ -61,9 +62,10 @@ const supervise = Effect.fnUntraced(function* (cell: Redaction.QuotingCell, requ
 
 const attempt = Effect.fnUntraced(function* (lane: Account, request: Request, requestId: string) {
   if (request.lane !== undefined) yield* admit(lane)
+  const site = yield* siteOf(lane)
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId, grace: request.grace ?? lane.settings.grace, sharesStdin: request.stdin === undefined },
-    (cell) => supervise(Redaction.around(cell), request),
+    (cell) => supervise(Redaction.around(cell, site), request),
   )
   const launched = Either.isRight(outcome) || outcome.left._tag === "CleanupUnverified"
   const evidence = { request_id: requestId, launched, cleanup }
