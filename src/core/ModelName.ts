@@ -2,15 +2,27 @@
 import * as Schema from "effect/Schema"
 
 // A leading dash would make an option, and so would one after a space if the program splits its value into words.
-export const pattern = /^(?!.* -)[\w@/.~][\w@/.~:+,#()[\] -]{0,2047}$/
+const argument = /^(?!-|.*\s-)\P{Cc}{1,2048}$/u
 
-const expected =
-  "must be a model's name: letters, digits, spaces and _ - . : / @ + , # ~ [ ] ( ), with no word that starts with a dash"
+// agy's labels, such as `Gemini 3.8 Flash (Low)`, are why spaces and parentheses pass.
+const name = /^(?![ #])[\p{L}\p{M}\p{N}_@/.~:+,#=?()[\] -]+$/u
 
-/** agy's labels, such as `Gemini 3.8 Flash (Low)`, are why spaces and parentheses pass. */
-export const ModelName: Schema.Schema<string> = Schema.String.pipe(
-  Schema.filter((name) => pattern.test(name) || expected, { jsonSchema: { pattern: pattern.source } }),
-)
+/** What is wrong with a name that a program gets as an argument, if anything. */
+export const flawAsArgument = (model: string): string | undefined =>
+  argument.test(model)
+    ? undefined
+    : "must be a model's name: up to 2048 characters, with no control character and no word that starts with a dash"
 
-/** Whether a shell would read a valid name as one word. */
-export const isOneWord = (name: string): boolean => !/[ ()]/.test(name)
+const flawAsName = (model: string): string | undefined =>
+  name.test(model)
+    ? flawAsArgument(model)
+    : "must be a model's name: letters, digits, spaces and _ - . : / @ + , # ~ = ? [ ] ( )"
+
+/** What is wrong with a name that a shell may read, if anything. */
+export const flawInScript = (model: string): string | undefined =>
+  /[ ()]/.test(model)
+    ? "goes into the lane's command, which a shell may read, so it can have no space or parenthesis"
+    : flawAsName(model)
+
+/** A caller's model. The caller may be an agent, and any lane may get the name, so it must look like one. */
+export const ModelName: Schema.Schema<string> = Schema.String.pipe(Schema.filter(flawAsName, { jsonSchema: {} }))

@@ -3,7 +3,6 @@ import * as Duration from "effect/Duration"
 import { identity } from "effect/Function"
 import * as Schema from "effect/Schema"
 import * as Durations from "./Durations.js"
-import * as ModelName from "./ModelName.js"
 
 // Not `Schema.optional`, whose description the JSON Schema loses beside keys that have defaults.
 const optional = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
@@ -17,10 +16,6 @@ const orElse = <A, I>(schema: Schema.Schema<A, I>, fallback: A, description: str
 // A pasted value often ends in a space.
 const Text = Schema.compose(Schema.Trim, Schema.NonEmptyString).annotations({
   jsonSchema: { type: "string", pattern: "\\S" },
-})
-
-const Model = Schema.compose(Text, ModelName.ModelName).annotations({
-  jsonSchema: { type: "string", pattern: ModelName.pattern.source },
 })
 
 const Argv = Schema.NonEmptyArray(Schema.String).pipe(
@@ -50,7 +45,7 @@ export const LaneSettings = Schema.Struct({
   kind: optional(LaneName, "agy, codex, gemini, claude or command. The default is the lane's name."),
   disabled: orElse(Schema.Boolean, false, "Retires the lane"),
   bin: optional(Text, "The program. The default is looked up on PATH."),
-  model: optional(Model, "The model, unless --model is given"),
+  model: optional(Text, "The model, unless --model is given"),
   token_file: optional(Text, "The credential file to check and link"),
   concurrency: orElse(Count, 2, "Runs at once, across all processes that share the state"),
   timeout: orElse(Durations.PositiveSetting, Duration.minutes(5), "For one answer"),

@@ -18,12 +18,14 @@ it.each([
   "hf.co/org/model:Q4_K_M",
   "@cf/meta/llama-3.1-8b-instruct",
   "/models/qwen3.gguf",
+  "org/model?rev=2",
+  "通義千問",
 ])("passes %s to a command", async (model) => {
   expect((await shellWorld().call("run", { prompt: "hi", model })).data).toEqual({ text: model })
 })
 
 it.each(
-  [..."\n\0;|&<>$`'\"\\*?{}!="]
+  [..."\n\0;|&<>$`'\"\\*{}!"]
     .map((character) => `m${character}x`)
     .concat("--yolo", " -m", "m --yolo", "m".repeat(3000)),
 )("refuses the model %#", (model) => expect(Schema.is(ModelName)(model)).toBe(false))
@@ -51,7 +53,7 @@ it("gives agy a label with spaces and parentheses, but never a command", async (
 it.each([
   [undefined, /lanes\.local\.command has \{model\}.* lanes\.local\.model/],
   ["two words", /lanes\.local\.model .*no space/],
-  ["m;id", /lanes\.local\.model: must be a model's name/],
+  ["m;id", /lanes\.local\.model must be a model's name/],
 ])("launches nothing on any route when the lane's own model is %j", async (model, guidance) => {
   const world = shellWorld({ model })
   world.pages(1)
@@ -59,4 +61,16 @@ it.each([
     expect(JSON.stringify(await world.json(args))).toMatch(guidance)
   }
   expect(world.exists("ran")).toBe(false)
+})
+
+it("checks a configured model only when its lane is used, and only for what can do harm there", async () => {
+  const world = makeWorld()
+  const model = "org/模型?rev=2&q=4"
+  world.configure({ lanes: { agy: { model }, dashed: { kind: "agy", model: "--yolo" } } })
+  expect(await world.call("run", { prompt: "hi", lane: "dashed" })).toMatchObject({
+    reason: "config_invalid",
+    guidance: expect.stringMatching(/^lanes\.dashed\.model .*dash/),
+  })
+  await world.call("run", { prompt: "hi", lane: "agy" })
+  expect(world.agy.launches().map(({ args }) => args.includes(model))).toEqual([true])
 })

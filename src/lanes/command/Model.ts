@@ -1,4 +1,4 @@
-// The `{model}` in a command lane's arguments.
+// The model of a run, and the `{model}` in a command lane's arguments.
 import * as Either from "effect/Either"
 import { InvalidInput, usage } from "../../core/Errors.js"
 import * as ModelName from "../../core/ModelName.js"
@@ -6,22 +6,22 @@ import type { Account } from "../Lane.js"
 
 export const placeholder = "{model}"
 
-/** The caller's model or else the lane's own, unless the lane has a command that cannot be given it. */
+/** The caller's model or else the lane's own, unless it cannot safely be given to the lane's program. */
 export const choose = (
   { name, settings }: Account,
   requested: string | undefined,
 ): Either.Either<string | undefined, InvalidInput> => {
   const model = requested ?? settings.model
   const isPasted = settings.command?.slice(1).some((argument) => argument.includes(placeholder))
-  if (!isPasted) return Either.right(model)
-
   const misconfigured = (guidance: string) => Either.left(new InvalidInput({ reason: "config_invalid", guidance }))
   if (model === undefined) {
-    return misconfigured(`lanes.${name}.command has ${placeholder}, but there is no model. Set lanes.${name}.model.`)
+    return isPasted
+      ? misconfigured(`lanes.${name}.command has ${placeholder}, but there is no model. Set lanes.${name}.model.`)
+      : Either.right(undefined)
   }
-  if (ModelName.isOneWord(model)) return Either.right(model)
-  const problem = `goes into the command of ${name}, which a shell may read, so it can have no space or parenthesis.`
+  const flaw = isPasted ? ModelName.flawInScript(model) : ModelName.flawAsArgument(model)
+  if (flaw === undefined) return Either.right(model)
   return requested === undefined
-    ? misconfigured(`lanes.${name}.model ${problem}`)
-    : Either.left(usage(`The model ${problem}`))
+    ? misconfigured(`lanes.${name}.model ${flaw}.`)
+    : Either.left(usage(`The model for ${name} ${flaw}.`))
 }
