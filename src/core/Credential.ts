@@ -1,5 +1,7 @@
-// Whether the text of a login's file holds a credential. Shared with the guardian, so free of Effect.
-import { orUndefined } from "./Try.js"
+// Whether a login's file holds a credential, and can take a new one. Shared with the guardian, so free of Effect.
+import * as Fs from "node:fs"
+import * as Path from "node:path"
+import { failureOf, orUndefined } from "./Try.js"
 
 /** The places in a JSON file that can hold a lasting credential, such as `tokens.refresh_token`. One is enough. */
 export type Fields = ReadonlyArray<string>
@@ -27,4 +29,21 @@ export const inJson = (text: string, fields?: Fields): ReadonlyArray<string> | u
   if (found === undefined) return undefined
   const wanted = fields ?? guessFields(found)
   return found.filter(([place, value]) => wanted.includes(place) && value.trim() !== "").map(([, value]) => value)
+}
+
+/** A login takes a few kilobytes, and a disk with less than this may be full by the time it is saved. */
+const leastFreeBytes = 1024 * 1024
+
+const hasRoom = (folder: string): boolean => {
+  const disk = orUndefined(() => Fs.statfsSync(folder))
+  // Some network file systems report no size at all.
+  return disk === undefined || disk.blocks === 0 || disk.bavail * disk.bsize >= leastFreeBytes
+}
+
+/** Whether a program could save a new token by writing a file beside this one. A link does not count as the file. */
+export const canReplace = (path: string): boolean => {
+  const folder = Path.dirname(path)
+  const isWritable = (place: string) => failureOf(() => Fs.accessSync(place, Fs.constants.W_OK)) === undefined
+  const isFile = orUndefined(() => Fs.lstatSync(path).isFile()) === true
+  return isFile && isWritable(path) && isWritable(folder) && hasRoom(folder)
 }

@@ -84,7 +84,7 @@ export interface Found {
   readonly present: ReadonlySet<string>
   /** The files to read that are ordinary files of text, by their paths. */
   readonly texts?: ReadonlyMap<string, string>
-  /** The token file is no link, and both it and its folder can be written. */
+  /** The token file is no link, both it and its folder can be written, and its disk is not full. */
   readonly canReplaceTokenFile?: boolean
   /** The lane's settings name a token file, and it holds a credential. */
   readonly ownCredential: boolean

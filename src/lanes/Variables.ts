@@ -32,7 +32,7 @@ export const inherited = (site: Site, own: ReadonlyArray<string>): Given => ({
 export const matching = (variables: Given, names: ReadonlyArray<RegExp>): Given =>
   Record.filter(variables, (_, name) => names.some((pattern) => pattern.test(name)))
 
-const namesFile = /_(?:FILE|CREDENTIALS|CERT|CLIENT_KEY|BUNDLE|DIR|PATH)$/
+const namesFile = /_(?:FILE|CREDENTIALS|CERTS?|CLIENT_KEY|BUNDLE|DIR|PATH)$/
 
 /** A run has another working folder and home, from which a relative path or a `~` would lead nowhere. */
 export const withAbsolutePaths = ({ host }: Site, variables: Given): Given =>

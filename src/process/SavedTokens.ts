@@ -71,14 +71,13 @@ const isMountPoint = (path: string): boolean => {
 }
 
 /**
- * Codex saves through the link, and loses its new token if the user's file is read-only or cannot be renamed over.
+ * Codex saves through the link, and loses its new token if the user's file is read-only, bind-mounted or on a full disk.
  * So a run gets a private copy of such a file.
  */
 const needsCopy = ({ target, credentialFields }: Link): boolean => {
   const path = orUndefined(() => Fs.realpathSync(target))
   if (credentialFields === undefined || path === undefined || !Fs.statSync(path).isFile()) return false
-  const isWritable = (place: string) => failureOf(() => Fs.accessSync(place, Fs.constants.W_OK)) === undefined
-  return !isWritable(path) || !isWritable(Path.dirname(path)) || isMountPoint(path)
+  return !Credential.canReplace(path) || isMountPoint(path)
 }
 
 /** The modification time of a copy that the program has not saved over. A sweep can tell it by that too. */

@@ -22,8 +22,8 @@ export interface Models {
 /** Codex keeps its own copy of the list for as long. */
 const freshMillis = 5 * 60_000
 
-/** Codex itself gives up on the list after five seconds. */
-const leastLimit = Duration.seconds(10)
+/** Codex gives a refresh twenty seconds and the list five. To end it in the middle of a refresh can lose the login. */
+const limit = Duration.seconds(30)
 
 /** It changes when the user signs in to another account, and at each refresh. */
 const fingerprintOf = Effect.fnUntraced(function* (lane: Lane, binary: VersionGate.Approved, access: Access) {
@@ -46,10 +46,10 @@ export const find = Effect.fnUntraced(function* (lane: Lane, binary: VersionGate
   const now = yield* Clock.currentTimeMillis
   if (known !== undefined && Math.abs(now - known.fetched_at.getTime()) < freshMillis) return models(known.catalog)
 
-  const limit = Duration.max(lane.settings.retry_budget, leastLimit)
   const [took, reply] = yield* Effect.timed(Query.run(lane, { ...catalog.ofAccount, file: binary.path, access, limit }))
   if (reply.ending._tag === "Overdue") {
-    return yield* within({ evidence: { cleanup: reply.cleanup } })(Guidance.pending(lane, "network"))
+    const evidence = { ...SignIn.evidenceOf(access), cleanup: reply.cleanup }
+    return yield* within({ evidence })(Guidance.pending(lane, "network"))
   }
   const fetched = reply.hasProof ? Option.getOrUndefined(catalog.disarm(reply.stdout)) : undefined
   // The program itself goes on with the built-in list. If the cause is the network or the login, the run names it.

@@ -5,6 +5,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
@@ -51,6 +52,16 @@ const takeTurn = Effect.fnUntraced(function* <R>(path: string, isRefreshed: Effe
   yield* Effect.forkScoped(release)
 })
 
+/** The server may have spent the old token already, so an interruption gives the program `grace` to save the new one. */
+const outlastingRefresh = Effect.fnUntraced(function* <A, E, R, R2>(
+  launched: Effect.Effect<A, E, R>,
+  isRefreshed: Effect.Effect<boolean, never, R2>,
+  grace: Duration.Duration,
+) {
+  const run = yield* Effect.forkScoped(launched)
+  return yield* Effect.onInterrupt(Fiber.join(run), () => pollUntil(isRefreshed, grace))
+})
+
 /**
  * Lets one of our runs refresh at a time, and launches again if someone else's refresh is why this run failed.
  * `launch` is told whether the access token has expired.
@@ -75,7 +86,9 @@ export const around = Effect.fnUntraced(function* <A, E extends LanekeeperError,
     const isRefreshed = Effect.map(look, ({ isDue }) => !isDue)
     if (first.isDue) yield* takeTurn(source, isRefreshed)
     const login = yield* look
-    return [login, yield* Effect.either(launch(login.isExpired))] as const
+    const launched = launch(login.isExpired)
+    const run = login.isDue ? outlastingRefresh(launched, isRefreshed, lane.settings.grace) : launched
+    return [login, yield* Effect.either(run)] as const
   }).pipe(Effect.scoped)
   if (Either.isRight(result) || !lostRace.includes(result.left.reason)) return yield* result
 

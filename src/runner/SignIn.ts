@@ -1,9 +1,7 @@
 // Looks at the user's files for what decides a lane's sign-in.
-import { constants } from "node:fs"
-import { access as checkAccess, lstat } from "node:fs/promises"
-import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
+import * as Credential from "../core/Credential.js"
 import { within } from "../core/Errors.js"
 import type { Host } from "../core/Host.js"
 import * as Input from "../core/Input.js"
@@ -32,13 +30,6 @@ const readOrdinary = Effect.fnUntraced(
   },
   Effect.orElseSucceed(() => undefined),
 )
-
-const canReplace = (path: string): Effect.Effect<boolean> =>
-  Effect.tryPromise(async () => {
-    await Promise.all([path, Path.dirname(path)].map((place) => checkAccess(place, constants.W_OK)))
-    // `FileSystem` would follow a link.
-    return (await lstat(path)).isFile()
-  }).pipe(Effect.orElseSucceed(() => false))
 
 const uses = ({ source, links }: Access, path: string): boolean =>
   source === path || Object.values(links).includes(path)
@@ -76,7 +67,7 @@ export const find = Effect.fnUntraced(function* (lane: Lane) {
   const access = lane.kind.access(site, {
     present,
     texts,
-    canReplaceTokenFile: tokenPath !== undefined && (yield* canReplace(tokenPath)),
+    canReplaceTokenFile: tokenPath !== undefined && Credential.canReplace(tokenPath),
     ownCredential: lane.settings.token_file !== undefined && (yield* checkToken) === "ok",
   })
   if (access.refusal !== undefined) {

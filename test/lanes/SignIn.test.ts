@@ -116,6 +116,25 @@ describe("claude", () => {
     expect(plan(claude, user)).toMatchObject(refusalNaming(setting))
   })
 
+  it("follows the env of ~/.claude.json, and the proxy and authority of its settings", () => {
+    const proxy = { HTTPS_PROXY: "http://proxy", NODE_EXTRA_CA_CERTS: "/ca.pem" }
+    const files = { ...withSettings({ env: proxy }), "/u/.claude.json": { env: { CLAUDE_CODE_USE_BEDROCK: "1" } } }
+    expect(plan(claude, { files })).toMatchObject({ source: "CLAUDE_CODE_USE_BEDROCK", env: proxy })
+  })
+
+  it("uses the exported profile in a lane that only switches to a cloud", () => {
+    const user = { env: { AWS_PROFILE: "work" }, lane: { env: { CLAUDE_CODE_USE_BEDROCK: "1" } } }
+    expect(plan(claude, user).env.AWS_PROFILE).toBe("work")
+  })
+
+  it("never sends the token of the user's gateway to another base_url", () => {
+    const files = withSettings({ env: { ANTHROPIC_BASE_URL: "https://company", ANTHROPIC_AUTH_TOKEN: "t" } })
+    const user = { files, lane: { base_url: "https://other" } }
+    expect(plan(claude, user)).toMatchObject(refusalNaming("ANTHROPIC_BASE_URL"))
+    const { env } = plan(claude, { ...user, env: { ANTHROPIC_API_KEY: "k" } })
+    expect([env.ANTHROPIC_API_KEY, env.ANTHROPIC_AUTH_TOKEN]).toEqual(["k", undefined])
+  })
+
   it("lets a key outrank apiKeyHelper, as Claude Code does", () => {
     const user = { env: { ANTHROPIC_API_KEY: "k" }, files: withSettings({ apiKeyHelper: "x" }) }
     expect(plan(claude, user).source).toBe("ANTHROPIC_API_KEY")
@@ -158,10 +177,16 @@ describe("codex", () => {
     expect(plan(codex, withConfig('[profiles.local]\nmodel_provider = "ollama"\n')).source).toBe(file)
   })
 
-  it("keeps a stray key away from a lane whose own CODEX_HOME holds a login", () => {
+  it("keeps a stray key away from a lane with a CODEX_HOME of its own, signed in or not", () => {
     const user = { env: { CODEX_API_KEY: "k" }, lane: { env: { CODEX_HOME: "~/b" } }, files: { "/u/b/auth.json": {} } }
     const { source, env } = plan(codex, user)
     expect([source, env.CODEX_API_KEY]).toEqual(["/u/b/auth.json", undefined])
+    expect(plan(codex, { ...user, files: {} }).store).toBe("none")
+  })
+
+  it("refuses a key that forced_login_method rules out", () => {
+    const user = { ...withConfig('forced_login_method = "chatgpt"'), env: { CODEX_API_KEY: "k" } }
+    expect(plan(codex, user)).toMatchObject(refusalNaming("forced_login_method"))
   })
 })
 
@@ -203,6 +228,15 @@ describe("gemini", () => {
     expect([typeOf(planned), planned.env.GOOGLE_CLOUD_PROJECT, planned.linked]).toEqual(["vertex-ai", "p", []])
   })
 
+  it("sends a base_url the exported key, and not the selected Google login", () => {
+    const user = { env: { GEMINI_API_KEY: "k" }, files: selecting("oauth-personal"), lane: { base_url: "http://h" } }
+    expect(plan(gemini, user)).toMatchObject({ source: "GEMINI_API_KEY", linked: [] })
+  })
+
+  it("leaves a .env that is a pipe for Gemini CLI to read", () => {
+    expect(plan(gemini, { files: { "/u/.gemini/.env": null } }).linked).toEqual(["/u/.gemini/.env"])
+  })
+
   it("refuses a type that it does not know", () => {
     expect(plan(gemini, { files: selecting("novel") })).toMatchObject(refusalNaming("selectedType"))
   })
@@ -211,4 +245,13 @@ describe("gemini", () => {
 it("keeps a second agy lane off the keyring's account when its own token file is missing", () => {
   const { env } = plan(agy, { env: { DBUS_SESSION_BUS_ADDRESS: "x" }, lane: { kind: "agy", token_file: "/gone" } })
   expect(env.DBUS_SESSION_BUS_ADDRESS).toBeUndefined()
+})
+
+it.each([
+  ["ANTHROPIC_AUTH_TOKEN", claude, "/u/.claude/.credentials.json"],
+  ["CODEX_API_KEY", codex, "/u/.codex/auth.json"],
+  ["GEMINI_API_KEY", gemini, "/u/.gemini/oauth_creds.json"],
+])("does not send the user's login in place of a %s that pass_env names and that is not set", (key, kind, file) => {
+  const user = { files: { [file]: {} }, lane: { base_url: "https://gateway", pass_env: [key] } }
+  expect(plan(kind, user)).toMatchObject(refusalNaming(key, "auth_required"))
 })

@@ -105,15 +105,18 @@ describe.each(releases.filter(([kind]) => kind !== "gemini"))(
   },
 )
 
-describe.runIf(canMount).each(["codex", "claude"])("%s with its login bind-mounted", (kind) => {
+describe.runIf(canMount).each(["codex", "claude"])("%s with a login that cannot be renamed over", (kind) => {
   const mounted = async (mode) => {
     const world = await vendorWorld(kind, { text: "The Nile." })
     const file = await world.signIn("personal", { expired: true })
     return { world, result: await runWithMount(world, file, mode) }
   }
 
-  it("saves the new token in place", async () => {
-    const { world, result } = await mounted("rw")
+  it.each([
+    ["a bind mount", "rw"],
+    ["a full disk", "full"],
+  ])("saves the new token in place on %s", async (_, mode) => {
+    const { world, result } = await mounted(mode)
     expect([result.code, world.accounts.isLive(world.read(world.loginFile))]).toEqual([0, true])
   })
 
@@ -141,4 +144,24 @@ it("asks for each ChatGPT account's own model, and fetches its list once", async
   const asked = world.model.requests.map(({ body, tools }) => [body.model, tools])
   expect(asked).toEqual(["personal", "personal", "office"].map((account) => [`model-of-${account}`, []]))
   expect(world.model.others.filter(({ path }) => path.includes("/codex/models"))).toHaveLength(2)
+})
+
+it("lets Codex save the token of a refresh that is under way when we are interrupted", async () => {
+  const world = await vendorWorld("codex", { silent: true }, { lane: { grace: "1m" } })
+  await world.signIn("personal", { expired: true })
+  const { child, ended } = world.start(["run", "Name a river."])
+  world.accounts.holdRefresh = () => child.kill("SIGTERM") && sleep(1500)
+  expect([(await ended).code, world.accounts.isLive(world.read(world.loginFile))]).toEqual([143, true])
+  world.expectClean()
+})
+
+// The three share one wait, since each takes the whole of its limit.
+it("is pending on each program when the token endpoint never answers", async () => {
+  const reasonOf = async (kind) => {
+    const world = await vendorWorld(kind, {})
+    await world.signIn("personal", { expired: true })
+    world.accounts.tokenEndpoint = "silent"
+    return (await run(world, "--timeout", "1m")).reason
+  }
+  expect(await Promise.all(kinds.map(reasonOf))).toEqual(["network", "network", "network"])
 })

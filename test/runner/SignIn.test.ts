@@ -159,7 +159,11 @@ describe("a version manager's shim", () => {
 
   it("that fails only in a later run does the same", async () => {
     const world = makeWorld()
-    signedOut(world, "claude", "-p) echo 'Volta error: Could not find executable' >&2; exit 126 ;;")
+    signedOut(
+      world,
+      "claude",
+      "-p) printf 'Volta error: Could not find executable\\nA hint.\\nAnother.\\n' >&2; exit 126 ;;",
+    )
     const { stdout, stderr } = await world.cli(["run", "hi", "--lane", "claude"])
     expect(stdout + stderr).toMatch(/set lanes\.claude\.bin[\s\S]*Volta error: Could not find executable/)
   })

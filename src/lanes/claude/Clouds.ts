@@ -6,6 +6,8 @@ export interface Cloud {
   readonly name: string
   /** The variables that choose its account, region and endpoint. */
   readonly variables: ReadonlyArray<RegExp>
+  /** Those of them that say whose account it is. */
+  readonly identity: RegExp
   /** The folder, from a home, in which its own tools keep a login. */
   readonly folder: string
   /** The setting that makes Claude Code get credentials from a command. */
@@ -15,6 +17,7 @@ export interface Cloud {
 const aws: Cloud = {
   name: "AWS",
   variables: [/^AWS_/, /^ANTHROPIC_(?:AWS|BEDROCK)_/],
+  identity: /^AWS_(?:PROFILE|ACCESS_KEY_ID|BEARER_TOKEN_BEDROCK|ROLE_ARN)$|^ANTHROPIC_AWS_API_KEY$/,
   folder: ".aws",
   helper: "awsCredentialExport",
 }
@@ -22,12 +25,14 @@ const aws: Cloud = {
 const google: Cloud = {
   name: "Google Cloud",
   variables: [GoogleCloud.variables, /^ANTHROPIC_(?:VERTEX|GOOGLE_CLOUD)_/, /^(?:CLOUD_ML_REGION$|VERTEX_REGION_)/],
+  identity: /^GOOGLE_APPLICATION_CREDENTIALS$/,
   folder: GoogleCloud.folder,
 }
 
 const azure: Cloud = {
   name: "Microsoft Foundry",
   variables: [/^ANTHROPIC_FOUNDRY_/, /^(?:AZURE|IDENTITY|MSI)_/],
+  identity: /^ANTHROPIC_FOUNDRY_(?:API_KEY|AUTH_TOKEN|RESOURCE|BASE_URL)$|^AZURE_CLIENT_ID$/,
   folder: ".azure",
 }
 

@@ -116,7 +116,7 @@ const ofStdout = ofJson(Printed, ["assistant", "user"], (event, question) => {
     case "stream_event":
       return event.event.type === "content_block_start" ? [Event.Answering()] : []
     case "system":
-      if (event.subtype === "init") return [ofInit(event)]
+      if (event.subtype === "init") return [ofInit(event), ...(question.needsRefresh ? [Event.Refreshing()] : [])]
       return event.subtype === "api_retry" ? ofRetry(event, question) : []
     case "result":
       return ofResult(event, question)

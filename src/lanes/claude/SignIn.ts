@@ -38,23 +38,29 @@ const stored: Login.Stored = {
 
 const usual: Login.Login = { keys, command: signIn, stored }
 
+const Env = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+
 const Settings = Schema.Struct({
-  env: maybe(Schema.Record({ key: Schema.String, value: Schema.Unknown })),
+  env: maybe(Env),
   apiKeyHelper: maybe(Schema.String),
   awsCredentialExport: maybe(Schema.String),
 })
 type Settings = typeof Settings.Type
 
-const ConsoleLogin = Schema.Struct({ primaryApiKey: maybe(Schema.String) })
+const State = Schema.Struct({ primaryApiKey: maybe(Schema.String), env: maybe(Env) })
 
 const filesOf = ({ host, settings }: Site) => {
   const named = settings.env.CLAUDE_CONFIG_DIR ?? host.env.CLAUDE_CONFIG_DIR
   const folder = named ? expand(host, named) : undefined
   return {
     settings: Path.join(folder ?? Path.join(host.home, ".claude"), "settings.json"),
-    console: Path.join(folder ?? host.home, ".claude.json"),
+    state: Path.join(folder ?? host.home, ".claude.json"),
   }
 }
+
+/** `~/.claude.json` can grow past any limit of ours, and Claude Code itself carries on when it is damaged. */
+const stateOf = (site: Site, found: Found): typeof State.Type =>
+  Either.getOrElse(UserSettings.read(found, filesOf(site).state, JSON.parse, State), () => ({}))
 
 const byCloud = (
   site: Site,
@@ -100,24 +106,22 @@ const sharingFolder = (site: Site, found: Found, login: Access): Access => {
   return { ...login, links: {}, env: { ...login.env, CLAUDE_SECURESTORAGE_CONFIG_DIR: folder } }
 }
 
-const byLogin = (site: Site, found: Found): Either.Either<Access, Refusal> =>
-  Either.gen(function* () {
-    const login = Login.byStoredLogin(usual, site, found)
-    const text = found.texts?.get(Login.pathOf(stored, site))
-    const isSignedOut =
-      login.store === "none" || (text !== undefined && Option.contains(stored.holdsCredential(text), false))
-    // On macOS the key of a Console login is in the keychain too.
-    if (!isSignedOut || keychains in login.links || site.settings.token_file !== undefined) {
-      return sharingFolder(site, found, login)
-    }
-    // The file also holds the user's MCP servers and projects, so the run gets only the key.
-    const source = filesOf(site).console
-    const { primaryApiKey } = yield* UserSettings.read(found, source, JSON.parse, ConsoleLogin)
-    if (!primaryApiKey) return sharingFolder(site, found, login)
-    const advice = `It was given the key of your Console login, from ${source}. Run this in your own terminal.`
-    const env = Login.keysIn(usual, { ANTHROPIC_API_KEY: primaryApiKey })
-    return { store: "environment", source, links: {}, env, signIn: { ...login.signIn, advice } }
-  })
+const byLogin = (site: Site, found: Found): Access => {
+  const login = Login.byStoredLogin(usual, site, found)
+  const text = found.texts?.get(Login.pathOf(stored, site))
+  const isSignedOut =
+    login.store === "none" || (text !== undefined && Option.contains(stored.holdsCredential(text), false))
+  // On macOS the key of a Console login is in the keychain too.
+  const mayUseConsole = isSignedOut && !(keychains in login.links) && site.settings.token_file === undefined
+  const primaryApiKey = mayUseConsole ? stateOf(site, found).primaryApiKey : undefined
+  if (!primaryApiKey) return sharingFolder(site, found, login)
+
+  // The file also holds the user's MCP servers and projects, so the run gets only the key.
+  const source = filesOf(site).state
+  const advice = `It was given the key of your Console login, from ${source}. Run this in your own terminal.`
+  const env = Login.keysIn(usual, { ANTHROPIC_API_KEY: primaryApiKey })
+  return { store: "environment", source, links: {}, env, signIn: { ...login.signIn, advice } }
+}
 
 /** Variables that choose a sign-in whose files or sockets a run does not get. */
 const unsupportedVariables = ["ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID", "CLAUDE_CODE_USE_GATEWAY_AUTH"]
@@ -139,30 +143,50 @@ const choose = (site: Site, found: Found, variables: Variables.Given, settings: 
   const unsupported = unsupportedVariables.find((name) => variables[name])
   if (unsupported !== undefined)
     return Either.left(UserSettings.unsupported(unsupported, "which a run cannot be given"))
-  return byLogin(site, found)
+  return Either.right(byLogin(site, found))
 }
 
 /** A gateway's credential must not go to Anthropic for want of the gateway's address, headers or certificate. */
-const routing = [/^ANTHROPIC_(?:BASE_URL|CUSTOM_HEADERS)$/, /^CLAUDE_CODE_CLIENT_/, /^(?:https?|no)_proxy$/i]
+const routing = [
+  /^ANTHROPIC_(?:BASE_URL|CUSTOM_HEADERS)$/,
+  /^(?:CLAUDE_CODE_CLIENT_\w+|NODE_EXTRA_CA_CERTS)$/,
+  /^(?:https?|no)_proxy$/i,
+]
+
+/** A lane that switches to a cloud uses the user's account there, unless it names one itself. */
+const variablesOfOwnAccount = (site: Site, cloud: Clouds.Cloud | undefined): Variables.Given => {
+  const configured = Variables.configured(site)
+  if (cloud === undefined || Object.keys(configured).some((name) => cloud.identity.test(name))) return configured
+  return { ...Variables.matching(Variables.exported(site), cloud.variables), ...configured }
+}
 
 const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
   Either.gen(function* () {
-    const configured = Variables.configured(site)
-    const isOwnAccount =
-      Login.namesCredential(usual, site) || cloudSwitches.some((name) => Programs.isOn(site.settings.env[name]))
-    if (isOwnAccount) return yield* choose(site, found, configured, {})
+    const { env, base_url } = site.settings
+    const ownSwitch = cloudSwitches.find((name) => Programs.isOn(env[name]))
+    if (ownSwitch !== undefined || Login.namesCredential(usual, site)) {
+      return yield* choose(site, found, variablesOfOwnAccount(site, ownSwitch && Clouds.bySwitch[ownSwitch]), {})
+    }
+    const given = Login.variablesOf(usual, site)
+    const exportedKey = Login.byKey(usual, site, found, given)
+    // The user's settings are about another server than the lane's.
+    if (base_url !== undefined && exportedKey !== undefined) return exportedKey
 
-    const settings = yield* UserSettings.read(found, filesOf(site).settings, JSON.parse, Settings)
+    const settingsFile = filesOf(site).settings
+    const settings = yield* UserSettings.read(found, settingsFile, JSON.parse, Settings)
+    const fromSettings = Record.map({ ...stateOf(site, found).env, ...settings.env }, String)
+    const ownGateway = fromSettings.ANTHROPIC_BASE_URL
+    if (base_url !== undefined && ownGateway && ownGateway !== base_url) {
+      const setting = `ANTHROPIC_BASE_URL in ${settingsFile}`
+      return yield* Either.left(UserSettings.unsupported(setting, "but this lane has another base_url"))
+    }
     // Claude Code lets the `env` of its settings win over the environment.
-    const fromSettings = Record.map(settings.env ?? {}, String)
-    const variables = { ...Login.variablesOf(usual, site, found), ...fromSettings, ...configured }
+    const variables = { ...given, ...fromSettings, ...Variables.configured(site) }
     const chosen = yield* choose(site, found, variables, settings)
-    if (site.settings.base_url !== undefined) return chosen
-    const route = Variables.matching(
-      variables,
-      variables.ANTHROPIC_BASE_URL ? [...routing, Clouds.modelNames] : routing,
-    )
-    return { ...chosen, env: { ...Variables.withAbsolutePaths(site, route), ...chosen.env } }
+    if (base_url !== undefined) return chosen
+    const wanted = variables.ANTHROPIC_BASE_URL ? [...routing, Clouds.modelNames] : routing
+    const route = Variables.withAbsolutePaths(site, Variables.matching(variables, wanted))
+    return { ...chosen, env: { ...route, ...chosen.env } }
   })
 
 const landmarks = ({ host }: Site): ReadonlyArray<string> =>

@@ -43,6 +43,7 @@ const usual: Login.Login = { keys, command: signIn, stored }
 const Settings = Schema.Struct({
   model_provider: maybe(Schema.String),
   cli_auth_credentials_store: maybe(Schema.String),
+  forced_login_method: maybe(Schema.String),
   openai_base_url: maybe(Schema.String),
   chatgpt_base_url: maybe(Schema.String),
 })
@@ -60,7 +61,7 @@ const outOfReach = (site: Site, login: Access): Refusal => ({
 
 const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
   Either.gen(function* () {
-    const key = Login.byKey(usual, site, found, Login.variablesOf(usual, site, found))
+    const key = Login.byKey(usual, site, found, Login.variablesOf(usual, site))
     const login = Login.byStoredLogin(usual, site, found)
     if (Login.namesCredential(usual, site)) return key ?? login
 
@@ -69,6 +70,10 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
     if (model_provider !== "openai" && site.settings.base_url === undefined) {
       const setting = `model_provider in ${settingsFile(site)}`
       return yield* Either.left(UserSettings.unsupported(setting, "which a lane can follow only through its base_url"))
+    }
+    if (settings.forced_login_method === "chatgpt" && key?.source === keys[0] && site.settings.base_url === undefined) {
+      const setting = `forced_login_method in ${settingsFile(site)}`
+      return yield* Either.left(UserSettings.unsupported(setting, `which rules out the ${keys[0]} that is set here`))
     }
     // With `auto`, Codex deletes the file when the keyring takes the login.
     const isInFile = store === "file" || (store === "auto" && login.store === "token_file")

@@ -28,6 +28,8 @@ export type Event = Data.TaggedEnum<{
   Retrying: Complaint
   /** The wait before that try. It is `asked` when the server named it. */
   Pausing: { readonly millis: number; readonly asked: boolean }
+  /** It has to renew its login, and shows nothing of that. Silence from here on is an outage. */
+  Refreshing: object
   /** It could not reach the server that renews its login. What it then calls a sign-out is that outage. */
   RefreshUnreachable: object
   /** It explains a run that fails for no other known reason. */

@@ -65,12 +65,12 @@ const landmarksOf = (stored: Stored | undefined, site: Site): ReadonlyArray<stri
 
 /** The lane's settings name its credential, so the settings of the user's own CLI are about another account. */
 export const namesCredential = ({ keys }: Login, site: Site): boolean =>
-  site.settings.token_file !== undefined || keys.some((name) => name in Variables.configured(site))
+  site.settings.token_file !== undefined ||
+  keys.some((name) => name in site.settings.env || site.settings.pass_env.includes(name))
 
 /** The variables that may choose the lane's account. A key that is lying about must not outrank the lane's own. */
-export const variablesOf = (login: Login, site: Site, { present }: Found): Variables.Given => {
-  const { stored } = login
-  const namesFolder = stored?.moved?.(site.settings.env) && present.has(pathOf(stored, site))
+export const variablesOf = (login: Login, site: Site): Variables.Given => {
+  const namesFolder = Boolean(login.stored?.moved?.(site.settings.env))
   const configured = Variables.configured(site)
   return namesFolder || namesCredential(login, site) ? configured : { ...Variables.exported(site), ...configured }
 }
@@ -125,12 +125,19 @@ const none: Access = {
   },
 }
 
+const choose = (login: Login, site: Site, found: Found): Either.Either<Access, Refusal> =>
+  login.choice?.access(site, found) ??
+  Either.right(byKey(login, site, found, variablesOf(login, site)) ?? byStoredLogin(login, site, found))
+
 const accessOf = (login: Login | undefined, site: Site, found: Found): Access => {
   if (login === undefined) return none
-  if (login.choice !== undefined) {
-    return Either.getOrElse(login.choice.access(site, found), (refusal) => ({ ...none, refusal }))
-  }
-  return byKey(login, site, found, variablesOf(login, site, found)) ?? byStoredLogin(login, site, found)
+  const access = Either.getOrElse(choose(login, site, found), (refusal): Access => ({ ...none, refusal }))
+  // Cron drops the variable, and the user's own login must not go to the lane's gateway in its place.
+  const { pass_env, token_file } = site.settings
+  const unset = login.keys.find((name) => pass_env.includes(name))
+  if (unset === undefined || token_file !== undefined || access.store === "environment") return access
+  const guidance = `Its pass_env names ${unset}, which is not set here. Set that variable, and retry.`
+  return { ...none, refusal: { reason: "auth_required", guidance } }
 }
 
 export const toKind = (login: Login | undefined): Pick<Kind, "tokenFile" | "landmarks" | "filesToRead" | "access"> => {

@@ -1,4 +1,5 @@
 // Listens to a program whose output a `Reader` translates, and judges its run. Whatever is not proven is a fault.
+import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import type { Exit } from "../../core/Launch.js"
 import * as Failures from "../Failures.js"
@@ -22,6 +23,7 @@ interface Notes {
   readonly pause?: Pause | undefined
   readonly retry?: Retry | undefined
   readonly remark?: Fault | undefined
+  readonly refreshing?: boolean
   readonly refreshUnreachable?: boolean
   readonly failure?: { readonly named: Fault | undefined; readonly otherwise: Complaint["otherwise"] } | undefined
   readonly finish?: { readonly usage?: Usage | undefined } | undefined
@@ -36,6 +38,7 @@ const recovered = {
   pause: undefined,
   retry: undefined,
   remark: undefined,
+  refreshing: false,
   refreshUnreachable: false,
 }
 
@@ -70,10 +73,13 @@ const note = (notes: Notes, event: Event, context: Failures.Context, mendsSilent
       const trouble = named ?? { reason: event.otherwise ?? "agent_error" }
       return { ...complain(event.text), ...retrying(trouble, notes.pause, mendsSilently) }
     }
+    case "Refreshing":
+      return { refreshing: true }
     case "RefreshUnreachable":
       return { refreshUnreachable: true }
     case "Remarked":
-      if (notes.failure?.named !== undefined) return {}
+      // A shim that cannot start its program names the cause first, and follows it with hints.
+      if (notes.failure?.named !== undefined || notes.remark?.reason === "runtime_missing") return {}
       return {
         ...(!notes.failure && complain(event.text)),
         remark: Complaints.faultIn(event.text, context) ?? notes.remark,
@@ -105,14 +111,22 @@ const causeOf = ({ failure, remark, retry }: Notes): Fault | undefined => {
 const unlessOutage = <F extends Fault | undefined>({ refreshUnreachable }: Notes, fault: F): F | Fault =>
   refreshUnreachable && fault?.reason === "auth_required" ? { reason: "network" } : fault
 
-const signsOf = (notes: Notes): Signs => {
+/** To end a program in the middle of a refresh can lose the login, so a short retry budget does not apply to one. */
+const leastRefreshPatience = Duration.seconds(20)
+
+const doubtOf = ({ refreshing, retry }: Notes, { site }: Question): Signs["doubt"] =>
+  refreshing && retry === undefined
+    ? { fault: { reason: "network" }, patience: Duration.max(site.settings.retry_budget, leastRefreshPatience) }
+    : undefined
+
+const signsOf = (notes: Notes, question: Question): Signs => {
   const cause = unlessOutage(notes, causeOf(notes))
   const isSignedOut = (cause ?? unlessOutage(notes, notes.remark))?.reason === "auth_required"
   return {
     alive: notes.started || notes.retry !== undefined,
     marker: isSignedOut ? "required" : notes.answering ? "success" : "none",
     fault: notes.breach ?? cause,
-    doubt: undefined,
+    doubt: doubtOf(notes, question),
     retry: notes.retry,
     finished: notes.finish !== undefined,
   }
@@ -139,7 +153,7 @@ export const listen = (question: Question, read: Reader, mendsSilently: boolean)
   const after = (notes: Notes): Listener => ({
     hear: (line) => after(isEcho(line) ? notes : read(line, question).reduce(hear, notes)),
     get signs() {
-      return signsOf(notes)
+      return signsOf(notes, question)
     },
     get lastWords() {
       return notes.lastWords.join("\n")

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import { Event, ofJson, type Reader } from "../define/Event.js"
 import { toolRan } from "../Fault.js"
+import * as Preload from "./Preload.js"
 
 const { maybe } = Decode
 
@@ -55,6 +56,7 @@ const backoff = (attempt: number) => Math.min(5000 * 2 ** (attempt - 1), 30_000)
 const noise = /^(?:Warning: |Ripgrep is not|\[STARTUP\]|Loaded cached credentials|Error executing tool )/
 
 const ofStderr = (text: string): ReadonlyArray<Event> => {
+  if (text === Preload.signInTimedOut) return [Event.Failed({ text, otherwise: "network" })]
   const attempt = /^Attempt (\d{1,3}) failed/.exec(text)?.[1]
   // The server's text has lines of its own, so this may stand on a later one.
   const delay = /Retrying after (\d{1,12})ms/.exec(text)?.[1]

@@ -1,4 +1,4 @@
-// A script that Node loads before Gemini CLI, for two faults that no setting of its mends.
+// A script that Node loads before Gemini CLI, for three faults that no setting of its mends.
 
 export const file = "flush.cjs"
 
@@ -21,4 +21,22 @@ const { stringify } = JSON
 JSON.stringify = (value, ...rest) => stringify(withoutEmptyTool(value), ...rest)
 `
 
-export const script = `${flushStdout}\n${dropEmptyTool}`
+/** What the script prints on stderr when Google's sign-in server is silent. */
+export const signInTimedOut = "The request to check the Google login timed out."
+
+/**
+ * It checks its login before it shows any sign of life, and waits for ever on a network that drops packets. The line
+ * goes to the descriptor, because it holds back what is written to `process.stderr` during its start-up.
+ */
+const limitSignIn = `
+const https = require("node:https")
+const { request } = https
+https.request = (...args) => {
+  const sent = request(...args)
+  if (sent.host !== "oauth2.googleapis.com") return sent
+  const timer = setTimeout(() => require("node:fs").writeSync(2, "${signInTimedOut}\\n"), 15_000).unref()
+  return sent.once("close", () => clearTimeout(timer)).once("response", () => clearTimeout(timer))
+}
+`
+
+export const script = `${flushStdout}\n${dropEmptyTool}${limitSignIn}`

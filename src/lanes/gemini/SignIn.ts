@@ -88,6 +88,11 @@ const byGoogleLogin = (situation: Situation): Access => {
 const byApiKey = (situation: Situation): Access => {
   const { site, found, variables, keyFile } = situation
   const key = Login.byKey(usual, site, found, variables)
+  const { ownDotEnv } = filesOf(site)
+  // A secret manager may serve the file as a pipe, which is left for Gemini CLI to read.
+  if (key === undefined && found.present.has(ownDotEnv) && !found.texts?.has(ownDotEnv)) {
+    return { ...bySecretStore(situation), store: "token_file", source: ownDotEnv, links: { ".env": ownDotEnv } }
+  }
   if (key === undefined) return bySecretStore(situation)
   // A gateway's key must not go to Google for want of the gateway's address.
   const env = { ...key.env, ...Variables.matching(variables, [/^GOOGLE_GEMINI_BASE_URL$/]) }
@@ -141,8 +146,14 @@ const byType = (situation: Situation, selectedType: string, chosenBy: string): E
 
 const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
   Either.gen(function* () {
-    if (Login.namesCredential(usual, site) || site.settings.env.GOOGLE_GENAI_USE_VERTEXAI === "true") {
-      const own: Situation = { site, found, variables: Variables.configured(site) }
+    const given = Login.variablesOf(usual, site)
+    // A lane with a server of its own gets the exported key, and never the Google login that the settings select.
+    const hasGatewayKey = site.settings.base_url !== undefined && Boolean(given.GEMINI_API_KEY?.trim())
+    const hasOwnCloud = site.settings.env.GOOGLE_GENAI_USE_VERTEXAI === "true"
+    if (Login.namesCredential(usual, site) || hasOwnCloud || hasGatewayKey) {
+      const usable = hasOwnCloud ? GoogleCloud.variables : /^GEMINI_API_KEY$/
+      const variables = { ...Variables.matching(given, [usable]), ...Variables.configured(site) }
+      const own: Situation = { site, found, variables }
       return yield* byType(own, ...typeByVariables(own))
     }
     const files = filesOf(site)
@@ -156,7 +167,6 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
     const dotEnv = found.present.has(files.ownDotEnv) ? files.ownDotEnv : files.homeDotEnv
     // A folder of that name is a Python environment, and it ignores a file that it cannot read.
     const fromFile = Either.getOrElse(UserSettings.read(found, dotEnv, parseEnv, DotEnv), () => ({}))
-    const given = Login.variablesOf(usual, site, found)
     const keyFile = "GEMINI_API_KEY" in given ? undefined : dotEnv
     const situation: Situation = { site, found, variables: { ...fromFile, ...given }, keyFile }
 
