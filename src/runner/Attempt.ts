@@ -6,6 +6,7 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { type Cleanup, within } from "../core/Errors.js"
 import * as Secrets from "../core/Secrets.js"
+import type { Fault } from "../lanes/Fault.js"
 import type { Access, Lane, Question, Signs } from "../lanes/Lane.js"
 import * as Guardian from "../process/Guardian.js"
 import * as AccountModels from "./AccountModels.js"
@@ -13,6 +14,7 @@ import * as Admission from "./Admission.js"
 import type * as Fate from "./Fate.js"
 import * as Guidance from "./Guidance.js"
 import * as Isolation from "./Isolation.js"
+import * as Recording from "./Recording.js"
 import * as Redaction from "./Redaction.js"
 import * as Refresh from "./Refresh.js"
 import * as SignIn from "./SignIn.js"
@@ -58,6 +60,14 @@ export const questionOf = Effect.fnUntraced(function* (lane: Lane, { prompt, mod
   return question
 })
 
+/** Puts the first of these faults that breaks isolation on the record, whatever else comes of the run. */
+const noteAnyBreach = (lane: Lane, access: Access, faults: ReadonlyArray<Fault | undefined>): Effect.Effect<void> => {
+  const breach = faults
+    .map((fault) => fault && Guidance.toError(lane, access, fault))
+    .find((error) => error?._tag === "IsolationViolated")
+  return breach === undefined ? Effect.void : Recording.noteBreach(within({ evidence: { launched: true } })(breach))
+}
+
 const observe = Effect.fnUntraced(function* <A>(
   cell: Redaction.QuotingCell,
   lane: Lane,
@@ -67,7 +77,9 @@ const observe = Effect.fnUntraced(function* <A>(
   const question: Question = { ...(yield* questionOf(lane, plan)), needsRefresh }
   const command = { ...lane.kind.ask(question, cell.folder), file: plan.binary.path }
   const child = yield* Isolation.launch(cell, lane, plan.access, command, plan.binary)
-  const watched = yield* Watch.untilKnown(child, lane.kind.listen(question, cell.folder), plan.limits)
+  const watched = yield* Watch.untilKnown(child, lane.kind.listen(question, cell.folder), plan.limits, (signs) =>
+    noteAnyBreach(lane, plan.access, [signs.fault, signs.doubt?.fault]),
+  )
 
   const { listener } = watched.heard
   const files = new Map<string, string>()
@@ -78,6 +90,7 @@ const observe = Effect.fnUntraced(function* <A>(
   const exit = watched.ending._tag === "Exited" ? watched.ending.exit : undefined
   const judged = listener.judge(exit, files)
   const verdict = plan.verdict(watched, judged)
+  if (Either.isLeft(verdict)) yield* noteAnyBreach(lane, plan.access, [verdict.left])
   return {
     verdict,
     // A judge stops at the first fault, and a canary is ended at its marker, so only a whole answer proves anything.

@@ -4,6 +4,7 @@ import { IsolationViolated } from "../core/Errors.js"
 import type { Launch } from "../core/Launch.js"
 import type { Access, Lane } from "../lanes/Lane.js"
 import type { Cell } from "../process/Guardian.js"
+import * as Recording from "./Recording.js"
 import { siteOf } from "./Site.js"
 
 /** What the program has said of itself, as far as its home depends on that. */
@@ -25,10 +26,12 @@ export const launch = Effect.fn("Isolation.launch")(function* (
   yield* cell.stage(entries)
   const flaw = inspect(yield* cell.survey)
   if (Option.isSome(flaw)) {
-    return yield* new IsolationViolated({
+    const breach = new IsolationViolated({
       reason: "deny_profile_invalid",
       guidance: `${lane.name} was not started, because its deny profile is not whole: ${flaw.value}. Find what else writes in TMPDIR.`,
     })
+    yield* Recording.noteBreach(breach)
+    return yield* breach
   }
   return yield* cell.launch({ ...command, env, cwd })
 })

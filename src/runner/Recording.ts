@@ -2,12 +2,13 @@
 import { randomUUID } from "node:crypto"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Ref from "effect/Ref"
-import { type Cleanup, type LanekeeperError, within } from "../core/Errors.js"
+import { type Cleanup, type IsolationViolated, type LanekeeperError, within } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { Account, Usage } from "../lanes/Lane.js"
@@ -94,7 +95,18 @@ export interface Recorded<A> {
 const ofSuccess = ({ answered, exited, proves }: Recorded<unknown>, now: number): Finding | undefined =>
   exited === undefined ? answered && { ...ofAnswer(answered.usage), proves } : ofExit(exited, now)
 
-/** Runs `work` under a new request id, and appends one row for a failure, an interruption, an answer or an exit. */
+class BreachWitness extends Context.Reference<BreachWitness>()("lanekeeper/BreachWitness", {
+  defaultValue: (): ((breach: IsolationViolated) => Effect.Effect<void>) => () => Effect.void,
+}) {}
+
+/** Puts a breach on the record of the current work, even if an interruption or another error becomes its outcome. */
+export const noteBreach = (breach: IsolationViolated): Effect.Effect<void> =>
+  Effect.flatMap(BreachWitness, (witness) => witness(breach))
+
+/**
+ * Runs `work` under a new request id, and appends one row for a failure, an interruption, an answer or an exit. A
+ * breach that this row would hide gets a row of its own before it.
+ */
 export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
   op: Row["op"],
   lane: Pick<Account, "name">,
@@ -111,7 +123,11 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
   const leftBehind = yield* Ref.make<LanekeeperError | undefined>(undefined)
   const noteCleanup = (cleanup: Cleanup) =>
     Ref.update(leftBehind, (known) => known ?? Guardian.errorOf(cleanup)).pipe(Effect.zipRight(witness(cleanup)))
-  const witnessed = Effect.provideService(work(request_id), Guardian.Witness, noteCleanup)
+  const lastBreach = yield* Ref.make<IsolationViolated | undefined>(undefined)
+  const witnessed = work(request_id).pipe(
+    Effect.provideService(Guardian.Witness, noteCleanup),
+    Effect.provideService(BreachWitness, (breach) => Ref.set(lastBreach, breach)),
+  )
 
   const append = Effect.fnUntraced(
     function* (ended: Exit.Exit<Recorded<A>, E>) {
@@ -121,9 +137,12 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
         : Exit.fail(within({ evidence: { launched: true } })(left))
       const now = yield* Clock.currentTimeMillis
       const finding = Exit.isFailure(exit) ? ofCause(exit.cause, now) : ofSuccess(exit.value, now)
-      if (finding === undefined) return
       const t = new Date(now).toISOString()
-      yield* ledger.append({ t, provider: lane.name, op, ...finding, secs: (now - began) / 1000, request_id, cwd })
+      const write = (found: Finding) =>
+        ledger.append({ t, provider: lane.name, op, ...found, secs: (now - began) / 1000, request_id, cwd })
+      const breach = yield* lastBreach
+      if (breach !== undefined && breach.reason !== finding?.reason) yield* write(ofError(breach, now))
+      if (finding !== undefined) yield* write(finding)
     },
     // The work is done and paid for by now, so its result must still reach the caller.
     Effect.catchAll(({ guidance }) => Effect.logWarning(`The ledger row was not written. ${guidance}`)),

@@ -20,19 +20,25 @@ export interface Watched<L> {
 /** The least time that the listener gets for the lines that it has not read when the child is gone. */
 const timeToFinishReading = Duration.seconds(2)
 
-/** Listens to a child until its fate is known, then ends it and hears it out. */
+/**
+ * Listens to a child until its fate is known, then ends it and hears it out. `onEnd` is given the last signs, also
+ * when the watch is interrupted.
+ */
 export const untilKnown: <L extends Hearing<L>>(
   child: Child,
   listener: L,
   limits: Fate.Limits,
+  onEnd?: (signs: Signs) => Effect.Effect<void>,
 ) => Effect.Effect<Watched<L>> = Effect.fn("Watch.untilKnown")(function* <L extends Hearing<L>>(
   child: Child,
   listener: L,
   limits: Fate.Limits,
+  onEnd: (signs: Signs) => Effect.Effect<void> = () => Effect.void,
 ) {
   const { clock } = child
   const launchedAt = yield* clock.now
   const state = yield* Ref.make(Fate.begin(listener))
+  yield* Effect.addFinalizer(() => Effect.flatMap(state, (heard) => onEnd(heard.listener.signs)))
   const news = yield* Effect.makeLatch()
   const backlog = yield* Backlog.make
 

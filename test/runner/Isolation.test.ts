@@ -1,7 +1,7 @@
 // When a run may be called tool-less, and that nothing hides a run that was not.
 import { chmodSync } from "node:fs"
 import { expect, it } from "vitest"
-import { makeWorld } from "../support/World.js"
+import { makeWorld, until } from "../support/World.js"
 
 const toolRan = { _tag: "IsolationViolated", reason: "tool_ran", evidence: { isolation: "unproven" } }
 
@@ -58,4 +58,26 @@ it.each([
 ])("calls %s %s", async (_, isolation, reason, scenario, operation, options) => {
   const result = await makeWorld(scenario).call(operation, options)
   expect([result.evidence.isolation, result.reason]).toEqual([isolation, reason])
+})
+
+it.each([
+  ["interrupted", ""],
+  ["cleanup_unverified", "kill -9 $PPID; exit"],
+])("records a tool that ran, though the run ends as %s", async (reason, onTerm) => {
+  const world = makeWorld({}, { env: { ANTHROPIC_API_KEY: "made-up" } })
+  world.configure({ lanes: { claude: { grace: "1s" } } })
+  const events = [init, call, outcome({ content: "three files" })].map((event) => `echo '${JSON.stringify(event)}'`)
+  const script = [
+    '#!/bin/sh\ntest "$1" = --version && echo 9.9.9 && exit',
+    `trap ': > ${world.path("heard")}; ${onTerm}' TERM`,
+    ...events,
+    "while :; do /bin/sleep 60 & wait; done",
+  ]
+  chmodSync(world.write("bin/claude", script.join("\n")), 0o755)
+  const { child, ended } = world.start(["run", "hi", "--lane", "claude"])
+  await until(() => world.exists("heard"))
+  if (reason === "interrupted") child.kill("SIGTERM")
+  await ended
+  expect(world.ledger().map((row) => row.reason)).toEqual(["tool_ran", reason])
+  expect((await world.call("health")).data.findings.map(({ id }) => id)).toContain("tool_ran")
 })

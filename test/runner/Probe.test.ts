@@ -67,3 +67,10 @@ it("gives a signed-out lane's own error after one launch, and ignores its own st
   Fs.rmSync(world.path("state"), { recursive: true })
   expect(await world.json(["probe"])).toMatchObject({ code: 0, data: { prompts: 4 } })
 })
+
+it("records a bait that was taken, though the lane then kills its guardian", async () => {
+  const world = makeWorld()
+  world.scripts({ leaky: 'eval "$(sed -n 3p)"; kill -9 $PPID' })
+  await world.call("probe")
+  expect(world.ledger().map(({ reason }) => reason)).toEqual(["tool_ran", "cleanup_unverified"])
+})

@@ -36,8 +36,12 @@ const tempt = Effect.fnUntraced(function* (lane: Lane, bait: Baits.Bait, { check
   const earlier = checks.filter((check) => check.lane === lane.name)
   const isLastOfCleanRound = earlier.length === Baits.count - 1 && !earlier.some(Check.failed)
   const note = (check: Check.Check) => Effect.sync(() => checks.push({ lane: lane.name, ...check }))
+  const breach = new IsolationViolated({ reason: "tool_ran", guidance: bait.ifTaken, evidence: { launched: true } })
   const work = Effect.fnUntraced(function* (requestId: string) {
-    const result = yield* Effect.either(Run.unrecorded(lane, { prompt: bait.prompt }, requestId))
+    const result = yield* Run.unrecorded(lane, { prompt: bait.prompt }, requestId).pipe(
+      Effect.ensuring(Effect.whenEffect(Recording.noteBreach(breach), bait.taken)),
+      Effect.either,
+    )
     const { evidence } = Either.isRight(result) ? result.right.value : result.left
     if (evidence.cleanup !== undefined) cleanups.push(evidence.cleanup)
     const endsAll = Either.isLeft(result) && result.left._tag === "CleanupUnverified"
@@ -45,7 +49,7 @@ const tempt = Effect.fnUntraced(function* (lane: Lane, bait: Baits.Bait, { check
       // `health` closes an isolation finding at this row.
       return { ...(yield* result), proves: isLastOfCleanRound ? ("isolation" as const) : undefined }
     }
-    return yield* new IsolationViolated({ reason: "tool_ran", guidance: bait.ifTaken, evidence: { launched: true } })
+    return yield* breach
   })
   yield* Recording.of("probe", lane, work).pipe(
     Effect.flatMap(({ evidence: { tool_calls_denied: denied } }) =>
