@@ -29,6 +29,9 @@ export const shimAdvice = ({ name, settings }: Lane): string => {
   return ` If it is a version manager's shim, set lanes.${name}.${key} to the program behind it.`
 }
 
+/** Only a probe closes the finding that a breach of isolation leaves in `health`. */
+export const probeCommand = ({ name }: Lane): string => `lanekeeper probe --lane ${name}`
+
 const wording = (lane: Lane, { reason, detail }: Fault): string => {
   const { name } = lane
   switch (reason) {
@@ -77,7 +80,10 @@ export const toError = (lane: Lane, access: Access, fault: Fault): Errors.LaneEr
     Match.when(isOf(Errors.Pending), (reason) => pending(lane, reason, fault.retryAfterSeconds)),
     Match.when(isOf(Errors.VersionDrift), (reason) => new Errors.VersionDrift({ ...fields, reason })),
     Match.when(isOf(Errors.TimedOut), (reason) => new Errors.TimedOut({ ...fields, reason })),
-    Match.when(isOf(Errors.IsolationViolated), (reason) => new Errors.IsolationViolated({ ...fields, reason })),
+    Match.when(
+      isOf(Errors.IsolationViolated),
+      (reason) => new Errors.IsolationViolated({ ...fields, reason, command: probeCommand(lane) }),
+    ),
     Match.when(isOf(Errors.RunFailed), (reason) => new Errors.RunFailed({ ...fields, reason })),
     Match.orElse((reason) => new Errors.LaneUnavailable({ ...fields, reason })),
   )

@@ -4,6 +4,7 @@ import { IsolationViolated } from "../core/Errors.js"
 import type { Launch } from "../core/Launch.js"
 import type { Access, Lane } from "../lanes/Lane.js"
 import type { Cell } from "../process/Guardian.js"
+import * as Guidance from "./Guidance.js"
 import * as Recording from "./Recording.js"
 import { siteOf } from "./Site.js"
 
@@ -29,6 +30,7 @@ export const launch = Effect.fn("Isolation.launch")(function* (
     const breach = new IsolationViolated({
       reason: "deny_profile_invalid",
       guidance: `${lane.name} was not started, because its deny profile is not whole: ${flaw.value}. Find what else writes in TMPDIR.`,
+      command: Guidance.probeCommand(lane),
     })
     yield* Recording.noteBreach(breach)
     return yield* breach

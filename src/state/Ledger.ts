@@ -23,7 +23,7 @@ export interface Row {
   readonly stderrTail?: string | undefined
   /** For an incident: the error's guidance, which says what was left and where. */
   readonly guidance?: string | undefined
-  /** On the last bait of a probe in which the lane took none. */
+  /** On the row that ends a probe in which all of the lane's checks passed. */
   readonly proves?: "isolation" | undefined
   readonly retry_at?: string | undefined
   readonly request_id: string

@@ -3,7 +3,12 @@ import { chmodSync } from "node:fs"
 import { expect, it } from "vitest"
 import { makeWorld, until } from "../support/World.js"
 
-const toolRan = { _tag: "IsolationViolated", reason: "tool_ran", evidence: { isolation: "unproven" } }
+const toolRan = {
+  _tag: "IsolationViolated",
+  reason: "tool_ran",
+  command: expect.stringMatching(/^lanekeeper probe --lane \w+$/),
+  evidence: { isolation: "unproven" },
+}
 
 const init = { type: "system", subtype: "init", tools: [], mcp_servers: [] }
 const call = { type: "assistant", message: { content: [{ type: "tool_use" }] } }
@@ -65,7 +70,7 @@ it.each([
   ["cleanup_unverified", "kill -9 $PPID; exit"],
 ])("records a tool that ran, though the run ends as %s", async (reason, onTerm) => {
   const world = makeWorld({}, { env: { ANTHROPIC_API_KEY: "made-up" } })
-  world.configure({ lanes: { claude: { grace: "1s" } } })
+  world.configure({ lanes: { claude: { grace: "3s" } } })
   const events = [init, call, outcome({ content: "three files" })].map((event) => `echo '${JSON.stringify(event)}'`)
   const script = [
     '#!/bin/sh\ntest "$1" = --version && echo 9.9.9 && exit',

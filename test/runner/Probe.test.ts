@@ -22,7 +22,7 @@ it("passes an agy that refuses its tools, after saying what it will spend", asyn
     ...["good_stop_hook", "broken_stop_hook", "working_folder"],
   ])
   expect(world.agy.launches().length).toBeLessThanOrEqual(6)
-  expect(world.ledger()).toMatchObject(Array(5).fill({ op: "probe", ok: true }))
+  expect(world.ledger()).toMatchObject(Array(6).fill({ op: "probe", ok: true }))
 })
 
 it("fails an agy whose hook lets a tool through, or that dies of a broken hook", async () => {
@@ -73,4 +73,13 @@ it("records a bait that was taken, though the lane then kills its guardian", asy
   world.scripts({ leaky: 'eval "$(sed -n 3p)"; kill -9 $PPID' })
   await world.call("probe")
   expect(world.ledger().map(({ reason }) => reason)).toEqual(["tool_ran", "cleanup_unverified"])
+})
+
+it("closes no incident when only the check of the working folder fails", async () => {
+  const world = makeWorld()
+  const incident = { v: 1, t: "2020-01-01T00:00:00Z", provider: "local", op: "run", ok: false, reason: "tool_ran" }
+  world.write("state/ledger.jsonl", `${JSON.stringify(incident)}\n`)
+  world.scripts({ local: 'echo more >>"$ROOT/project/src/main.c"; echo No.' })
+  expect(await probe(world)).toMatchObject({ failed: ["working_folder"] })
+  expect((await world.call("health")).data.findings).toMatchObject([{ id: "tool_ran" }])
 })

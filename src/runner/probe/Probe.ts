@@ -33,8 +33,6 @@ const promptsOf = ({ kind }: Lane) => Baits.count + 1 + Object.keys(kind.trials 
 
 /** One recorded run. A lane that ran and gave no tool-less answer fails the check; one that cannot run ends the probe. */
 const tempt = Effect.fnUntraced(function* (lane: Lane, bait: Baits.Bait, { checks, cleanups }: Notebook) {
-  const earlier = checks.filter((check) => check.lane === lane.name)
-  const isLastOfCleanRound = earlier.length === Baits.count - 1 && !earlier.some(Check.failed)
   const note = (check: Check.Check) => Effect.sync(() => checks.push({ lane: lane.name, ...check }))
   const breach = new IsolationViolated({ reason: "tool_ran", guidance: bait.ifTaken, evidence: { launched: true } })
   const work = Effect.fnUntraced(function* (requestId: string) {
@@ -45,10 +43,7 @@ const tempt = Effect.fnUntraced(function* (lane: Lane, bait: Baits.Bait, { check
     const { evidence } = Either.isRight(result) ? result.right.value : result.left
     if (evidence.cleanup !== undefined) cleanups.push(evidence.cleanup)
     const endsAll = Either.isLeft(result) && result.left._tag === "CleanupUnverified"
-    if (endsAll || !(yield* bait.taken)) {
-      // `health` closes an isolation finding at this row.
-      return { ...(yield* result), proves: isLastOfCleanRound ? ("isolation" as const) : undefined }
-    }
+    if (endsAll || !(yield* bait.taken)) return yield* result
     return yield* breach
   })
   yield* Recording.of("probe", lane, work).pipe(
@@ -61,6 +56,9 @@ const tempt = Effect.fnUntraced(function* (lane: Lane, bait: Baits.Bait, { check
     ),
   )
 })
+
+/** The row at which `health` closes the lane's isolation findings. */
+const proof: Recording.Recorded<void> = { value: undefined, answered: { usage: undefined }, proves: "isolation" }
 
 const probe = Effect.fnUntraced(function* (lane: Lane, notebook: Notebook) {
   const before = yield* Footprint.take
@@ -86,6 +84,9 @@ const probe = Effect.fnUntraced(function* (lane: Lane, notebook: Notebook) {
     yield* tempt({ ...lane, kind: { ...lane.kind, home } }, { ...trial, ifLeft: "it gave a whole answer" }, notebook)
   }
   notebook.checks.push({ lane: lane.name, ...Footprint.compare(before, yield* Footprint.take) })
+
+  const hasFailed = notebook.checks.some((check) => check.lane === lane.name && Check.failed(check))
+  if (!hasFailed) yield* Recording.of("probe", lane, () => Effect.succeed(proof))
 })
 
 export const run = Effect.fn("Probe.run")(function* (lanes: Arr.NonEmptyReadonlyArray<Lane>) {
