@@ -9,6 +9,7 @@ import * as Checkout from "./Checkout.js"
 import * as Commit from "./Commit.js"
 import * as FastForward from "./FastForward.js"
 import * as Merge from "./Merge.js"
+import * as PushUrls from "./PushUrls.js"
 import * as Rewritten from "./Rewritten.js"
 import * as Trees from "./Trees.js"
 
@@ -66,15 +67,38 @@ export const catchUp = Effect.fn("Remote.catchUp")(function* (
   return target
 })
 
-const pushFailed = ({ wiki }: Checkout.Checkout, done: Completed, refusal: string | undefined) => {
+const send = (checkout: Checkout.Checkout, to: string, refspec: string, more: ReadonlyArray<string> = []) =>
+  checkout.run(["push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", ...more, "--", to, refspec])
+
+const refusalIn = ({ stdout }: Completed) => /^!\t.*\t(.*)$/m.exec(stdout)?.[1]
+
+const changedRemote = ({ stdout }: Completed) => !/^=\t/m.test(stdout)
+
+const pushFailed = ({ wiki }: Checkout.Checkout, done: Completed, subject = "The push") => {
   // git dies with 128 when it cannot reach the remote, and exits 1 when that or a hook says no.
   const rejected = done.code === 1 || /\b403\b|Permission to .* denied/.test(done.stderr)
-  const why = complaint({ ...done, stderr: `${refusal ?? ""}\n${done.stderr}` })
+  const why = complaint({ ...done, stderr: `${refusalIn(done) ?? ""}\n${done.stderr}` })
   return new ResourceFailed({
     reason: rejected ? "push_rejected" : "git_failed",
-    guidance: `The push ${rejected ? "was rejected" : "failed"}: ${why}. ${rejected ? "" : `${unreachable} `}The commit is safe in ${wiki}, and nothing was forced. Mend the cause and publish again: no summary is paid for twice.`,
+    guidance: `${subject} ${rejected ? "was rejected" : "failed"}: ${why}. ${rejected ? "" : `${unreachable} `}The commit is safe in ${wiki}, and nothing was forced. Mend the cause and publish again: no summary is paid for twice.`,
   })
 }
+
+/** Whether any mirror was behind. One that fails does not keep the commit from the others. */
+const updateMirrors = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  mirrors: ReadonlyArray<PushUrls.Mirror>,
+  refspec: string,
+) {
+  // A mirror lacks the edits that were made on the primary, so the primary's lease does not fit it.
+  const pushes = yield* Effect.forEach(mirrors, ({ url, position }) =>
+    Effect.map(send(checkout, url, refspec), (done) => ({ done, position })),
+  )
+  const failed = pushes.find(({ done }) => done.code !== 0)
+  if (failed === undefined) return pushes.some(({ done }) => changedRemote(done))
+  const subject = `The primary is up to date, but the push to the remote's push URL ${failed.position}`
+  return yield* pushFailed(checkout, failed.done, subject)
+})
 
 const rounds = 3
 
@@ -85,7 +109,8 @@ export const push = Effect.fn("Remote.push")(function* (
   known: string | undefined,
   message: string,
 ): Effect.fn.Return<boolean, ResourceFailed | InvalidInput, FileSystem> {
-  const { remote, ref } = upstream
+  const { ref } = upstream
+  const { primary, mirrors } = yield* PushUrls.of(checkout, upstream)
   let theirs = known
   for (let round = 1; ; round++) {
     const ours = yield* catchUp(checkout, theirs, message)
@@ -94,15 +119,17 @@ export const push = Effect.fn("Remote.push")(function* (
     // A plain push would also succeed on a remote that was rewound since the fetch, and undo the purge. The lease
     // forbids that. It cannot force anything, because `ours` holds the commit that the remote must have.
     const lease = `--force-with-lease=${ref}:${theirs ?? ""}`
-    const flags = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no", lease]
-    const done = yield* checkout.run(["push", ...flags, "--", remote, `${ours}:${ref}`])
+    const refspec = `${ours}:${ref}`
+    const done = yield* send(checkout, primary, refspec, [lease])
     if (done.code === 0) {
       yield* Rewritten.remember(checkout, upstream, ours)
-      return !/^=\t/m.test(done.stdout)
+      // git moves the remote-tracking branch only after a push to a remote's name.
+      if (mirrors.length > 0) yield* checkout.text(["update-ref", Rewritten.trackingRef(upstream), ours])
+      const mirrorWasBehind = yield* updateMirrors(checkout, mirrors, refspec)
+      return changedRemote(done) || mirrorWasBehind
     }
-    const refusal = /^!\t.*\t(.*)$/m.exec(done.stdout)?.[1]
-    const latest = refusal === undefined ? theirs : yield* fetch(checkout, upstream)
-    if (latest === theirs || round === rounds) return yield* pushFailed(checkout, done, refusal)
+    const latest = refusalIn(done) === undefined ? theirs : yield* fetch(checkout, upstream)
+    if (latest === theirs || round === rounds) return yield* pushFailed(checkout, done)
     theirs = latest
   }
 })

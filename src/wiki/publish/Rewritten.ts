@@ -13,7 +13,8 @@ import * as Trees from "./Trees.js"
 const seenRef = ({ remote, ref }: Checkout.Upstream) =>
   `refs/worktree/lanekeeper-seen-${Files.sha256(`${remote}\0${ref}`).slice(0, 16)}`
 
-const trackingRef = ({ remote, ref }: Checkout.Upstream) => `refs/remotes/${remote}/${ref.replace("refs/heads/", "")}`
+export const trackingRef = ({ remote, ref }: Checkout.Upstream): string =>
+  `refs/remotes/${remote}/${ref.replace("refs/heads/", "")}`
 
 const lines = (output: string) => output.split("\n").filter(Boolean)
 
