@@ -165,3 +165,14 @@ it("is pending on each program when the token endpoint never answers", async () 
   }
   expect(await Promise.all(kinds.map(reasonOf))).toEqual(["network", "network", "network"])
 })
+
+it("does not take the built-in models, which Codex lists during an outage, for the account's", async () => {
+  const world = await vendorWorld("codex", { text: "The Nile." })
+  await world.signIn("personal", { expired: true })
+  world.accounts.tokenEndpoint = "down"
+  await run(world)
+  world.accounts.tokenEndpoint = "up"
+  expect(await run(world)).toMatchObject({ code: 0 })
+  const refused = world.model.others.filter(({ path, account, raw }) => path.endsWith("/responses") && account && raw)
+  expect(refused).toEqual([])
+})
