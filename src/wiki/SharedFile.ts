@@ -1,5 +1,6 @@
 // Rewrites a file in the wiki that people and their scripts may be writing at the same moment. They take no lock, so
-// we compare the file just before we replace it, and look at the replaced file once more afterwards.
+// we compare the file just before we replace it, and look at the replaced file once more afterwards. A file that
+// someone renames into place between our comparison and our rename is still lost: Node cannot exchange two files.
 import { appendFileSync, closeSync, fstatSync, openSync, readSync, renameSync } from "node:fs"
 import * as Path from "node:path"
 import type { FileSystem } from "@effect/platform/FileSystem"
