@@ -18,8 +18,12 @@ const fetched = "refs/worktree/lanekeeper-upstream"
 
 const unreachable = "git is never allowed to prompt, so it needs an SSH key or a credential helper."
 
-const download = Effect.fnUntraced(function* (checkout: Checkout.Checkout, { remote, ref }: Checkout.Upstream) {
-  const flags = ["--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules"]
+const download = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  { remote, ref }: Checkout.Upstream,
+  more: ReadonlyArray<string> = [],
+) {
+  const flags = ["--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", ...more]
   const done = yield* checkout.run(["fetch", ...flags, "--", remote, `+${ref}:${fetched}`])
   if (done.code === 0) return yield* checkout.text(["rev-parse", "--verify", fetched])
   if (done.stderr.includes("couldn't find remote ref")) return undefined
@@ -33,8 +37,14 @@ export const fetch = Effect.fnUntraced(function* (
 ): Effect.fn.Return<string | undefined, ResourceFailed, FileSystem> {
   yield* Progress.report("fetch")
   const seen = yield* Rewritten.lastSeen(checkout, upstream)
-  const theirs = yield* download(checkout, upstream)
-  yield* Rewritten.check(checkout, upstream, seen, theirs)
+  let theirs = yield* download(checkout, upstream)
+  let rewrite = yield* Rewritten.find(checkout, upstream, seen, theirs)
+  // In a shallow clone, a commit also looks removed when the history that leads to it was never fetched.
+  if (rewrite !== undefined && (yield* checkout.text(["rev-parse", "--is-shallow-repository"])) === "true") {
+    theirs = yield* download(checkout, upstream, ["--unshallow"])
+    rewrite = yield* Rewritten.find(checkout, upstream, seen, theirs)
+  }
+  if (rewrite !== undefined) return yield* Rewritten.refuse(checkout, upstream, rewrite)
   if (theirs !== undefined) yield* Rewritten.remember(checkout, upstream, theirs)
   return theirs
 })
