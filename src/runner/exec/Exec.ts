@@ -71,6 +71,7 @@ const attempt = Effect.fnUntraced(function* (lane: Account, request: Request, re
   const evidence = { request_id: requestId, launched, cleanup }
   const { ending, quote } = yield* Either.mapLeft(outcome, within({ evidence }))
   if (ending._tag === "Overdue") return yield* within({ evidence })(Failure.ofLimit(ending))
+  if (ending._tag === "Unread") return yield* within({ evidence })(Failure.ofUnread(ending))
 
   const code = codeOf(ending.exit)
   const executed: Executed = {

@@ -33,6 +33,12 @@ export const ofLimit = ({ reason, limit }: Extract<Ending, { _tag: "Overdue" }>)
   return new Errors.TimedOut({ reason, guidance })
 }
 
+export const ofUnread = ({ patience }: Extract<Ending, { _tag: "Unread" }>) =>
+  new Errors.ResourceFailed({
+    reason: "write_failed",
+    guidance: `The command exited in time, but its last output was still unread ${Durations.format(patience)} after --timeout, and was dropped.`,
+  })
+
 /** The lane's settings say whose account it is only if the command is the lane's own CLI. */
 const signInOf = (lane: Account, command: Command, host: Host["Type"]): string | undefined => {
   const own = Programs.of(lane.settings.kind ?? lane.name)

@@ -22,6 +22,8 @@ export type Ending = Data.TaggedEnum<{
   /** `tails` are the last bytes of stderr and of stdout. */
   Exited: { readonly exit: Exit; readonly tails: ReadonlyArray<Uint8Array> }
   Overdue: { readonly reason: "outer_timeout" | "idle_timeout"; readonly limit: Duration.Duration }
+  /** The child exited in time, but its reader has stopped reading. */
+  Unread: { readonly patience: Duration.Duration }
 }>
 export const Ending = Data.taggedEnum<Ending>()
 
@@ -31,6 +33,9 @@ const tailBytes = 64 * 1024
 
 /** How long a reader may take over one write, once we have ended the child. */
 const readerPatience = Duration.seconds(3)
+
+/** How long a reader may take over one write, once the timeout of a child that exited in time has passed. */
+const lateReaderPatience = Duration.minutes(1)
 
 const nothing: Uint8Array = new Uint8Array()
 
@@ -74,6 +79,7 @@ export const untilOver: <E>(
     wait: (limit: Duration.Duration) => Effect.Effect<void>,
   ) => (limit === undefined ? Effect.never : Effect.as(wait(limit), Ending.Overdue({ reason, limit })))
 
+  const timedOut = yield* Effect.forkScoped(overdue("outer_timeout", timeout, clock.sleep))
   const pumps = yield* Effect.forkScoped(Effect.all([pump("stderr"), pump("stdout")], { concurrency: 2 }))
 
   // Passes on what the child prints after SIGTERM too, but a reader that has stopped reading must not hold us for ever.
@@ -86,16 +92,25 @@ export const untilOver: <E>(
     yield* Effect.raceFirst(Effect.interruptible(Fiber.await(pumps)), Effect.interruptible(readerStopped))
   })
 
+  // A caller who gave a timeout relies on our ending, even when the reader has stopped for good.
+  const readerGone = Effect.gen(function* () {
+    yield* Fiber.join(timedOut)
+    yield* count(0)
+    yield* keptWaitingBy("reader", lateReaderPatience)
+    return Ending.Unread({ patience: lateReaderPatience })
+  })
+
   const relay = Effect.gen(function* () {
     const first = yield* child.exit.pipe(
-      Effect.raceFirst(overdue("outer_timeout", timeout, clock.sleep)),
+      Effect.raceFirst(Fiber.join(timedOut)),
       Effect.raceFirst(overdue("idle_timeout", idleTimeout, (limit) => keptWaitingBy("child", limit))),
       Effect.raceFirst(Effect.zipRight(Fiber.join(pumps), Effect.never)),
     )
     if ("_tag" in first) return yield* Effect.as(cutShort, first)
-    // The limits are on the child, which has kept them. Its reader may take as long as it likes.
+    // The limits are on the child, which has kept them, so a slow reader still gets all of its output.
     yield* child.stop
-    return Ending.Exited({ exit: first, tails: yield* Fiber.join(pumps) })
+    const delivered = Effect.map(Fiber.join(pumps), (tails) => Ending.Exited({ exit: first, tails }))
+    return yield* Effect.raceFirst(delivered, readerGone)
   })
   return yield* Effect.onInterrupt(relay, () => cutShort)
 }, Effect.scoped)

@@ -73,11 +73,32 @@ const relayBacklog = ({ exitsAtOnce, readMillis, interruptAt }) =>
   })
 
 it.effect.each([
-  ["exited in time, to the slowest reader", { exitsAtOnce: true, readMillis: 60_000 }, ["Exited", 5]],
+  ["exited in time, to the slowest reader", { exitsAtOnce: true, readMillis: 59_000 }, ["Exited", 5]],
   ["timed out, to a slow reader", { readMillis: 2900 }, ["Overdue", 5]],
   ["was interrupted, to a slow reader", { readMillis: 2900, interruptAt: 500 }, ["interrupted", 5]],
 ])("passes on all the last output of a child that %s", ([, options, expected]) =>
   Effect.map(relayBacklog(options), (result) => expect(result).toEqual(expected)),
+)
+
+it.effect.each([
+  ["gives up on a reader that takes nothing for a minute past the timeout", "10 minutes", 0, ["Unread", 660_000]],
+  ["waits for a reader that is slow, past the timeout", "1 second", 2048, ["Exited", 32_000]],
+  ["waits for any reader when there is no timeout", undefined, 32, ["Exited", 2_048_000]],
+])("%s", ([, limit, bytesPerSecond, expected]) =>
+  Effect.gen(function* () {
+    const exit = Effect.succeed({ code: 0, signal: null })
+    const child = { stdout: Stream.make(new Uint8Array(65_536)), stderr: Stream.empty, exit, stop: Effect.void, clock }
+    const write = ({ length }) => Effect.sleep((1000 * length) / bytesPerSecond)
+    const relayed = Relay.untilOver(
+      child,
+      { stdout: write, stderr: write },
+      { timeout: limit && Duration.decode(limit) },
+    )
+    const fiber = yield* Effect.fork(Effect.zip(relayed, Clock.currentTimeMillis))
+    yield* TestClock.adjust("1 hour")
+    const [ending, at] = yield* Option.getOrThrow(yield* Fiber.poll(fiber))
+    expect([ending._tag, at]).toEqual(expected)
+  }),
 )
 
 it.effect("is not held past an interruption by a reader that never reads", () =>
