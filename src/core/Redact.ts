@@ -119,3 +119,14 @@ export const text = (raw: string, secrets: ReadonlyArray<string>): string => {
   }
   return (kept + raw.slice(Math.max(hiddenUntil, 0))).replace(/[\s\p{Cc}]+/gu, " ").trim()
 }
+
+/** The first option or `NAME=` of a command line that was given where only a program belongs. */
+const startOfArguments = /\s+-|=/
+
+/** Names a program that could not be started. A whole command line may hold a key, so only its start is quoted. */
+export const program = (name: string): { readonly name: string; readonly advice: ReadonlyArray<string> } => {
+  const at = name.search(startOfArguments)
+  return at < 0
+    ? { name, advice: [] }
+    : { name: `${name.slice(0, at)} …`, advice: ["Give the program and each argument as an item of its own."] }
+}

@@ -9,6 +9,7 @@ import { LaneUnavailable } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { Launch, Link } from "../core/Launch.js"
 import * as Places from "../core/Places.js"
+import * as Redact from "../core/Redact.js"
 import * as Closing from "./Closing.js"
 import * as EventLoop from "./EventLoop.js"
 import { type Cell, type Command, type Event, type Options, type Running, Witness } from "./Guardian.js"
@@ -80,7 +81,9 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
     if (started._tag === "Refused") {
       const { by, cause } = started
       if (by === "folder") return yield* tempUnavailable(cause)
-      return yield* spawnFailed(`Cannot start ${file} (${cause}). ${hints[cause] ?? ""}`.trim(), { errno: cause })
+      const { name, advice } = Redact.program(file)
+      const sentences = [`Cannot start ${name} (${cause}).`, hints[cause] ?? "", ...advice]
+      return yield* spawnFailed(sentences.join(" ").trim(), { errno: cause })
     }
     yield* lifeline.feed(stdin)
 

@@ -9,6 +9,7 @@ import * as Stream from "effect/Stream"
 import { LaneUnavailable } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
+import * as Redact from "../core/Redact.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Programs from "../lanes/Programs.js"
 
@@ -26,17 +27,23 @@ export const locate = Effect.fnUntraced(function* (lane: Lane) {
   const fs = yield* FileSystem
   const name = lane.settings.command?.[0] ?? lane.settings.bin ?? lane.kind.program
   const [what, key] = lane.settings.command === undefined ? [lane.kind.program, "bin"] : ["it", "command[0]"]
+  const shown = Redact.program(name)
   const notFound = (problem: string) =>
     new LaneUnavailable({
       reason: `${lane.kind.program}_not_found`,
-      guidance: `${problem}. Install ${what}, or set lanes.${lane.name}.${key} to its full path.`,
+      guidance: [
+        `${problem}. Install ${what}, or set lanes.${lane.name}.${key} to its full path.`,
+        ...shown.advice,
+      ].join(" "),
       command: Programs.of(lane.kind.program)?.install ?? null,
     })
 
   if (Path.isAbsolute(name)) {
     if (yield* isProgram(name)) return name
     const exists = yield* Effect.orElseSucceed(fs.exists(name), () => false)
-    return yield* exists ? unusable(name)("it is not an executable file") : notFound(`There is no file at ${name}`)
+    return yield* exists
+      ? unusable(name)("it is not an executable file")
+      : notFound(`There is no file at ${shown.name}`)
   }
   // A relative entry on PATH would let the working folder choose the program.
   const folders = (env.PATH ?? "").split(Path.delimiter).filter((folder) => Path.isAbsolute(folder))
@@ -44,7 +51,7 @@ export const locate = Effect.fnUntraced(function* (lane: Lane) {
     folders.map((folder) => Path.join(folder, name)),
     isProgram,
   )
-  return yield* Effect.mapError(found, () => notFound(`${name} is not on PATH, which is short under cron`))
+  return yield* Effect.mapError(found, () => notFound(`${shown.name} is not on PATH, which is short under cron`))
 })
 
 /** Changes whenever the content may have: a writer can put back the modification time, but not the change time. */

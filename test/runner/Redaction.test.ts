@@ -56,3 +56,16 @@ it("masks every value of the lane's own env and pass_env, whatever its name and 
   await world.call("run", { prompt: "Name a river." })
   expect(world.ledger()[0].stderrTail).toBe(`${refusal} …, …, …, …`)
 })
+
+it.each(["mytool --api-key SECRETVAL", "/opt/mytool --api-key SECRETVAL", "KEY=SECRETVAL mytool"])(
+  "quotes only the start of the program %j, and says how to give arguments",
+  async (line) => {
+    const world = makeWorld({}, { env: { PATH } })
+    world.scripts({ local: "" }, { command: [line] })
+    const exec = { command: [line], stdin: "", stdout: nowhere(), stderr: nowhere() }
+    for (const error of [await world.call("run", { prompt: "hi" }), await world.call("exec", exec)]) {
+      expect(JSON.stringify(error)).not.toContain("SECRETVAL")
+      expect(error).toMatchObject({ reason: "command_not_found", guidance: expect.stringMatching(/item of its own/) })
+    }
+  },
+)
