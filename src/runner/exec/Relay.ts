@@ -73,6 +73,9 @@ export const untilOver: <E>(
     }
   })
 
+  /** The reader's time starts now, whenever its current write began. */
+  const readerStalls = (patience: Duration.Duration) => Effect.zipRight(count(0), keptWaitingBy("reader", patience))
+
   const overdue = (
     reason: Overdue["reason"],
     limit: Duration.Duration | undefined,
@@ -85,9 +88,7 @@ export const untilOver: <E>(
   // Passes on what the child prints after SIGTERM too, but a reader that has stopped reading must not hold us for ever.
   const cutShort = Effect.gen(function* () {
     yield* child.stop
-    // The reader's time starts now, whenever its current write began.
-    yield* count(0)
-    const readerStopped = keptWaitingBy("reader", readerPatience)
+    const readerStopped = readerStalls(readerPatience)
     // This also runs as a finalizer, where the loser of a race could not otherwise be interrupted.
     yield* Effect.raceFirst(Effect.interruptible(Fiber.await(pumps)), Effect.interruptible(readerStopped))
   })
@@ -95,8 +96,7 @@ export const untilOver: <E>(
   // A caller who gave a timeout relies on our ending, even when the reader has stopped for good.
   const readerGone = Effect.gen(function* () {
     yield* Fiber.join(timedOut)
-    yield* count(0)
-    yield* keptWaitingBy("reader", lateReaderPatience)
+    yield* readerStalls(lateReaderPatience)
     return Ending.Unread({ patience: lateReaderPatience })
   })
 
