@@ -7,16 +7,20 @@ import * as FiberSet from "effect/FiberSet"
 import { Redis } from "ioredis"
 import { Lanekeeper } from "lanekeeper"
 
-const answer = Effect.fn(function* (queue: Queue, job: Job<{ prompt: string }>, token: string | undefined) {
+const answer = Effect.fn(function* (
+  queue: Queue,
+  job: Job<{ prompt: string }>,
+  token: string | undefined,
+) {
   const lanekeeper = yield* Lanekeeper
   // BullMQ's two errors tell it that the job has been moved, which spends none of its attempts.
   return yield* lanekeeper.run({ prompt: job.data.prompt }).pipe(
     Effect.map(({ data }) => data.text),
     Effect.catchTags({
       Pending: ({ evidence }) =>
-        Effect.promise(() => job.moveToDelayed(Date.now() + evidence.retry_after_seconds * 1000, token)).pipe(
-          Effect.andThen(Effect.fail(new DelayedError())),
-        ),
+        Effect.promise(() =>
+          job.moveToDelayed(Date.now() + evidence.retry_after_seconds * 1000, token),
+        ).pipe(Effect.andThen(Effect.fail(new DelayedError()))),
       AuthRequired: ({ guidance, command }) =>
         Effect.logError(`The queue is paused. ${guidance} ${command}`).pipe(
           Effect.andThen(Effect.promise(() => queue.pause())),
@@ -41,7 +45,9 @@ const main = Effect.gen(function* () {
   const queue = yield* closing(() => new Queue("prompts", { connection }))
   const run = yield* FiberSet.makeRuntimePromise<Lanekeeper>()
   const options = { connection, concurrency: 2, lockDuration, stalledInterval: lockDuration }
-  yield* closing(() => new Worker("prompts", (job, token) => run(answer(queue, job, token)), options))
+  yield* closing(
+    () => new Worker("prompts", (job, token) => run(answer(queue, job, token)), options),
+  )
 
   // Closing the worker lets the jobs in hand finish.
   yield* Effect.async((resume) => void process.once("SIGTERM", () => resume(Effect.void)))

@@ -6,12 +6,15 @@ import { basename } from "node:path"
 import { fileURLToPath } from "node:url"
 
 const folder = new URL("bench/", import.meta.url)
-const all = readdirSync(folder).flatMap((file) => (file.endsWith(".js") ? [basename(file, ".js")] : []))
+const all = readdirSync(folder).flatMap((file) =>
+  file.endsWith(".js") ? [basename(file, ".js")] : [],
+)
 const named = process.argv.slice(2)
 
 console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0].model}`)
 for (const name of named.length > 0 ? named : all.filter((name) => name !== "real")) {
-  if (!all.includes(name)) throw new Error(`There is no benchmark ${name}. They are: ${all.join(", ")}.`)
+  if (!all.includes(name))
+    throw new Error(`There is no benchmark ${name}. They are: ${all.join(", ")}.`)
   console.log(`\n## ${name}`)
   // This variable alone triples the time of `node -e 0`, the baseline.
   const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined }

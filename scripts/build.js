@@ -33,7 +33,10 @@ const trainCache = () => {
   writeFileSync(join(home, "config.json"), '{"lanes":{"agy":{"token_file":"token"}}}')
   const env = { HOME: home, TMPDIR: home, PATH: home, LANEKEEPER_TRAIN_CACHE: "1" }
   for (const line of ["preflight --json", "preflight --config config.json", "exec -- agy"]) {
-    spawnSync(process.execPath, [resolve("bin/lanekeeper.js"), ...line.split(" ")], { cwd: home, env })
+    spawnSync(process.execPath, [resolve("bin/lanekeeper.js"), ...line.split(" ")], {
+      cwd: home,
+      env,
+    })
   }
   rmSync(home, { recursive: true })
 }
@@ -53,7 +56,9 @@ const cli = readFileSync("dist/cli.cjs", "utf8").replace(/[\u0080-\uffff]/g, esc
 writeFileSync("dist/cli.cjs", cli)
 const hash = createHash("sha256").update(cli).digest("hex").slice(0, 12)
 await bundle("cli/launch", "launch.cjs", { define: { BUNDLE_HASH: JSON.stringify(hash) } })
-execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "--noCheck"], { stdio: "inherit" })
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "--noCheck"], {
+  stdio: "inherit",
+})
 // Inlined, because the exporter's package would make every user install the OpenTelemetry SDK, which it never loads.
 await bundle("telemetry/Otlp", "lib/telemetry/Otlp.js", {
   format: "esm",

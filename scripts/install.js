@@ -13,6 +13,10 @@ const pinned = Object.entries({ ...dependencies, ...devDependencies })
 
 if (pinned.some(([name, version]) => manifestOf(`node_modules/${name}`).version !== version)) {
   // No dependency needs its install script: the native ones ship prebuilt.
-  const { status } = spawnSync("npm ci --include=dev --ignore-scripts", { cwd: root, shell: true, stdio: "inherit" })
+  const { status } = spawnSync("npm ci --include=dev --ignore-scripts", {
+    cwd: root,
+    shell: true,
+    stdio: "inherit",
+  })
   process.exitCode = status ?? 1
 }

@@ -4,4 +4,7 @@ import * as JSONSchema from "effect/JSONSchema"
 import { Settings } from "../dist/lib/core/Settings.js"
 
 const schema = { ...JSONSchema.make(Settings), title: "lanekeeper's configuration" }
-writeFileSync(new URL("../dist/config.schema.json", import.meta.url), `${JSON.stringify(schema, null, 2)}\n`)
+writeFileSync(
+  new URL("../dist/config.schema.json", import.meta.url),
+  `${JSON.stringify(schema, null, 2)}\n`,
+)

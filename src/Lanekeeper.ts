@@ -30,15 +30,17 @@ const make = Effect.fnUntraced(function* (options: Services.LayerOptions) {
     ...Loops.make(provide),
   }
   // Each method opens its own span, so the tracer has to be chosen outside it.
-  const traced = Record.map(operations, (operation: (options: never) => Effect.Effect<unknown, unknown>) =>
-    flow(operation, trace),
+  const traced = Record.map(
+    operations,
+    (operation: (options: never) => Effect.Effect<unknown, unknown>) => flow(operation, trace),
   )
   return Object.assign(operations, traced)
 })
 
 export class Lanekeeper extends Context.Tag("lanekeeper/Lanekeeper")<Lanekeeper, Operations>() {
-  static readonly layerWith = (options: Services.LayerOptions): Layer.Layer<Lanekeeper, InvalidInput> =>
-    Layer.scoped(Lanekeeper, make(options))
+  static readonly layerWith = (
+    options: Services.LayerOptions,
+  ): Layer.Layer<Lanekeeper, InvalidInput> => Layer.scoped(Lanekeeper, make(options))
 
   /** Configured as the command line is: by the environment and the usual file. */
   static readonly layer = Lanekeeper.layerWith({})

@@ -40,7 +40,8 @@ export const scripted = (script: Script): Scripted => {
         calls.push({ method, options })
         count++
         const step = isList(steps) ? steps[count - 1] : steps
-        if (step === undefined) return Effect.dieMessage(`The script has no step for call ${count} of ${method}.`)
+        if (step === undefined)
+          return Effect.dieMessage(`The script has no step for call ${count} of ${method}.`)
         return Effect.isEffect(step) ? step : step(options)
       })
   }
@@ -54,11 +55,26 @@ const lane = "scripted"
 /** A success with only the parts that the code under test reads. The rest of `data` and `evidence` is absent. */
 export const ok = <O extends Outcome>(
   data?: NoInfer<Partial<O["data"]>>,
-  rest?: NoInfer<Partial<Pick<O, "lane" | "concern"> & { readonly evidence: Partial<O["evidence"]> }>>,
+  rest?: NoInfer<
+    Partial<Pick<O, "lane" | "concern"> & { readonly evidence: Partial<O["evidence"]> }>
+  >,
 ): Effect.Effect<O> => Effect.succeed({ lane, data: data ?? {}, evidence: {}, ...rest } as O)
 
 export const signedOut = (): Effect.Effect<never, AuthRequired> =>
-  new AuthRequired({ reason: "auth_required", lane, guidance: `${lane} is signed out.`, command: `${lane} login` })
+  new AuthRequired({
+    reason: "auth_required",
+    lane,
+    guidance: `${lane} is signed out.`,
+    command: `${lane} login`,
+  })
 
-export const pending = (seconds: number, reason: Pending["reason"] = "quota"): Effect.Effect<never, Pending> =>
-  new Pending({ reason, lane, guidance: `Try again in ${seconds}s.`, evidence: { retry_after_seconds: seconds } })
+export const pending = (
+  seconds: number,
+  reason: Pending["reason"] = "quota",
+): Effect.Effect<never, Pending> =>
+  new Pending({
+    reason,
+    lane,
+    guidance: `Try again in ${seconds}s.`,
+    evidence: { retry_after_seconds: seconds },
+  })

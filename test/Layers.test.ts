@@ -19,7 +19,9 @@ const partOf = (file) => Path.parse(file.split("/")[0]).name
 const levelOf = (file) => levels.findIndex((parts) => parts.includes(partOf(file)))
 
 const wrongImports = (file, source) =>
-  Array.from(source.matchAll(/\b(?:from|import)[ (]"(\.[^"]+)"/g), ([, path]) => Path.join(Path.dirname(file), path))
+  Array.from(source.matchAll(/\b(?:from|import)[ (]"(\.[^"]+)"/g), ([, path]) =>
+    Path.join(Path.dirname(file), path),
+  )
     .filter((target) => partOf(target) !== partOf(file) && levelOf(target) <= levelOf(file))
     .map((target) => `${file} imports ${target}`)
 
@@ -30,16 +32,25 @@ it("gives every source file a level", () => {
 })
 
 it("has no import that points up or sideways", () => {
-  expect(files.flatMap((file) => wrongImports(file, Fs.readFileSync(`src/${file}`, "utf8")))).toEqual([])
+  expect(
+    files.flatMap((file) => wrongImports(file, Fs.readFileSync(`src/${file}`, "utf8"))),
+  ).toEqual([])
 })
 
 it("would notice one, of a type or a lazy one too", () => {
-  const source = 'import type { A } from "../state/A.js"; import("../wiki/B.js"); export * from "../core/C.js"'
-  expect(wrongImports("lanes/X.ts", source)).toEqual(["lanes/X.ts imports state/A.js", "lanes/X.ts imports wiki/B.js"])
+  const source =
+    'import type { A } from "../state/A.js"; import("../wiki/B.js"); export * from "../core/C.js"'
+  expect(wrongImports("lanes/X.ts", source)).toEqual([
+    "lanes/X.ts imports state/A.js",
+    "lanes/X.ts imports wiki/B.js",
+  ])
 })
 
-it.each(["guardian", "gate"])("keeps Effect out of the %s, which starts on every run or turn", (program) => {
-  const bundled = Fs.readFileSync(`dist/${program}.cjs`, "utf8")
-  expect(bundled).toContain("// src/core/Try.ts")
-  expect(bundled).not.toMatch(/node_modules\/@?effect/)
-})
+it.each(["guardian", "gate"])(
+  "keeps Effect out of the %s, which starts on every run or turn",
+  (program) => {
+    const bundled = Fs.readFileSync(`dist/${program}.cjs`, "utf8")
+    expect(bundled).toContain("// src/core/Try.ts")
+    expect(bundled).not.toMatch(/node_modules\/@?effect/)
+  },
+)

@@ -18,15 +18,24 @@ const soonAfter = "2026-12-26T11:39:00.000Z"
 const sha256 = (content) => createHash("sha256").update(content).digest("hex")
 
 const fill = (text, values) =>
-  text.replace(/@([A-Z_]+)@/g, (_, name) => values[name] ?? expect.unreachable(`@${name}@ has no value.`))
+  text.replace(
+    /@([A-Z_]+)@/g,
+    (_, name) => values[name] ?? expect.unreachable(`@${name}@ has no value.`),
+  )
 
-const sample = (name, values = {}) => fill(Fs.readFileSync(Path.join(samples, name), "utf8"), values)
+const sample = (name, values = {}) =>
+  fill(Fs.readFileSync(Path.join(samples, name), "utf8"), values)
 
 /** Copies a folder of samples to a place in the world, and returns the paths of the copies. */
 const restoreFolder = (world, name, values = {}, destination = name) =>
   Fs.readdirSync(Path.join(samples, name), { recursive: true })
     .filter((file) => Fs.statSync(Path.join(samples, name, file)).isFile())
-    .map((file) => world.write(Path.join(destination, fill(file, values)), sample(Path.join(name, file), values)))
+    .map((file) =>
+      world.write(
+        Path.join(destination, fill(file, values)),
+        sample(Path.join(name, file), values),
+      ),
+    )
 
 const restoreConfig = (world, addresses) =>
   world.write("home/.config/lanekeeper/config.json", sample("config.json", addresses))
@@ -46,7 +55,11 @@ describe("the configuration of 0.1.0", () => {
   const configured = () => {
     const world = makeWorld({}, { signedIn: false, env: { MY_PROXY: "proxy" } })
     const unused = "http://127.0.0.1:9"
-    restoreConfig(world, { REDIS_URL: world.path("no.sock"), INNGEST_URL: unused, WORKER_URL: unused })
+    restoreConfig(world, {
+      REDIS_URL: world.path("no.sock"),
+      INNGEST_URL: unused,
+      WORKER_URL: unused,
+    })
     return world
   }
 
@@ -66,10 +79,15 @@ describe("the configuration of 0.1.0", () => {
     const world = configured()
     world.env.PATH = world.path("empty")
     world.write("home/office/antigravity-oauth-token", '{"token":{"refresh_token":"office"}}')
-    expect((await world.call("run", { lane: "office", prompt: "hi" })).data).toMatchObject({ text: "Heard 2 bytes." })
+    expect((await world.call("run", { lane: "office", prompt: "hi" })).data).toMatchObject({
+      text: "Heard 2 bytes.",
+    })
     const { args } = world.agy.launches().at(-1)
     const valueAfter = (flag) => args[args.indexOf(flag) + 1]
-    expect([valueAfter("--model"), valueAfter("--print-timeout")]).toEqual(["Gemini 3.8 Flash (Low)", "1h30m"])
+    expect([valueAfter("--model"), valueAfter("--print-timeout")]).toEqual([
+      "Gemini 3.8 Flash (Low)",
+      "1h30m",
+    ])
   })
 })
 
@@ -86,7 +104,13 @@ describe("the state folder of 0.1.0", () => {
       { provider: "office", state: "broken", attempts: 1, successes: 0 },
       { provider: "spent", state: "waiting", attempts: 1, successes: 0 },
       { provider: "slow", state: "unsteady", attempts: 1, successes: 0 },
-      { provider: "agy", state: "healthy", attempts: 3, successes: 3, last_success: "2026-12-26T11:37:53.174Z" },
+      {
+        provider: "agy",
+        state: "healthy",
+        attempts: 3,
+        successes: 3,
+        last_success: "2026-12-26T11:37:53.174Z",
+      },
     ])
     expect(data.findings).toMatchObject([
       { provider: "local", id: "lane_outage_unrepaired", evidence: { message: "壊れた" } },
@@ -111,10 +135,16 @@ describe("the state folder of 0.1.0", () => {
     const world = withPrograms()
     restoreFolder(world, "state/pins")
     const pinned = { version: "1.5.6", sha256: sha256(world.read("bin/agy")) }
-    expect((await world.call("preflight")).evidence).toMatchObject({ version: "1.5.6", auth_marker: "token_file" })
+    expect((await world.call("preflight")).evidence).toMatchObject({
+      version: "1.5.6",
+      auth_marker: "token_file",
+    })
 
     Fs.appendFileSync(world.path("bin/agy"), "# Another build\n")
-    expect(await world.call("preflight")).toMatchObject({ reason: "version_drift", evidence: { pinned } })
+    expect(await world.call("preflight")).toMatchObject({
+      reason: "version_drift",
+      evidence: { pinned },
+    })
   })
 
   /** A cache entry is named after its program's path, and holds while the file's identity does. */
@@ -133,7 +163,10 @@ describe("the state folder of 0.1.0", () => {
 
   it("has a cache entry for agy that is accepted", async () => {
     const world = withCache()
-    expect((await world.call("preflight")).evidence).toMatchObject({ version: "1.5.6", auth_marker: "token_file" })
+    expect((await world.call("preflight")).evidence).toMatchObject({
+      version: "1.5.6",
+      auth_marker: "token_file",
+    })
     expect(world.exists("bin/agy.asked")).toBe(false)
   })
 
@@ -157,7 +190,9 @@ describe("the state folder of 0.1.0", () => {
       evidence: { cooldown_until: "2026-12-26T13:37:55.621Z", retry_after_seconds: 7136 },
     })
     vi.setSystemTime("2026-12-26T13:37:56Z")
-    expect((await world.call("preflight", { lane: "spent" })).evidence).toMatchObject({ auth_marker: "token_file" })
+    expect((await world.call("preflight", { lane: "spent" })).evidence).toMatchObject({
+      auth_marker: "token_file",
+    })
   })
 
   it("has a slot that is held until its holder's heartbeat stops", async () => {
@@ -179,15 +214,26 @@ it("sweeps a dead run of 0.1.0: it ends the noted child and hands back the saved
   const start = Fs.readFileSync(`/proc/${child.pid}/stat`, "latin1").split(" ")[21]
   const boot = sha256(Fs.readFileSync("/proc/sys/kernel/random/boot_id")).slice(0, 8)
   const namespace = Fs.readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")
-  const values = { ROOT: world.root, TMPDIR: world.tmp, CHILD: child.pid, START: start, REALM: `${boot}-${namespace}` }
+  const values = {
+    ROOT: world.root,
+    TMPDIR: world.tmp,
+    CHILD: child.pid,
+    START: start,
+    REALM: `${boot}-${namespace}`,
+  }
   restoreFolder(world, "tmp", values, Path.basename(world.tmp))
 
   const result = await world.call("sweep")
   // Other tests start unreadable processes, which a sweep by an ordinary user is right to doubt.
   if (result._tag) expect(result.guidance).toMatch(/cannot be inspected/)
-  expect(result.data).toMatchObject({ swept: [{ owner_pid: 5000001, processes: [child.pid] }], left_alone: [] })
+  expect(result.data).toMatchObject({
+    swept: [{ owner_pid: 5000001, processes: [child.pid] }],
+    left_alone: [],
+  })
   expect(await ended).toEqual([null, "SIGTERM"])
-  expect(Fs.readFileSync(world.tokenFile, "utf8")).toBe('{"token":{"refresh_token":"the-next-token"}}')
+  expect(Fs.readFileSync(world.tokenFile, "utf8")).toBe(
+    '{"token":{"refresh_token":"the-next-token"}}',
+  )
   expect(Fs.readdirSync(world.tmp)).toEqual([])
 })
 
@@ -196,7 +242,10 @@ describeWithRedis("the Redis keys of 0.1.0", () => {
     const redis = await startRedis()
     const world = makeWorld({}, { env: { LANEKEEPER_STATE_URL: redis.url } })
     world.configure({ lanes: { agy: { concurrency: 1 }, spent: { kind: "agy" } } })
-    await restoreKeys(redis.client, "redis/shared.jsonl", { ROOT: world.root, LEASE_END: Date.now() + minutes(10) })
+    await restoreKeys(redis.client, "redis/shared.jsonl", {
+      ROOT: world.root,
+      LEASE_END: Date.now() + minutes(10),
+    })
 
     const { data, evidence } = await world.call("health", { now: soonAfter })
     expect(evidence).toMatchObject({ rows: 2, unreadable_rows: 0 })
@@ -224,7 +273,9 @@ describeWithRedis("the Redis keys of 0.1.0", () => {
     // By the sample's `stall_after`, it is too early for a fix. The state is no news, so no receipt is written.
     await site.age(minutes(15))
     const watched = await site.untouched(() => site.call("checkLoops"))
-    expect(watched.data.loops).toMatchObject([{ loop_id: "a", diagnosis: "CHAIN_BROKEN", fix: null }])
+    expect(watched.data.loops).toMatchObject([
+      { loop_id: "a", diagnosis: "CHAIN_BROKEN", fix: null },
+    ])
 
     expect((await site.untouched(() => site.fix("a"))).fix).toMatchObject({ outcome: "waiting" })
     await redis.client.del("lanekeeper:loop:v1:lock:a")

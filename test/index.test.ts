@@ -36,7 +36,9 @@ it.each([
   [{ lanes: { agy: { disabled: true } } }, {}, /disables agy/],
   [{}, { lanes: ["agy"] }, /lanes: is unexpected/],
 ])("refuses the configuration %j with the options %j", async (config, options, guidance) => {
-  const error = await Effect.flatMap(Lanekeeper, (lanekeeper) => lanekeeper.preflight(options)).pipe(
+  const error = await Effect.flatMap(Lanekeeper, (lanekeeper) =>
+    lanekeeper.preflight(options),
+  ).pipe(
     Effect.provide(Lanekeeper.layerWith({ env: makeWorld().env, config })),
     Effect.flip,
     Effect.runPromise,
@@ -57,21 +59,35 @@ it("plays a script step by step, and dies where the script is silent", async () 
     )
   expect(await call("run", { prompt: "a" })).toBeInstanceOf(AuthRequired)
   expect((await call("run", { prompt: "b" })).evidence).toEqual({ retry_after_seconds: 5 })
-  expect(await call("run", { prompt: "c" })).toEqual({ lane: "scripted", data: { text: "c" }, evidence: {} })
-  expect([await call("health"), await call("health")]).toMatchObject(Array(2).fill({ data: { healthy: true } }))
-  expect(calls.slice(2, 4)).toEqual([{ method: "run", options: { prompt: "c" } }, { method: "health" }])
+  expect(await call("run", { prompt: "c" })).toEqual({
+    lane: "scripted",
+    data: { text: "c" },
+    evidence: {},
+  })
+  expect([await call("health"), await call("health")]).toMatchObject(
+    Array(2).fill({ data: { healthy: true } }),
+  )
+  expect(calls.slice(2, 4)).toEqual([
+    { method: "run", options: { prompt: "c" } },
+    { method: "health" },
+  ])
   await expect(call("run", { prompt: "d" })).rejects.toThrow(/no step for call 4 of run/)
   await expect(call("pin")).rejects.toThrow(/Unimplemented method "pin"/)
 })
 
-const manual = ["README.md", ...Fs.readdirSync(join(checkout, "docs")).map((page) => `docs/${page}`)]
+const manual = [
+  "README.md",
+  ...Fs.readdirSync(join(checkout, "docs")).map((page) => `docs/${page}`),
+]
 
 const examples = manual.flatMap((page) =>
-  [...Fs.readFileSync(join(checkout, page), "utf8").matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => ({
-    name: `${page.replace(/\W/g, "-")}-${index + 1}`,
-    code,
-    prints: [...code.matchAll(/^\/\/ Prints: (.*)/gm)].map(([, line]) => line),
-  })),
+  [...Fs.readFileSync(join(checkout, page), "utf8").matchAll(/^```ts\n(.*?)^```/gms)].map(
+    ([, code], index) => ({
+      name: `${page.replace(/\W/g, "-")}-${index + 1}`,
+      code,
+      prints: [...code.matchAll(/^\/\/ Prints: (.*)/gm)].map(([, line]) => line),
+    }),
+  ),
 )
 
 // One process does both, since loading Effect is most of the cost.
@@ -92,13 +108,25 @@ it("has exact types, no effect when imported, and examples that compile and prin
   const world = makeWorld()
   const cwd = makeConsumer(world)
   const closed = "http://127.0.0.1:0"
-  const loop = { redis_url: world.path("none"), inngest_url: closed, worker_url: closed, worktree_root: world.tmp }
+  const loop = {
+    redis_url: world.path("none"),
+    inngest_url: closed,
+    worker_url: closed,
+    worktree_root: world.tmp,
+  }
   world.configure({ loop })
   world.write("app/docs/page.md", "# Page\n\nText.\n")
   world.write("app/main.js", program)
   for (const { name, code } of examples) world.write(`app/${name}.ts`, code)
-  for (const folder of ["examples", "test/types"]) Fs.cpSync(join(checkout, folder), cwd, { recursive: true })
-  const options = { strict: true, module: "nodenext", target: "es2022", types: ["node"], skipLibCheck: true }
+  for (const folder of ["examples", "test/types"])
+    Fs.cpSync(join(checkout, folder), cwd, { recursive: true })
+  const options = {
+    strict: true,
+    module: "nodenext",
+    target: "es2022",
+    types: ["node"],
+    skipLibCheck: true,
+  }
   world.write("app/tsconfig.json", JSON.stringify({ compilerOptions: options }))
 
   const node = execa({ cwd, env: world.env, extendEnv: false, all: true, reject: false })

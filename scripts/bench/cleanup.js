@@ -23,13 +23,17 @@ const runners = {
 }
 
 const start = ([file, ...args], child) => {
-  const supervisor = spawn(file, [...args, ...child.command], { env, stdio: ["ignore", "pipe", "ignore"] })
+  const supervisor = spawn(file, [...args, ...child.command], {
+    env,
+    stdio: ["ignore", "pipe", "ignore"],
+  })
   supervisor.stdout.resume()
   return { supervisor, closed: once(supervisor, "close") }
 }
 
 const within = async (millis, condition) => {
-  for (const deadline = Date.now() + millis; !condition(); await sleep(5)) if (Date.now() > deadline) return false
+  for (const deadline = Date.now() + millis; !condition(); await sleep(5))
+    if (Date.now() > deadline) return false
   return true
 }
 
@@ -41,7 +45,11 @@ const cell = async (runner, { deed, signal }) => {
   const hung = await Promise.race([closed.then(() => false), sleep(3000, true)])
   // A runner that was killed cannot wait for its own cleanup.
   if (signal === "SIGKILL") await sleep(1000)
-  const left = [child.survivors().length, hung && "hung", readdirSync(env.TMPDIR).length > 0 && "folder"]
+  const left = [
+    child.survivors().length,
+    hung && "hung",
+    readdirSync(env.TMPDIR).length > 0 && "folder",
+  ]
   supervisor.kill("SIGKILL")
   child.strike()
   return left.filter((part) => part !== false).join(", ")
@@ -93,7 +101,9 @@ await Effect.gen(function* () {
     if (runs % 50 !== 0) continue
     collect()
     const { heapUsed, rss } = process.memoryUsage()
-    const listeners = [process, stdout].flatMap((it) => it.eventNames().flatMap((name) => it.listeners(name)))
+    const listeners = [process, stdout].flatMap((it) =>
+      it.eventNames().flatMap((name) => it.listeners(name)),
+    )
     census(
       runs,
       readdirSync("/proc/self/fd").length,

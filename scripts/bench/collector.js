@@ -38,5 +38,8 @@ for (let round = 0; round < rounds; round++) {
 const row = table("Collector", "Median ms", "Added ms", "Slowest ms")
 for (const { name, server, times } of cases) {
   ok(!server?.listening || server.requests >= rounds, `${name}: no spans were sent`)
-  row(name, ...[median(times), median(times) - median(cases[0].times), Math.max(...times)].map(Math.round))
+  row(
+    name,
+    ...[median(times), median(times) - median(cases[0].times), Math.max(...times)].map(Math.round),
+  )
 }

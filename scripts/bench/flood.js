@@ -29,12 +29,26 @@ const measure = (kind, script) => {
   const describesItself = `case "$1" in --version) exec echo 9.9.9;; debug) exec echo '{"models":[{"slug":"m"}]}';; esac`
   put(program, `#!/bin/sh\n${describesItself}\n${script}\n`, { mode: 0o755 })
   const settings = kind === "command" ? { command: [program] } : { bin: program }
-  put(join(home, "config.json"), JSON.stringify({ lanes: { flood: { kind, grace: "1s", ...settings } } }))
+  put(
+    join(home, "config.json"),
+    JSON.stringify({ lanes: { flood: { kind, grace: "1s", ...settings } } }),
+  )
   const save = `require("fs").writeFileSync(${JSON.stringify(peak)}, String(process.resourceUsage().maxRSS))`
   put(hook, `process.on("exit", () => ${save})`)
 
   const env = { PATH: "/usr/bin:/bin", HOME: home, TMPDIR: scratch(), CODEX_API_KEY: "made-up" }
-  const args = ["--require", hook, binary, "run", "Hello.", "--lane", "flood", "--config", "config.json", "--json"]
+  const args = [
+    "--require",
+    hook,
+    binary,
+    "run",
+    "Hello.",
+    "--lane",
+    "flood",
+    "--config",
+    "config.json",
+    "--json",
+  ]
   const began = performance.now()
   const { stdout } = spawnSync(process.execPath, args, { cwd: home, env, maxBuffer: 1 << 28 })
   const seconds = (performance.now() - began) / 1000

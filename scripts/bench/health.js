@@ -6,13 +6,20 @@ import * as Rows from "../../fixtures/claude-code/transcript.js"
 import { binary, median, scratch, table } from "./support/measure.js"
 
 const root = scratch()
-const [ledger, transcript, meter] = ["ledger.jsonl", "transcript.jsonl", "meter.cjs"].map((name) => join(root, name))
+const [ledger, transcript, meter] = ["ledger.jsonl", "transcript.jsonl", "meter.cjs"].map((name) =>
+  join(root, name),
+)
 const now = Date.now()
 
 const run = (args, input) => {
   const began = performance.now()
   const env = { HOME: root, LANEKEEPER_STATE_DIR: root }
-  const { stdout, stderr } = spawnSync(process.execPath, args, { cwd: root, env, input, encoding: "utf8" })
+  const { stdout, stderr } = spawnSync(process.execPath, args, {
+    cwd: root,
+    env,
+    input,
+    encoding: "utf8",
+  })
   return { millis: performance.now() - began, stdout, stderr }
 }
 
@@ -20,7 +27,8 @@ const run = (args, input) => {
 const compare = ({ name, rounds, baseline, args, input, isRight }) => {
   const times = Array.from({ length: rounds }, () => {
     const [bare, ours] = [run(baseline), run(args, input)]
-    if (!isRight(JSON.parse(ours.stdout))) throw new Error(`${name}: ${ours.stdout.slice(0, 2000)}${ours.stderr}`)
+    if (!isRight(JSON.parse(ours.stdout)))
+      throw new Error(`${name}: ${ours.stdout.slice(0, 2000)}${ours.stderr}`)
     return [bare.millis, ours.millis]
   })
   const [bare, ours] = [0, 1].map((side) => median(times.map((pair) => pair[side])))
@@ -36,7 +44,12 @@ const writeRows = (path, count, rowAt) => {
   }
 }
 
-const missing = { out: 0, launched: false, status: "3", stderrTail: "WSL ディストリが見つかりませんでした" }
+const missing = {
+  out: 0,
+  launched: false,
+  status: "3",
+  stderrTail: "WSL ディストリが見つかりませんでした",
+}
 const answered = (at) => ({
   status: "ok",
   launched: true,
@@ -97,7 +110,10 @@ const source = Array.from(
   (_, line) => `${line}\texport const limit${line} = retry("usage limit", 429)`,
 ).join("\n")
 const buildLog = (at) =>
-  Array.from({ length: 60 }, (_, line) => `compiled module ${at}-${line} in 12 ms, no warnings`).join("\n")
+  Array.from(
+    { length: 60 },
+    (_, line) => `compiled module ${at}-${line} in 12 ms, no warnings`,
+  ).join("\n")
 
 /** A step of ordinary work, about 50 kB: a file read, a build, and Claude Code's own bookkeeping. */
 const step = (turn, at, builds) => [
@@ -129,15 +145,21 @@ const benchGate = (shape, megabytes) => {
     baseline: ["-e", "0"],
     args: [binary, "gate"],
     input: JSON.stringify(turn.hook(transcript, "I did it myself.")),
-    isRight: ({ decision, reason }) => decision === "block" && reason.includes("spawn codex ENOENT"),
+    isRight: ({ decision, reason }) =>
+      decision === "block" && reason.includes("spawn codex ENOENT"),
   })
 }
 
-const tableOf = (subject, baseline) => table(subject, `${baseline}, ms`, "Ours, ms", "Ratio", "Peak MB")
+const tableOf = (subject, baseline) =>
+  table(subject, `${baseline}, ms`, "Ours, ms", "Ratio", "Peak MB")
 
-writeFileSync(meter, 'process.on("exit", () => require("node:fs").writeSync(2, "" + process.resourceUsage().maxRSS))')
+writeFileSync(
+  meter,
+  'process.on("exit", () => require("node:fs").writeSync(2, "" + process.resourceUsage().maxRSS))',
+)
 const healthRow = tableOf("`health`", "JSON.parse loop")
 healthRow(...benchHealth("mixed", 10_000_000))
 for (const kind of Object.keys(ledgers).reverse()) healthRow(...benchHealth(kind, 1_000_000))
 const gateRow = tableOf("`gate`, beside that last ledger", "`node -e 0`")
-for (const shape of Object.keys(transcripts)) for (const megabytes of [50, 500]) gateRow(...benchGate(shape, megabytes))
+for (const shape of Object.keys(transcripts))
+  for (const megabytes of [50, 500]) gateRow(...benchGate(shape, megabytes))

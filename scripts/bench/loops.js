@@ -26,8 +26,19 @@ const chain = [
 ]
 
 const top = scratch()
-const [project, root, socket, config] = ["project", "loops", "redis.sock", "config.json"].map((name) => join(top, name))
-const server = spawn("redis-server", ["--port", "0", "--unixsocket", socket, "--dir", top, "--save", ""])
+const [project, root, socket, config] = ["project", "loops", "redis.sock", "config.json"].map(
+  (name) => join(top, name),
+)
+const server = spawn("redis-server", [
+  "--port",
+  "0",
+  "--unixsocket",
+  socket,
+  "--dir",
+  top,
+  "--save",
+  "",
+])
 const client = new Redis({ path: socket }).on("error", () => {})
 const inngest = await startInngest()
 const worker = await startWorker({ inngestUrl: inngest.url, redis: { client }, root })
@@ -44,7 +55,10 @@ const addLoop = async (number) => {
     priority: at,
     passes: false,
   }))
-  await client.set(`agent-loop:prd:${loopId}`, JSON.stringify({ title: "A project", project, stories }))
+  await client.set(
+    `agent-loop:prd:${loopId}`,
+    JSON.stringify({ title: "A project", project, stories }),
+  )
   if (claim) await client.set(`agent-loop:claim:${loopId}:S0`, "event:x", "EX", 1800 - minutes * 60)
   for (const [at, [name, stage]] of chain.slice(0, events).entries()) {
     const time = Date.now() - minutes * 60_000 + at
@@ -58,7 +72,9 @@ const measure = async (count) => {
   const args = [binary, "loop", "diagnose", "all", "--json", "--config", config]
   const options = { env: { ...gitEnv, HOME: top }, maxBuffer: 1 << 28 }
   const began = performance.now()
-  const stdout = await new Promise((resolve) => execFile(process.execPath, args, options, (_, text) => resolve(text)))
+  const stdout = await new Promise((resolve) =>
+    execFile(process.execPath, args, options, (_, text) => resolve(text)),
+  )
   const millis = performance.now() - began
   const right = JSON.parse(stdout).data.loops.filter(
     ({ diagnosis, worktree }, number) =>
@@ -66,16 +82,28 @@ const measure = async (count) => {
       worktree.commits.length === 1 &&
       worktree.uncommitted === 1,
   )
-  if (right.length !== count) throw new Error(`${right.length} of ${count} loops were diagnosed rightly.`)
+  if (right.length !== count)
+    throw new Error(`${right.length} of ${count} loops were diagnosed rightly.`)
   return Math.round(millis)
 }
 
 try {
-  const loop = { redis_url: socket, inngest_url: inngest.url, worker_url: worker.url, worktree_root: root }
+  const loop = {
+    redis_url: socket,
+    inngest_url: inngest.url,
+    worker_url: worker.url,
+    worktree_root: root,
+  }
   writeFileSync(config, JSON.stringify({ loop: { ...loop, min_functions: 6 } }))
   mkdirSync(project)
   for (let file = 0; file < 20; file++) writeFileSync(join(project, `file-${file}.txt`), "text\n")
-  for (const line of ["init", "config gc.auto 0", "config maintenance.auto false", "add .", "commit -m Begin"])
+  for (const line of [
+    "init",
+    "config gc.auto 0",
+    "config maintenance.auto false",
+    "add .",
+    "commit -m Begin",
+  ])
     git(project, ...line.split(" "))
 
   const row = table("Loops", "Median ms", "Slowest ms", "ms a loop")

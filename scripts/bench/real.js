@@ -17,7 +17,11 @@ if (process.argv[2] !== "offline") {
   process.exit(runOffline([process.argv[1], "offline"]))
 }
 
-const keys = { CODEX_API_KEY: "sk-made-up", GEMINI_API_KEY: "sk-made-up", ANTHROPIC_API_KEY: "sk-made-up" }
+const keys = {
+  CODEX_API_KEY: "sk-made-up",
+  GEMINI_API_KEY: "sk-made-up",
+  ANTHROPIC_API_KEY: "sk-made-up",
+}
 const reasons = { dead_key: "auth_required", credits: "credits_depleted" }
 const prompt = "Name a river."
 
@@ -51,7 +55,12 @@ const alone = (name, kind) => (base_url, folder) => {
   const { entries, env, cwd } = kind.home(site, kind.access(site, { present: new Set() }), folder)
   for (const { path, content } of entries)
     content === undefined ? mkdirSync(path, { recursive: true }) : put(path, content)
-  return spawn(binOf(name), kind.ask({ prompt, site }, folder).args, { env, cwd, stdio, timeout: 600_000 })
+  return spawn(binOf(name), kind.ask({ prompt, site }, folder).args, {
+    env,
+    cwd,
+    stdio,
+    timeout: 600_000,
+  })
 }
 
 const rows = []
@@ -63,6 +72,9 @@ for (const [name, kind] of Object.entries({ codex, gemini, claude })) {
   }
 }
 // Together, since they spend their time asleep.
-const baselines = await Promise.all(rows.map(({ name, kind, failure }) => secondsOf(failure, alone(name, kind))))
+const baselines = await Promise.all(
+  rows.map(({ name, kind, failure }) => secondsOf(failure, alone(name, kind))),
+)
 const row = table("Program", "Failure", "Under lanekeeper, s", "Left alone, s")
-for (const [at, { name, reason, seconds }] of rows.entries()) row(name, `\`${reason}\``, seconds, baselines[at].seconds)
+for (const [at, { name, reason, seconds }] of rows.entries())
+  row(name, `\`${reason}\``, seconds, baselines[at].seconds)

@@ -12,25 +12,38 @@ const medianOf = async (work) => {
 }
 
 const filled = (unit, length) => unit.repeat(Math.ceil(length / unit.length)).slice(0, length)
-const promptOf = (megabytes) => filled("the server answers each request in the order of its arrival\n", megabytes * 1e6)
+const promptOf = (megabytes) =>
+  filled("the server answers each request in the order of its arrival\n", megabytes * 1e6)
 
 // Two lines of the greatest length that a lane keeps.
-const errors = ["the first error", "the second error"].map((name) => filled(`${name} repeats, `, 2000)).join("\n")
+const errors = ["the first error", "the second error"]
+  .map((name) => filled(`${name} repeats, `, 2000))
+  .join("\n")
 
 const home = scratch()
 const lanes = {
-  local: { kind: "command", command: ["/bin/sh", "-c", `cat >/dev/null; cat ${home}/errors >&2; exit 1`] },
+  local: {
+    kind: "command",
+    command: ["/bin/sh", "-c", `cat >/dev/null; cat ${home}/errors >&2; exit 1`],
+  },
 }
 put(join(home, "errors"), `${errors}\n`)
 put(join(home, ".config/lanekeeper/config.json"), JSON.stringify({ lanes }))
 const env = { PATH: "/usr/bin:/bin", HOME: home, TMPDIR: scratch() }
 
-const byPrompt = table("Prompt, with two error lines of 2,000 characters", "Redaction ms", "The whole failed `run` ms")
+const byPrompt = table(
+  "Prompt, with two error lines of 2,000 characters",
+  "Redaction ms",
+  "The whole failed `run` ms",
+)
 for (const megabytes of [1, 4, 16]) {
   const input = promptOf(megabytes)
   const redaction = await medianOf(() => ok(Redact.text(errors, [input]).includes("error")))
   const run = await medianOf(() => {
-    const { stdout } = spawnSync(process.execPath, [binary, "run", "--lane", "local", "--json"], { env, input })
+    const { stdout } = spawnSync(process.execPath, [binary, "run", "--lane", "local", "--json"], {
+      env,
+      input,
+    })
     equal(JSON.parse(stdout).reason, "exit_code")
   })
   byPrompt(`${megabytes} MB`, redaction, run)

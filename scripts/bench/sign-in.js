@@ -11,7 +11,14 @@ const rounds = 5
 
 const cases = [
   { name: "51 pages, signed out", args: sync, exit: 77, launches: 1 },
-  { name: "51 pages, dead token", args: sync, token: true, scenario: { revoked: true }, exit: 77, launches: 1 },
+  {
+    name: "51 pages, dead token",
+    args: sync,
+    token: true,
+    scenario: { revoked: true },
+    exit: 77,
+    launches: 1,
+  },
   { name: "51 pages, healthy lane", args: sync, token: true, exit: 0, launches: 51, rows: 51 },
   {
     name: "preflight, keyring only, 100 s model",
@@ -25,7 +32,8 @@ const cases = [
 const measure = ({ name, args, scenario = {}, token, exit, launches, rows }) => {
   const root = scratch()
   const agy = install(join(root, "bin"), scenario)
-  for (let page = 1; page <= 51; page++) put(join(root, `docs/page-${page}.md`), `# Topic ${page}\n\nText.\n`)
+  for (let page = 1; page <= 51; page++)
+    put(join(root, `docs/page-${page}.md`), `# Topic ${page}\n\nText.\n`)
   if (token) signInToAgy(root)
   const bus = scenario.keyring ? { DBUS_SESSION_BUS_ADDRESS: "unix:path=/nonexistent" } : {}
   const env = { PATH: join(root, "bin"), HOME: root, TMPDIR: root, XDG_RUNTIME_DIR: root, ...bus }
@@ -34,7 +42,8 @@ const measure = ({ name, args, scenario = {}, token, exit, launches, rows }) => 
   const { status } = spawnSync(process.execPath, args, { cwd: root, env })
   const millis = performance.now() - began
 
-  const filled = rows && readFileSync(join(root, "wiki/Index.md"), "utf8").match(/This page is about/g).length
+  const filled =
+    rows && readFileSync(join(root, "wiki/Index.md"), "utf8").match(/This page is about/g).length
   if (status !== exit || agy.launches().length !== launches || filled !== rows) {
     throw new Error(`${name}: exit ${status}, ${agy.launches().length} launches, ${filled} rows`)
   }

@@ -16,9 +16,11 @@ install(join(home, "bin"), {})
 signInToAgy(home)
 const env = { PATH: `${home}/bin:/usr/bin:/bin`, HOME: home, TMPDIR: scratch() }
 
-const node = (...args) => equal(spawnSync(process.execPath, args, { env }).status, 0, args.join(" "))
+const node = (...args) =>
+  equal(spawnSync(process.execPath, args, { env }).status, 0, args.join(" "))
 const runtime = ManagedRuntime.make(Lanekeeper.layerWith({ env }))
-const fromLibrary = () => runtime.runPromise(Effect.flatMap(Lanekeeper, ({ exec }) => exec({ command: ["true"] })))
+const fromLibrary = () =>
+  runtime.runPromise(Effect.flatMap(Lanekeeper, ({ exec }) => exec({ command: ["true"] })))
 
 const peakOf = (args) => {
   const [hook, peak] = [join(home, "peak.cjs"), join(home, "peak")]
@@ -30,11 +32,22 @@ const peakOf = (args) => {
 
 const row = table("Work", "Median ms", "`node -e 0` ms", "Ratio", "Peak MB")
 const compare = async (cases) => {
-  const all = [{ args: ["-e", "0"] }, ...cases].map((one) => ({ work: () => node(...one.args), times: [], ...one }))
-  for (let round = 0; round < rounds; round++) for (const { work, times } of all) times.push(await timed(work))
+  const all = [{ args: ["-e", "0"] }, ...cases].map((one) => ({
+    work: () => node(...one.args),
+    times: [],
+    ...one,
+  }))
+  for (let round = 0; round < rounds; round++)
+    for (const { work, times } of all) times.push(await timed(work))
   const base = median(all[0].times)
   for (const { name, args, times } of all.slice(1)) {
-    row(name, Math.round(median(times)), Math.round(base), (median(times) / base).toFixed(1), args ? peakOf(args) : "")
+    row(
+      name,
+      Math.round(median(times)),
+      Math.round(base),
+      (median(times) / base).toFixed(1),
+      args ? peakOf(args) : "",
+    )
   }
 }
 

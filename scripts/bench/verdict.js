@@ -9,7 +9,10 @@ const rounds = 21
 const home = scratch()
 const stamp = join(home, "stamp")
 
-const recorded = readFileSync(new URL("../../fixtures/recordings/claude.jsonl", import.meta.url), "utf8")
+const recorded = readFileSync(
+  new URL("../../fixtures/recordings/claude.jsonl", import.meta.url),
+  "utf8",
+)
 const { stdout } = JSON.parse(recorded.split("\n").find((line) => line.includes('"dead_key"')))
 
 const cases = [
@@ -25,7 +28,12 @@ const cases = [
   },
 ]
 
-const env = { PATH: `${home}/bin:/usr/bin:/bin`, HOME: home, TMPDIR: scratch(), ANTHROPIC_API_KEY: "made-up" }
+const env = {
+  PATH: `${home}/bin:/usr/bin:/bin`,
+  HOME: home,
+  TMPDIR: scratch(),
+  ANTHROPIC_API_KEY: "made-up",
+}
 const row = table("The line is in", "Median ms", "Slowest ms")
 for (const { name, kind, prints } of cases) {
   const script = [
@@ -37,7 +45,9 @@ for (const { name, kind, prints } of cases) {
   ]
   put(join(home, "bin", kind), `#!/bin/sh\n${script.join("\n")}\n`, { mode: 0o755 })
   const times = Array.from({ length: rounds }, () => {
-    const ran = spawnSync(process.execPath, [binary, "run", "Hello.", "--lane", kind, "--json"], { env })
+    const ran = spawnSync(process.execPath, [binary, "run", "Hello.", "--lane", kind, "--json"], {
+      env,
+    })
     const millis = Date.now() - Number(readFileSync(stamp, "utf8"))
     const { reason, evidence } = JSON.parse(ran.stdout)
     equal(`${reason} ${evidence.cleanup.status}`, "auth_required verified")

@@ -37,7 +37,8 @@ const page = (number, sections) =>
 const withSite = async ({ pages, sections = 10, scenario, lanes }, work) => {
   const root = scratch()
   const write = (path, content) => put(join(root, path), content)
-  const read = (path) => (Fs.existsSync(join(root, path)) ? Fs.readFileSync(join(root, path), "utf8") : "")
+  const read = (path) =>
+    Fs.existsSync(join(root, path)) ? Fs.readFileSync(join(root, path), "utf8") : ""
   const env = { PATH: join(root, "bin"), HOME: root, TMPDIR: root, XDG_RUNTIME_DIR: root }
   const start = (args) =>
     spawn(process.execPath, ["--require", "./meter.cjs", ...args], {
@@ -52,9 +53,15 @@ const withSite = async ({ pages, sections = 10, scenario, lanes }, work) => {
     const seconds = (performance.now() - began) / 1000
     ok(code === 0, `exit ${code}: ${stdout.slice(0, 500)}`)
     const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(read("usage.json"))
-    return { seconds, cpu: (userCPUTime + systemCPUTime) / 1e6, megabytes: (maxRSS * 1024) / 1e6, stdout }
+    return {
+      seconds,
+      cpu: (userCPUTime + systemCPUTime) / 1e6,
+      megabytes: (maxRSS * 1024) / 1e6,
+      stdout,
+    }
   }
-  const filled = (pattern) => ok(read("wiki/Index.md").match(pattern)?.length === pages, "rows are missing or wrong")
+  const filled = (pattern) =>
+    ok(read("wiki/Index.md").match(pattern)?.length === pages, "rows are missing or wrong")
   try {
     const agy = install(join(root, "bin"), scenario)
     write("meter.cjs", meter)
@@ -74,7 +81,15 @@ const excerpts = /\[Topic (\d+)\]\(\S+page-\1\.md\) \| Text of page \1\./g
 const summaries = /\[Topic (\d+)\]\(\S+\) \| This page is about Topic \1\./g
 
 const sizes = async () => {
-  const row = table("Pages", "Run", "Seconds", "CPU seconds", "CPU ms a page", "× reading and hashing", "Peak MB")
+  const row = table(
+    "Pages",
+    "Run",
+    "Seconds",
+    "CPU seconds",
+    "CPU ms a page",
+    "× reading and hashing",
+    "Peak MB",
+  )
   for (const [pages, sections, rounds] of [
     [500, 10, 3],
     [5000, 10, 3],
@@ -89,12 +104,17 @@ const sizes = async () => {
         runs.first.push(await run([...sync, "--lane", "extract"]))
         filled(excerpts)
         const written = () =>
-          ["Index.md", ".lanekeeper/record.jsonl"].map((name) => Fs.statSync(join(root, "wiki", name)).mtimeMs).join()
+          ["Index.md", ".lanekeeper/record.jsonl"]
+            .map((name) => Fs.statSync(join(root, "wiki", name)).mtimeMs)
+            .join()
         const before = written()
         runs.unchanged.push(await run([...sync, "--lane", "extract"]))
         const { data, evidence } = JSON.parse(runs.unchanged.at(-1).stdout)
         ok(data.pages.unchanged === pages && written() === before, "the unchanged sync wrote")
-        ok(evidence.index_summaries.length + agy.launches().length === 0, "the unchanged sync summarised")
+        ok(
+          evidence.index_summaries.length + agy.launches().length === 0,
+          "the unchanged sync summarised",
+        )
       }
       for (const name of ["first", "unchanged"]) {
         const [seconds, cpu] = [medianOf(runs[name], "seconds"), medianOf(runs[name], "cpu")]
@@ -117,7 +137,8 @@ const sizes = async () => {
 
 const slowLane = async () => {
   const row = table("100 pages, 4 at once", "Seconds", "× the ideal 25 s", "Own CPU ms a page")
-  const answer = "/bin/sed -n 's/^# \\(.*\\)/This page is about \\1./p; s/^Reply with exactly //p'; exec /bin/sleep 1"
+  const answer =
+    "/bin/sed -n 's/^# \\(.*\\)/This page is about \\1./p; s/^Reply with exactly //p'; exec /bin/sleep 1"
   const lanes = {
     agy: { concurrency: 4 },
     shell: { kind: "command", command: ["/bin/sh", "-c", answer], concurrency: 4 },
@@ -126,55 +147,66 @@ const slowLane = async () => {
     ["shell", "A command that takes 1 s"],
     ["agy", "The simulated agy: its own start and hooks, and 1 s"],
   ]) {
-    await withSite({ pages: 100, scenario: { thinksMillis: 1000 }, lanes }, async ({ run, filled }) => {
-      const { seconds, cpu } = await run([...sync, "--lane", lane])
-      filled(summaries)
-      row(name, seconds.toFixed(1), (seconds / 25).toFixed(2), Math.round(cpu * 10))
-    })
+    await withSite(
+      { pages: 100, scenario: { thinksMillis: 1000 }, lanes },
+      async ({ run, filled }) => {
+        const { seconds, cpu } = await run([...sync, "--lane", lane])
+        filled(summaries)
+        row(name, seconds.toFixed(1), (seconds / 25).toFixed(2), Math.round(cpu * 10))
+      },
+    )
   }
 }
 
 const kills = () =>
-  withSite({ pages: 150, scenario: { thinksMillis: 100 }, lanes: { agy: { concurrency: 4 } } }, async (site) => {
-    const { root, agy, read, start, run, filled } = site
-    const topics = (launches) => launches.map(({ prompt }) => /^# Topic (\d+)/m.exec(prompt)[1])
-    const logs = () => Fs.readdirSync(join(root, ".local/state/lanekeeper/session_logs/wiki_sync"))
-    const checkpoints = []
-    for (let kill = 0; kill < 20; kill++) {
-      const before = agy.launches().length
-      const child = start(sync)
-      const closed = once(child, "close")
-      while (agy.launches().length === before && child.exitCode === null) await sleep(5)
-      await sleep(Math.random() * 1000)
-      child.kill("SIGKILL")
-      ok((await closed)[1] === "SIGKILL", "the batch ended before it was killed")
-      // Finished by either witness: the progress log, or the index.
-      const logged = logs()
-        .map((name) => read(`.local/state/lanekeeper/session_logs/wiki_sync/${name}`))
-        .join("")
-      const found = [
-        ...logged.matchAll(/page-(\d+)\.md","lane":"agy","status":"ok"/g),
-        ...read("wiki/Index.md").matchAll(summaries),
-      ]
-      ok(read("wiki/Index.md").endsWith("-->\n"), "the index is torn")
-      checkpoints.push({ finished: new Set(found.map((match) => match[1])), launches: agy.launches().length })
-    }
-    await run(sync)
-    filled(summaries)
-    const launches = agy.launches()
-    const lost = checkpoints.flatMap(({ finished, launches: from }) =>
-      topics(launches.slice(from)).filter((topic) => finished.has(topic)),
-    )
-    const [finished, redone] = [checkpoints.at(-1).finished.size, launches.length - 150]
-    const row = table(
-      "SIGKILLs",
-      "Finished before the last",
-      "Finished, and launched again",
-      "In flight, and launched again (at most 80)",
-    )
-    row(20, finished, lost.length, redone)
-    ok(finished > 0 && lost.length === 0 && redone <= 20 * 4, "a finished summary was lost")
-  })
+  withSite(
+    { pages: 150, scenario: { thinksMillis: 100 }, lanes: { agy: { concurrency: 4 } } },
+    async (site) => {
+      const { root, agy, read, start, run, filled } = site
+      const topics = (launches) => launches.map(({ prompt }) => /^# Topic (\d+)/m.exec(prompt)[1])
+      const logs = () =>
+        Fs.readdirSync(join(root, ".local/state/lanekeeper/session_logs/wiki_sync"))
+      const checkpoints = []
+      for (let kill = 0; kill < 20; kill++) {
+        const before = agy.launches().length
+        const child = start(sync)
+        const closed = once(child, "close")
+        while (agy.launches().length === before && child.exitCode === null) await sleep(5)
+        await sleep(Math.random() * 1000)
+        child.kill("SIGKILL")
+        ok((await closed)[1] === "SIGKILL", "the batch ended before it was killed")
+        // Finished by either witness: the progress log, or the index.
+        const logged = logs()
+          .map((name) => read(`.local/state/lanekeeper/session_logs/wiki_sync/${name}`))
+          .join("")
+        const found = [
+          ...logged.matchAll(/page-(\d+)\.md","lane":"agy","status":"ok"/g),
+          ...read("wiki/Index.md").matchAll(summaries),
+        ]
+        ok(read("wiki/Index.md").endsWith("-->\n"), "the index is torn")
+        checkpoints.push({
+          finished: new Set(found.map((match) => match[1])),
+          launches: agy.launches().length,
+        })
+      }
+      await run(sync)
+      filled(summaries)
+      const launches = agy.launches()
+      const lost = checkpoints.flatMap(({ finished, launches: from }) =>
+        topics(launches.slice(from)).filter((topic) => finished.has(topic)),
+      )
+      const [finished, redone] = [checkpoints.at(-1).finished.size, launches.length - 150]
+      const row = table(
+        "SIGKILLs",
+        "Finished before the last",
+        "Finished, and launched again",
+        "In flight, and launched again (at most 80)",
+      )
+      row(20, finished, lost.length, redone)
+      ok(finished > 0 && lost.length === 0 && redone <= 20 * 4, "a finished summary was lost")
+    },
+  )
 
 const parts = { sizes, slowLane, kills }
-for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts)) await parts[name]()
+for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts))
+  await parts[name]()

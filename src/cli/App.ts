@@ -17,11 +17,18 @@ interface Loaded extends Syntax.Syntax, Definition {}
 export const commandsFor = (argv: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Loaded>> => {
   const called = table.filter(({ path }) => path.every((word, index) => argv[index] === word))
   return Effect.forEach(called.length > 0 ? called : table, ({ path, load }) =>
-    Effect.map(Effect.promise(load), (definition) => ({ ...definition, ...Syntax.of(path.slice(0, -1), definition) })),
+    Effect.map(Effect.promise(load), (definition) => ({
+      ...definition,
+      ...Syntax.of(path.slice(0, -1), definition),
+    })),
   )
 }
 
-const treeOf = (name: string, commands: ReadonlyArray<Loaded>, depth: number): Definition["command"] => {
+const treeOf = (
+  name: string,
+  commands: ReadonlyArray<Loaded>,
+  depth: number,
+): Definition["command"] => {
   const [leaf] = commands
   if (leaf?.path.length === depth) return leaf.command
   const branches = Object.entries(Arr.groupBy(commands, ({ path }) => path[depth] ?? ""))
@@ -34,7 +41,11 @@ const treeOf = (name: string, commands: ReadonlyArray<Loaded>, depth: number): D
 /** Runs a command line, and prints the result unless it is an error. */
 export const run = Effect.fnUntraced(function* (argv: ReadonlyArray<string>, version: string) {
   const show = (key: string, text: string) =>
-    Output.success(Argv.has(argv, "--json"), { lane: null, data: { [key]: text }, evidence: {} }, text)
+    Output.success(
+      Argv.has(argv, "--json"),
+      { lane: null, data: { [key]: text }, evidence: {} },
+      text,
+    )
 
   const commands = yield* commandsFor(argv)
   const invocation = yield* Argv.read(commands, argv)
@@ -46,7 +57,9 @@ export const run = Effect.fnUntraced(function* (argv: ReadonlyArray<string>, ver
   }
   const cli = Command.run(treeOf("lanekeeper", commands, 0), { name: "lanekeeper", version })
   yield* cli(["node", "lanekeeper", ...invocation.args]).pipe(
-    Effect.catchIf(ValidationError.isValidationError, ({ error }) => usage(Syntax.paragraphs(error).join(" "))),
+    Effect.catchIf(ValidationError.isValidationError, ({ error }) =>
+      usage(Syntax.paragraphs(error).join(" ")),
+    ),
     Effect.provideService(CliConfig.CliConfig, Syntax.config),
   )
 })

@@ -25,14 +25,23 @@ const alone: ReadonlyArray<Word> = [
   { name: "--completions", description: "Print a shell's completions", value: "bash|zsh|fish" },
 ]
 
-const placesOf = (commands: ReadonlyArray<Syntax>, path: ReadonlyArray<string> = []): ReadonlyArray<Place> => {
+const placesOf = (
+  commands: ReadonlyArray<Syntax>,
+  path: ReadonlyArray<string> = [],
+): ReadonlyArray<Place> => {
   const at = ["lanekeeper", ...path].join(" ")
   const [leaf] = commands
-  if (leaf?.path.length === path.length) return [{ at, words: [...leaf.flags, help], files: leaf.operands.length > 0 }]
-  const branches = Object.entries(Arr.groupBy(commands, (command) => command.path[path.length] ?? ""))
+  if (leaf?.path.length === path.length)
+    return [{ at, words: [...leaf.flags, help], files: leaf.operands.length > 0 }]
+  const branches = Object.entries(
+    Arr.groupBy(commands, (command) => command.path[path.length] ?? ""),
+  )
   const words = branches.map(([name, members]) => ({
     name,
-    description: members.length === 1 ? members[0].summary : members.map((member) => member.path.at(-1)).join(", "),
+    description:
+      members.length === 1
+        ? members[0].summary
+        : members.map((member) => member.path.at(-1)).join(", "),
   }))
   return [
     { at, words: [...words, help, ...(path.length === 0 ? alone : [])], files: false },
@@ -53,11 +62,16 @@ interface Dialect {
 }
 
 /** The function that bash and zsh both run. */
-const completer = (places: ReadonlyArray<Place>, { typed, previous, current, files, offer }: Dialect) => {
+const completer = (
+  places: ReadonlyArray<Place>,
+  { typed, previous, current, files, offer }: Dialect,
+) => {
   const forValue = (value: string) =>
     isPath(value) ? files : offer(choicesOf(value).map((name) => ({ name, description: "" })))
   const values = places.flatMap(({ at, words }) =>
-    words.flatMap(({ name, value }) => (value ? [`${quote(`${at}/${name}`)}) ${forValue(value)} ;;`] : [])),
+    words.flatMap(({ name, value }) =>
+      value ? [`${quote(`${at}/${name}`)}) ${forValue(value)} ;;`] : [],
+    ),
   )
   const others = places.map((place) => {
     const words = offer(place.words)
@@ -85,7 +99,8 @@ const bash = (places: ReadonlyArray<Place>) =>
     current: "$2",
     // With no choice of ours, `-o default` offers the files.
     files: ":",
-    offer: (words) => `COMPREPLY=($(compgen -W ${quote(words.map(({ name }) => name).join(" "))} -- "$2"))`,
+    offer: (words) =>
+      `COMPREPLY=($(compgen -W ${quote(words.map(({ name }) => name).join(" "))} -- "$2"))`,
   })}
 complete -o default -F _lanekeeper lanekeeper`
 
@@ -109,9 +124,10 @@ const fishWord = ({ name, value }: Word) => {
 
 const fish = (places: ReadonlyArray<Place>) => {
   const rules = places.flatMap(({ at, words, files }) =>
-    [...(files ? [] : ["-f"]), ...words.map((word) => `${fishWord(word)} -d ${quote(word.description)}`)].map(
-      (rule) => `complete -c lanekeeper -n ${quote(`__lanekeeper_at ${at}`)} ${rule}`,
-    ),
+    [
+      ...(files ? [] : ["-f"]),
+      ...words.map((word) => `${fishWord(word)} -d ${quote(word.description)}`),
+    ].map((rule) => `complete -c lanekeeper -n ${quote(`__lanekeeper_at ${at}`)} ${rule}`),
   )
   return `function __lanekeeper_at
   set -l at lanekeeper

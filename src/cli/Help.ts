@@ -1,14 +1,18 @@
 import * as Columns from "../core/Columns.js"
 import type { Parameter, Syntax } from "./Syntax.js"
 
-const columns = (rows: ReadonlyArray<readonly [string, string]>) => `  ${Columns.align(rows).join("\n  ")}`
+const columns = (rows: ReadonlyArray<readonly [string, string]>) =>
+  `  ${Columns.align(rows).join("\n  ")}`
 
-const spell = ({ name, short, value }: Parameter) => [short && `${short},`, name, value].filter(Boolean).join(" ")
+const spell = ({ name, short, value }: Parameter) =>
+  [short && `${short},`, name, value].filter(Boolean).join(" ")
 
 const synopsis = ({ path, operands, flags }: Syntax) =>
   [
     ...path,
-    ...operands.map(({ name, required, repeats }) => (repeats ? `-- ${name}...` : required ? name : `[${name}]`)),
+    ...operands.map(({ name, required, repeats }) =>
+      repeats ? `-- ${name}...` : required ? name : `[${name}]`,
+    ),
     ...flags.filter(({ required }) => required).map(spell),
   ].join(" ")
 
@@ -16,7 +20,12 @@ export const ofCommand = (command: Syntax): string =>
   [
     `Usage: lanekeeper ${synopsis(command).replace(/(?= -- )|$/, " [flags]")}`,
     command.summary,
-    columns([...command.operands, ...command.flags].map((parameter) => [spell(parameter), parameter.description])),
+    columns(
+      [...command.operands, ...command.flags].map((parameter) => [
+        spell(parameter),
+        parameter.description,
+      ]),
+    ),
     `Example: ${command.example}`,
   ].join("\n\n")
 

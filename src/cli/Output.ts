@@ -51,16 +51,24 @@ const describe = ({ status, error, reason, lane, guidance, command, evidence }: 
 
 /** Prints a failure on stderr. A reader that has stopped reading does not hold up our exit. */
 export const complain = (json: boolean, result: Result.Result): Effect.Effect<void> =>
-  Effect.ignore(Effect.timeout(write("stderr", json ? JSON.stringify(result) : describe(result)), "3 seconds"))
+  Effect.ignore(
+    Effect.timeout(write("stderr", json ? JSON.stringify(result) : describe(result)), "3 seconds"),
+  )
 
 /** Tells of a failure, given its usual exit code, and says which to exit with. */
-export type Delivery = (result: Result.Result, code: number, json?: boolean) => Effect.Effect<number>
+export type Delivery = (
+  result: Result.Result,
+  code: number,
+  json?: boolean,
+) => Effect.Effect<number>
 
 const onStdout: Delivery = (result, code, json = false) =>
   Effect.as(
     !json && result.error === "InvalidInput"
       ? complain(false, result)
-      : Effect.orElse(write("stdout", json ? JSON.stringify(result) : describe(result)), () => complain(false, result)),
+      : Effect.orElse(write("stdout", json ? JSON.stringify(result) : describe(result)), () =>
+          complain(false, result),
+        ),
     code,
   )
 
@@ -70,11 +78,15 @@ const delivery = Ref.unsafeMake(onStdout)
 export const deliverBy = (deliver: Delivery): Effect.Effect<void> => Ref.set(delivery, deliver)
 
 /** For a command whose stdout is someone else's: a child's, or a protocol's. */
-export const keepStdout = deliverBy((result, code, json = false) => Effect.as(complain(json, result), code))
+export const keepStdout = deliverBy((result, code, json = false) =>
+  Effect.as(complain(json, result), code),
+)
 
-export const failure: Delivery = (...failed) => Effect.flatMap(delivery, (deliver) => deliver(...failed))
+export const failure: Delivery = (...failed) =>
+  Effect.flatMap(delivery, (deliver) => deliver(...failed))
 
-export const line = (text: string): Effect.Effect<void> => Effect.ignore(write("stdout", harmless(text)))
+export const line = (text: string): Effect.Effect<void> =>
+  Effect.ignore(write("stdout", harmless(text)))
 
 const logger = Logger.make(({ logLevel, message }) => {
   const prefix = LogLevel.greaterThanEqual(logLevel, LogLevel.Warning) ? "warning: " : ""

@@ -33,7 +33,10 @@ const bar = (update: Update, spent: number, since: number, columns: number) => {
   const width = Math.min(barWidth, columns - label.length - text.length - 5)
   const filled = "#".repeat(Math.max(Math.floor((width * update.done) / update.total), 0))
   // A line that wraps cannot be erased.
-  return (width > 0 ? `${label} [${filled.padEnd(width, "-")}] ${text}` : text).slice(0, columns - 1)
+  return (width > 0 ? `${label} [${filled.padEnd(width, "-")}] ${text}` : text).slice(
+    0,
+    columns - 1,
+  )
 }
 
 export const show = Effect.fnUntraced(function* <A, E, R>(
@@ -50,7 +53,8 @@ export const show = Effect.fnUntraced(function* <A, E, R>(
   if (!screen.isTTY || process.env.TERM === "dumb") {
     const report = (update: Update) =>
       Effect.map(note(update), (spent) => {
-        if (update.path) screen.write(Output.harmless(`${figures(update, spent, 0)}: ${update.path}\n`))
+        if (update.path)
+          screen.write(Output.harmless(`${figures(update, spent, 0)}: ${update.path}\n`))
       })
     return yield* Effect.provideService(job, Progress, { report })
   }

@@ -5,7 +5,8 @@ import { usage } from "../core/Errors.js"
 import * as Input from "../core/Input.js"
 
 /** An argument, unless it is absent or `-`, which both mean stdin. */
-export const unlessDash = (argument: Option.Option<string>) => Option.filter(argument, (word) => word !== "-")
+export const unlessDash = (argument: Option.Option<string>) =>
+  Option.filter(argument, (word) => word !== "-")
 
 /** All of stdin. A terminal is refused: an unattended caller would wait on it for ever. */
 export const text = (argument: string) =>

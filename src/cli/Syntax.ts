@@ -26,7 +26,11 @@ export interface Syntax {
   readonly operands: ReadonlyArray<Parameter>
 }
 
-export const config = CliConfig.make({ isCaseSensitive: true, showBuiltIns: false, autoCorrectLimit: 0 })
+export const config = CliConfig.make({
+  isCaseSensitive: true,
+  showBuiltIns: false,
+  autoCorrectLimit: 0,
+})
 
 const spanText = (span: Span): string => {
   if (span._tag === "Sequence") return spanText(span.left) + spanText(span.right)
@@ -42,7 +46,11 @@ export const paragraphs = (doc: HelpDoc): ReadonlyArray<string> =>
 
 const isShort = (name: string) => /^-\w$/.test(name)
 
-const parametersOf = (usage: Usage, required = true, repeats = false): Array<Omit<Parameter, "description">> => {
+const parametersOf = (
+  usage: Usage,
+  required = true,
+  repeats = false,
+): Array<Omit<Parameter, "description">> => {
   switch (usage._tag) {
     case "Named":
       return [
@@ -68,13 +76,21 @@ const parametersOf = (usage: Usage, required = true, repeats = false): Array<Omi
 
 export const of = <Name extends string, R, E, A>(
   parents: ReadonlyArray<string>,
-  { command, example }: { readonly command: Command.Command<Name, R, E, A>; readonly example: string },
+  {
+    command,
+    example,
+  }: { readonly command: Command.Command<Name, R, E, A>; readonly example: string },
 ): Syntax => {
   const help = Command.getHelp(command, config)
-  const definitions = flatten(help).flatMap((part) => (part._tag === "DescriptionList" ? part.definitions : []))
+  const definitions = flatten(help).flatMap((part) =>
+    part._tag === "DescriptionList" ? part.definitions : [],
+  )
   // The first paragraph of a definition is the library's own, about the type. Ours is the second.
   const descriptions = new Map(
-    definitions.map(([term, body]) => [/--[\w-]+|<[^>]+>/.exec(spanText(term))?.[0], paragraphs(body)[1]]),
+    definitions.map(([term, body]) => [
+      /--[\w-]+|<[^>]+>/.exec(spanText(term))?.[0],
+      paragraphs(body)[1],
+    ]),
   )
   const [self, ...parameters] = parametersOf(Command.getUsage(command)).map((parameter) => ({
     ...parameter,

@@ -14,11 +14,17 @@ export const syntax = {
   docs: Args.withDescription(Args.text({ name: "DOCS" }), "The folder of Markdown pages"),
   out: Flags.required("out", "WIKI", "The wiki's folder"),
   lane: Flags.lanes,
-  concurrency: Flags.optional("concurrency", "N", "Summarise fewer pages at once than the lane allows").pipe(
-    Options.map((count) => (count === undefined ? undefined : Number(count))),
-  ),
+  concurrency: Flags.optional(
+    "concurrency",
+    "N",
+    "Summarise fewer pages at once than the lane allows",
+  ).pipe(Options.map((count) => (count === undefined ? undefined : Number(count)))),
   timeout: Flags.timeout("How long one summary may take (5m)"),
-  wait: Flags.optional("wait", "DURATION", "Wait up to this long for a pending lane, or for another sync"),
+  wait: Flags.optional(
+    "wait",
+    "DURATION",
+    "Wait up to this long for a pending lane, or for another sync",
+  ),
   dryRun: Flags.toggle("dry-run", "Show the plan; change and launch nothing"),
   force: Flags.toggle("force", "Overwrite pages that were changed in the wiki"),
   strict: Flags.toggle("strict", "Exit 1 if a summary is missing"),
@@ -37,7 +43,10 @@ const Incident = Schema.Struct({
 })
 
 /** The incidents but the one whose guidance is `shown` anyway, as the cause of the stop. */
-const describeIncidents = (incidents: ReadonlyArray<typeof Incident.Type>, shown: string | undefined) =>
+const describeIncidents = (
+  incidents: ReadonlyArray<typeof Incident.Type>,
+  shown: string | undefined,
+) =>
   incidents
     .filter(({ guidance }) => guidance !== shown)
     .map(
@@ -45,7 +54,13 @@ const describeIncidents = (incidents: ReadonlyArray<typeof Incident.Type>, shown
         `\nWarning: ${lane} failed with ${reason}. ${guidance}${command ? `\n\n  ${command}` : ""}`,
     )
 
-const verbs = { added: "add", updated: "update", removed: "remove", unchanged: "keep", conflict: "leave" }
+const verbs = {
+  added: "add",
+  updated: "update",
+  removed: "remove",
+  unchanged: "keep",
+  conflict: "leave",
+}
 
 /** `ending` is what the command did beyond the sync. */
 export const describe = ({ lane, data, evidence, concern }: Synced, ending?: string): string => {
@@ -65,7 +80,9 @@ export const describe = ({ lane, data, evidence, concern }: Synced, ending?: str
     data.pages.conflicts + data.images.conflicts > 0 &&
       "Someone else's page, edit or link is there, and stays. Move it; --force discards a page or an edit.",
     evidence.failure_reason && `\nSummaries stopped early (${evidence.failure_reason}).`,
-    concern?.guidance ?? evidence.next_recommendation ?? (failed > 0 && "The next sync tries the failed pages again."),
+    concern?.guidance ??
+      evidence.next_recommendation ??
+      (failed > 0 && "The next sync tries the failed pages again."),
     command && `\n  ${command}`,
     ...describeIncidents(data.incidents, evidence.next_recommendation),
   ]
@@ -88,12 +105,18 @@ const decodeDone = Schema.decodeUnknownOption(
 /** Shows the job's progress. One that fails still tells of its pages, its incidents and a sign-in that is needed. */
 export const watch = <A, R>(json: boolean, job: Effect.Effect<A, LanekeeperError, R>) =>
   Effect.tapError(ProgressBar.show(job), (error) =>
-    Effect.transposeMapOption(json ? Option.none() : decodeDone(error.data), ({ pages, incidents, wiki_sync }) => {
-      const signIn = wiki_sync?.auth_command
-        ? `\n${wiki_sync.next_recommendation}\n\n  ${wiki_sync.auth_command}\n`
-        : ""
-      return Output.line(
-        [describeCounts("Pages", pages) + signIn, ...describeIncidents(incidents, error.guidance)].join("\n"),
-      )
-    }),
+    Effect.transposeMapOption(
+      json ? Option.none() : decodeDone(error.data),
+      ({ pages, incidents, wiki_sync }) => {
+        const signIn = wiki_sync?.auth_command
+          ? `\n${wiki_sync.next_recommendation}\n\n  ${wiki_sync.auth_command}\n`
+          : ""
+        return Output.line(
+          [
+            describeCounts("Pages", pages) + signIn,
+            ...describeIncidents(incidents, error.guidance),
+          ].join("\n"),
+        )
+      },
+    ),
   )

@@ -12,7 +12,10 @@ const filename = Path.join(__dirname, "cli.cjs")
 const cache = Path.join(__dirname, `cli-${BUNDLE_HASH}-${process.arch}-${process.version}.cache`)
 
 const cachedData = orUndefined(() => readFileSync(cache))
-const script = new Script(readFileSync(filename, "latin1"), { filename, ...(cachedData && { cachedData }) })
+const script = new Script(readFileSync(filename, "latin1"), {
+  filename,
+  ...(cachedData && { cachedData }),
+})
 
 // At the exit it also holds the functions that the command called.
 const save = () => {

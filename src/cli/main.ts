@@ -50,7 +50,10 @@ const untilSignalled = Effect.gen(function* () {
   const cleanup = Cleanups.combineAll(yield* verdicts)
   if (cleanup !== undefined && !Cleanups.isClean(cleanup)) return yield* Guardian.notClean(cleanup)
   const result = Result.aborted("interrupted", `Stopped by ${signal}. Run it again to finish.`)
-  return yield* exitWith(128 + constants.signals[signal], { ...result, evidence: { ...(cleanup && { cleanup }) } })
+  return yield* exitWith(128 + constants.signals[signal], {
+    ...result,
+    evidence: { ...(cleanup && { cleanup }) },
+  })
 }).pipe(Effect.scoped)
 
 const main = untilSignalled.pipe(
@@ -59,7 +62,13 @@ const main = untilSignalled.pipe(
   Effect.catchAllDefect((defect) =>
     Effect.zipRight(
       Effect.logDebug(Cause.pretty(Cause.die(defect))),
-      exitWith(1, Result.aborted("internal_error", `${Files.describe(defect)}. This is a bug: --verbose shows where.`)),
+      exitWith(
+        1,
+        Result.aborted(
+          "internal_error",
+          `${Files.describe(defect)}. This is a bug: --verbose shows where.`,
+        ),
+      ),
     ),
   ),
   Logger.withMinimumLogLevel(Argv.has(argv, "--verbose") ? LogLevel.Debug : LogLevel.Info),

@@ -1,6 +1,7 @@
 /** Rows as lines of plain text, each cell under the one above it. */
 export const align = (rows: ReadonlyArray<ReadonlyArray<string>>): ReadonlyArray<string> => {
-  const widthOf = (column: number) => rows.reduce((widest, cells) => Math.max(widest, cells[column]?.length ?? 0), 0)
+  const widthOf = (column: number) =>
+    rows.reduce((widest, cells) => Math.max(widest, cells[column]?.length ?? 0), 0)
   const widths = rows[0]?.map((_, column) => widthOf(column)) ?? []
   return rows.map((cells) =>
     cells

@@ -23,7 +23,9 @@ const invalid = (guidance: string) => new InvalidInput({ reason: "config_invalid
 
 const decode = Effect.fnUntraced(function* (input: unknown, origin: string, folder: string) {
   const host = yield* Host
-  const config = yield* Either.mapLeft(Decode.strictly(Settings)(input), (why) => invalid(`${origin}: ${why}`))
+  const config = yield* Either.mapLeft(Decode.strictly(Settings)(input), (why) =>
+    invalid(`${origin}: ${why}`),
+  )
   // A bare name stays one, to be looked up on PATH.
   const program = (name: string) => (name.includes("/") ? Places.expand(host, name, folder) : name)
   const lanes = Record.map(config.lanes, (lane) => ({
@@ -43,7 +45,9 @@ const decode = Effect.fnUntraced(function* (input: unknown, origin: string, fold
 
 const read = Effect.fnUntraced(function* (path: string) {
   const text = yield* Effect.mapError(Input.fromFile(path), (error) => invalid(error.guidance))
-  const input = yield* Either.mapLeft(JsonText.parse(text), (why) => invalid(`${path} is not valid JSON: ${why}`))
+  const input = yield* Either.mapLeft(JsonText.parse(text), (why) =>
+    invalid(`${path} is not valid JSON: ${why}`),
+  )
   const repeated = JsonText.repeatedKey(text)
   if (repeated !== undefined) yield* Effect.logWarning(`${path}: ${repeated}`)
   return yield* decode(input, path, Path.dirname(path))

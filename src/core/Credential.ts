@@ -28,7 +28,9 @@ export const inJson = (text: string, fields?: Fields): ReadonlyArray<string> | u
   const found = orUndefined(() => fieldsOf(JSON.parse(text), []))
   if (found === undefined) return undefined
   const wanted = fields ?? guessFields(found)
-  return found.filter(([place, value]) => wanted.includes(place) && value.trim() !== "").map(([, value]) => value)
+  return found
+    .filter(([place, value]) => wanted.includes(place) && value.trim() !== "")
+    .map(([, value]) => value)
 }
 
 /** A login takes a few kilobytes, and a disk with less than this may be full by the time it is saved. */
@@ -43,7 +45,8 @@ const hasRoom = (folder: string): boolean => {
 /** Whether a program could save a new token by writing a file beside this one. A link does not count as the file. */
 export const canReplace = (path: string): boolean => {
   const folder = Path.dirname(path)
-  const isWritable = (place: string) => failureOf(() => Fs.accessSync(place, Fs.constants.W_OK)) === undefined
+  const isWritable = (place: string) =>
+    failureOf(() => Fs.accessSync(place, Fs.constants.W_OK)) === undefined
   const isFile = orUndefined(() => Fs.lstatSync(path).isFile()) === true
   return isFile && isWritable(path) && isWritable(folder) && hasRoom(folder)
 }

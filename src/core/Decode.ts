@@ -5,7 +5,9 @@ import * as Redact from "./Redact.js"
 
 /** Schema ends a message with the value that it found, and `JSON.parse` quotes the text around a stray character. */
 const withoutValue = (message: string): string =>
-  message.replace(/, actual .*/s, "").replace(/^Unexpected token .* is not valid JSON$/s, "is not valid JSON")
+  message
+    .replace(/, actual .*/s, "")
+    .replace(/^Unexpected token .* is not valid JSON$/s, "is not valid JSON")
 
 /** One line for a person: each place in the input that is wrong, and why. It quotes no value, which may be a key. */
 export const explain = (error: ParseResult.ParseError): string => {
@@ -28,10 +30,12 @@ export const strictly = <A, I>(schema: Schema.Schema<A, I>) => {
 }
 
 /** Decodes JSON of another program, which may add keys at any time. */
-export const json = <A, I>(schema: Schema.Schema<A, I>) => Schema.decodeUnknownOption(Schema.parseJson(schema))
+export const json = <A, I>(schema: Schema.Schema<A, I>) =>
+  Schema.decodeUnknownOption(Schema.parseJson(schema))
 
 /** A key that another program may leave out or set to null. */
-export const maybe = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
+export const maybe = <A, I>(schema: Schema.Schema<A, I>) =>
+  Schema.optionalWith(schema, { nullable: true })
 
 /** The text of UTF-8 bytes, without a byte order mark. */
 export const utf8 = (bytes: Uint8Array): Either.Either<string, "is not UTF-8 text"> =>

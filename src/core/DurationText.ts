@@ -1,6 +1,12 @@
 // Our spelling of a duration. Shared with the gate, so free of Effect.
 
-const millisPer: Readonly<Record<string, number>> = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 }
+const millisPer: Readonly<Record<string, number>> = {
+  d: 86_400_000,
+  h: 3_600_000,
+  m: 60_000,
+  s: 1000,
+  ms: 1,
+}
 const number = String.raw`\d+(?:\.\d+)?`
 const term = `(${number})(ms|[dhms])`
 
@@ -15,6 +21,7 @@ export const toMillis = (text: string): number | undefined => {
   const spelled = bare.test(text) ? `${text}s` : text
   if (!withUnits.test(spelled)) return undefined
   let millis = 0
-  for (const [, count, unit = ""] of spelled.matchAll(terms)) millis += Number(count) * (millisPer[unit] ?? 0)
+  for (const [, count, unit = ""] of spelled.matchAll(terms))
+    millis += Number(count) * (millisPer[unit] ?? 0)
   return Number.isSafeInteger(Math.round(millis)) ? Math.round(millis) : undefined
 }

@@ -1,7 +1,11 @@
 import * as Schema from "effect/Schema"
 
 /** A refreshed token that could not be written to the user's file at `path`. */
-const UnsavedCredential = Schema.Struct({ path: Schema.String, kept_at: Schema.String, cause: Schema.String })
+const UnsavedCredential = Schema.Struct({
+  path: Schema.String,
+  kept_at: Schema.String,
+  cause: Schema.String,
+})
 export type UnsavedCredential = typeof UnsavedCredential.Type
 
 /** What became of the processes and the folder of a launch. */
@@ -21,7 +25,9 @@ const fields = {
   /** What a person should run. */
   command: Schema.optionalWith(Schema.NullOr(Schema.String), { default: () => null }),
   data: Schema.optionalWith(Facts, { default: () => ({}) }),
-  evidence: Schema.optionalWith(Schema.Struct({ cleanup: Schema.optional(Cleanup) }, Facts), { default: () => ({}) }),
+  evidence: Schema.optionalWith(Schema.Struct({ cleanup: Schema.optional(Cleanup) }, Facts), {
+    default: () => ({}),
+  }),
 }
 
 /** A person has to sign in. */
@@ -37,8 +43,18 @@ export class AuthRequired extends Schema.TaggedError<AuthRequired>()("AuthRequir
 /** Nothing is broken: try again after `evidence.retry_after_seconds`. */
 export class Pending extends Schema.TaggedError<Pending>()("Pending", {
   ...fields,
-  reason: Schema.Literal("quota", "rate_limited", "capacity", "network", "keyring_timeout", "concurrency"),
-  evidence: Schema.Struct({ cleanup: Schema.optional(Cleanup), retry_after_seconds: Schema.Number }, Facts),
+  reason: Schema.Literal(
+    "quota",
+    "rate_limited",
+    "capacity",
+    "network",
+    "keyring_timeout",
+    "concurrency",
+  ),
+  evidence: Schema.Struct(
+    { cleanup: Schema.optional(Cleanup), retry_after_seconds: Schema.Number },
+    Facts,
+  ),
 }) {
   override get message() {
     return this.guidance
@@ -56,10 +72,13 @@ export class VersionDrift extends Schema.TaggedError<VersionDrift>()("VersionDri
 }
 
 /** Something of the run is still there, or cannot be shown gone. It wins over every other outcome. */
-export class CleanupUnverified extends Schema.TaggedError<CleanupUnverified>()("CleanupUnverified", {
-  ...fields,
-  reason: Schema.Literal("cleanup_survivor", "cleanup_unverified"),
-}) {
+export class CleanupUnverified extends Schema.TaggedError<CleanupUnverified>()(
+  "CleanupUnverified",
+  {
+    ...fields,
+    reason: Schema.Literal("cleanup_survivor", "cleanup_unverified"),
+  },
+) {
   override get message() {
     return this.guidance
   }
@@ -96,10 +115,13 @@ export class LaneUnavailable extends Schema.TaggedError<LaneUnavailable>()("Lane
 }
 
 /** The run cannot be shown to have been tool-less. */
-export class IsolationViolated extends Schema.TaggedError<IsolationViolated>()("IsolationViolated", {
-  ...fields,
-  reason: Schema.Literal("tool_ran", "deny_profile_invalid", "isolation_unproven"),
-}) {
+export class IsolationViolated extends Schema.TaggedError<IsolationViolated>()(
+  "IsolationViolated",
+  {
+    ...fields,
+    reason: Schema.Literal("tool_ran", "deny_profile_invalid", "isolation_unproven"),
+  },
+) {
   override get message() {
     return this.guidance
   }

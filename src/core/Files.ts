@@ -15,7 +15,8 @@ export const describe = (cause: unknown): string =>
       ? cause.message
       : String(cause)
 
-export const sha256 = (content: Uint8Array | string): string => createHash("sha256").update(content).digest("hex")
+export const sha256 = (content: Uint8Array | string): string =>
+  createHash("sha256").update(content).digest("hex")
 
 export const isInside = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(Path.join(folder, Path.sep))
@@ -24,7 +25,10 @@ export const isInside = (folder: string, path: string): boolean =>
 export const realPathOf = (path: string): Effect.Effect<string, never, FileSystem> =>
   Effect.orElse(
     Effect.flatMap(FileSystem, (fs) => fs.realPath(path)),
-    () => Effect.map(realPathOf(Path.dirname(path)), (parent) => Path.join(parent, Path.basename(path))),
+    () =>
+      Effect.map(realPathOf(Path.dirname(path)), (parent) =>
+        Path.join(parent, Path.basename(path)),
+      ),
   )
 
 /** `None` when the file is not there. Every other failure stays one. */
@@ -95,4 +99,5 @@ export const appendRows = Effect.fnUntraced(
   Effect.uninterruptible,
 )
 
-export const toLines = (rows: ReadonlyArray<object>): string => rows.map((row) => `${JSON.stringify(row)}\n`).join("")
+export const toLines = (rows: ReadonlyArray<object>): string =>
+  rows.map((row) => `${JSON.stringify(row)}\n`).join("")

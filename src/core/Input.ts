@@ -10,23 +10,38 @@ import * as Files from "./Files.js"
 export const maxBytes = 32 * 1024 * 1024
 
 export const unreadable = (name: string) => (cause: unknown) =>
-  new InvalidInput({ reason: "input_unreadable", guidance: `Cannot read ${name}: ${Files.describe(cause)}.` })
+  new InvalidInput({
+    reason: "input_unreadable",
+    guidance: `Cannot read ${name}: ${Files.describe(cause)}.`,
+  })
 
 export const tooLarge = (name: string) =>
-  new InvalidInput({ reason: "input_too_large", guidance: `${name} is over the limit of ${maxBytes >> 20} MiB.` })
+  new InvalidInput({
+    reason: "input_too_large",
+    guidance: `${name} is over the limit of ${maxBytes >> 20} MiB.`,
+  })
 
 export const decode = (name: string, bytes: Uint8Array): Effect.Effect<string, InvalidInput> =>
   Effect.mapError(
     Decode.utf8(bytes),
-    (problem) => new InvalidInput({ reason: "input_unreadable", guidance: `${name} ${problem}. Save it as UTF-8.` }),
+    (problem) =>
+      new InvalidInput({
+        reason: "input_unreadable",
+        guidance: `${name} ${problem}. Save it as UTF-8.`,
+      }),
   )
 
 /** Reads a user's text in bounded memory. */
-export const fromStream = <E>(name: string, bytes: Stream.Stream<Uint8Array, E>): Effect.Effect<string, InvalidInput> =>
+export const fromStream = <E>(
+  name: string,
+  bytes: Stream.Stream<Uint8Array, E>,
+): Effect.Effect<string, InvalidInput> =>
   bytes.pipe(
     Stream.mapError(unreadable(name)),
     Stream.mapAccumEffect(0, (size, chunk) =>
-      size + chunk.length > maxBytes ? tooLarge(name) : Effect.succeed([size + chunk.length, chunk] as const),
+      size + chunk.length > maxBytes
+        ? tooLarge(name)
+        : Effect.succeed([size + chunk.length, chunk] as const),
     ),
     Stream.runCollect,
     Effect.flatMap((chunks) => decode(name, Buffer.concat(Chunk.toReadonlyArray(chunks)))),

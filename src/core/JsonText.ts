@@ -8,7 +8,10 @@ const lineAt = (text: string, offset: number) => {
 }
 
 const tryParse = (text: string): Either.Either<unknown, string> =>
-  Either.try({ try: () => JSON.parse(text), catch: (error) => String(error).replace(/^SyntaxError: /, "") })
+  Either.try({
+    try: () => JSON.parse(text),
+    catch: (error) => String(error).replace(/^SyntaxError: /, ""),
+  })
 
 /** For a stray character, the parser gives no position. It quotes the text around it, which may hold a key. */
 const quotesText = (complaint: string): boolean => complaint.endsWith("is not valid JSON")
@@ -26,7 +29,9 @@ const strayOffset = (text: string): number => {
 }
 
 const explain = (text: string, complaint: string): string => {
-  const located = quotesText(complaint) ? `Unexpected character at position ${strayOffset(text)}` : complaint
+  const located = quotesText(complaint)
+    ? `Unexpected character at position ${strayOffset(text)}`
+    : complaint
   const byLine = located.replace(
     /(?:in JSON )?at position (\d+).*/,
     (_, offset) => `on line ${lineAt(text, Number(offset))}`,
@@ -36,7 +41,9 @@ const explain = (text: string, complaint: string): string => {
 
 /** The value of a file of settings, or what is wrong and on which line, with nothing quoted. An empty file is `{}`. */
 export const parse = (text: string): Either.Either<unknown, string> =>
-  text.trim() === "" ? Either.right({}) : Either.mapLeft(tryParse(text), (complaint) => explain(text, complaint))
+  text.trim() === ""
+    ? Either.right({})
+    : Either.mapLeft(tryParse(text), (complaint) => explain(text, complaint))
 
 /** Names the first key that stands twice in one object of valid JSON, where the parser silently keeps the last. */
 export const repeatedKey = (text: string): string | undefined => {

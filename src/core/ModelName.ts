@@ -25,4 +25,6 @@ export const flawInScript = (model: string): string | undefined =>
     : flawAsName(model)
 
 /** A caller's model. The caller may be an agent, and any lane may get the name, so it must look like one. */
-export const ModelName: Schema.Schema<string> = Schema.String.pipe(Schema.filter(flawAsName, { jsonSchema: {} }))
+export const ModelName: Schema.Schema<string> = Schema.String.pipe(
+  Schema.filter(flawAsName, { jsonSchema: {} }),
+)

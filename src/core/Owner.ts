@@ -8,13 +8,13 @@ import * as ProcStat from "./ProcStat.js"
 import { orUndefined } from "./Try.js"
 
 const boot = () =>
-  Files.sha256(orUndefined(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")) ?? Os.hostname()).slice(
-    0,
-    8,
-  )
+  Files.sha256(
+    orUndefined(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")) ?? Os.hostname(),
+  ).slice(0, 8)
 
 /** Where a pid means something: one boot of one machine, in one PID namespace. */
-const realm = () => `${boot()}-${orUndefined(() => readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")) ?? "0"}`
+const realm = () =>
+  `${boot()}-${orUndefined(() => readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")) ?? "0"}`
 
 /** This process, as `pid-start-boot-namespace`. The start time is 0 where there is no `/proc`. */
 export const self: Effect.Effect<string> = Effect.sync(

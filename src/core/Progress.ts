@@ -15,8 +15,15 @@ export interface Update {
 
 /** Provide it around an operation to hear its progress. The job waits for `report`. */
 export class Progress extends Context.Reference<Progress>()("lanekeeper/Progress", {
-  defaultValue: (): { readonly report: (update: Update) => Effect.Effect<void> } => ({ report: () => Effect.void }),
+  defaultValue: (): { readonly report: (update: Update) => Effect.Effect<void> } => ({
+    report: () => Effect.void,
+  }),
 }) {}
 
-export const report = (stage: Update["stage"], update?: Partial<Omit<Update, "stage">>): Effect.Effect<void> =>
-  Effect.flatMap(Progress, (observer) => observer.report({ stage, done: 0, failed: 0, total: 0, ...update }))
+export const report = (
+  stage: Update["stage"],
+  update?: Partial<Omit<Update, "stage">>,
+): Effect.Effect<void> =>
+  Effect.flatMap(Progress, (observer) =>
+    observer.report({ stage, done: 0, failed: 0, total: 0, ...update }),
+  )

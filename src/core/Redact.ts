@@ -19,7 +19,10 @@ const tokenPrefixes = [
   /eyJ/, // Any JSON Web Token
 ]
 
-const token = new RegExp(`\\b(?:${tokenPrefixes.map(({ source }) => source).join("|")})[\\w./+=-]{6,}`, "g")
+const token = new RegExp(
+  `\\b(?:${tokenPrefixes.map(({ source }) => source).join("|")})[\\w./+=-]{6,}`,
+  "g",
+)
 
 /**
  * Each pattern, and what replaces its match. A first group is a label, which stays. A part that can fail after a long
@@ -34,7 +37,10 @@ const shapes: ReadonlyArray<readonly [pattern: RegExp, placeholder: string]> = [
     /((?:authorization|cookie)\\?["']?\s*[=:]\s*\\?["'](?:bearer |basic )?)(?:\\"(?![,}\]])|[^"'\r\n\\])+/gi,
     "<secret>",
   ],
-  [/((?:authorization|cookie)\\?["']?[ \t]*[=:][ \t]*(?:bearer |basic )?)(?!\\?["'])\S[^\r\n]*/gi, "<secret>"],
+  [
+    /((?:authorization|cookie)\\?["']?[ \t]*[=:][ \t]*(?:bearer |basic )?)(?!\\?["'])\S[^\r\n]*/gi,
+    "<secret>",
+  ],
   [/(bearer\s+|(?:token|secret|password|key)\\?["']?\s*[=:]\s*\\?["']?)[^\s"',\\]+/gi, "<secret>"],
   [/-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*/g, "<secret>"],
   [token, "<secret>"],
@@ -76,11 +82,15 @@ const spansOfLongSecrets = (raw: string, secrets: ReadonlyArray<string>): Readon
   const windowAt = (text: string, start: number) => text.slice(start, start + windowLength)
   const candidates = new Set<string>()
   for (const secret of secrets) {
-    forEachWindow(secret, (hash, start) => hashes.has(hash) && candidates.add(windowAt(secret, start)))
+    forEachWindow(
+      secret,
+      (hash, start) => hashes.has(hash) && candidates.add(windowAt(secret, start)),
+    )
   }
   const spans: Array<Span> = []
   for (let start = 0; start + windowLength <= raw.length; start++) {
-    if (candidates.has(windowAt(raw, start))) spans.push({ start, end: start + windowLength, placeholder: ellipsis })
+    if (candidates.has(windowAt(raw, start)))
+      spans.push({ start, end: start + windowLength, placeholder: ellipsis })
   }
   return spans
 }
@@ -101,7 +111,10 @@ const spansOfSecrets = (raw: string, secrets: ReadonlyArray<string>): ReadonlyAr
   const distinct = [...new Set(spellings)]
   const long = distinct.filter((secret) => secret.length >= windowLength)
   const short = distinct.filter((secret) => secret.length < windowLength)
-  return [...spansOfLongSecrets(raw, long), ...short.flatMap((secret) => spansOfShortSecret(raw, secret))]
+  return [
+    ...spansOfLongSecrets(raw, long),
+    ...short.flatMap((secret) => spansOfShortSecret(raw, secret)),
+  ]
 }
 
 /**
@@ -110,7 +123,9 @@ const spansOfSecrets = (raw: string, secrets: ReadonlyArray<string>): ReadonlyAr
  */
 export const text = (raw: string, secrets: ReadonlyArray<string>): string => {
   // All are found in the untouched text, since masking a part of one secret would hide the rest of it from the search.
-  const spans = [...spansOfShapes(raw), ...spansOfSecrets(raw, secrets)].sort((a, b) => a.start - b.start)
+  const spans = [...spansOfShapes(raw), ...spansOfSecrets(raw, secrets)].sort(
+    (a, b) => a.start - b.start,
+  )
   let kept = ""
   let hiddenUntil = -1
   for (const { start, end, placeholder } of spans) {
@@ -124,9 +139,14 @@ export const text = (raw: string, secrets: ReadonlyArray<string>): string => {
 const startOfArguments = /\s+-|=/
 
 /** Names a program that could not be started. A whole command line may hold a key, so only its start is quoted. */
-export const program = (name: string): { readonly name: string; readonly advice: ReadonlyArray<string> } => {
+export const program = (
+  name: string,
+): { readonly name: string; readonly advice: ReadonlyArray<string> } => {
   const at = name.search(startOfArguments)
   return at < 0
     ? { name, advice: [] }
-    : { name: `${name.slice(0, at)} …`, advice: ["Give the program and each argument as an item of its own."] }
+    : {
+        name: `${name.slice(0, at)} …`,
+        advice: ["Give the program and each argument as an item of its own."],
+      }
 }

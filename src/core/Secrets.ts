@@ -4,7 +4,8 @@ import { unescape as percentDecode } from "node:querystring"
 import { orUndefined } from "./Try.js"
 
 /** Names that say that their value is a credential. */
-const secretName = /key|token|secret|passw|passphrase|credential|auth(?!or(?!iz))|cookie|header|[_-](?:pass|pwd|pat)$/i
+const secretName =
+  /key|token|secret|passw|passphrase|credential|auth(?!or(?!iz))|cookie|header|[_-](?:pass|pwd|pat)$/i
 
 /** Names of settings whose values appear in ordinary messages, also as the last word of a longer name. */
 const ordinaryName = new RegExp(
@@ -14,7 +15,8 @@ const ordinaryName = new RegExp(
   "i",
 )
 
-const isSwitch = (value: string): boolean => /^(?:true|false|yes|no|on|off|none|null|auto)$/i.test(value)
+const isSwitch = (value: string): boolean =>
+  /^(?:true|false|yes|no|on|off|none|null|auto)$/i.test(value)
 const isNumber = (value: string): boolean => /^[\d.]{1,9}$/.test(value)
 const isPath = (value: string): boolean => /^(?:~|\.{1,2})?\//.test(value)
 const mixesLettersAndDigits = (value: string): boolean => /\d/.test(value) && /[a-z]/i.test(value)
@@ -34,7 +36,9 @@ export const ofUrl = (url: string): ReadonlyArray<string> => {
   // A user's name with no password is a token.
   const password = userInfo.slice(userInfo.indexOf(":") + 1)
   const basic = Buffer.from(percentDecode(userInfo)).toString("base64")
-  return [password, percentDecode(password), basic, ...keyLikeWords(afterHost)].filter((secret) => secret !== "")
+  return [password, percentDecode(password), basic, ...keyLikeWords(afterHost)].filter(
+    (secret) => secret !== "",
+  )
 }
 
 /** A value, as it is and as it would stand in a URL. */
@@ -48,13 +52,16 @@ const ofVariable = (name: string, value: string): ReadonlyArray<string> => {
   if (scheme.test(value) || /^(?:https?|all)_proxy$/i.test(name)) return ofUrl(value)
   if (isSwitch(value) || ordinaryName.test(name)) return []
   // A key in base64 can begin with a slash, so under such a name only a file with an extension counts as a path.
-  if (secretName.test(name)) return isPath(value) && /\.\w{1,5}$/.test(value) ? [] : spellingsOf(value)
+  if (secretName.test(name))
+    return isPath(value) && /\.\w{1,5}$/.test(value) ? [] : spellingsOf(value)
   if (isPath(value) || isNumber(value)) return []
   return value.length >= 8 || mixesLettersAndDigits(value) ? spellingsOf(value) : []
 }
 
 /** The secrets in an environment. */
-export const ofEnvironment = (env: Readonly<Record<string, string | undefined>>): ReadonlyArray<string> =>
+export const ofEnvironment = (
+  env: Readonly<Record<string, string | undefined>>,
+): ReadonlyArray<string> =>
   Object.entries(env).flatMap(([name, value = ""]) => ofVariable(name, value.trim()))
 
 /** What follows a label such as `--api-key` or `TOKEN=`, and the passwords of URLs, in a shell's script too. */
@@ -83,4 +90,6 @@ export const ofLoginFile = (content: string): ReadonlyArray<string> => {
 
 /** The arguments of a command that we did not compose, any of which may be a prompt or a bare key. */
 export const ofUnknownArguments = (args: ReadonlyArray<string>): ReadonlyArray<string> =>
-  args.filter((argument) => argument.length > 12 || (argument.length >= 8 && mixesLettersAndDigits(argument)))
+  args.filter(
+    (argument) => argument.length > 12 || (argument.length >= 8 && mixesLettersAndDigits(argument)),
+  )

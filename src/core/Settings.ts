@@ -6,12 +6,18 @@ import * as Durations from "./Durations.js"
 
 // Not `Schema.optional`, whose description the JSON Schema loses beside keys that have defaults.
 const optional = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
-  Schema.optionalToOptional(schema, Schema.typeSchema(schema), { decode: identity, encode: identity }).annotations({
+  Schema.optionalToOptional(schema, Schema.typeSchema(schema), {
+    decode: identity,
+    encode: identity,
+  }).annotations({
     description,
   })
 
 const orElse = <A, I>(schema: Schema.Schema<A, I>, fallback: A, description: string) =>
-  Schema.optionalWith(schema, { exact: true, default: () => fallback }).annotations({ description, default: fallback })
+  Schema.optionalWith(schema, { exact: true, default: () => fallback }).annotations({
+    description,
+    default: fallback,
+  })
 
 // A pasted value often ends in a space.
 const Text = Schema.compose(Schema.Trim, Schema.NonEmptyString).annotations({
@@ -23,34 +29,53 @@ const Argv = Schema.NonEmptyArray(Schema.String).pipe(
 )
 
 const HttpUrl = Schema.String.pipe(
-  Schema.filter((url) => (/^https?:\/\//.test(url) && URL.canParse(url)) || "must be an http:// or https:// URL", {
-    jsonSchema: { pattern: "^https?://" },
-  }),
+  Schema.filter(
+    (url) =>
+      (/^https?:\/\//.test(url) && URL.canParse(url)) || "must be an http:// or https:// URL",
+    {
+      jsonSchema: { pattern: "^https?://" },
+    },
+  ),
 )
 
 export const Count = Schema.Number.pipe(
-  Schema.filter((count) => (Number.isSafeInteger(count) && count > 0) || "must be a whole number above zero", {
-    jsonSchema: { type: "integer", minimum: 1 },
-  }),
+  Schema.filter(
+    (count) => (Number.isSafeInteger(count) && count > 0) || "must be a whole number above zero",
+    {
+      jsonSchema: { type: "integer", minimum: 1 },
+    },
+  ),
 )
 
 // A lane's name is also a file name in the state folder, and a word in the commands that we suggest.
 export const LaneName = Schema.String.pipe(
   Schema.pattern(/^(?!(?:extract|unavailable)$)[A-Za-z0-9][\w.-]{0,63}$/, {
-    description: "a name of letters, digits, dots, dashes and underscores, other than extract and unavailable",
+    description:
+      "a name of letters, digits, dots, dashes and underscores, other than extract and unavailable",
   }),
 )
 
 export const LaneSettings = Schema.Struct({
-  kind: optional(LaneName, "agy, codex, gemini, claude or command. The default is the lane's name."),
+  kind: optional(
+    LaneName,
+    "agy, codex, gemini, claude or command. The default is the lane's name.",
+  ),
   disabled: orElse(Schema.Boolean, false, "Retires the lane"),
   bin: optional(Text, "The program. The default is looked up on PATH."),
   model: optional(Text, "The model, unless --model is given"),
   token_file: optional(Text, "The credential file to check and link"),
   concurrency: orElse(Count, 2, "Runs at once, across all processes that share the state"),
   timeout: orElse(Durations.PositiveSetting, Duration.minutes(5), "For one answer"),
-  canary_timeout: orElse(Durations.PositiveSetting, Duration.seconds(30), "For the first sign of life"),
-  retry_budget: orElse(Durations.Setting, Duration.seconds(20), "How long the program may retry a passing failure"),
+  canary_timeout: orElse(
+    Durations.PositiveSetting,
+    Duration.seconds(30),
+    "For the first sign of life",
+  ),
+  retry_budget: orElse(
+    Durations.Setting,
+    Duration.seconds(20),
+    "How long the program may retry a passing failure",
+  ),
   grace: orElse(Durations.Setting, Duration.seconds(5), "Between SIGTERM and SIGKILL"),
   pass_env: orElse(Schema.Array(Text), [], "Names of variables to pass on"),
   env: orElse(Schema.Record({ key: Schema.String, value: Schema.String }), {}, "Variables to set"),
@@ -66,14 +91,19 @@ const LoopSettings = Schema.Struct({
   worktree_root: optional(Text, "The folder of the loops' worktrees"),
   min_functions: optional(Schema.NonNegativeInt, "A worker with fewer functions is unhealthy"),
   grace: optional(Durations.Setting, "A loop with activity this recent is running"),
-  stall_after: optional(Durations.PositiveSetting, "The watchdog fixes a loop that has been silent this long"),
+  stall_after: optional(
+    Durations.PositiveSetting,
+    "The watchdog fixes a loop that has been silent this long",
+  ),
   stuck_after: optional(Durations.PositiveSetting, "A run this old is stuck"),
   restart_command: optional(Argv, "Restarts the worker: the program and its arguments"),
 }).annotations({ title: "an object of loop settings" })
 
 // A shorter lease would lapse in any pause of a busy machine.
 const Lease = Durations.Setting.pipe(
-  Schema.greaterThanOrEqualToDuration(Duration.seconds(1), { message: () => "must be at least 1s" }),
+  Schema.greaterThanOrEqualToDuration(Duration.seconds(1), {
+    message: () => "must be at least 1s",
+  }),
 )
 
 export const Settings = Schema.Struct({
@@ -84,7 +114,15 @@ export const Settings = Schema.Struct({
     ["agy"],
     "The fallback order without --lane",
   ),
-  lanes: orElse(Schema.Record({ key: LaneName, value: LaneSettings }), {}, "Each lane's settings, by its name"),
-  slot_lease: orElse(Lease, Duration.seconds(30), "With LANEKEEPER_STATE_URL: how long a dead worker keeps its slot"),
+  lanes: orElse(
+    Schema.Record({ key: LaneName, value: LaneSettings }),
+    {},
+    "Each lane's settings, by its name",
+  ),
+  slot_lease: orElse(
+    Lease,
+    Duration.seconds(30),
+    "With LANEKEEPER_STATE_URL: how long a dead worker keeps its slot",
+  ),
   loop: optional(LoopSettings, "For the loop commands"),
 }).annotations({ title: "a configuration object" })

@@ -30,7 +30,10 @@ export function* lines(fd: number, maxBytes: number, blockBytes = 256 * 1024): G
       const offset = base + at + 1
       const length = end - offset
       if (length > 0 && length <= maxBytes) {
-        yield { offset, bytes: end <= top ? block.subarray(at + 1, end - base) : readAt(fd, { offset, length }) }
+        yield {
+          offset,
+          bytes: end <= top ? block.subarray(at + 1, end - base) : readAt(fd, { offset, length }),
+        }
       }
       end = offset - 1
     }

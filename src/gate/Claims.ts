@@ -23,6 +23,9 @@ const undecorated = (line: string) =>
 
 export const inAnswer = (answer: string): ReadonlyArray<Claim> =>
   answer.split("\n").flatMap((line) => {
-    const [, lane = "", repaired, what = ""] = (line.includes("LANE-REPAIR") && claim.exec(undecorated(line))) || []
-    return saysSomething(lane) && saysSomething(what) ? [{ lane: lane.trim(), repaired: repaired !== undefined }] : []
+    const [, lane = "", repaired, what = ""] =
+      (line.includes("LANE-REPAIR") && claim.exec(undecorated(line))) || []
+    return saysSomething(lane) && saysSomething(what)
+      ? [{ lane: lane.trim(), repaired: repaired !== undefined }]
+      : []
   })

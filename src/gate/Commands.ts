@@ -19,7 +19,9 @@ const shows = ({ program, args }: Invocation) =>
   (/^(?:docker|podman|kubectl)$/.test(program) && args.includes("logs")) ||
   (program === "lanekeeper" && /^(?:--json )?(?:health|gate)\b|^[^-]*--help/.test(args.join(" ")))
 
-const testRunners = anyOf("vitest jest mocha pytest unittest rspec phpunit ctest tox bats Invoke-Pester")
+const testRunners = anyOf(
+  "vitest jest mocha pytest unittest rspec phpunit ctest tox bats Invoke-Pester",
+)
 
 const tests = ({ program, args }: Invocation) =>
   testRunners.test(program) ||
@@ -30,7 +32,9 @@ const tests = ({ program, args }: Invocation) =>
 const standsBy = ({ program, args }: Invocation) =>
   bystanders.test(program) && !(program.startsWith("$") && args.some((word) => /^[\w-]/.test(word)))
 
-export const purposeOf = (invocations: ReadonlyArray<Invocation>): "printing" | "testing" | "working" => {
+export const purposeOf = (
+  invocations: ReadonlyArray<Invocation>,
+): "printing" | "testing" | "working" => {
   const active = invocations.filter((invocation) => !standsBy(invocation))
   const working = active.filter((invocation) => !shows(invocation))
   if (working.length === 0) return active.length > 0 ? "printing" : "working"
@@ -54,14 +58,22 @@ export const mentions = (text: string, name: string): boolean => {
 /** The lanes that these words name. A folder names none: scripts for every lane live under `.claude/`. */
 export const lanesAmong = (words: ReadonlyArray<string>, roster: Roster): ReadonlyArray<string> => {
   const text = words.map(bareName).join(" ")
-  return roster.filter(({ name, program }) => mentions(text, name) || mentions(text, program)).map(({ name }) => name)
+  return roster
+    .filter(({ name, program }) => mentions(text, name) || mentions(text, program))
+    .map(({ name }) => name)
 }
 
 /** The lanes that a command line calls: those of `--lane` and those among its programs, else those among its words. */
-export const lanesOf = (invocations: ReadonlyArray<Invocation>, roster: Roster): ReadonlyArray<string> => {
+export const lanesOf = (
+  invocations: ReadonlyArray<Invocation>,
+  roster: Roster,
+): ReadonlyArray<string> => {
   const working = invocations.filter((invocation) => !shows(invocation) && !standsBy(invocation))
   const words = working.flatMap(({ args }) => args).filter((word) => !/\s/.test(word))
-  const flagged = Array.from(words.join(" ").matchAll(/(?:^| )--lane[ =](\w[\w.-]*)/g), ([, name = ""]) => name)
+  const flagged = Array.from(
+    words.join(" ").matchAll(/(?:^| )--lane[ =](\w[\w.-]*)/g),
+    ([, name = ""]) => name,
+  )
   const programs = working.map(({ program }) => program)
   const certain = [...flagged, ...lanesAmong(programs, roster)]
   return certain.length > 0 ? certain : lanesAmong(words, roster)

@@ -20,7 +20,8 @@ export interface Seen {
 }
 
 export type Decision =
-  { readonly block: true; readonly reason: string } | { readonly block: false; readonly warning?: string }
+  | { readonly block: true; readonly reason: string }
+  | { readonly block: false; readonly warning?: string }
 
 const maxBlocks = 2
 
@@ -52,16 +53,27 @@ const signalsOf = ({ signals, record, roster }: Seen): ReadonlyArray<Signal> => 
   return [...byLane.values()]
 }
 
-const objectionTo = (signal: Signal, claims: ReadonlyArray<Claims.Claim>, { record, roster }: Seen) => {
+const objectionTo = (
+  signal: Signal,
+  claims: ReadonlyArray<Claims.Claim>,
+  { record, roster }: Seen,
+) => {
   const own = claims.filter(
     ({ lane }) => signal.lanes.length === 0 || signal.lanes.some((name) => mentions(lane, name)),
   )
   if (own.length === 0) return "unreported"
-  const isUnrepaired = Record.isUnrepaired(Roster.find(roster, signal.name), record.get(signal.name))
+  const isUnrepaired = Record.isUnrepaired(
+    Roster.find(roster, signal.name),
+    record.get(signal.name),
+  )
   return isUnrepaired && own.every(({ repaired }) => repaired) ? "unproven" : undefined
 }
 
-const wording = ({ name, cause, words }: Signal, objection: "unreported" | "unproven", roster: Roster.Roster) => {
+const wording = (
+  { name, cause, words }: Signal,
+  objection: "unreported" | "unproven",
+  roster: Roster.Roster,
+) => {
   const lane = Text.name(name)
   const { title, task } = Repair.of(Roster.find(roster, name), cause, words)
   return [
@@ -94,6 +106,8 @@ export const decide = (seen: Seen): Decision => {
     return giveUp("It has blocked twice")
   if (seen.continued && seen.feedback.length === 0)
     return giveUp("The transcript does not show how often it has blocked")
-  const reasons = open.slice(0, maxListed).map(({ signal, objection }) => wording(signal, objection, seen.roster))
+  const reasons = open
+    .slice(0, maxListed)
+    .map(({ signal, objection }) => wording(signal, objection, seen.roster))
   return { block: true, reason: [...reasons, closing].join("\n\n") }
 }

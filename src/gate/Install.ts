@@ -17,7 +17,12 @@ import * as Sh from "../core/Sh.js"
 import * as Settings from "./Settings.js"
 
 export type Edited = Outcome<
-  { readonly settings: string; readonly installed: boolean; readonly changed: boolean; readonly hook: string | null },
+  {
+    readonly settings: string
+    readonly installed: boolean
+    readonly changed: boolean
+    readonly hook: string | null
+  },
   Record<never, never>
 >
 
@@ -51,7 +56,8 @@ const edit = Effect.fnUntraced(function* (file: string | undefined, hook: string
   const fs = yield* FileSystem
   const path = expand(
     host,
-    file ?? Path.join(host.env.CLAUDE_CONFIG_DIR || Path.join(host.home, ".claude"), "settings.json"),
+    file ??
+      Path.join(host.env.CLAUDE_CONFIG_DIR || Path.join(host.home, ".claude"), "settings.json"),
   )
   // Settings are often a link into a repository of dotfiles, which must stay one.
   const real = yield* Effect.mapError(Files.ifPresent(fs.realPath(path)), Input.unreadable(path))
@@ -67,10 +73,17 @@ const edit = Effect.fnUntraced(function* (file: string | undefined, hook: string
         spell(after, text),
       ),
       (cause) =>
-        new ResourceFailed({ reason: "write_failed", guidance: `Cannot write ${path}: ${Files.describe(cause)}.` }),
+        new ResourceFailed({
+          reason: "write_failed",
+          guidance: `Cannot write ${path}: ${Files.describe(cause)}.`,
+        }),
     )
   }
-  const edited: Edited = { lane: null, data: { settings: path, installed: hook !== null, changed, hook }, evidence: {} }
+  const edited: Edited = {
+    lane: null,
+    data: { settings: path, installed: hook !== null, changed, hook },
+    evidence: {},
+  }
   return edited
 })
 
@@ -83,11 +96,21 @@ export interface Request {
   readonly script: string
 }
 
-export const install = Effect.fn("Gate.install")(function* ({ settings, config, node, script }: Request) {
+export const install = Effect.fn("Gate.install")(function* ({
+  settings,
+  config,
+  node,
+  script,
+}: Request) {
   const host = yield* Host
-  const entry = yield* Effect.mapError((yield* FileSystem).realPath(script), Input.unreadable(script))
+  const entry = yield* Effect.mapError(
+    (yield* FileSystem).realPath(script),
+    Input.unreadable(script),
+  )
   const flags = config === undefined ? [] : ["--config", expand(host, config)]
   return yield* edit(settings, commandOf([node, entry, "gate", ...flags], host.platform))
 })
 
-export const uninstall = Effect.fn("Gate.uninstall")((settings: string | undefined) => edit(settings, null))
+export const uninstall = Effect.fn("Gate.uninstall")((settings: string | undefined) =>
+  edit(settings, null),
+)

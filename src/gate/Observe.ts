@@ -26,7 +26,9 @@ const rosterOf = (user: Places.User, named: string | undefined): Roster.Roster =
   if (named?.trimStart().startsWith("{"))
     throw new Error("--config and LANEKEEPER_CONFIG take the path of a file, not JSON")
   const path = named ? Places.expand(user, named) : Places.usualConfig(user)
-  const config = objectIn((named || existsSync(path) ? readFileSync(path, "utf8").trim() : "") || "{}")
+  const config = objectIn(
+    (named || existsSync(path) ? readFileSync(path, "utf8").trim() : "") || "{}",
+  )
   if (config === undefined) throw new Error(`${path} is not a JSON object`)
   const lanes = Object.entries(fieldsOf(config.lanes)).map(([name, value]) => {
     const { kind, bin, command, disabled, token_file, env, pass_env } = fieldsOf(value)
@@ -37,7 +39,9 @@ const rosterOf = (user: Places.User, named: string | undefined): Roster.Roster =
       command: command === undefined ? undefined : listOf(command).map(textOf),
       disabled: disabled === true,
       token_file: tokenFile ? Places.expand(user, tokenFile, Path.dirname(path)) : undefined,
-      env: Object.fromEntries(Object.entries(fieldsOf(env)).map(([variable, text]) => [variable, textOf(text)])),
+      env: Object.fromEntries(
+        Object.entries(fieldsOf(env)).map(([variable, text]) => [variable, textOf(text)]),
+      ),
       pass_env: listOf(pass_env).map(textOf),
     }
     return [name, settings] as const
@@ -58,7 +62,12 @@ const outputOf = (call: Turn.Call) => (): Signals.Output | undefined => {
   const result = call.result()
   // Claude Code may have cleared the saved output away.
   const tail = result?.savedAt ? orUndefined(() => withFile(result.savedAt, tailOf)) : undefined
-  return result && { text: tail === undefined ? result.output : `${result.output}\n${tail}`, failed: result.failed }
+  return (
+    result && {
+      text: tail === undefined ? result.output : `${result.output}\n${tail}`,
+      failed: result.failed,
+    }
+  )
 }
 
 export const observe = (hook: Fields, user: Places.User, config: string | undefined): Seen => {
@@ -69,7 +78,10 @@ export const observe = (hook: Fields, user: Places.User, config: string | undefi
   const { turn, signals } = withFile(Places.expand(user, transcript), (fd) => {
     const turn = Turn.read(fd, textOf(hook.prompt_id))
     if (turn === undefined) throw new Error(`${transcript} does not hold this turn`)
-    return { turn, signals: turn.calls.flatMap((call) => Signals.inCall(call.command, outputOf(call), roster)) }
+    return {
+      turn,
+      signals: turn.calls.flatMap((call) => Signals.inCall(call.command, outputOf(call), roster)),
+    }
   })
 
   const { began } = turn
@@ -81,9 +93,19 @@ export const observe = (hook: Fields, user: Places.User, config: string | undefi
   const record =
     began === undefined || !existsSync(ledger)
       ? new Map()
-      : withFile(ledger, (fd) => Record.of(Record.rowsSince(fd, began), folders, Roster.programsOf(roster)))
+      : withFile(ledger, (fd) =>
+          Record.of(Record.rowsSince(fd, began), folders, Roster.programsOf(roster)),
+        )
 
   const answer = textOf(hook.last_assistant_message) || turn.answer
   const { typed, feedback } = turn
-  return { roster, signals, record, answer, typed, feedback, continued: hook.stop_hook_active === true }
+  return {
+    roster,
+    signals,
+    record,
+    answer,
+    typed,
+    feedback,
+    continued: hook.stop_hook_active === true,
+  }
 }

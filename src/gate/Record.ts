@@ -22,10 +22,18 @@ export interface LaneRecord {
   readonly passed: Incident.Passed
 }
 
-const blank: LaneRecord = { fault: undefined, firstMiss: Infinity, lastSuccess: -Infinity, passed: Incident.nonePassed }
+const blank: LaneRecord = {
+  fault: undefined,
+  firstMiss: Infinity,
+  lastSuccess: -Infinity,
+  passed: Incident.nonePassed,
+}
 
 /** The ledger shows that the lane failed, and no success after that, or after an incident no proof. */
-export const isUnrepaired = (lane: Member, { fault, firstMiss, lastSuccess, passed }: LaneRecord = blank): boolean => {
+export const isUnrepaired = (
+  lane: Member,
+  { fault, firstMiss, lastSuccess, passed }: LaneRecord = blank,
+): boolean => {
   if (fault !== undefined && Incident.isIncident(fault.cause)) {
     const proof = Incident.proofNeeded(lane, fault.cause)
     return proof !== undefined && passed[proof] <= fault.entry.time

@@ -23,7 +23,10 @@ const isOurs = ({ command }: typeof Others.Type) => {
 const groupsOf = (settings: Settings) => settings.hooks?.Stop ?? []
 
 /** Drops our hooks, but for `kept`, which takes a new command. A group that held only ours goes too. */
-const sift = (groups: ReadonlyArray<Group>, kept?: { readonly hook: object; readonly command: string }) =>
+const sift = (
+  groups: ReadonlyArray<Group>,
+  kept?: { readonly hook: object; readonly command: string },
+) =>
   groups.flatMap((group): ReadonlyArray<Group> => {
     if (!group.hooks?.some(isOurs)) return [group]
     const hooks = group.hooks.flatMap((hook) =>
@@ -40,7 +43,9 @@ const firstOfOurs = (settings: Settings) =>
 export const withHook = (settings: Settings, command: string): Settings => {
   const hook = firstOfOurs(settings)
   const groups = groupsOf(settings)
-  const Stop = hook ? sift(groups, { hook, command }) : [...groups, { hooks: [{ type: "command", command }] }]
+  const Stop = hook
+    ? sift(groups, { hook, command })
+    : [...groups, { hooks: [{ type: "command", command }] }]
   return { ...settings, hooks: { ...settings.hooks, Stop } }
 }
 
@@ -49,5 +54,8 @@ export const withoutHook = (settings: Settings): Settings => {
   if (firstOfOurs(settings) === undefined) return settings
   const groups = sift(groupsOf(settings))
   const hooks = { ...settings.hooks, Stop: groups.length > 0 ? groups : undefined }
-  return { ...settings, hooks: Object.values(hooks).some((value) => value !== undefined) ? hooks : undefined }
+  return {
+    ...settings,
+    hooks: Object.values(hooks).some((value) => value !== undefined) ? hooks : undefined,
+  }
 }

@@ -33,7 +33,9 @@ const quotes = new RegExp(String.raw`${quoted}|\\['" ]`, "g")
 
 const unquote = (word: string) =>
   word.replace(quotes, (part) =>
-    part.startsWith("\\") ? part.slice(1) : part.slice(1, part.endsWith(part.charAt(0)) ? -1 : undefined),
+    part.startsWith("\\")
+      ? part.slice(1)
+      : part.slice(1, part.endsWith(part.charAt(0)) ? -1 : undefined),
   )
 
 /** The words of each simple command, still quoted. */
@@ -52,7 +54,8 @@ const prefix =
 const substitution = /^[^']*?"[^$]*\$\((.*)\)/s
 
 const invocationsOf = (raw: ReadonlyArray<string>, depth: number): ReadonlyArray<Invocation> => {
-  const nested = (text: string | undefined) => (text === undefined || depth >= 3 ? [] : parse(text, depth + 1))
+  const nested = (text: string | undefined) =>
+    text === undefined || depth >= 3 ? [] : parse(text, depth + 1)
   const substituted = raw.flatMap((word) =>
     word.includes("$(") ? nested(substitution.exec(word.slice(0, 2000))?.[1]) : [],
   )
@@ -73,4 +76,6 @@ const invocationsOf = (raw: ReadonlyArray<string>, depth: number): ReadonlyArray
 }
 
 export const parse = (text: string, depth = 0): ReadonlyArray<Invocation> =>
-  split(withoutHereDocuments(text.slice(0, maxLength))).flatMap((words) => invocationsOf(words, depth))
+  split(withoutHereDocuments(text.slice(0, maxLength))).flatMap((words) =>
+    invocationsOf(words, depth),
+  )

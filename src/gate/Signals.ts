@@ -64,11 +64,20 @@ export const inCall = (
     const line = whole.slice(0, maxLine).trimEnd()
     if (testName.test(line) || source.test(line) || echoes.has(line)) return []
     const cause = Failures.classify(line, context)?.reason
-    if (cause === undefined || (cause === "rate_limited" && !output.failed && !alarm.test(line))) return []
+    if (cause === undefined || (cause === "rate_limited" && !output.failed && !alarm.test(line)))
+      return []
     const named = Commands.lanesAmong(line.split(/\s+/), roster)
     const agreed = called.filter((lane) => named.includes(lane))
     const lanes = agreed.length > 0 ? agreed : [...called, ...named]
     if (lanes.length === 0 && (purpose === "testing" || commonplace.includes(cause))) return []
-    return [{ lanes, name: lanes[0] ?? Commands.programOf(invocations) ?? "unknown", cause, words: line, hearsay }]
+    return [
+      {
+        lanes,
+        name: lanes[0] ?? Commands.programOf(invocations) ?? "unknown",
+        cause,
+        words: line,
+        hearsay,
+      },
+    ]
   })
 }

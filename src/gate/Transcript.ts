@@ -51,7 +51,10 @@ export const isFeedback = (text: string): boolean => text.startsWith("Stop hook 
 
 /** A user row that starts a turn. Claude Code writes many others in the user's name. */
 export const isPrompt = (row: Fields): boolean =>
-  row.isMeta !== true && row.isCompactSummary !== true && !isFeedback(textIn(row)) && resultsIn(row).length === 0
+  row.isMeta !== true &&
+  row.isCompactSummary !== true &&
+  !isFeedback(textIn(row)) &&
+  resultsIn(row).length === 0
 
 const injected =
   /<(system-reminder|task-notification|local-command-stdout|bash-stdout|bash-stderr)>[\s\S]*?(?:<\/\1>|$)/g

@@ -28,7 +28,8 @@ type Row =
   | { readonly fields: Fields /** No user row follows it. */; readonly final: boolean }
 
 // Inside a JSON string a quote is escaped, so these match only a row's own structure.
-const bookkeeping = /^\{"type": ?"(?!user"|assistant"|attachment")|"attachment": ?\{"type": ?"(?!queued_command")/
+const bookkeeping =
+  /^\{"type": ?"(?!user"|assistant"|attachment")|"attachment": ?\{"type": ?"(?!queued_command")/
 const result = /"type": ?"tool_result"/
 const assistant = /"role": ?"assistant"/
 const promptIdOf = (head: string) => /"promptId": ?"([^"]+)"/.exec(head)?.[1] ?? ""
@@ -41,7 +42,8 @@ function* rowsOf(fd: number, hookPromptId: string): Generator<Row> {
   for (const { bytes, offset } of Backwards.lines(fd, Transcript.maxRowBytes)) {
     const head = bytes.toString("latin1", 0, 400)
     if (bookkeeping.test(head)) continue
-    if (!final && assistant.test(head) && !Transcript.shells.some((name) => bytes.includes(name))) continue
+    if (!final && assistant.test(head) && !Transcript.shells.some((name) => bytes.includes(name)))
+      continue
     const fields = result.test(head) ? undefined : Transcript.parse(bytes)
     const isResult = fields === undefined || Transcript.resultsIn(fields).length > 0
     if (isResult || fields.type === "user") {
@@ -62,7 +64,9 @@ const reach = 100
 const resultOf = (fd: number, id: string, following: ReadonlyArray<Backwards.Place>) => {
   for (const place of following.toReversed()) {
     const bytes = Backwards.readAt(fd, place)
-    const found = bytes.includes(id) && Transcript.resultsIn(Transcript.parse(bytes)).find((one) => one.id === id)
+    const found =
+      bytes.includes(id) &&
+      Transcript.resultsIn(Transcript.parse(bytes)).find((one) => one.id === id)
     if (found) return found
   }
   return undefined
@@ -87,7 +91,10 @@ export const read = (fd: number, promptId: string): Turn | undefined => {
     const { fields, final } = row
     const later = results.length
     for (const { id, command } of Transcript.shellCallsIn(fields).reverse()) {
-      calls.push({ command, result: () => resultOf(fd, id, results.slice(Math.max(0, later - reach), later)) })
+      calls.push({
+        command,
+        result: () => resultOf(fd, id, results.slice(Math.max(0, later - reach), later)),
+      })
     }
     if (fields.type === "assistant" && final) answer.unshift(Transcript.textIn(fields))
     if (fields.type === "attachment") queued.push(Transcript.typedIn(fields))

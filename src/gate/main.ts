@@ -10,7 +10,11 @@ import * as Text from "../runner/upkeep/Text.js"
 import { type Decision, decide } from "./Decision.js"
 import { observe } from "./Observe.js"
 
-const options = { json: { type: "boolean" }, verbose: { type: "boolean" }, config: { type: "string" } } as const
+const options = {
+  json: { type: "boolean" },
+  verbose: { type: "boolean" },
+  config: { type: "string" },
+} as const
 
 const maxInputBytes = 32 * 1024 * 1024
 
@@ -20,10 +24,13 @@ const readHook = () => {
   let size = 0
   for (let read = 1; read > 0 && size < input.length; size += read)
     read = readSync(0, input, size, input.length - size, null)
-  if (size === maxInputBytes) throw new Error(`The hook's input is over the limit of ${maxInputBytes >> 20} MiB`)
+  if (size === maxInputBytes)
+    throw new Error(`The hook's input is over the limit of ${maxInputBytes >> 20} MiB`)
   const hook = objectIn(input.toString("utf8", 0, size))
   if (hook === undefined)
-    throw new Error("stdin is not a Stop hook's JSON. To set the hook up, run lanekeeper gate --install")
+    throw new Error(
+      "stdin is not a Stop hook's JSON. To set the hook up, run lanekeeper gate --install",
+    )
   return hook
 }
 
@@ -47,7 +54,9 @@ const resultOf = (decision: Decision) =>
     lane: null,
     data: { decision: decision.block ? "block" : "pass" },
     evidence: decision.block ? {} : { warning: decision.warning },
-    ...(decision.block && { concern: { reason: "needs_repair", guidance: decision.reason, command: null } }),
+    ...(decision.block && {
+      concern: { reason: "needs_repair", guidance: decision.reason, command: null },
+    }),
   })
 
 /** Takes the words after `lanekeeper`, and returns the exit code. */
@@ -60,13 +69,19 @@ export const main = (argv: ReadonlyArray<string>): number => {
     trouble = "input_unreadable"
     const user = { env: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() }
     const decision = decide(observe(readHook(), user, values.config))
-    if (!decision.block && decision.warning !== undefined) print(2, `lanekeeper gate: ${decision.warning}`)
+    if (!decision.block && decision.warning !== undefined)
+      print(2, `lanekeeper gate: ${decision.warning}`)
     return json ? document(resultOf(decision)) : answer(decision)
   } catch (error) {
     const cause = error instanceof Error ? error.message : String(error)
     const warning = `${Text.plain(cause).replace(/\. To specify a positional.*/, "")}. The turn was not checked.`
     print(2, `lanekeeper gate: ${warning}`)
-    if (json) return document({ ...Result.aborted("internal_error", warning), error: "InvalidInput", reason: trouble })
+    if (json)
+      return document({
+        ...Result.aborted("internal_error", warning),
+        error: "InvalidInput",
+        reason: trouble,
+      })
     return trouble === "usage" ? 1 : answer({ block: false, warning })
   }
 }

@@ -28,7 +28,15 @@ export interface Finding {
   readonly fixTask: string
 }
 
-export const states = ["broken", "failing", "waiting", "unsteady", "healthy", "idle", "disabled"] as const
+export const states = [
+  "broken",
+  "failing",
+  "waiting",
+  "unsteady",
+  "healthy",
+  "idle",
+  "disabled",
+] as const
 
 export interface LaneHealth {
   readonly provider: string
@@ -59,7 +67,10 @@ const isoIfAny = (time: number) => (Number.isFinite(time) ? iso(time) : null)
 const firstOf = (trails: ReadonlyArray<Trail>) =>
   Math.min(...trails.map(({ times }) => times.reduce((a, b) => Math.min(a, b))))
 const countOf = (trails: ReadonlyArray<Trail>, from = -Infinity) =>
-  trails.reduce((sum, { times }) => times.reduce((count, time) => count + Number(time >= from), sum), 0)
+  trails.reduce(
+    (sum, { times }) => times.reduce((count, time) => count + Number(time >= from), sum),
+    0,
+  )
 
 // Our own guidance holds no secret, and redaction could shred the path that it names.
 const messageOf = (entry: Entry) =>
@@ -85,8 +96,12 @@ const openIncidents = (lane: Tally.Lane, { roster, from }: Setting): ReadonlyArr
 const resetOf = ({ trails, resets }: Tally.Lane, now: number): number | undefined => {
   const last = trails.get("quota")?.latest
   if (last === undefined) return undefined
-  const wait = last.retryAt === undefined ? Meaning.faultIn(last, [], last.time)?.retryAfterSeconds : undefined
-  const reset = resets.reduce((furthest, { at }) => Math.max(furthest, at), last.time + (wait ?? 0) * 1000)
+  const wait =
+    last.retryAt === undefined ? Meaning.faultIn(last, [], last.time)?.retryAfterSeconds : undefined
+  const reset = resets.reduce(
+    (furthest, { at }) => Math.max(furthest, at),
+    last.time + (wait ?? 0) * 1000,
+  )
   return reset > now ? reset : undefined
 }
 
@@ -97,10 +112,16 @@ const findingsOf = (
   setting: Setting,
 ): ReadonlyArray<Finding> => {
   const member = Roster.find(setting.roster, lane.provider)
-  const report = (id: string, severity: Finding["severity"], behind: ReadonlyArray<Trail>, title?: string) =>
+  const report = (
+    id: string,
+    severity: Finding["severity"],
+    behind: ReadonlyArray<Trail>,
+    title?: string,
+  ) =>
     behind.slice(0, 1).map((last): Finding => {
       // The fix is for the cause that most needs one.
-      const { cause, latest } = behind.find((trail) => Meaning.isEnvironmentFault(trail.cause)) ?? last
+      const { cause, latest } =
+        behind.find((trail) => Meaning.isEnvironmentFault(trail.cause)) ?? last
       const repair = Repair.of(member, cause, Meaning.wordsOf(latest), setting.notes)
       const evidence = {
         failures: countOf(behind),
@@ -108,28 +129,54 @@ const findingsOf = (
         last_failure: iso(last.latest.time),
         message: messageOf(last.latest),
       }
-      return { id, provider: lane.provider, severity, title: title ?? repair.title, evidence, fixTask: repair.task }
+      return {
+        id,
+        provider: lane.provider,
+        severity,
+        title: title ?? repair.title,
+        evidence,
+        fixTask: repair.task,
+      }
     })
 
   const environmentFaults = trails.filter(({ cause }) => Meaning.isEnvironmentFault(cause))
-  const faults = [...incidents, ...environmentFaults].flatMap((trail) => report(trail.cause, "high", [trail]))
+  const faults = [...incidents, ...environmentFaults].flatMap((trail) =>
+    report(trail.cause, "high", [trail]),
+  )
 
   // Waiting excuses failures only if every one of them is the spent quota.
   const reset = resetOf(lane, setting.now)
   const isRun = (from?: number) =>
     countOf(trails, from) >= streak &&
-    (reset === undefined || trails.some((trail) => trail.cause !== "quota" && countOf([trail], from) > 0))
+    (reset === undefined ||
+      trails.some((trail) => trail.cause !== "quota" && countOf([trail], from) > 0))
 
   if (lane.successes === 0 && isRun(setting.from))
-    return [...faults, ...report("lane_outage_unrepaired", "high", trails, `No success in ${lane.attempts} attempts`)]
-  if (isRun()) return [...faults, ...report("lane_failing", "medium", trails, `${countOf(trails)} failures in a row`)]
+    return [
+      ...faults,
+      ...report(
+        "lane_outage_unrepaired",
+        "high",
+        trails,
+        `No success in ${lane.attempts} attempts`,
+      ),
+    ]
+  if (isRun())
+    return [
+      ...faults,
+      ...report("lane_failing", "medium", trails, `${countOf(trails)} failures in a row`),
+    ]
   if (faults.length > 0 || reset === undefined) return faults
   const spent = trails.filter(({ cause }) => cause === "quota")
-  return report("quota", "low", spent).map((low) => ({ ...low, evidence: { ...low.evidence, resets_at: iso(reset) } }))
+  return report("quota", "low", spent).map((low) => ({
+    ...low,
+    evidence: { ...low.evidence, resets_at: iso(reset) },
+  }))
 }
 
 const stateOf = (lane: Tally.Lane, findings: ReadonlyArray<Finding>): LaneHealth["state"] => {
-  const has = (severity: Finding["severity"]) => findings.some((finding) => finding.severity === severity)
+  const has = (severity: Finding["severity"]) =>
+    findings.some((finding) => finding.severity === severity)
   if (has("high")) return "broken"
   if (has("medium")) return "failing"
   if (has("low")) return "waiting"

@@ -43,7 +43,10 @@ const worstFirst = <A extends { readonly provider: string }>(rank: (item: A) => 
     Order.mapInput(Order.string, ({ provider }: A) => provider),
   )
 
-const concernOf = (urgent: Arr.NonEmptyReadonlyArray<Findings.Finding>, roster: Roster.Roster): Concern => ({
+const concernOf = (
+  urgent: Arr.NonEmptyReadonlyArray<Findings.Finding>,
+  roster: Roster.Roster,
+): Concern => ({
   reason: "needs_repair",
   guidance: `Repair ${Arr.dedupe(urgent.map(({ provider }) => Text.name(provider))).join(", ")}: each finding's fixTask has the steps.`,
   command: Repair.proofOf(Roster.find(roster, urgent[0].provider), urgent[0].id) ?? null,
@@ -73,7 +76,9 @@ export const run = Effect.fn("Health.run")(function* (request: typeof Options.He
     data: {
       healthy: urgent.length === 0,
       no_data: lanes.length === 0,
-      lanes: judged.map(({ health }) => health).sort(worstFirst(({ state }) => Findings.states.indexOf(state))),
+      lanes: judged
+        .map(({ health }) => health)
+        .sort(worstFirst(({ state }) => Findings.states.indexOf(state))),
       findings,
     },
     evidence: {

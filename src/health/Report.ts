@@ -8,7 +8,11 @@ interface Style {
   /** Text from a ledger, which must stay text. */
   readonly quote: (text: string) => string
   readonly table: (rows: ReadonlyArray<ReadonlyArray<string>>) => string
-  readonly finding: (heading: string, facts: ReadonlyArray<string>, steps: string | undefined) => string
+  readonly finding: (
+    heading: string,
+    facts: ReadonlyArray<string>,
+    steps: string | undefined,
+  ) => string
 }
 
 const fenceFor = (text: string, least: number) =>
@@ -18,7 +22,8 @@ export const styles = {
   table: {
     quote: (text) => text,
     table: (rows) => Columns.align(rows).join("\n"),
-    finding: (heading, facts, steps) => [heading, ...facts, ...(steps?.split("\n") ?? [])].join("\n  "),
+    finding: (heading, facts, steps) =>
+      [heading, ...facts, ...(steps?.split("\n") ?? [])].join("\n  "),
   },
   markdown: {
     // Only code is safe from links, mentions and HTML alike.
@@ -34,7 +39,9 @@ export const styles = {
       [
         `### ${heading}`,
         facts.map((fact) => `- ${fact}`).join("\n"),
-        ...(steps === undefined ? [] : [`${fenceFor(steps, 3)}text\n${steps}\n${fenceFor(steps, 3)}`]),
+        ...(steps === undefined
+          ? []
+          : [`${fenceFor(steps, 3)}text\n${steps}\n${fenceFor(steps, 3)}`]),
       ].join("\n\n"),
   },
 } satisfies Record<string, Style>
@@ -42,7 +49,11 @@ export const styles = {
 /** The two largest units: `43d 2h`, `5m`. */
 const span = (millis: number): string => {
   const minutes = Math.floor(millis / 60_000)
-  const units = [`${Math.floor(minutes / 1440)}d`, `${Math.floor(minutes / 60) % 24}h`, `${minutes % 60}m`]
+  const units = [
+    `${Math.floor(minutes / 1440)}d`,
+    `${Math.floor(minutes / 60) % 24}h`,
+    `${minutes % 60}m`,
+  ]
   const largest = units.findIndex((unit) => !unit.startsWith("0"))
   return largest < 0
     ? "<1m"
@@ -64,25 +75,42 @@ export const render = ({ data, evidence }: Checked, { quote, table, finding }: S
     nameOf(lane.provider),
     lane.state,
     `${lane.successes}/${lane.attempts}`,
-    lane.last_success === null ? "never" : `${toMinute(lane.last_success)} (${ago(lane.last_success)} ago)`,
-    lane.failing_since !== null && ["broken", "failing"].includes(lane.state) ? ago(lane.failing_since) : "-",
+    lane.last_success === null
+      ? "never"
+      : `${toMinute(lane.last_success)} (${ago(lane.last_success)} ago)`,
+    lane.failing_since !== null && ["broken", "failing"].includes(lane.state)
+      ? ago(lane.failing_since)
+      : "-",
   ]
 
-  const fixOf = ({ id, provider, severity, title, evidence: facts, fixTask }: Finding, index: number) => {
+  const fixOf = (
+    { id, provider, severity, title, evidence: facts, fixTask }: Finding,
+    index: number,
+  ) => {
     const repeated = data.findings.findIndex((other) => other.fixTask === fixTask) < index
     const lines = [
       `${counted(facts.failures, "failure")} since ${toMinute(facts.first_failure)}, the last ${ago(facts.last_failure)} ago: ${quote(facts.message)}`,
       ...(facts.resets_at === undefined ? [] : [`It resets at ${toMinute(facts.resets_at)}.`]),
       ...(repeated ? ["The steps above mend this too."] : []),
     ]
-    return finding(`[${severity}] ${nameOf(provider)}: ${title} (${nameOf(id)})`, lines, repeated ? undefined : fixTask)
+    return finding(
+      `[${severity}] ${nameOf(provider)}: ${title} (${nameOf(id)})`,
+      lines,
+      repeated ? undefined : fixTask,
+    )
   }
 
   const ill = data.lanes.filter(({ state }) => state === "broken" || state === "failing").length
   const verdict = data.no_data
     ? "There is no data yet: no row is about a lane."
     : `${ill === 0 ? "Healthy: no lane needs" : `${counted(ill, "lane")} of ${data.lanes.length} ${ill === 1 ? "needs" : "need"}`} repair.`
-  const heads = ["Lane", "State", `Successes/attempts (${ago(evidence.from)})`, "Last success", "Broken for"]
+  const heads = [
+    "Lane",
+    "State",
+    `Successes/attempts (${ago(evidence.from)})`,
+    "Last success",
+    "Broken for",
+  ]
   const sources = evidence.ledgers.map(
     ({ ledger, rows, unreadable_rows, first_unreadable_line }) =>
       `Read ${counted(rows, "row")} of ${quote(Text.plain(ledger))}.` +

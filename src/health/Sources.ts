@@ -25,7 +25,9 @@ interface Source {
 
 const ours = Effect.map(
   Ledger,
-  ({ location, read }): ReadonlyArray<Source> => [{ ledger: location, bytes: read, mayBeEmpty: true }],
+  ({ location, read }): ReadonlyArray<Source> => [
+    { ledger: location, bytes: read, mayBeEmpty: true },
+  ],
 )
 
 const named = Effect.fnUntraced(function* (paths: ReadonlyArray<string>) {
@@ -43,7 +45,10 @@ const named = Effect.fnUntraced(function* (paths: ReadonlyArray<string>) {
   return Arr.dedupeWith(files, (a, b) => a.real === b.real).map(
     ({ path }): Source => ({
       ledger: path,
-      bytes: Stream.mapError(fs.stream(path, { chunkSize: 256 * 1024, bufferSize: 2 }), Input.unreadable(path)),
+      bytes: Stream.mapError(
+        fs.stream(path, { chunkSize: 256 * 1024, bufferSize: 2 }),
+        Input.unreadable(path),
+      ),
       mayBeEmpty: false,
     }),
   )
@@ -59,7 +64,10 @@ const noRows = ({ ledger, unreadable_rows }: Read) =>
     evidence: { unreadable_rows },
   })
 
-const pour = Effect.fnUntraced(function* ({ ledger, bytes, mayBeEmpty }: Source, tally: Tally.Tally) {
+const pour = Effect.fnUntraced(function* (
+  { ledger, bytes, mayBeEmpty }: Source,
+  tally: Tally.Tally,
+) {
   const rows = Rows.make()
   const add = (entries: ReadonlyArray<Entry>) => {
     tally.add(entries)
@@ -73,7 +81,10 @@ const pour = Effect.fnUntraced(function* ({ ledger, bytes, mayBeEmpty }: Source,
 })
 
 /** Adds every row to the tally, and says what each ledger held. */
-export const readInto = Effect.fnUntraced(function* (tally: Tally.Tally, paths: ReadonlyArray<string>) {
+export const readInto = Effect.fnUntraced(function* (
+  tally: Tally.Tally,
+  paths: ReadonlyArray<string>,
+) {
   const sources = paths.length === 0 ? yield* ours : yield* named(paths)
   return yield* Effect.forEach(sources, (source) => pour(source, tally))
 })

@@ -66,13 +66,15 @@ const isOpen = (lane: Lane, time: number) => time >= lane.lastSuccess
 
 /** Cheap enough for every chunk: a trail that is cleared only in part waits for `settle`. */
 const forget = (lane: Lane) => {
-  for (const [cause, { latest }] of lane.trails) if (!isOpen(lane, latest.time)) lane.trails.delete(cause)
+  for (const [cause, { latest }] of lane.trails)
+    if (!isOpen(lane, latest.time)) lane.trails.delete(cause)
   if (!lane.trails.has("quota")) lane.resets = []
 }
 
 const settle = (lane: Lane): Lane => {
   const open = (time: number) => isOpen(lane, time)
-  for (const trail of lane.trails.values()) if (!trail.times.every(open)) trail.times = trail.times.filter(open)
+  for (const trail of lane.trails.values())
+    if (!trail.times.every(open)) trail.times = trail.times.filter(open)
   return { ...lane, resets: lane.resets.filter(({ time }) => open(time)) }
 }
 
@@ -104,7 +106,8 @@ export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => 
     if (!isOpen(lane, time)) return
     const cause = causeOf(entry)
     extend(lane.trails, cause, entry)
-    if (cause === "quota" && retryAt !== undefined && retryAt > now) lane.resets.push({ time, at: retryAt })
+    if (cause === "quota" && retryAt !== undefined && retryAt > now)
+      lane.resets.push({ time, at: retryAt })
   }
 
   return {
@@ -115,7 +118,11 @@ export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => 
       for (const entry of entries) {
         const isAboutLane = Meaning.isAboutLane(entry)
         // An `exec` with no lane is listed only for as long as its incident is a finding.
-        if (Incident.isRecordedIn(entry) && entry.time <= now && (isAboutLane || entry.time >= from)) {
+        if (
+          Incident.isRecordedIn(entry) &&
+          entry.time <= now &&
+          (isAboutLane || entry.time >= from)
+        ) {
           extend(laneOf(entry.provider).incidents, entry.reason, entry)
         }
         if (!isAboutLane) continue
@@ -139,7 +146,8 @@ export const make = ({ from, now }: Window, programs: ReadonlyArray<string>) => 
         if (matters && Meaning.isFailure(entry, causeOf)) addFailure(lane, entry)
       }
     },
-    isFull: (): boolean => [...lanes.values()].reduce((sum, { trails }) => sum + 1 + trails.size, 0) > maxTracked,
+    isFull: (): boolean =>
+      [...lanes.values()].reduce((sum, { trails }) => sum + 1 + trails.size, 0) > maxTracked,
     /** `later` counts the rows dated after `now`, which are left out. */
     result: () => ({ lanes: [...lanes.values()].map(settle), later }),
   }

@@ -48,8 +48,15 @@ const Message = Schema.Struct({ message: Schema.String })
 const ErrorEvent = Schema.Union(
   Schema.Struct({ type: Schema.Literal("error"), message: Schema.String }),
   Schema.Struct({ type: Schema.Literal("turn.failed", "result"), error: Message }),
-  Schema.Struct({ type: Schema.Literal("result"), is_error: Schema.Literal(true), result: Schema.String }),
-  Schema.Struct({ event: Schema.Literal("result"), result: Schema.Struct({ error: Schema.NonEmptyString }) }),
+  Schema.Struct({
+    type: Schema.Literal("result"),
+    is_error: Schema.Literal(true),
+    result: Schema.String,
+  }),
+  Schema.Struct({
+    event: Schema.Literal("result"),
+    result: Schema.Struct({ error: Schema.NonEmptyString }),
+  }),
 )
 
 const messageOf = (event: typeof ErrorEvent.Type): string => {
@@ -61,8 +68,13 @@ const messageOf = (event: typeof ErrorEvent.Type): string => {
 const isOwn = (line: string, programs: ReadonlyArray<string>): boolean => {
   const text = line.replace(label, "")
   const spawned = /^spawn(?:Sync)? (?:.*[\\/])?([\w-]+)\S* ENOENT$/.exec(text)?.[1]
-  if (spawned !== undefined) return [...programs, ...Programs.all.map(({ program }) => program)].includes(spawned)
-  return opening.test(text) || Failures.isAboutWsl(text) || Failures.missingProgram(text, programs) !== undefined
+  if (spawned !== undefined)
+    return [...programs, ...Programs.all.map(({ program }) => program)].includes(spawned)
+  return (
+    opening.test(text) ||
+    Failures.isAboutWsl(text) ||
+    Failures.missingProgram(text, programs) !== undefined
+  )
 }
 
 export interface Named {

@@ -4,7 +4,8 @@ import type { Fault } from "./Fault.js"
 import * as Programs from "./Programs.js"
 import * as RetryTime from "./RetryTime.js"
 
-const anyOf = (...patterns: ReadonlyArray<RegExp>) => new RegExp(patterns.map(({ source }) => source).join("|"), "i")
+const anyOf = (...patterns: ReadonlyArray<RegExp>) =>
+  new RegExp(patterns.map(({ source }) => source).join("|"), "i")
 
 const status = (codes: string) =>
   new RegExp(
@@ -15,7 +16,11 @@ const status = (codes: string) =>
 const utf16 = (words: string) => new RegExp([...words.replaceAll(" ", "")].join(String.raw`[\0 ]*`))
 
 const noDistribution = anyOf(
-  ...["WSL_E_DISTRO_NOT_FOUND", "WSL_E_DEFAULT_DISTRO_NOT_FOUND", "WSL_E_WSL_OPTIONAL_COMPONENT_REQUIRED"].map(utf16),
+  ...[
+    "WSL_E_DISTRO_NOT_FOUND",
+    "WSL_E_DEFAULT_DISTRO_NOT_FOUND",
+    "WSL_E_WSL_OPTIONAL_COMPONENT_REQUIRED",
+  ].map(utf16),
   ...["no distribution with the supplied name", "has no installed distributions"].map(utf16),
   utf16("Subsystem for Linux is not installed"),
   /WSL distr(?:o|ibution) (?:was )?not found/,
@@ -123,7 +128,10 @@ const table: ReadonlyArray<readonly [Fault["reason"], RegExp]> = [
       /(?::|unexpected) EOF\b/,
     ),
   ],
-  ["capacity", anyOf(/service is currently unavailable|\bserver_error\b/, status(String.raw`5\d\d`))],
+  [
+    "capacity",
+    anyOf(/service is currently unavailable|\bserver_error\b/, status(String.raw`5\d\d`)),
+  ],
 ]
 
 // How sh, bash, zsh, timeout, cmd and PowerShell say it, in English and Japanese.
@@ -139,7 +147,10 @@ const notFound = new RegExp(
 const unspawned = /\bspawn(?:Sync)? (?:\S.{0,200}?[\\/])??([\w.-]{1,64}) ENOENT\b/
 
 /** The program that Node says it cannot start, or the lane's that a shell cannot find. Other commands are no lane's fault. */
-export const missingProgram = (text: string, others: ReadonlyArray<string> = []): string | undefined => {
+export const missingProgram = (
+  text: string,
+  others: ReadonlyArray<string> = [],
+): string | undefined => {
   // Most text has none of these, and is spared the two slow patterns.
   if (!/not found|not recognized|No such file|ENOENT|コマンド/.test(text)) return undefined
   const bare = (name: string | undefined) => name?.replace(/\.(?:exe|cmd)$/, "")
@@ -171,5 +182,8 @@ export const opening = (text: string): string => text.slice(0, 2000)
 export const classify = (text: string, context: Context = {}): Fault | undefined => {
   if (missingProgram(text, context.programs) !== undefined) return { reason: "runtime_missing" }
   const reason = table.find(([, pattern]) => pattern.test(text))?.[0]
-  return reason && withWait(reason, passes.includes(reason) ? RetryTime.secondsIn(text, context) : undefined)
+  return (
+    reason &&
+    withWait(reason, passes.includes(reason) ? RetryTime.secondsIn(text, context) : undefined)
+  )
 }

@@ -22,7 +22,8 @@ export const inRun = (folder: string): string => Path.join(folder, "home")
 
 export const file = (path: string, content: string): Entry => ({ _tag: "File", path, content })
 
-const body = (entry: Entry) => (entry._tag === "File" ? entry.content : entry._tag === "Link" ? entry.target : "")
+const body = (entry: Entry) =>
+  entry._tag === "File" ? entry.content : entry._tag === "Link" ? entry.target : ""
 
 const same = (self: Entry) => (that: Entry) =>
   self._tag === that._tag && self.path === that.path && body(self) === body(that)
@@ -31,7 +32,10 @@ const same = (self: Entry) => (that: Entry) =>
  * What is wrong with the folder as `found`. Servers can be declared in several files, in plugins and in agents,
  * and permissions are merged from yet others, so nothing may be there but what we meant to write.
  */
-const inspect = (meant: ReadonlyArray<Entry>, found: ReadonlyArray<Entry>): Option.Option<string> => {
+const inspect = (
+  meant: ReadonlyArray<Entry>,
+  found: ReadonlyArray<Entry>,
+): Option.Option<string> => {
   const strays = found.filter((entry) => !meant.some(same(entry)))
   const missing = meant.filter((entry) => entry._tag !== "Folder" && !found.some(same(entry)))
   const servers = strays.filter((entry) => /mcp_?servers/i.test(body(entry)))
@@ -46,7 +50,12 @@ const inspect = (meant: ReadonlyArray<Entry>, found: ReadonlyArray<Entry>): Opti
 const browsers = ["open", "xdg-open", "wslview", "x-www-browser", "www-browser", "sensible-browser"]
 
 /** A home with the kind's own `profile` and variables. A link to the user's file takes the place of one of ours. */
-export const make = (places: Places, access: Access, profile: ReadonlyArray<Entry>, given: Access["env"]): Home => {
+export const make = (
+  places: Places,
+  access: Access,
+  profile: ReadonlyArray<Entry>,
+  given: Access["env"],
+): Home => {
   const links = Object.entries(access.links).map(
     ([path, target]): Entry => ({
       _tag: "Link",

@@ -49,7 +49,13 @@ export interface Kind {
   readonly filesToRead?: ((site: Site) => ReadonlyArray<string>) | undefined
   readonly access: (site: Site, found: Found) => Access
 
-  readonly home: (site: Site, access: Access, folder: string, catalog?: string, features?: string) => Home
+  readonly home: (
+    site: Site,
+    access: Access,
+    folder: string,
+    catalog?: string,
+    features?: string,
+  ) => Home
   readonly ask: (question: Question, folder: string) => Pick<Launch, "args" | "stdin" | "follow">
   readonly listen: (question: Question, folder: string) => Listener
 
@@ -146,7 +152,10 @@ export interface Listener extends Hearing<Listener> {
   /** The files that `judge` needs, which the run's own records name. */
   readonly exhibits: () => ReadonlyArray<string>
   /** `exit` is absent when we ended the program. A file that could not be read is absent from `files`. */
-  readonly judge: (exit: Exit | undefined, files: ReadonlyMap<string, string>) => Either.Either<Answer, Fault>
+  readonly judge: (
+    exit: Exit | undefined,
+    files: ReadonlyMap<string, string>,
+  ) => Either.Either<Answer, Fault>
   /** Its last words of complaint, not yet redacted. */
   readonly lastWords: string
 }
@@ -166,7 +175,13 @@ export interface Signs {
 }
 
 /** Those of a program that shows nothing of itself. */
-export const noSigns: Signs = { alive: true, marker: "none", fault: undefined, doubt: undefined, finished: false }
+export const noSigns: Signs = {
+  alive: true,
+  marker: "none",
+  fault: undefined,
+  doubt: undefined,
+  finished: false,
+}
 
 export interface Retry {
   readonly fault: Fault

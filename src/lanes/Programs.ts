@@ -71,7 +71,9 @@ export const byKind = {
 
 export const all: ReadonlyArray<Program> = Object.values(byKind)
 
-export const of = (kind: string): Program | undefined => Object.entries(byKind).find(([name]) => name === kind)?.[1]
+export const of = (kind: string): Program | undefined =>
+  Object.entries(byKind).find(([name]) => name === kind)?.[1]
 
 /** Whether a variable's value turns a switch on. */
-export const isOn = (value: string | undefined): boolean => /^(?:1|true|yes|on)$/i.test(value?.trim() ?? "")
+export const isOn = (value: string | undefined): boolean =>
+  /^(?:1|true|yes|on)$/i.test(value?.trim() ?? "")

@@ -7,7 +7,11 @@ import type { Line } from "../core/Launch.js"
 export const asNoCommand = (prompt: string): string =>
   prompt.trimStart().startsWith("/") ? `The message follows.\n\n${prompt}` : prompt
 
-export const refuseOver = (limit: number, prompt: string, program: string): Option.Option<InvalidInput> => {
+export const refuseOver = (
+  limit: number,
+  prompt: string,
+  program: string,
+): Option.Option<InvalidInput> => {
   const bytes = Buffer.byteLength(prompt)
   if (bytes <= limit) return Option.none()
   const guidance = `The prompt is ${bytes} bytes, and ${program} can be given at most ${limit} whole. Shorten it.`

@@ -38,9 +38,14 @@ const defaults = Schema.decodeSync(LaneSettings)({})
 
 /** The lane of that name, of whatever kind, or one with the default settings. */
 export const accountOf = (name: string): Effect.Effect<Account, never, Config> =>
-  Effect.map(Config, ({ lanes }) => ({ name, settings: Option.getOrElse(Record.get(lanes, name), () => defaults) }))
+  Effect.map(Config, ({ lanes }) => ({
+    name,
+    settings: Option.getOrElse(Record.get(lanes, name), () => defaults),
+  }))
 
-const find = Effect.fnUntraced(function* (name: string): Effect.fn.Return<Choice | undefined, InvalidInput, Config> {
+const find = Effect.fnUntraced(function* (
+  name: string,
+): Effect.fn.Return<Choice | undefined, InvalidInput, Config> {
   const modelless = withoutModel.find((lane) => lane.name === name)
   if (modelless !== undefined) return modelless
   const { lanes } = yield* Config
@@ -49,25 +54,39 @@ const find = Effect.fnUntraced(function* (name: string): Effect.fn.Return<Choice
     new InvalidInput({ reason: "config_invalid", lane: name, guidance: `lanes.${name}${problem}.` })
 
   if (!Record.has(lanes, name) && !Record.has(kinds, name)) {
-    const known = new Set([...Object.keys(kinds), ...Object.keys(lanes), ...withoutModel.map(({ name }) => name)])
-    return yield* usage(`There is no lane ${JSON.stringify(name)}. The lanes are: ${[...known].join(", ")}.`)
+    const known = new Set([
+      ...Object.keys(kinds),
+      ...Object.keys(lanes),
+      ...withoutModel.map(({ name }) => name),
+    ])
+    return yield* usage(
+      `There is no lane ${JSON.stringify(name)}. The lanes are: ${[...known].join(", ")}.`,
+    )
   }
   const { settings } = yield* accountOf(name)
   if (settings.disabled) return undefined
   const kindName = settings.kind ?? name
   const kind = yield* yield* Effect.mapError(Record.get(kinds, kindName), () =>
-    misconfigured(`.kind: "${kindName}" is not a kind that this version runs. Use: ${Object.keys(kinds).join(", ")}`),
+    misconfigured(
+      `.kind: "${kindName}" is not a kind that this version runs. Use: ${Object.keys(kinds).join(", ")}`,
+    ),
   )
   // Ignoring one of these would send the prompt somewhere that the user did not mean.
   const foreign = (["base_url", "command"] as const).find(
     (key) => settings[key] !== undefined && !kind.takes.includes(key),
   )
-  if (foreign !== undefined) return yield* misconfigured(`.${foreign} does not apply to a lane of kind ${kindName}`)
+  if (foreign !== undefined)
+    return yield* misconfigured(`.${foreign} does not apply to a lane of kind ${kindName}`)
   if (settings.token_file !== undefined && kind.tokenFile === undefined) {
     return yield* misconfigured(`.token_file does not apply to a lane of kind ${kindName}`)
   }
-  if (kind.takes.includes("command") && (settings.command === undefined || settings.bin !== undefined)) {
-    return yield* misconfigured(' needs a command, such as "command": ["ollama", "run", "qwen3"], and no bin')
+  if (
+    kind.takes.includes("command") &&
+    (settings.command === undefined || settings.bin !== undefined)
+  ) {
+    return yield* misconfigured(
+      ' needs a command, such as "command": ["ollama", "run", "qwen3"], and no bin',
+    )
   }
   return { name, kind, settings }
 })
@@ -76,7 +95,9 @@ const find = Effect.fnUntraced(function* (name: string): Effect.fn.Return<Choice
 export const choose = Effect.fnUntraced(function* (names: Names) {
   const named = Arr.dedupe(Arr.ensure(names ?? []))
   const wanted = named.length > 0 ? named : (yield* Config).default_lanes
-  const lanes: ReadonlyArray<Choice> = (yield* Effect.forEach(wanted, find)).filter(Predicate.isNotUndefined)
+  const lanes: ReadonlyArray<Choice> = (yield* Effect.forEach(wanted, find)).filter(
+    Predicate.isNotUndefined,
+  )
   if (Arr.isNonEmptyReadonlyArray(lanes)) return lanes
   return yield* new InvalidInput({
     reason: "config_invalid",

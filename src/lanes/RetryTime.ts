@@ -11,7 +11,8 @@ export interface Moment {
 
 const cue = "(?:resets?|try again|retry)"
 const count = String.raw`\d{1,12}(?:\.\d{1,12})?`
-const unit = "(?:milliseconds?|ms|d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
+const unit =
+  "(?:milliseconds?|ms|d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
 
 const delay = new RegExp(
   String.raw`(?:${cue} (?:in|after):? (?:about |~)?|(?:quotaResetDelay|retryDelay)\W{1,6})((?:${count} ?${unit}(?:,? (?:and )?)?){1,5})`,
@@ -53,8 +54,9 @@ const clock = new RegExp(
 
 /** How far a zone's clocks are ahead of UTC. One that the system does not know is taken for the system's own. */
 const offsetOf = (timeZone: string | undefined, at: number): number =>
-  orUndefined(() => Date.parse(`${new Date(at).toLocaleString("sv", { timeZone }).replace(" ", "T")}Z`) - at) ??
-  new Date(at).getTimezoneOffset() * -60_000
+  orUndefined(
+    () => Date.parse(`${new Date(at).toLocaleString("sv", { timeZone }).replace(" ", "T")}Z`) - at,
+  ) ?? new Date(at).getTimezoneOffset() * -60_000
 
 const minute = 60_000
 const day = 1440 * minute
@@ -62,12 +64,16 @@ const day = 1440 * minute
 const timeOfDayIn = (text: string, now: number, zone: string | undefined): number => {
   const said = clock.exec(text)?.groups
   if (said === undefined) return Number.NaN
-  const [hours = 0, minutes = 0] = (said.shift ?? "").split(":").map((part) => Math.abs(Number(part)))
+  const [hours = 0, minutes = 0] = (said.shift ?? "")
+    .split(":")
+    .map((part) => Math.abs(Number(part)))
   const shift = (hours * 60 + minutes) * minute * (said.shift?.startsWith("-") ? -1 : 1)
   const offset = (at: number) => (said.utc ? shift : offsetOf(said.named ?? zone, at - (at % 1000)))
 
   const today = new Date(now + offset(now))
-  const hour = said.half ? (Number(said.hour) % 12) + (/p/i.test(said.half) ? 12 : 0) : Number(said.hour)
+  const hour = said.half
+    ? (Number(said.hour) % 12) + (/p/i.test(said.half) ? 12 : 0)
+    : Number(said.hour)
   const on = (year: number, month: number, date: number) => {
     // The seconds were cut off, so only the minute's end is sure to be late enough.
     const wall = Date.UTC(year, month, date, hour, Number(said.minute ?? 0) + 1)
@@ -78,13 +84,17 @@ const timeOfDayIn = (text: string, now: number, zone: string | undefined): numbe
     const at = (days: number) => on(year, today.getUTCMonth(), today.getUTCDate() + days)
     return at(0) > now - 5 * minute ? at(0) : at(1)
   }
-  const at = (years: number) => on(year + years, months.indexOf(String(said.month).toLowerCase()), Number(said.day))
+  const at = (years: number) =>
+    on(year + years, months.indexOf(String(said.month).toLowerCase()), Number(said.day))
   return said.year !== undefined || at(0) > now - 180 * day ? at(0) : at(1)
 }
 
 /** The wait that `text` asks for: at least a second, at most 52 weeks. */
 export const secondsIn = (text: string, { now, zone }: Moment): number | undefined => {
   const millis =
-    delayIn(text) ?? (now === undefined ? Number.NaN : (instantIn(text) || timeOfDayIn(text, now, zone)) - now)
-  return Number.isNaN(millis) ? undefined : Math.ceil(Math.min(Math.max(millis, 1000), 364 * day) / 1000)
+    delayIn(text) ??
+    (now === undefined ? Number.NaN : (instantIn(text) || timeOfDayIn(text, now, zone)) - now)
+  return Number.isNaN(millis)
+    ? undefined
+    : Math.ceil(Math.min(Math.max(millis, 1000), 364 * day) / 1000)
 }

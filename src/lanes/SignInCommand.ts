@@ -20,8 +20,12 @@ export const savingAt = (
   const folder = direct ?? `${tokenFile}.login`
   const steps = [
     exists(folder) ? undefined : `mkdir -p ${Sh.word(folder)}`,
-    [`${relocation.variable}=${Sh.word(folder)}`, relocation.prefix, plain].filter(Boolean).join(" "),
-    direct === undefined ? `mv ${Sh.word(Path.join(folder, relocation.file))} ${Sh.word(tokenFile)}` : undefined,
+    [`${relocation.variable}=${Sh.word(folder)}`, relocation.prefix, plain]
+      .filter(Boolean)
+      .join(" "),
+    direct === undefined
+      ? `mv ${Sh.word(Path.join(folder, relocation.file))} ${Sh.word(tokenFile)}`
+      : undefined,
   ]
   return steps.filter(Boolean).join(" && ")
 }
@@ -44,7 +48,9 @@ export const ofLane = (
   const hasKey = keys.some((name) => env[name] || pass_env.includes(name))
   if (hasKey || cloudSwitches.some((name) => Programs.isOn(env[name]))) return undefined
   // A lane never takes its login from another HOME, so only a CLI's own variable can move it.
-  const folder = relocation.variable === "HOME" ? undefined : { ...user.env, ...env }[relocation.variable]
-  const tokenFile = token_file ?? (folder && Path.join(Places.expand(user, folder), relocation.file))
+  const folder =
+    relocation.variable === "HOME" ? undefined : { ...user.env, ...env }[relocation.variable]
+  const tokenFile =
+    token_file ?? (folder && Path.join(Places.expand(user, folder), relocation.file))
   return tokenFile ? savingAt(tokenFile, signIn, relocation, exists) : signIn
 }

@@ -6,4 +6,7 @@ import type { TokenFile } from "./Lane.js"
 export const holdsAnyOf =
   (fields: Credential.Fields): TokenFile["holdsCredential"] =>
   (text) =>
-    Option.map(Option.fromNullable(Credential.inJson(text, fields)), (credentials) => credentials.length > 0)
+    Option.map(
+      Option.fromNullable(Credential.inJson(text, fields)),
+      (credentials) => credentials.length > 0,
+    )

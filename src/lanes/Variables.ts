@@ -6,7 +6,17 @@ import type { Site } from "./Lane.js"
 
 export type Given = Record.ReadonlyRecord<string, string>
 
-const harmless = ["PATH", "LANG", "LANGUAGE", "TZ", "TERM", "USER", "LOGNAME", "SSL_CERT_FILE", "SSL_CERT_DIR"]
+const harmless = [
+  "PATH",
+  "LANG",
+  "LANGUAGE",
+  "TZ",
+  "TERM",
+  "USER",
+  "LOGNAME",
+  "SSL_CERT_FILE",
+  "SSL_CERT_DIR",
+]
 
 const isHarmless = (name: string) =>
   harmless.includes(name) || /^LC_/.test(name) || /^(https?|all|no)_proxy$/i.test(name)
@@ -36,4 +46,6 @@ const namesFile = /_(?:FILE|CREDENTIALS|CERTS?|CLIENT_KEY|BUNDLE|DIR|PATH)$/
 
 /** A run has another working folder and home, from which a relative path or a `~` would lead nowhere. */
 export const withAbsolutePaths = ({ host }: Site, variables: Given): Given =>
-  Record.map(variables, (value, name) => (value !== "" && namesFile.test(name) ? expand(host, value) : value))
+  Record.map(variables, (value, name) =>
+    value !== "" && namesFile.test(name) ? expand(host, value) : value,
+  )

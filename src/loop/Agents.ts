@@ -15,14 +15,19 @@ import { Worktrees } from "./Worktrees.js"
  */
 const isOnlooker = ({ pid, argv, environ }: WorkingFolders.Resident): boolean => {
   const [script = "", ...words] = argv.slice(1).filter((word) => !word.startsWith("-"))
-  const isLanekeeper = /^node/.test(Path.basename(argv[0] ?? "")) && /^lanekeeper(\.js)?$/.test(Path.basename(script))
+  const isLanekeeper =
+    /^node/.test(Path.basename(argv[0] ?? "")) && /^lanekeeper(\.js)?$/.test(Path.basename(script))
   const works = words.some((word) => word === "exec" || word === "run" || word === "wiki")
   return pid === process.pid || environ.includes(`${onlooker}=1`) || (isLanekeeper && !works)
 }
 
 export type Lookup = (id: string, folder: Folder | undefined) => Seen<ReadonlyArray<Agent>>
 
-export const lookup = ({ residents, hidden }: WorkingFolders.Found, root: string, uid: number | undefined): Lookup => {
+export const lookup = (
+  { residents, hidden }: WorkingFolders.Found,
+  root: string,
+  uid: number | undefined,
+): Lookup => {
   const byLoop = Group.byKey(
     residents
       .filter((resident) => !isOnlooker(resident))
@@ -35,9 +40,12 @@ export const lookup = ({ residents, hidden }: WorkingFolders.Found, root: string
     const { owner = uid, pid = 0 } = folder ?? {}
     if (agents.length > 0) return Either.right(agents)
     // Some of a user's own processes are always hidden, such as ssh-agent. Only the one in the pid file matters.
-    if (hiddenPids.has(pid)) return Either.left(`The process ${pid}, which its pid file names, cannot be inspected`)
+    if (hiddenPids.has(pid))
+      return Either.left(`The process ${pid}, which its pid file names, cannot be inspected`)
     return owner !== uid && (uid !== 0 || hiddenUsers.has(owner ?? 0))
-      ? Either.left(`The processes of user ${owner}, who owns its worktree, cannot be inspected: run this as that user`)
+      ? Either.left(
+          `The processes of user ${owner}, who owns its worktree, cannot be inspected: run this as that user`,
+        )
       : Either.right([])
   }
 }

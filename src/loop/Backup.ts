@@ -26,7 +26,8 @@ const gitIn = (folder: string, env: Environment) =>
   Effect.map(Git, (git) => {
     const options = { env: { ...Work.gitEnv, ...identity, ...env } }
     return {
-      text: (...args: ReadonlyArray<string>) => Effect.map(git.text(folder, args, options), (text) => text.trim()),
+      text: (...args: ReadonlyArray<string>) =>
+        Effect.map(git.text(folder, args, options), (text) => text.trim()),
       succeeds: (...args: ReadonlyArray<string>) =>
         Effect.map(git.run(folder, args, options), ({ code }) => code === 0),
     }
@@ -38,7 +39,9 @@ const commitAll = Effect.fnUntraced(function* (folder: Folder, tips: ReadonlyArr
   const own = yield* (yield* gitIn(folder.path, {})).text("rev-parse", "--absolute-git-dir")
   const index = Path.join(own, "lanekeeper-index")
   // Dated long ago, so that git compares contents, and misses no edit made in the second of its last commit.
-  const copied = Files.ifPresent(Effect.zipRight(fs.copyFile(Path.join(own, "index"), index), fs.utimes(index, 1, 1)))
+  const copied = Files.ifPresent(
+    Effect.zipRight(fs.copyFile(Path.join(own, "index"), index), fs.utimes(index, 1, 1)),
+  )
   yield* Effect.mapError(copied, (cause) => cannotKeep(folder, Files.describe(cause)))
   const git = yield* gitIn(folder.path, { GIT_INDEX_FILE: index })
   yield* git.text("add", "--all")
@@ -51,16 +54,30 @@ const commitAll = Effect.fnUntraced(function* (folder: Folder, tips: ReadonlyArr
   if (changes === "" && parents.length === 1) return head
   const tree = yield* git.text("write-tree")
   const message = "Keep the loop's uncommitted work"
-  return yield* git.text("commit-tree", "--no-gpg-sign", "-m", message, ...parents.flatMap((id) => ["-p", id]), tree)
+  return yield* git.text(
+    "commit-tree",
+    "--no-gpg-sign",
+    "-m",
+    message,
+    ...parents.flatMap((id) => ["-p", id]),
+    tree,
+  )
 })
 
 /** The `.git` folder of the loop's project: by its worktree, else by where the project is said to be. */
 const repositoryOf = Effect.fnUntraced(function* (folder: Folder, project: string | undefined) {
   if (folder.isWorktree) {
-    return (yield* Work.repositoryOf(folder.path)) ?? (yield* cannotKeep(folder, "it is a repository of its own"))
+    return (
+      (yield* Work.repositoryOf(folder.path)) ??
+      (yield* cannotKeep(folder, "it is a repository of its own"))
+    )
   }
   if (project === undefined) return undefined
-  const found = (yield* gitIn(project, {})).text("rev-parse", "--path-format=absolute", "--git-common-dir")
+  const found = (yield* gitIn(project, {})).text(
+    "rev-parse",
+    "--path-format=absolute",
+    "--git-common-dir",
+  )
   return yield* Effect.orElseSucceed(found, () => undefined)
 })
 
@@ -71,16 +88,24 @@ export interface Kept {
   readonly forget: Effect.Effect<void, ResourceFailed>
 }
 
-export const keep = Effect.fnUntraced(function* (id: string, folder: Folder, project: string | undefined) {
+export const keep = Effect.fnUntraced(function* (
+  id: string,
+  folder: Folder,
+  project: string | undefined,
+) {
   const repository = yield* repositoryOf(folder, project)
   if (repository === undefined) return { branch: null, forget: Effect.void } satisfies Kept
   const git = yield* gitIn(repository, { GIT_DIR: repository })
   const own = `agent-loop/${id}`
-  const tips = (yield* git.text("for-each-ref", "--format=%(objectname)", `refs/heads/${own}`)).match(/\w+/g) ?? []
+  const tips =
+    (yield* git.text("for-each-ref", "--format=%(objectname)", `refs/heads/${own}`)).match(
+      /\w+/g,
+    ) ?? []
   const work = folder.isWorktree ? yield* commitAll(folder, tips) : tips[0]
 
   const time = new Date(yield* Clock.currentTimeMillis).toISOString().replace(/[-:.]/g, "")
-  const isNew = work !== undefined && !(yield* git.succeeds("merge-base", "--is-ancestor", work, "HEAD"))
+  const isNew =
+    work !== undefined && !(yield* git.succeeds("merge-base", "--is-ancestor", work, "HEAD"))
   const branch = isNew ? `agent-loop-backup/${id}/${time}` : null
   if (branch && work) yield* git.text("branch", branch, work)
   const forget = Effect.zipRight(

@@ -40,10 +40,14 @@ export const completed = `${prefix}completed`
 export const cancelled = `${prefix}cancelled`
 export const functionFailed = `${prefix}function.failed`
 
-export const names: ReadonlyArray<string> = [...Object.keys(links).map((name) => prefix + name), cancelled]
+export const names: ReadonlyArray<string> = [
+  ...Object.keys(links).map((name) => prefix + name),
+  cancelled,
+]
 
 /** One of the loop's own functions, in an id with or without its app's. */
-export const stageIn = (functionId: string): string | undefined => /agent-loop-.+/.exec(functionId)?.[0]
+export const stageIn = (functionId: string): string | undefined =>
+  /agent-loop-.+/.exec(functionId)?.[0]
 
 const receivers = new Set(Object.values(links).map(({ to }) => `agent-loop-${to}`))
 
@@ -58,7 +62,10 @@ const linkOf = (event: Event | undefined) => links[event?.name.slice(prefix.leng
 export const stage = ({ events }: History): string | undefined => linkOf(events[0])?.to
 
 /** Where a loop that nothing is working on was dropped. */
-export const broken = ({ events: [last], runs }: History): { readonly link?: string; readonly how: string } => {
+export const broken = ({
+  events: [last],
+  runs,
+}: History): { readonly link?: string; readonly how: string } => {
   const link = linkOf(last)
   if (last === undefined) return { how: "Inngest holds no recent event of this loop." }
   if (link === undefined) return { how: `The last event was ${last.name}.` }
@@ -72,13 +79,25 @@ export const broken = ({ events: [last], runs }: History): { readonly link?: str
 }
 
 // Redis holds none of these, and plan falls back to its defaults for one that is left out.
-const settings = new Set(["project", "prdPath", "maxIterations", "maxRetries", "retryLadder", "push", "originSession"])
+const settings = new Set([
+  "project",
+  "prdPath",
+  "maxIterations",
+  "maxRetries",
+  "retryLadder",
+  "push",
+  "originSession",
+])
 
 /** The project and limits of the loop's latest start, each from the newest event that has it. */
 export const carried = (events: ReadonlyArray<Event>): Readonly<Record<string, unknown>> => {
   const [later, rest] = Arr.span(events, ({ name }) => name !== started)
   // The re-sends of `joelclaw loop diagnose` carry that tool's defaults, and not the loop's limits.
-  const own = [...later, ...rest.slice(0, 1)].filter(({ data }) => data.storyId !== "_diagnose-refire")
-  const found = own.map(({ data }) => Record.filter(data, (value, key) => settings.has(key) && value !== null))
+  const own = [...later, ...rest.slice(0, 1)].filter(
+    ({ data }) => data.storyId !== "_diagnose-refire",
+  )
+  const found = own.map(({ data }) =>
+    Record.filter(data, (value, key) => settings.has(key) && value !== null),
+  )
   return Object.fromEntries(found.reverse().flatMap(Object.entries))
 }

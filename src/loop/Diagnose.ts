@@ -14,9 +14,12 @@ export type Diagnosed = Outcome<
 >
 
 const commandFor = ({ loop_id, diagnosis, fix_action, fix }: LoopReport): string | null => {
-  if (diagnosis === "UNMERGED" && !fix?.attempt) return `lanekeeper loop diagnose ${loop_id} --fix --merge`
+  if (diagnosis === "UNMERGED" && !fix?.attempt)
+    return `lanekeeper loop diagnose ${loop_id} --fix --merge`
   if (fix_action === null) return null
-  return fix === null ? `lanekeeper loop diagnose ${loop_id} --fix` : `lanekeeper loop status ${loop_id}`
+  return fix === null
+    ? `lanekeeper loop diagnose ${loop_id} --fix`
+    : `lanekeeper loop status ${loop_id}`
 }
 
 const concernFor = (loops: ReadonlyArray<LoopReport>): { readonly concern?: Concern } => {
@@ -34,13 +37,24 @@ const concernFor = (loops: ReadonlyArray<LoopReport>): { readonly concern?: Conc
 
 export const outcome = Effect.fnUntraced(function* (loops: ReadonlyArray<LoopReport>) {
   const receipts = yield* (yield* Receipts).written
-  const diagnosed: Diagnosed = { lane: null, data: { loops }, evidence: { receipts }, ...concernFor(loops) }
+  const diagnosed: Diagnosed = {
+    lane: null,
+    data: { loops },
+    evidence: { receipts },
+    ...concernFor(loops),
+  }
   return diagnosed
 })
 
 export const run = Effect.fnUntraced(function* (request: typeof Options.DiagnoseLoops.Type) {
-  const { id = "all", fix = false, merge = false, timeout: patience = Repair.defaultPatience } = request
-  if (merge && !fix) return yield* usage("--merge only lets --fix finish an UNMERGED loop. Add --fix.")
+  const {
+    id = "all",
+    fix = false,
+    merge = false,
+    timeout: patience = Repair.defaultPatience,
+  } = request
+  if (merge && !fix)
+    return yield* usage("--merge only lets --fix finish an UNMERGED loop. Add --fix.")
   const snapshots = yield* Look.all(id === "all" ? yield* Look.everyId : [id])
   return yield* outcome(yield* Fix.where(snapshots, () => fix, { merge, patience }))
 })

@@ -18,13 +18,17 @@ export const where = Effect.fnUntraced(function* (
     const report = Report.of(snapshot, diagnose(snapshot, settings), settings)
     return { snapshot, report, action: due(snapshot) ? report.fix_action : null }
   })
-  const waiting = loops.filter(({ action }) => action === "restart-worker").map(({ report }) => report.loop_id)
+  const waiting = loops
+    .filter(({ action }) => action === "restart-worker")
+    .map(({ report }) => report.loop_id)
   const reviveOnce = yield* Effect.cached(Revive.run(waiting, options.patience))
   return yield* Effect.forEach(
     loops,
     Effect.fnUntraced(function* ({ snapshot, report, action }) {
       if (action === null) return report
-      const fix = yield* action === "restart-worker" ? reviveOnce : Resend.run(snapshot, report.diagnosis, options)
+      const fix = yield* action === "restart-worker"
+        ? reviveOnce
+        : Resend.run(snapshot, report.diagnosis, options)
       const fixed: Report.LoopReport = { ...report, fix, fix_applied: fix.outcome === "fixed" }
       return fixed
     }),

@@ -31,19 +31,31 @@ const make = Effect.map(HttpClient.HttpClient, (plain) => {
     /** One request and its whole answer, whatever the status. */
     send: (request: HttpClientRequest): Effect.Effect<Answer, NoAnswer> =>
       client.execute(request).pipe(
-        Effect.mapError(({ cause }) => ({ code: codeOf(cause), why: codeOf(cause) ?? Files.describe(cause) })),
+        Effect.mapError(({ cause }) => ({
+          code: codeOf(cause),
+          why: codeOf(cause) ?? Files.describe(cause),
+        })),
         Effect.flatMap(({ status, stream }) =>
           Effect.mapBoth(Input.fromStream("its answer", stream), {
             onFailure: ({ message }) => ({ code: undefined, why: message }),
             onSuccess: (text) => ({ status, text }),
           }),
         ),
-        Effect.timeoutFail({ duration: "5 seconds", onTimeout: () => ({ code: "timeout", why: "no answer in 5s" }) }),
+        Effect.timeoutFail({
+          duration: "5 seconds",
+          onTimeout: () => ({ code: "timeout", why: "no answer in 5s" }),
+        }),
       ),
   }
 })
 
 // Not `fetch`, which refuses some ports, and whose shared sockets outlive a restart of the worker.
-const client = Layer.provide(NodeHttpClient.layerWithoutAgent, NodeHttpClient.makeAgentLayer({ keepAlive: true }))
+const client = Layer.provide(
+  NodeHttpClient.layerWithoutAgent,
+  NodeHttpClient.makeAgentLayer({ keepAlive: true }),
+)
 
-export class Http extends Effect.Service<Http>()("lanekeeper/loop/Http", { effect: make, dependencies: [client] }) {}
+export class Http extends Effect.Service<Http>()("lanekeeper/loop/Http", {
+  effect: make,
+  dependencies: [client],
+}) {}

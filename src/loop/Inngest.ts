@@ -12,7 +12,8 @@ import * as Replies from "./Replies.js"
 import { Settings } from "./Settings.js"
 import type { Event, Run } from "./Snapshot.js"
 
-export const unreachable = (why: string) => new ResourceFailed({ reason: "inngest_unreachable", guidance: `${why}.` })
+export const unreachable = (why: string) =>
+  new ResourceFailed({ reason: "inngest_unreachable", guidance: `${why}.` })
 
 /** Newest first. It is not `whole` when there were more than `maxPages`. */
 export interface Listing<A> {
@@ -47,7 +48,8 @@ const make = Effect.gen(function* () {
   const http = yield* Http
   const inngest = `Inngest at ${inngestUrl.host}`
   const base = inngestUrl.origin + inngestUrl.pathname.replace(/\/$/, "")
-  const path = (...parts: ReadonlyArray<string>) => [base, ...parts.map(encodeURIComponent)].join("/")
+  const path = (...parts: ReadonlyArray<string>) =>
+    [base, ...parts.map(encodeURIComponent)].join("/")
   const headers = signingKey === undefined ? {} : { authorization: `Bearer ${signingKey}` }
 
   const send = (request: Request.HttpClientRequest) =>
@@ -59,8 +61,9 @@ const make = Effect.gen(function* () {
   const expect =
     <A, I>(schema: Schema.Schema<A, I>, what: string, key = "INNGEST_SIGNING_KEY") =>
     (answer: Answer): Effect.Effect<A, string> =>
-      Effect.mapError(answer.status === 200 ? Decode.json(schema)(answer.text) : Option.none(), () =>
-        refusal(what, answer, key),
+      Effect.mapError(
+        answer.status === 200 ? Decode.json(schema)(answer.text) : Option.none(),
+        () => refusal(what, answer, key),
       )
   const get = (url: string, urlParams: Request.Options["urlParams"] = {}) =>
     send(Request.get(url, { headers, urlParams }))
@@ -78,7 +81,8 @@ const make = Effect.gen(function* () {
   // An event never changes, and each fix looks again at the triggers of every live run.
   const fetched = new Map<string, Event>()
   // A development server takes any key.
-  const post = (body: object) => send(Request.bodyUnsafeJson(Request.post(path("e", eventKey ?? "none")), body))
+  const post = (body: object) =>
+    send(Request.bodyUnsafeJson(Request.post(path("e", eventKey ?? "none")), body))
 
   return {
     activeRuns: runsAt(path("v2", "runs"), { status: ["QUEUED", "RUNNING"], limit: "100" }),
@@ -88,11 +92,19 @@ const make = Effect.gen(function* () {
 
     /** Through v2, since v1 caches even an empty answer for 15 seconds. */
     runsOf: (eventId: string) =>
-      Effect.map(runsAt(path("v2", "events", eventId, "runs"), { includeOutput: "true" }), ({ items }) => items),
+      Effect.map(
+        runsAt(path("v2", "events", eventId, "runs"), { includeOutput: "true" }),
+        ({ items }) => items,
+      ),
 
     events: (name: string, since: number) =>
       pages<Event>((cursor) =>
-        get(path("v1", "events"), { name, received_after: iso(since), limit: eventsPerPage, cursor }).pipe(
+        get(path("v1", "events"), {
+          name,
+          received_after: iso(since),
+          limit: eventsPerPage,
+          cursor,
+        }).pipe(
           Effect.flatMap(expect(Replies.EventPage, "its events")),
           Effect.map(({ data = [] }) => ({
             items: data.map(Replies.eventOf),
@@ -120,7 +132,12 @@ const make = Effect.gen(function* () {
     /** Says false if the run had ended by itself. Through v2, since v1 answers 404 for a live run. */
     cancel: (runId: string) =>
       Effect.flatMap(
-        send(Request.bodyUnsafeJson(Request.post(path("v2", "runs", runId, "cancel"), { headers }), {})),
+        send(
+          Request.bodyUnsafeJson(
+            Request.post(path("v2", "runs", runId, "cancel"), { headers }),
+            {},
+          ),
+        ),
         (answer) =>
           answer.status === 409
             ? Effect.succeed(answer.text.includes("run_already_cancelled"))
@@ -136,10 +153,14 @@ const make = Effect.gen(function* () {
 
     /** Tries the event key and sends nothing: an event with no name is refused only after its key is accepted. */
     checkEventKey: Effect.flatMap(post({ data: {} }), (answer) =>
-      answer.status === 401 ? Effect.fail(refusal("events", answer, "INNGEST_EVENT_KEY")) : Effect.void,
+      answer.status === 401
+        ? Effect.fail(refusal("events", answer, "INNGEST_EVENT_KEY"))
+        : Effect.void,
     ),
   }
 })
 
 /** Each call fails with a sentence that names the cause. */
-export class Inngest extends Effect.Service<Inngest>()("lanekeeper/loop/Inngest", { effect: make }) {}
+export class Inngest extends Effect.Service<Inngest>()("lanekeeper/loop/Inngest", {
+  effect: make,
+}) {}

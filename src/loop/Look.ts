@@ -15,7 +15,9 @@ const historyMillis = 7 * 86_400_000
 
 /** Every loop with a PRD, a worktree or a cancel flag. The ids that the worker makes sort by age. */
 export const everyId = Effect.gen(function* () {
-  const found = yield* Effect.all([(yield* Store).ids, (yield* Worktrees).ids], { concurrency: "unbounded" })
+  const found = yield* Effect.all([(yield* Store).ids, (yield* Worktrees).ids], {
+    concurrency: "unbounded",
+  })
   return [...new Set(found.flat())].sort()
 })
 
@@ -46,4 +48,5 @@ export const all = Effect.fnUntraced(function* (ids: ReadonlyArray<string>, sinc
   )
 })
 
-export const one = (id: string, since?: number) => Effect.map(all([id], since), (found) => Arr.unsafeGet(found, 0))
+export const one = (id: string, since?: number) =>
+  Effect.map(all([id], since), (found) => Arr.unsafeGet(found, 0))

@@ -30,13 +30,17 @@ const nuke = (first: Snapshot, mayGo: (loop: Snapshot) => boolean) =>
     first,
     Effect.fnUntraced(function* (loop) {
       if (!mayGo(loop)) return yield* usage(`${loop.id} is no longer dead.`)
-      return { loop_id: loop.id, backup_branch: yield* Teardown.remove("loop.nuke", loop, projectOf(first)) }
+      return {
+        loop_id: loop.id,
+        backup_branch: yield* Teardown.remove("loop.nuke", loop, projectOf(first)),
+      }
     }),
   )
 
 const one = Effect.fnUntraced(function* (request: typeof Options.NukeLoops.Type) {
   const loop = yield* Teardown.stopped(yield* Look.one(request.id), yield* Settings)
-  if (!exists(loop)) return yield* usage(`There is no loop ${loop.id}, in Redis or under the worktree root.`)
+  if (!exists(loop))
+    return yield* usage(`There is no loop ${loop.id}, in Redis or under the worktree root.`)
   yield* Teardown.consent(request, `delete the worktree, branch and Redis keys of ${loop.id}`)
   return { nuked: [yield* nuke(loop, () => true)], kept: [] }
 })
@@ -48,8 +52,9 @@ const dead = Effect.fnUntraced(function* (request: typeof Options.NukeLoops.Type
     loop_id: loop.id,
     detail: error.guidance,
   })
-  const [live, loops] = yield* Effect.partition((yield* Look.all(yield* Look.everyId)).filter(isDead), (loop) =>
-    Either.mapLeft(Teardown.stopped(loop, settings), why(loop)),
+  const [live, loops] = yield* Effect.partition(
+    (yield* Look.all(yield* Look.everyId)).filter(isDead),
+    (loop) => Either.mapLeft(Teardown.stopped(loop, settings), why(loop)),
   )
   if (loops.length > 0) {
     yield* Teardown.consent(
@@ -58,7 +63,9 @@ const dead = Effect.fnUntraced(function* (request: typeof Options.NukeLoops.Type
     )
   }
   // One at a time: loops of one project would contend for git's locks.
-  const [failed, nuked] = yield* Effect.partition(loops, (loop) => Effect.mapError(nuke(loop, isDead), why(loop)))
+  const [failed, nuked] = yield* Effect.partition(loops, (loop) =>
+    Effect.mapError(nuke(loop, isDead), why(loop)),
+  )
   return { nuked, kept: [...live, ...failed] }
 })
 

@@ -4,7 +4,9 @@ import * as Chain from "./Chain.js"
 
 /** The event that failed is inside the failure's own, whose `data` has no loop id. */
 const decodeOriginal = Schema.decodeUnknownOption(
-  Schema.Struct({ data: Schema.Struct({ loopId: Schema.String, storyId: Schema.optional(Schema.Unknown) }) }),
+  Schema.Struct({
+    data: Schema.Struct({ loopId: Schema.String, storyId: Schema.optional(Schema.Unknown) }),
+  }),
 )
 
 /** As much of an Inngest failure handler's argument as we use. */
@@ -12,10 +14,17 @@ export interface FailureContext {
   readonly error: { readonly message: string }
   readonly event: {
     readonly ts?: number | undefined
-    readonly data: { readonly function_id: string; readonly run_id: string; readonly event: unknown }
+    readonly data: {
+      readonly function_id: string
+      readonly run_id: string
+      readonly event: unknown
+    }
   }
   readonly step: {
-    sendEvent(id: string, event: { id: string; name: string; data: Record<string, unknown> }): Promise<unknown>
+    sendEvent(
+      id: string,
+      event: { id: string; name: string; data: Record<string, unknown> },
+    ): Promise<unknown>
   }
 }
 

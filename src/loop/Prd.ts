@@ -41,12 +41,20 @@ export interface Prd {
 
 type StoredStory = (typeof Stored.Type.stories)[number]
 
-const byPriority = Order.mapInput(Order.number, (story: StoredStory) => story.priority ?? Number.MAX_VALUE)
+const byPriority = Order.mapInput(
+  Order.number,
+  (story: StoredStory) => story.priority ?? Number.MAX_VALUE,
+)
 
 const storyOf = ({ id, title = "", passes, skipped, status }: StoredStory): Story => ({
   id: String(id),
   title,
-  status: passes || status === "passed" ? "passed" : skipped || status === "skipped" ? "skipped" : "pending",
+  status:
+    passes || status === "passed"
+      ? "passed"
+      : skipped || status === "skipped"
+        ? "skipped"
+        : "pending",
 })
 
 const decode = Schema.decodeEither(Stored)
@@ -65,13 +73,17 @@ export const parse = (text: string): Either.Either<Prd, string> =>
       })
 
 /** The story that is being worked on, or that plan would take next. */
-export const next = (prd: Prd | undefined): Story | undefined => prd?.stories.find(({ status }) => status === "pending")
+export const next = (prd: Prd | undefined): Story | undefined =>
+  prd?.stories.find(({ status }) => status === "pending")
 
 const decodeWhole = Schema.decodeSync(Stored, { onExcessProperty: "preserve" })
 
 /** The stored text with every story pending again. */
 export const afresh = (prd: Prd): string => {
   const whole = decodeWhole(prd.text)
-  const stories = whole.stories.map(({ skipped: _skipped, status: _status, ...story }) => ({ ...story, passes: false }))
+  const stories = whole.stories.map(({ skipped: _skipped, status: _status, ...story }) => ({
+    ...story,
+    passes: false,
+  }))
   return JSON.stringify({ ...whole, stories })
 }

@@ -48,7 +48,11 @@ const make = Effect.map(StateFolder, (state) => {
       }
       const { loop_id, diagnosis } = deed.metadata
       const status = deed.success ? "ok" : "failed"
-      const attributes = { loop_id: loop_id ?? "all", status, ...(diagnosis && { reason: diagnosis }) }
+      const attributes = {
+        loop_id: loop_id ?? "all",
+        status,
+        ...(diagnosis && { reason: diagnosis }),
+      }
       yield* Effect.logInfo(`${loop_id ?? "loops"}: ${deed.message}`)
       yield* Effect.withSpan(append([receipt]), deed.action, { attributes })
       written.push(receipt)
@@ -56,4 +60,6 @@ const make = Effect.map(StateFolder, (state) => {
   }
 })
 
-export class Receipts extends Effect.Service<Receipts>()("lanekeeper/loop/Receipts", { effect: make }) {}
+export class Receipts extends Effect.Service<Receipts>()("lanekeeper/loop/Receipts", {
+  effect: make,
+}) {}

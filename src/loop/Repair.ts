@@ -18,7 +18,10 @@ export const locked = Effect.fnUntraced(function* <A, E, R, B, F>(
   work: (lock: Lock) => Effect.Effect<A, E, R>,
   busy: Effect.Effect<B, F>,
 ) {
-  const lock = yield* (yield* Store).lock(id, Duration.toMillis(Duration.sum(patience, "10 minutes")))
+  const lock = yield* (yield* Store).lock(
+    id,
+    Duration.toMillis(Duration.sum(patience, "10 minutes")),
+  )
   if (Option.isNone(lock)) return yield* busy
   yield* (yield* Receipts).ready
   return yield* work(lock.value)
@@ -27,7 +30,10 @@ export const locked = Effect.fnUntraced(function* <A, E, R, B, F>(
 const often = Schedule.union(Schedule.exponential("25 millis"), Schedule.spaced("1 second"))
 
 /** Asks until there is an answer, for `patience` at most. A failure is no answer. */
-export const awaited = <A, E, R>(ask: Effect.Effect<A | undefined, E, R>, patience: Duration.Duration) =>
+export const awaited = <A, E, R>(
+  ask: Effect.Effect<A | undefined, E, R>,
+  patience: Duration.Duration,
+) =>
   ask.pipe(
     Effect.flatMap(Effect.fromNullable),
     Effect.retry(often),
@@ -43,7 +49,8 @@ export interface Subject {
 
 const cutShort: Remedy.Fix = { outcome: "unconfirmed", detail: "It was cut short." }
 
-const statusOf = (fix: Remedy.Fix) => (!Remedy.acted(fix) ? "skipped" : fix.outcome === "fixed" ? "ok" : "failed")
+const statusOf = (fix: Remedy.Fix) =>
+  !Remedy.acted(fix) ? "skipped" : fix.outcome === "fixed" ? "ok" : "failed"
 
 /** Gives `act` a span, and writes its receipt even if it is interrupted or Redis is lost half way. */
 export const recorded = <E, R>(subject: Subject, act: Effect.Effect<Remedy.Fix, E, R>) => {
@@ -65,5 +72,9 @@ export const recorded = <E, R>(subject: Subject, act: Effect.Effect<Remedy.Fix, 
       }
       return yield* exit
     }),
-  ).pipe(Effect.withSpan("Repair.apply", { attributes: { loop_id: loop_id ?? "all", fix_action, reason: diagnosis } }))
+  ).pipe(
+    Effect.withSpan("Repair.apply", {
+      attributes: { loop_id: loop_id ?? "all", fix_action, reason: diagnosis },
+    }),
+  )
 }

@@ -14,7 +14,12 @@ const Event = Schema.Struct({
   data: maybe(Schema.Record({ key: Schema.String, value: Schema.Unknown })),
 })
 
-export const eventOf = ({ internal_id, name, received_at, data = {} }: typeof Event.Type): Snapshot.Event => ({
+export const eventOf = ({
+  internal_id,
+  name,
+  received_at,
+  data = {},
+}: typeof Event.Type): Snapshot.Event => ({
   id: internal_id,
   name,
   at: received_at.getTime(),
@@ -33,11 +38,15 @@ const Run = Schema.Struct({
 })
 
 const decodeOutput = Schema.decodeUnknownOption(
-  Schema.Struct({ status: maybe(Schema.String), error: maybe(Schema.Struct({ message: Schema.String })) }),
+  Schema.Struct({
+    status: maybe(Schema.String),
+    error: maybe(Schema.Struct({ message: Schema.String })),
+  }),
 )
 
 export const runOf = (run: typeof Run.Type): Snapshot.Run => {
-  const output = run.output === undefined ? undefined : Option.getOrUndefined(decodeOutput(run.output))
+  const output =
+    run.output === undefined ? undefined : Option.getOrUndefined(decodeOutput(run.output))
   const result = output?.error?.message ?? output?.status
   return {
     id: run.id,
@@ -57,11 +66,17 @@ export const RunPage = Schema.Struct({
 }).pipe(Schema.filter(({ page }) => !page.hasMore || page.cursor !== undefined))
 
 /** An error has `data: null` too, but no `metadata`. */
-export const EventPage = Schema.Struct({ data: maybe(Schema.Array(Event)), metadata: Schema.Object })
+export const EventPage = Schema.Struct({
+  data: maybe(Schema.Array(Event)),
+  metadata: Schema.Object,
+})
 
 export const OneEvent = Schema.Struct({ data: Event })
 
-export const Jobs = Schema.Struct({ data: maybe(Schema.Array(Schema.Unknown)), metadata: Schema.Object })
+export const Jobs = Schema.Struct({
+  data: maybe(Schema.Array(Schema.Unknown)),
+  metadata: Schema.Object,
+})
 
 export const Sent = Schema.Struct({ ids: Schema.Tuple(Schema.NonEmptyString) })
 

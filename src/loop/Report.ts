@@ -17,8 +17,15 @@ const observed = <A, B>(seen: Seen<A>, show: (value: A) => B): B | Unread =>
   Either.match(seen, { onLeft: (error) => ({ error }), onRight: show })
 
 export const tally = ({ title, stories }: Prd.Prd) => {
-  const count = (wanted: Prd.Story["status"]) => stories.filter(({ status }) => status === wanted).length
-  return { title, total: stories.length, passed: count("passed"), skipped: count("skipped"), pending: count("pending") }
+  const count = (wanted: Prd.Story["status"]) =>
+    stories.filter(({ status }) => status === wanted).length
+  return {
+    title,
+    total: stories.length,
+    passed: count("passed"),
+    skipped: count("skipped"),
+    pending: count("pending"),
+  }
 }
 
 const runOf = (run: Run) => ({
@@ -29,7 +36,9 @@ const runOf = (run: Run) => ({
 })
 
 const observations = (snapshot: Snapshot, limits: Limits) => ({
-  prd: observed(snapshot.prd, (prd) => (prd ? { ...tally(prd), project: prd.project ?? null } : null)),
+  prd: observed(snapshot.prd, (prd) =>
+    prd ? { ...tally(prd), project: prd.project ?? null } : null,
+  ),
   claims: snapshot.claims.map(({ story, token, renewedAt }) => ({
     story,
     token,
@@ -77,7 +86,11 @@ export interface LoopReport extends Readonly<ReturnType<typeof observations>> {
   readonly fix: Remedy.Fix | null
 }
 
-export const of = (snapshot: Snapshot, { code, detail, link }: Diagnosis, limits: Limits): LoopReport => {
+export const of = (
+  snapshot: Snapshot,
+  { code, detail, link }: Diagnosis,
+  limits: Limits,
+): LoopReport => {
   const quiet = silence(snapshot)
   const prd = Either.getOrUndefined(snapshot.prd)
   const claimed = prd?.stories.find(({ id }) => snapshot.claims.some(({ story }) => story === id))
@@ -96,4 +109,5 @@ export const of = (snapshot: Snapshot, { code, detail, link }: Diagnosis, limits
   }
 }
 
-export const needsRepair = ({ diagnosis, fix_applied }: LoopReport): boolean => !isWell(diagnosis) && !fix_applied
+export const needsRepair = ({ diagnosis, fix_applied }: LoopReport): boolean =>
+  !isWell(diagnosis) && !fix_applied

@@ -30,7 +30,8 @@ const changed = Remedy.waiting("The loop changed while it was being looked at, a
 const mayBeInAStep = Effect.fnUntraced(function* (snapshot: Snapshot) {
   const { stuckMillis } = yield* Settings
   const inngest = yield* Inngest
-  const since = snapshot.at - Math.max(...snapshot.claims.map(({ renewedAt = -Infinity }) => renewedAt))
+  const since =
+    snapshot.at - Math.max(...snapshot.claims.map(({ renewedAt = -Infinity }) => renewedAt))
   const busy = Effect.exists(runsThatAre("RUNNING", snapshot), ({ id }) =>
     Effect.orElseSucceed(inngest.hasJob(id), () => true),
   )
@@ -48,22 +49,35 @@ const cancelStuckRuns = Effect.fnUntraced(function* (snapshot: Snapshot) {
   const inngest = yield* Inngest
   const cancelled = yield* Effect.forEach(stuck, ({ id }) => inngest.cancel(id))
   if (cancelled.includes(false)) return yield* Effect.fail("The run has just ended by itself")
-  const agents = yield* (yield* (yield* Agents).read)(snapshot.id, Either.getOrUndefined(snapshot.folder))
-  if (agents.length > 0) return yield* Effect.fail("The run is cancelled, but an agent has appeared")
+  const agents = yield* (yield* (yield* Agents).read)(
+    snapshot.id,
+    Either.getOrUndefined(snapshot.folder),
+  )
+  if (agents.length > 0)
+    return yield* Effect.fail("The run is cancelled, but an agent has appeared")
 })
 
 /** Inngest takes an event that no function listens to, so only plan's claim, its word or its next event is proof. */
-const verdict = Effect.fnUntraced(function* ({ id, at }: Snapshot, eventId: string, internalId: string) {
+const verdict = Effect.fnUntraced(function* (
+  { id, at }: Snapshot,
+  eventId: string,
+  internalId: string,
+) {
   const inngest = yield* Inngest
-  const claim = (yield* (yield* Store).read([id]))[0]?.claims.find(({ token }) => token === `event:${eventId}`)
+  const claim = (yield* (yield* Store).read([id]))[0]?.claims.find(
+    ({ token }) => token === `event:${eventId}`,
+  )
   if (claim !== undefined) return { worked: true, how: `plan claimed story ${claim.story}` }
   const run = (yield* inngest.runsOf(internalId)).find((run) => Chain.isPlan(run.function))
   if (run?.endedAt === undefined) return undefined
   if (run.status !== "COMPLETED" || run.result !== undefined) {
-    const worked = run.status === "COMPLETED" && (run.result === "dispatched" || run.result === "complete")
+    const worked =
+      run.status === "COMPLETED" && (run.result === "dispatched" || run.result === "complete")
     return { worked, how: `plan's run ${run.status.toLowerCase()} (${run.result ?? "no result"})` }
   }
-  const onward = yield* Effect.forEach([Chain.dispatched, Chain.completed], (name) => inngest.events(name, at))
+  const onward = yield* Effect.forEach([Chain.dispatched, Chain.completed], (name) =>
+    inngest.events(name, at),
+  )
   const sent = onward.flatMap(({ items }) => items).find(({ data }) => data.loopId === id)
   return sent && { worked: true, how: `plan sent ${sent.name}` }
 })
@@ -77,7 +91,10 @@ const carryOut = Effect.fnUntraced(function* (
   const store = yield* Store
   const inngest = yield* Inngest
   const unclaimed = (Either.getOrUndefined(snapshot.prd)?.stories ?? [])
-    .filter(({ id, status }) => status === "pending" && !snapshot.claims.some((claim) => claim.story === id))
+    .filter(
+      ({ id, status }) =>
+        status === "pending" && !snapshot.claims.some((claim) => claim.story === id),
+    )
     .map(({ id }) => id)
   const record = { subject: story, count: attempt, at: snapshot.at, keptMillis: 30 * dayMillis }
   if (!(yield* store.begin(lock, record, snapshot.claims, unclaimed))) return changed
@@ -94,7 +111,11 @@ const carryOut = Effect.fnUntraced(function* (
     const detail = `${resent}, but plan did not take it up in ${Durations.format(patience)}.`
     return { outcome: "unconfirmed", detail, ...facts }
   }
-  return { outcome: result.worked ? "fixed" : "failed", detail: `${resent}: ${result.how}.`, ...facts }
+  return {
+    outcome: result.worked ? "fixed" : "failed",
+    detail: `${resent}: ${result.how}.`,
+    ...facts,
+  }
 })
 
 export const run = (first: Snapshot, diagnosis: Code, { merge, patience }: Options) =>
@@ -105,12 +126,20 @@ export const run = (first: Snapshot, diagnosis: Code, { merge, patience }: Optio
       const settings = yield* Settings
       const { events } = historyOf(first)
       // The second look needs only the news, unless the first saw no event to take the loop's limits from.
-      const snapshot = yield* Look.one(first.id, first.at - (events.length > 0 ? 60_000 : 365 * dayMillis))
+      const snapshot = yield* Look.one(
+        first.id,
+        first.at - (events.length > 0 ? 60_000 : 365 * dayMillis),
+      )
       const again = diagnose(snapshot, settings)
       if (again.code === "UNKNOWN") return Remedy.waiting(again.detail)
       if (again.code !== diagnosis || Remedy.moved(first, snapshot)) return changed
 
-      const plan = Remedy.resend(snapshot, events.length > 0 ? events : historyOf(snapshot).events, settings, merge)
+      const plan = Remedy.resend(
+        snapshot,
+        events.length > 0 ? events : historyOf(snapshot).events,
+        settings,
+        merge,
+      )
       if (Either.isLeft(plan)) return plan.left
       const subject = {
         ...{ loop_id: first.id, diagnosis, story: plan.right.story, event_id: plan.right.event.id },

@@ -37,25 +37,37 @@ type Request = typeof Options.RestartLoop.Type
 const beginning = Effect.fnUntraced(function* (loop: Teardown.Stopped, request: Request) {
   const fs = yield* FileSystem
   const { id, place } = loop
-  const project = request.project === undefined ? projectOf(loop) : expand(yield* Host, request.project)
+  const project =
+    request.project === undefined ? projectOf(loop) : expand(yield* Host, request.project)
   if (project === undefined) {
-    return yield* usage(`Neither the PRD nor the events of ${id} name its project's folder. Add --project.`)
+    return yield* usage(
+      `Neither the PRD nor the events of ${id} name its project's folder. Add --project.`,
+    )
   }
   const real = yield* Effect.orElseSucceed(fs.realPath(project), () => project)
-  if (Files.isInside(place.path, real) || (yield* (yield* Git).run(project, ["rev-parse", "--git-dir"])).code !== 0) {
-    return yield* usage(`${project} is not a folder of the project's own git checkout. Name one with --project.`)
+  if (
+    Files.isInside(place.path, real) ||
+    (yield* (yield* Git).run(project, ["rev-parse", "--git-dir"])).code !== 0
+  ) {
+    return yield* usage(
+      `${project} is not a folder of the project's own git checkout. Name one with --project.`,
+    )
   }
   if (!place.isWorktree && !place.names.every(isBookkeeping)) {
-    return yield* usage(`${place.path} is no git worktree, so no branch can keep its files. Move them away first.`)
+    return yield* usage(
+      `${place.path} is no git worktree, so no branch can keep its files. Move them away first.`,
+    )
   }
 
   const carried = Chain.carried(historyOf(loop).events)
-  const prdPath = request.prd ?? (typeof carried.prdPath === "string" ? carried.prdPath : "prd.json")
+  const prdPath =
+    request.prd ?? (typeof carried.prdPath === "string" ? carried.prdPath : "prd.json")
   const file = Path.resolve(project, prdPath)
   const onDisk = yield* Effect.isSuccess(fs.access(file))
   // A PRD that the loop wrote for itself may be nowhere but in Redis.
   const stored = onDisk || request.prd !== undefined ? undefined : Either.getOrUndefined(loop.prd)
-  if (!onDisk && stored === undefined) return yield* usage(`There is no PRD at ${file}. Name one with --prd.`)
+  if (!onDisk && stored === undefined)
+    return yield* usage(`There is no PRD at ${file}. Name one with --prd.`)
   return {
     data: { ...carried, loopId: id, project, prdPath: Path.relative(project, file) },
     prd: stored && Prd.afresh(stored),
@@ -68,21 +80,28 @@ export const run = Effect.fnUntraced(function* (request: Request) {
   const { data, prd } = yield* beginning(first, request)
   const { loopId: loop_id, project } = data
   yield* Effect.mapError(inngest.checkEventKey, unreachable)
-  yield* Teardown.consent(request, `move the work of ${loop_id} to a backup branch, and start it afresh in ${project}`)
+  yield* Teardown.consent(
+    request,
+    `move the work of ${loop_id} to a backup branch, and start it afresh in ${project}`,
+  )
 
   const event = { id: `lanekeeper-${loop_id}-${randomUUID()}`, name: Chain.started, data }
   const start = Effect.fnUntraced(function* (loop: Teardown.Stopped) {
     const backup_branch = yield* Teardown.remove("loop.restart", loop, project, prd)
     const sent = yield* Effect.mapError(inngest.send(event), (why) =>
       within({ data: { loop_id, project, backup_branch } })(
-        unreachable(`${why}. The old loop is gone, and its work is kept: run this again, with --project ${project}`),
+        unreachable(
+          `${why}. The old loop is gone, and its work is kept: run this again, with --project ${project}`,
+        ),
       ),
     )
     return { backup_branch, sent }
   })
   const { backup_branch, sent } = yield* Teardown.exclusively(first, start)
 
-  const planRun = Effect.map(inngest.runsOf(sent), (runs) => runs.find((run) => Chain.isPlan(run.function)))
+  const planRun = Effect.map(inngest.runsOf(sent), (runs) =>
+    runs.find((run) => Chain.isPlan(run.function)),
+  )
   const plan = yield* Repair.awaited(planRun, request.timeout ?? Repair.defaultPatience)
   const guidance = plan
     ? plan.status === "FAILED" && `Sent ${event.name}, but plan failed (${plan.result}).`
@@ -91,7 +110,9 @@ export const run = Effect.fnUntraced(function* (request: Request) {
     lane: null,
     data: { loop_id, project, backup_branch },
     evidence: { event_id: event.id, plan_run: plan?.id ?? null },
-    ...(guidance && { concern: { reason: "needs_repair", guidance, command: `lanekeeper loop diagnose ${loop_id}` } }),
+    ...(guidance && {
+      concern: { reason: "needs_repair", guidance, command: `lanekeeper loop diagnose ${loop_id}` },
+    }),
   }
   return restarted
 })

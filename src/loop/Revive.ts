@@ -26,12 +26,21 @@ const restart = Effect.fnUntraced(function* (
   const worker = yield* Worker
   // A daemon that it starts must stay: so no guardian, no pipes, and no folder that could be a worktree.
   const request = { file, args, cwd: "/", env: host.env }
-  const ran = yield* Effect.either(Subprocess.run({ ...request, timeout: "2 minutes", silent: true }))
+  const ran = yield* Effect.either(
+    Subprocess.run({ ...request, timeout: "2 minutes", silent: true }),
+  )
   if (Either.isLeft(ran)) return { outcome: "failed", detail: `restart_command ${ran.left.how}.` }
   const { code, signal } = ran.right
-  if (code !== 0) return { outcome: "failed", detail: `restart_command ended with ${signal ?? `exit code ${code}`}.` }
+  if (code !== 0)
+    return {
+      outcome: "failed",
+      detail: `restart_command ended with ${signal ?? `exit code ${code}`}.`,
+    }
 
-  const isWell = Effect.map(Effect.flatten(worker.state), (state) => !workerFault(state, settings) || undefined)
+  const isWell = Effect.map(
+    Effect.flatten(worker.state),
+    (state) => !workerFault(state, settings) || undefined,
+  )
   if (!(yield* Repair.awaited(isWell, patience))) {
     return {
       outcome: "unconfirmed",
@@ -43,11 +52,15 @@ const restart = Effect.fnUntraced(function* (
 })
 
 /** `ids` are the loops that are waiting for it. Every other loop has a say too. */
-export const run = Effect.fnUntraced(function* (ids: ReadonlyArray<string>, patience: Duration.Duration) {
+export const run = Effect.fnUntraced(function* (
+  ids: ReadonlyArray<string>,
+  patience: Duration.Duration,
+) {
   const settings = yield* Settings
   const store = yield* Store
   const { restartCommand, workerUrl } = settings
-  if (restartCommand === undefined) return Remedy.refused("Restart the worker, or set loop.restart_command.")
+  if (restartCommand === undefined)
+    return Remedy.refused("Restart the worker, or set loop.restart_command.")
   return yield* Repair.locked(
     lockId,
     patience,
@@ -57,13 +70,20 @@ export const run = Effect.fnUntraced(function* (ids: ReadonlyArray<string>, pati
       if (objection !== undefined) return Remedy.waiting(objection)
 
       const { at } = Arr.unsafeGet(loops, 0)
-      const attempt = Remedy.nextAttempt((yield* store.read([lockId]))[0]?.fixes.get(workerUrl.host), at, settings)
+      const attempt = Remedy.nextAttempt(
+        (yield* store.read([lockId]))[0]?.fixes.get(workerUrl.host),
+        at,
+        settings,
+      )
       if (Either.isLeft(attempt)) return attempt.left
       const record = { subject: workerUrl.host, count: attempt.right, at, keptMillis: 3_600_000 }
       if (!(yield* store.begin(lock, record))) return Remedy.waiting("The lock expired.")
       return yield* Repair.recorded(
         { loop_id: null, diagnosis: "WORKER_UNHEALTHY", loops: ids },
-        Effect.map(restart(restartCommand, patience), (fix) => ({ ...fix, attempt: attempt.right })),
+        Effect.map(restart(restartCommand, patience), (fix) => ({
+          ...fix,
+          attempt: attempt.right,
+        })),
       )
     }),
     Effect.succeed(Remedy.waiting("Another lanekeeper is restarting the worker.")),

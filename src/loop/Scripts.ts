@@ -3,7 +3,10 @@ import * as Schema from "effect/Schema"
 
 const Text = Schema.NullOr(Schema.String)
 
-const Yes = Schema.transform(Schema.Number, Schema.Boolean, { decode: (reply) => reply === 1, encode: Number })
+const Yes = Schema.transform(Schema.Number, Schema.Boolean, {
+  decode: (reply) => reply === 1,
+  encode: Number,
+})
 
 /** KEYS: PRD, progress, fixes, claims. ARGV: the PRD's last byte. A key of the wrong type spoils only itself. */
 export const read = [
@@ -16,7 +19,13 @@ export const read = [
    for i = 4, #KEYS do claims[i - 3] = { try('?', 'GET', KEYS[i]), redis.call('PTTL', KEYS[i]) } end
    return { try(false, 'GETRANGE', KEYS[1], 0, ARGV[1]), try(0, 'LLEN', KEYS[2]), try(false, 'LINDEX', KEYS[2], -1),
             redis.call('HGETALL', KEYS[3]), claims }`,
-  Schema.Tuple(Text, Schema.Number, Text, Schema.Array(Schema.String), Schema.Array(Schema.Tuple(Text, Schema.Number))),
+  Schema.Tuple(
+    Text,
+    Schema.Number,
+    Text,
+    Schema.Array(Schema.String),
+    Schema.Array(Schema.Tuple(Text, Schema.Number)),
+  ),
 ] as const
 
 /** KEYS: lock. ARGV: its token. */

@@ -10,7 +10,13 @@ import { Store } from "./Store.js"
 import { Worker } from "./Worker.js"
 import { Worktrees } from "./Worktrees.js"
 
-const layer = Layer.mergeAll(Store.Default, Inngest.Default, Worker.Default, Agents.Default, Receipts.Default).pipe(
+const layer = Layer.mergeAll(
+  Store.Default,
+  Inngest.Default,
+  Worker.Default,
+  Agents.Default,
+  Receipts.Default,
+).pipe(
   Layer.provideMerge(Worktrees.Default),
   Layer.provideMerge(Layer.mergeAll(Settings.Default, Http.Default, Git.layer)),
 )

@@ -21,16 +21,24 @@ const make = Effect.gen(function* () {
   const host = yield* Host
   const file = (yield* Config).loop ?? {}
   const variable = (name: string) => host.env[name]?.trim() || undefined
-  const setting = (key: "redis_url" | "inngest_url" | "worker_url", name: string, fallback: string): Setting => {
+  const setting = (
+    key: "redis_url" | "inngest_url" | "worker_url",
+    name: string,
+    fallback: string,
+  ): Setting => {
     const value = file[key] === undefined ? variable(name) : undefined
-    return value === undefined ? { value: file[key] ?? fallback, name: `loop.${key}` } : { value, name }
+    return value === undefined
+      ? { value: file[key] ?? fallback, name: `loop.${key}` }
+      : { value, name }
   }
   const key = (name: string): Effect.Effect<string | undefined, InvalidInput> =>
     /^[!-~]*$/.test(variable(name) ?? "")
       ? Effect.succeed(variable(name))
       : invalid(`${name} holds a space, or a character that no key has.`)
 
-  const workerUrl = yield* httpUrl(setting("worker_url", "INNGEST_WORKER_URL", "http://localhost:3111"))
+  const workerUrl = yield* httpUrl(
+    setting("worker_url", "INNGEST_WORKER_URL", "http://localhost:3111"),
+  )
   if (workerUrl.pathname === "/") workerUrl.pathname = "/api/inngest"
 
   return {
@@ -49,6 +57,8 @@ const make = Effect.gen(function* () {
 })
 
 /** The `loop` settings: the file's, else the environment's, else the defaults. */
-export class Settings extends Effect.Service<Settings>()("lanekeeper/loop/Settings", { effect: make }) {}
+export class Settings extends Effect.Service<Settings>()("lanekeeper/loop/Settings", {
+  effect: make,
+}) {}
 
 export type Limits = Pick<Settings, "minFunctions" | "graceMillis" | "stuckMillis">

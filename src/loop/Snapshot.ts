@@ -21,7 +21,11 @@ export interface Attempts {
 export interface Stored {
   readonly prd: Seen<Prd | undefined>
   readonly claims: ReadonlyArray<Claim>
-  readonly progress: { readonly entries: number; readonly last: string | undefined; readonly at: number | undefined }
+  readonly progress: {
+    readonly entries: number
+    readonly last: string | undefined
+    readonly at: number | undefined
+  }
   /** Our own fixes, by story. */
   readonly fixes: ReadonlyMap<string, Attempts>
 }
@@ -90,7 +94,8 @@ export interface Snapshot extends Stored {
   readonly worker: Seen<WorkerState>
 }
 
-export const historyOf = ({ history }: Snapshot): History => Either.getOrElse(history, () => ({ events: [], runs: [] }))
+export const historyOf = ({ history }: Snapshot): History =>
+  Either.getOrElse(history, () => ({ events: [], runs: [] }))
 
 export const runsThatAre = (status: string, snapshot: Snapshot): ReadonlyArray<Run> =>
   historyOf(snapshot).runs.filter((run) => run.status === status)
@@ -104,5 +109,7 @@ export const silence = (snapshot: Snapshot): number => {
     ...snapshot.claims.map(({ renewedAt }) => renewedAt),
     ...runs.map(({ endedAt }) => endedAt),
   ]
-  return snapshot.at - signs.reduce<number>((latest, at) => Math.max(latest, at ?? latest), -Infinity)
+  return (
+    snapshot.at - signs.reduce<number>((latest, at) => Math.max(latest, at ?? latest), -Infinity)
+  )
 }

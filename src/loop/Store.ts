@@ -50,18 +50,34 @@ const make = Effect.gen(function* () {
 
   const readOne = Effect.fnUntraced(function* (id: string, stories: ReadonlyArray<string>) {
     const [prd, entries, last, fixes, held] = yield* redis.script(...Scripts.read)(
-      [keys.prd(id), keys.progress(id), keys.fixes(id), ...stories.map((story) => keys.claim(id, story))],
+      [
+        keys.prd(id),
+        keys.progress(id),
+        keys.fixes(id),
+        ...stories.map((story) => keys.claim(id, story)),
+      ],
       [Prd.maxBytes],
     )
     const now = yield* Clock.currentTimeMillis
     const stored: Stored = {
       prd:
-        prd === null ? Either.left("The PRD in Redis is not a string") : prd ? Prd.parse(prd) : Either.right(undefined),
+        prd === null
+          ? Either.left("The PRD in Redis is not a string")
+          : prd
+            ? Prd.parse(prd)
+            : Either.right(undefined),
       progress: { entries, last: last?.slice(0, 2000), at: timeOf(last ?? "") },
       claims: Arr.zip(stories, held).flatMap(([story, [token, ttl]]) =>
         token === null
           ? []
-          : [{ story, token, ttl, renewedAt: ttl < 0 ? undefined : now - Math.max(0, claimMillis - ttl) }],
+          : [
+              {
+                story,
+                token,
+                ttl,
+                renewedAt: ttl < 0 ? undefined : now - Math.max(0, claimMillis - ttl),
+              },
+            ],
       ),
       // A count that cannot be read is taken as spent.
       fixes: new Map(
@@ -80,9 +96,13 @@ const make = Effect.gen(function* () {
     read: Effect.fnUntraced(function* (ids: ReadonlyArray<string>) {
       const only = ids.length === 1 ? `${ids[0]}:` : ""
       // A story's id may hold colons, and a loop's may not.
-      const claimed = (yield* scan(`agent-loop:claim:${only}`)).map((rest) => (only + rest).split(":"))
+      const claimed = (yield* scan(`agent-loop:claim:${only}`)).map((rest) =>
+        (only + rest).split(":"),
+      )
       const byLoop = Group.byKey(claimed.map(([id, ...story]) => [id, story.join(":")]))
-      return yield* Effect.forEach(ids, (id) => readOne(id, byLoop.get(id) ?? []), { concurrency: 64 })
+      return yield* Effect.forEach(ids, (id) => readOne(id, byLoop.get(id) ?? []), {
+        concurrency: 64,
+      })
     }),
 
     /** `None` while another holds it. It is released with the scope, or expires after its holder's death. */
@@ -90,7 +110,9 @@ const make = Effect.gen(function* () {
       Effect.acquireRelease(
         Effect.gen(function* () {
           const token = randomUUID()
-          const reply = yield* redis.use((client) => client.set(keys.lock(id), token, "PX", millis, "NX"))
+          const reply = yield* redis.use((client) =>
+            client.set(keys.lock(id), token, "PX", millis, "NX"),
+          )
           return Option.liftPredicate({ id, token }, () => reply !== null)
         }),
         Effect.transposeMapOption(({ token }) =>
@@ -112,7 +134,13 @@ const make = Effect.gen(function* () {
       const { subject, keptMillis, ...record } = attempt
       return redis.script(...Scripts.begin)(
         [keys.lock(id), keys.fixes(id), ...expected.map(({ story }) => keys.claim(id, story))],
-        [token, subject, JSON.stringify(record), keptMillis, ...expected.flatMap(({ token, ttl }) => [token, ttl])],
+        [
+          token,
+          subject,
+          JSON.stringify(record),
+          keptMillis,
+          ...expected.flatMap(({ token, ttl }) => [token, ttl]),
+        ],
       )
     },
 
@@ -120,7 +148,11 @@ const make = Effect.gen(function* () {
     undo: (id: string, subject: string, { claims, fixes }: Stored) =>
       redis.script(...Scripts.undo)(
         [keys.fixes(id), ...claims.map(({ story }) => keys.claim(id, story))],
-        [subject, JSON.stringify(fixes.get(subject)) ?? "", ...claims.flatMap(({ token, ttl }) => [token, ttl])],
+        [
+          subject,
+          JSON.stringify(fixes.get(subject)) ?? "",
+          ...claims.flatMap(({ token, ttl }) => [token, ttl]),
+        ],
       ),
 
     /** Deletes all that Redis holds of a loop, and leaves `prd` as its PRD if one is given. */
@@ -140,7 +172,8 @@ const make = Effect.gen(function* () {
     watched: redis.use((client) => client.hkeys(keys.states)),
 
     /** Remembers a state, or forgets it for "", and gives the one before. Of two watchdogs, one sees the change. */
-    swapState: (id: string, state: string) => redis.script(...Scripts.swap)([keys.states], [id, state]),
+    swapState: (id: string, state: string) =>
+      redis.script(...Scripts.swap)([keys.states], [id, state]),
   }
 })
 

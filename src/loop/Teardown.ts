@@ -23,14 +23,18 @@ export const isDead = (snapshot: Snapshot, limits: Limits): boolean =>
   ["COMPLETE", "CANCELLED"].includes(diagnose(snapshot, limits).code)
 
 /** Refuses a loop that is live, or may be. A cancel flag does not stop an agent that is already at work. */
-export const stopped = (snapshot: Snapshot, limits: Limits): Either.Either<Stopped, InvalidInput | ResourceFailed> => {
+export const stopped = (
+  snapshot: Snapshot,
+  limits: Limits,
+): Either.Either<Stopped, InvalidInput | ResourceFailed> => {
   const { id, history, folder, agents } = snapshot
   const life =
     liveAgent(snapshot) ??
     liveRun(snapshot, limits) ??
     (isDead(snapshot, limits) ? undefined : recentActivity(snapshot, limits))
   const doubt = (why: string) => `${id} cannot be shown to have stopped. ${why}`
-  if (life !== undefined) return Either.left(usage(`${id} is live: ${life} Wait for it, or cancel it first.`))
+  if (life !== undefined)
+    return Either.left(usage(`${id} is live: ${life} Wait for it, or cancel it first.`))
   if (Either.isLeft(history)) return Either.left(unreachable(doubt(history.left)))
   return Either.mapBoth(Either.all([folder, agents]), {
     onLeft: (why) => usage(`${doubt(why)}.`),
@@ -41,17 +45,26 @@ export const stopped = (snapshot: Snapshot, limits: Limits): Either.Either<Stopp
 export const consent = Effect.fnUntraced(function* ({ yes, confirm }: Consent, deed: string) {
   if (yes) return
   if (confirm === undefined) return yield* usage(`This would ${deed}. Add --yes to do it.`)
-  if (!(yield* confirm(`This will ${deed}. Go on?`))) return yield* usage("Not confirmed. Nothing was changed.")
+  if (!(yield* confirm(`This will ${deed}. Go on?`)))
+    return yield* usage("Not confirmed. Nothing was changed.")
 })
 
 /** Runs `work` under the loop's lock, on a fresh look: a prompt can have waited for hours. */
-export const exclusively = <A, E, R>(first: Snapshot, work: (loop: Stopped) => Effect.Effect<A, E, R>) =>
+export const exclusively = <A, E, R>(
+  first: Snapshot,
+  work: (loop: Stopped) => Effect.Effect<A, E, R>,
+) =>
   Repair.locked(
     first.id,
     Repair.defaultPatience,
     Effect.fnUntraced(function* () {
       const settings = yield* Settings
-      return yield* work(yield* stopped(yield* Look.one(first.id, first.at - settings.graceMillis - 60_000), settings))
+      return yield* work(
+        yield* stopped(
+          yield* Look.one(first.id, first.at - settings.graceMillis - 60_000),
+          settings,
+        ),
+      )
     }),
     usage(`Another lanekeeper is at work on ${first.id}. Try again when it has finished.`),
   )
@@ -75,7 +88,12 @@ export const remove = Effect.fnUntraced(function* (
     action,
     success: true,
     message: `Deleting its worktree, branch and keys. ${branch ? `Its work is kept on ${branch}.` : "It has no unmerged work."}`,
-    metadata: { loop_id: id, backup_branch: branch, project, prd: Either.getOrUndefined(loop.prd)?.text },
+    metadata: {
+      loop_id: id,
+      backup_branch: branch,
+      project,
+      prd: Either.getOrUndefined(loop.prd)?.text,
+    },
   })
   yield* Effect.mapError(
     (yield* FileSystem).remove(place.path, { recursive: true, force: true }),

@@ -26,7 +26,11 @@ const mayBePending = ({ prd }: Stored) => Either.isLeft(prd) || Prd.next(prd.rig
 
 /** A running loop has no state to remember, so the first sight of one is no news. */
 const stateOf = ({ diagnosis, fix, fix_applied }: LoopReport) =>
-  diagnosis === "RUNNING" || fix_applied ? "" : fix?.outcome === "refused" ? `${diagnosis} (needs a person)` : diagnosis
+  diagnosis === "RUNNING" || fix_applied
+    ? ""
+    : fix?.outcome === "refused"
+      ? `${diagnosis} (needs a person)`
+      : diagnosis
 
 const noteChange = Effect.fnUntraced(function* (report: LoopReport, isWatched: boolean) {
   const { loop_id, diagnosis, detail, fix } = report
@@ -52,14 +56,18 @@ export const pass = Effect.fnUntraced(function* (request: typeof Options.CheckLo
   const store = yield* Store
   const ids = yield* store.ids
   const pending = new Set(
-    Arr.zip(ids, yield* store.read(ids)).flatMap(([id, stored]) => (mayBePending(stored) ? [id] : [])),
+    Arr.zip(ids, yield* store.read(ids)).flatMap(([id, stored]) =>
+      mayBePending(stored) ? [id] : [],
+    ),
   )
   const reports = yield* Fix.where(
     yield* Look.all([...new Set([...pending, ...(yield* store.watched)])]),
     (snapshot) => pending.has(snapshot.id) && silence(snapshot) >= stallMillis,
     { merge: false, patience: request.timeout ?? Repair.defaultPatience },
   )
-  yield* Effect.forEach(reports, (report) => noteChange(report, pending.has(report.loop_id)), { concurrency: 8 })
+  yield* Effect.forEach(reports, (report) => noteChange(report, pending.has(report.loop_id)), {
+    concurrency: 8,
+  })
   return yield* Diagnose.outcome(reports)
 })
 
@@ -71,7 +79,9 @@ const repeatedly = Effect.fnUntraced(function* <R>(
   const outage = yield* Ref.make<string | undefined>(undefined)
   const note = Effect.fnUntraced(function* (error: ResourceFailed | undefined) {
     if ((yield* Ref.getAndSet(outage, error?.reason)) === error?.reason) return
-    const message = error ? `Cannot watch, and will keep trying. ${error.guidance}` : "Watching again."
+    const message = error
+      ? `Cannot watch, and will keep trying. ${error.guidance}`
+      : "Watching again."
     const deed = {
       action: "loop.watch",
       success: !error,
@@ -86,10 +96,16 @@ const repeatedly = Effect.fnUntraced(function* <R>(
       ),
     )
   })
-  const round = once.pipe(Effect.as(undefined), Effect.catchTag("ResourceFailed", Effect.succeed), Effect.flatMap(note))
+  const round = once.pipe(
+    Effect.as(undefined),
+    Effect.catchTag("ResourceFailed", Effect.succeed),
+    Effect.flatMap(note),
+  )
   return yield* Effect.zipRight(Effect.repeat(round, Schedule.spaced(interval)), Effect.never)
 })
 
 // Each pass has services of its own, so that nothing builds up or goes stale over months.
-export const forever = ({ interval = Duration.minutes(1), ...request }: typeof Options.WatchLoops.Type) =>
-  repeatedly(Services.provide(pass(request)), interval)
+export const forever = ({
+  interval = Duration.minutes(1),
+  ...request
+}: typeof Options.WatchLoops.Type) => repeatedly(Services.provide(pass(request)), interval)

@@ -30,7 +30,11 @@ export const repositoryOf = Effect.fnUntraced(function* (path: string) {
 const ask = (path: string, args: ReadonlyArray<string>, options: Options = {}) =>
   Effect.mapError(
     Effect.flatMap(Git, (git) =>
-      git.text(path, args, { ...options, env: { ...gitEnv, ...options.env }, timeout: "10 seconds" }),
+      git.text(path, args, {
+        ...options,
+        env: { ...gitEnv, ...options.env },
+        timeout: "10 seconds",
+      }),
     ),
     ({ guidance }) => guidance.replace(/\.+$/, ""),
   )
@@ -40,7 +44,10 @@ const status = ["status", "--porcelain=v2", "--branch", "--untracked-files=all"]
 const headIn = (text: string) => /^# branch\.oid (\w+)/.exec(text)?.[1]
 
 const countChanges = (text: string) =>
-  text.split("\n").filter((line) => /^[12u] /.test(line) || (line[0] === "?" && !isBookkeeping(line.slice(2)))).length
+  text
+    .split("\n")
+    .filter((line) => /^[12u] /.test(line) || (line[0] === "?" && !isBookkeeping(line.slice(2))))
+    .length
 
 /** The status of each. `for-each-repo` stops at a failure, and then each is asked alone, to tell whose it was. */
 const statuses = (paths: ReadonlyArray<string>) =>
@@ -53,15 +60,21 @@ const statuses = (paths: ReadonlyArray<string>) =>
   ]).pipe(
     Effect.map((text) => text.split(/^(?=# branch\.oid )/m).map(Either.right)),
     Effect.filterOrFail((texts) => texts.length === paths.length),
-    Effect.orElse(() => Effect.forEach(paths, (path) => Effect.either(ask(path, status)), { concurrency })),
+    Effect.orElse(() =>
+      Effect.forEach(paths, (path) => Effect.either(ask(path, status)), { concurrency }),
+    ),
   )
 
 /** Gives a function from one of `heads` to its newest commits that the project's own HEAD lacks. */
 const unmerged = Effect.fnUntraced(function* (repository: string, heads: ReadonlyArray<string>) {
-  const log = yield* ask(repository, ["log", "--ignore-missing", "--stdin", "--format=%H %P%x00%h %s"], {
-    stdin: [...heads, "^HEAD", ""].join("\n"),
-    env: { GIT_DIR: repository },
-  })
+  const log = yield* ask(
+    repository,
+    ["log", "--ignore-missing", "--stdin", "--format=%H %P%x00%h %s"],
+    {
+      stdin: [...heads, "^HEAD", ""].join("\n"),
+      env: { GIT_DIR: repository },
+    },
+  )
   const commits = new Map(
     log.split("\n").map((line) => {
       const [ids = "", title = ""] = line.split("\0")
@@ -81,7 +94,9 @@ export const inEach = Effect.fnUntraced(function* (paths: ReadonlyArray<string>)
   const texts = (yield* Effect.forEach(Arr.chunksOf(paths, 25), statuses, { concurrency })).flat()
   const repositories = yield* Effect.forEach(paths, repositoryOf, { concurrency })
   const heads = texts.map((text) => headIn(Either.getOrElse(text, () => "")))
-  const projects = Group.byKey(heads.flatMap((head, at) => (head ? [[repositories[at], head] as const] : [])))
+  const projects = Group.byKey(
+    heads.flatMap((head, at) => (head ? [[repositories[at], head] as const] : [])),
+  )
   const logs = new Map(
     yield* Effect.forEach(
       projects,
@@ -90,9 +105,13 @@ export const inEach = Effect.fnUntraced(function* (paths: ReadonlyArray<string>)
     ),
   )
   const workAt = (text: Seen<string>, at: number): Seen<Work> =>
-    Either.zipWith(text, logs.get(repositories[at] ?? "") ?? Either.right(() => []), (text, log) => ({
-      commits: log(heads[at]),
-      uncommitted: countChanges(text),
-    }))
+    Either.zipWith(
+      text,
+      logs.get(repositories[at] ?? "") ?? Either.right(() => []),
+      (text, log) => ({
+        commits: log(heads[at]),
+        uncommitted: countChanges(text),
+      }),
+    )
   return new Map<string | undefined, Seen<Work>>(Arr.zip(paths, texts.map(workAt)))
 })

@@ -32,16 +32,21 @@ const make = Effect.gen(function* () {
   }
   const answered = ({ status, text }: Answer): Seen<WorkerState> => {
     const count = decodeCount(text)
-    if (status >= 500) return Either.right({ state: "down", why: `${worker} is failing (HTTP ${status})` })
+    if (status >= 500)
+      return Either.right({ state: "down", why: `${worker} is failing (HTTP ${status})` })
     if (status === 200 && Option.isSome(count))
       return Either.right({ state: "up", functions: count.value.function_count })
-    const advice = status === 401 ? `${signingKey ? "check" : "set"} INNGEST_SIGNING_KEY` : "check loop.worker_url"
+    const advice =
+      status === 401
+        ? `${signingKey ? "check" : "set"} INNGEST_SIGNING_KEY`
+        : "check loop.worker_url"
     return Either.left(`${worker} does not say its function_count (HTTP ${status}): ${advice}`)
   }
 
   return {
     state: Effect.flatMap(Clock.currentTimeMillis, (now) => {
-      const headers = signingKey === undefined ? {} : { "x-inngest-signature": signature(signingKey, now) }
+      const headers =
+        signingKey === undefined ? {} : { "x-inngest-signature": signature(signingKey, now) }
       return Effect.match(http.send(Request.get(workerUrl, { headers })), {
         onFailure: unanswered,
         onSuccess: answered,

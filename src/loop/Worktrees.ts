@@ -15,7 +15,8 @@ const isLoopId = Schema.is(LoopId)
 const concurrency = 8
 const noWork = Either.right({ commits: [], uncommitted: 0 })
 
-const pathOf = (seen: Seen<Folder>) => (Either.isRight(seen) && seen.right.isWorktree ? seen.right.path : undefined)
+const pathOf = (seen: Seen<Folder>) =>
+  Either.isRight(seen) && seen.right.isWorktree ? seen.right.path : undefined
 
 const make = Effect.gen(function* () {
   const fs = yield* FileSystem
@@ -23,7 +24,8 @@ const make = Effect.gen(function* () {
   // The kernel reports working folders with their links resolved.
   const root = yield* Effect.orElseSucceed(fs.realPath(named), () => named)
 
-  const readIfPresent = (path: string) => Effect.map(Files.ifPresent(fs.readFileString(path)), Option.getOrUndefined)
+  const readIfPresent = (path: string) =>
+    Effect.map(Files.ifPresent(fs.readFileString(path)), Option.getOrUndefined)
 
   const folder = Effect.fnUntraced(
     function* (id: string) {
@@ -32,7 +34,9 @@ const make = Effect.gen(function* () {
       if (yield* Effect.isSuccess(fs.readLink(path))) return yield* Effect.fail(`${path} is a link`)
       const listed = yield* Files.ifPresent(Effect.zip(fs.readDirectory(path), fs.stat(path)))
       const [names = [], info] = Option.getOrUndefined(listed) ?? []
-      const pid = names.includes("pid") ? Number(yield* readIfPresent(Path.join(path, "pid"))) : undefined
+      const pid = names.includes("pid")
+        ? Number(yield* readIfPresent(Path.join(path, "pid")))
+        : undefined
       const found: Folder = {
         path,
         names,
@@ -57,22 +61,36 @@ const make = Effect.gen(function* () {
         Effect.filter(
           Option.getOrElse(names, () => []).filter(isLoopId),
           (id) =>
-            Effect.exists([".git", "cancelled"], (name) => Effect.isSuccess(fs.access(Path.join(root, id, name)))),
+            Effect.exists([".git", "cancelled"], (name) =>
+              Effect.isSuccess(fs.access(Path.join(root, id, name))),
+            ),
           { concurrency },
         ),
       ),
       Effect.timeout("10 seconds"),
-      Effect.catchAll((cause) => Effect.as(Effect.logWarning(`Cannot list ${root}: ${Files.describe(cause)}.`), [])),
+      Effect.catchAll((cause) =>
+        Effect.as(Effect.logWarning(`Cannot list ${root}: ${Files.describe(cause)}.`), []),
+      ),
     ),
 
     read: Effect.fnUntraced(function* (ids: ReadonlyArray<string>) {
-      const folders = yield* Effect.forEach(ids, (id) => Effect.map(folder(id), (seen) => ({ id, seen })), {
-        concurrency,
-      })
+      const folders = yield* Effect.forEach(
+        ids,
+        (id) => Effect.map(folder(id), (seen) => ({ id, seen })),
+        {
+          concurrency,
+        },
+      )
       const work = yield* Work.inEach(folders.flatMap(({ seen }) => pathOf(seen) ?? []))
-      return folders.map(({ id, seen }) => ({ id, folder: seen, work: work.get(pathOf(seen)) ?? noWork }))
+      return folders.map(({ id, seen }) => ({
+        id,
+        folder: seen,
+        work: work.get(pathOf(seen)) ?? noWork,
+      }))
     }),
   }
 })
 
-export class Worktrees extends Effect.Service<Worktrees>()("lanekeeper/loop/Worktrees", { effect: make }) {}
+export class Worktrees extends Effect.Service<Worktrees>()("lanekeeper/loop/Worktrees", {
+  effect: make,
+}) {}

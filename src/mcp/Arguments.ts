@@ -28,12 +28,21 @@ const meanings: Record.ReadonlyRecord<string, string> = {
 
 /** With no references: not every client follows them. */
 const jsonSchemaOf = <A, I>({ ast }: Schema.Schema<A, I>) =>
-  JSONSchema.fromAST(ast, { definitions: {}, target: "jsonSchema2020-12", topLevelReferenceStrategy: "skip" })
+  JSONSchema.fromAST(ast, {
+    definitions: {},
+    target: "jsonSchema2020-12",
+    topLevelReferenceStrategy: "skip",
+  })
 
-export const input = <A, I>(options: Schema.Schema<A, I>): Record.ReadonlyRecord<string, unknown> => {
+export const input = <A, I>(
+  options: Schema.Schema<A, I>,
+): Record.ReadonlyRecord<string, unknown> => {
   const json = jsonSchemaOf(options)
   const properties = "properties" in json ? json.properties : {}
-  return { ...json, properties: Record.map(properties, (it, name) => ({ ...it, description: meanings[name] })) }
+  return {
+    ...json,
+    properties: Record.map(properties, (it, name) => ({ ...it, description: meanings[name] })),
+  }
 }
 
 const text = Schema.NullOr(Schema.String)

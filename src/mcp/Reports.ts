@@ -9,7 +9,8 @@ export interface Report {
   readonly message: string
 }
 
-const describe = ({ stage, done, total }: Update) => (total > 0 ? `${stage}: ${done} of ${total}` : stage)
+const describe = ({ stage, done, total }: Update) =>
+  total > 0 ? `${stage}: ${done} of ${total}` : stage
 
 /** About a hundred a stage, however many pages there are. */
 const isNews = ({ done, total }: Update) => done === total || done % Math.ceil(total / 100) === 0
@@ -28,7 +29,11 @@ export const sending =
         Effect.provideService(Progress, {
           report: (update) => Effect.sync(() => isNews(update) && report(describe(update))),
         }),
-        Effect.provide(Logger.add(Logger.make(({ message }) => report([message].flat().join(" "))))),
-        Effect.raceFirst(Effect.forever(Effect.zipRight(Effect.sync(report), Effect.sleep("2 seconds")))),
+        Effect.provide(
+          Logger.add(Logger.make(({ message }) => report([message].flat().join(" ")))),
+        ),
+        Effect.raceFirst(
+          Effect.forever(Effect.zipRight(Effect.sync(report), Effect.sleep("2 seconds"))),
+        ),
       )
     })

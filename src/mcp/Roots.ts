@@ -14,7 +14,9 @@ const make = Effect.fnUntraced(function* (named: ReadonlyArray<string>) {
   const folders = yield* Effect.forEach(named.length > 0 ? named : [host.cwd], (root) =>
     fs.realPath(expand(host, root)).pipe(
       Effect.tap((folder) => fs.readDirectory(folder)),
-      Effect.mapError((cause) => usage(`--root ${root} is not a folder that can be read (${Files.describe(cause)}).`)),
+      Effect.mapError((cause) =>
+        usage(`--root ${root} is not a folder that can be read (${Files.describe(cause)}).`),
+      ),
     ),
   )
   const admit = Effect.fnUntraced(

@@ -46,11 +46,15 @@ const reply = (work: Work, { mcpReq: { _meta, notify, signal } }: ServerContext)
     progressToken === undefined
       ? identity
       : Reports.sending((report) =>
-          notify({ method: "notifications/progress", params: { progressToken, ...report } }).catch(constVoid),
+          notify({ method: "notifications/progress", params: { progressToken, ...report } }).catch(
+            constVoid,
+          ),
         ),
     Effect.match({ onSuccess: Result.fromOutcome, onFailure: Result.fromError }),
     Effect.catchAllDefect((defect) =>
-      Effect.succeed(Result.aborted("internal_error", `${Files.describe(defect)}. This is a bug in lanekeeper.`)),
+      Effect.succeed(
+        Result.aborted("internal_error", `${Files.describe(defect)}. This is a bug in lanekeeper.`),
+      ),
     ),
     Effect.map(toReply),
     Effect.raceFirst(cancellation(signal)),
@@ -65,10 +69,15 @@ export const serve = Effect.fnUntraced(function* (version: string) {
   const outputSchema = listed(Arguments.output)
 
   const makeServer = () => {
-    const server = new McpServer({ name: "lanekeeper", version }, { instructions: instructionsFor(folders) })
+    const server = new McpServer(
+      { name: "lanekeeper", version },
+      { instructions: instructionsFor(folders) },
+    )
     for (const [name, { input, call, ...about }] of Object.entries(tools)) {
-      server.registerTool(name, { ...about, inputSchema: listed(input), outputSchema }, (given, context) =>
-        run(reply(call(given), context)),
+      server.registerTool(
+        name,
+        { ...about, inputSchema: listed(input), outputSchema },
+        (given, context) => run(reply(call(given), context)),
       )
     }
     return server
@@ -79,7 +88,8 @@ export const serve = Effect.fnUntraced(function* (version: string) {
       return super.close().finally(() => closed.unsafeOpen())
     }
   })()
-  const onerror = (error: Error) => void run(Effect.logWarning(`MCP: ${error.message}`)).catch(constVoid)
+  const onerror = (error: Error) =>
+    void run(Effect.logWarning(`MCP: ${error.message}`)).catch(constVoid)
 
   yield* Effect.acquireRelease(
     Effect.sync(() => serveStdio(makeServer, { transport, onerror })),

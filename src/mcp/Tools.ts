@@ -26,10 +26,15 @@ const tool = <A, I>(
     Effect.flatMap(Effect.zip(Lanekeeper, decode(schema, input)), (given) => operation(...given)),
 })
 
-const admit = (argument: string, path: string) => Effect.flatMap(Roots, (roots) => roots.admit(argument, path))
+const admit = (argument: string, path: string) =>
+  Effect.flatMap(Roots, (roots) => roots.admit(argument, path))
 
 const inRoots = <O extends { readonly docs: string; readonly out: string }>(options: O) =>
-  Effect.zipWith(admit("docs", options.docs), admit("out", options.out), (docs, out) => ({ ...options, docs, out }))
+  Effect.zipWith(admit("docs", options.docs), admit("out", options.out), (docs, out) => ({
+    ...options,
+    docs,
+    out,
+  }))
 
 const harmless: ToolAnnotations = { destructiveHint: false }
 

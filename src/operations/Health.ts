@@ -7,7 +7,9 @@ import type { Provide } from "./Services.js"
 
 export interface Operations {
   /** Finds the lanes that need repair, in our ledger or in the given ones. A finding is a `concern`, not an error. */
-  readonly health: (options?: Options.Health) => Effect.Effect<Checked, Errors.InvalidInput | Errors.ResourceFailed>
+  readonly health: (
+    options?: Options.Health,
+  ) => Effect.Effect<Checked, Errors.InvalidInput | Errors.ResourceFailed>
 }
 
 const schemas = Effect.promise(() => import("../options/Health.js"))

@@ -20,7 +20,9 @@ export interface Operations {
   /** One answer, with no tools, from a throwaway home. */
   readonly run: (options: Options.Run) => Effect.Effect<Answered, Errors.LanekeeperError>
   /** Tries to break each lane's isolation and cleanup. A failed check is a `concern`, not an error. */
-  readonly probe: (options?: Options.Probe) => Effect.Effect<Probed, Exclude<Errors.LanekeeperError, Errors.RunFailed>>
+  readonly probe: (
+    options?: Options.Probe,
+  ) => Effect.Effect<Probed, Exclude<Errors.LanekeeperError, Errors.RunFailed>>
   /** Records the version and hash of a lane's binary, or clears them. */
   readonly pin: (
     options?: Options.Pin,
@@ -33,7 +35,9 @@ export interface Operations {
 export const make = (provide: Provide): Operations => ({
   preflight: Effect.fn("Lanekeeper.preflight")(function* (options = {}) {
     const request = yield* decode(Options.Preflight, options)
-    return yield* Fallback.inOrder(yield* Registry.choose(request.lane), (lane) => Preflight.check(lane, request))
+    return yield* Fallback.inOrder(yield* Registry.choose(request.lane), (lane) =>
+      Preflight.check(lane, request),
+    )
   }, provide),
 
   run: Effect.fn("Lanekeeper.run")(function* (options) {

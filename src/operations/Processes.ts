@@ -10,7 +10,10 @@ export interface Operations {
   /** Supervises any command, and leaves nothing of it behind. It fails unless the command exits 0. */
   readonly exec: (
     options: Options.Exec,
-  ) => Effect.Effect<Executed, Exclude<Errors.LanekeeperError, Errors.VersionDrift | Errors.IsolationViolated>>
+  ) => Effect.Effect<
+    Executed,
+    Exclude<Errors.LanekeeperError, Errors.VersionDrift | Errors.IsolationViolated>
+  >
   /** Ends the processes and removes the folders of runs whose owner is dead. */
   readonly sweep: (
     options?: Options.Sweep,

@@ -57,11 +57,15 @@ export const layer = ({ config, env, kinds = {} }: LayerOptions) =>
     add(Pins, Pins.make),
     add(KnownBinaries, KnownBinaries.make),
     add(AccountModels, AccountModels.make),
-    Effect.flatMap((local) => Effect.map(Effect.provide(shared, local), (moved) => Context.merge(local, moved))),
+    Effect.flatMap((local) =>
+      Effect.map(Effect.provide(shared, local), (moved) => Context.merge(local, moved)),
+    ),
     Layer.scopedContext,
   )
 
 /** What every operation may use. One that needs more provides it itself, so that no other pays for it. */
 export type Services = Layer.Layer.Success<ReturnType<typeof layer>>
 
-export type Provide = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, Exclude<R, Services>>
+export type Provide = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+) => Effect.Effect<A, E, Exclude<R, Services>>

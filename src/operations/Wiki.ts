@@ -13,14 +13,23 @@ export interface Operations {
     options: Options.WikiSync,
   ) => Effect.Effect<
     Synced,
-    Errors.AuthRequired | Errors.Pending | Errors.CleanupUnverified | Errors.ResourceFailed | Errors.InvalidInput
+    | Errors.AuthRequired
+    | Errors.Pending
+    | Errors.CleanupUnverified
+    | Errors.ResourceFailed
+    | Errors.InvalidInput
   >
   /** Brings the wiki's git checkout up to date, syncs, commits our own files and pushes. */
   readonly wikiPublish: (
     options: Options.WikiPublish,
-  ) => Effect.Effect<Published, Errors.Pending | Errors.CleanupUnverified | Errors.ResourceFailed | Errors.InvalidInput>
+  ) => Effect.Effect<
+    Published,
+    Errors.Pending | Errors.CleanupUnverified | Errors.ResourceFailed | Errors.InvalidInput
+  >
   /** One summary of one page, after a preflight of its own. */
-  readonly summarize: (options: Options.Summarize) => Effect.Effect<Summarized, Errors.LanekeeperError>
+  readonly summarize: (
+    options: Options.Summarize,
+  ) => Effect.Effect<Summarized, Errors.LanekeeperError>
 }
 
 const schemas = Effect.promise(() => import("../options/Wiki.js"))

@@ -6,7 +6,9 @@ import * as Decode from "../core/Decode.js"
 import * as Durations from "../core/Durations.js"
 import { usage } from "../core/Errors.js"
 
-export const Text = Schema.String.pipe(Schema.filter((text) => text.trim() !== "" || "must not be empty"))
+export const Text = Schema.String.pipe(
+  Schema.filter((text) => text.trim() !== "" || "must not be empty"),
+)
 
 export const flag = Schema.optional(Schema.Boolean)
 

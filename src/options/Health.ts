@@ -3,7 +3,9 @@ import { timeOf } from "../core/IsoTime.js"
 import { type Input, Text, timeout } from "./Fields.js"
 
 const Time = Schema.String.pipe(
-  Schema.filter((text) => timeOf(text) !== undefined || "must be an ISO time, such as 2026-10-01T09:00:00Z"),
+  Schema.filter(
+    (text) => timeOf(text) !== undefined || "must be an ISO time, such as 2026-10-01T09:00:00Z",
+  ),
 )
 
 export const Health = Schema.Struct({

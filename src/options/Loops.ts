@@ -12,7 +12,12 @@ export const LoopId = Schema.String.pipe(
 )
 
 /** `id` is one loop's, or `all`, which is the default. `timeout` is how long a fix waits to see that it worked. */
-export const DiagnoseLoops = Schema.Struct({ id: Schema.optional(LoopId), fix: flag, merge: flag, timeout })
+export const DiagnoseLoops = Schema.Struct({
+  id: Schema.optional(LoopId),
+  fix: flag,
+  merge: flag,
+  timeout,
+})
 export type DiagnoseLoops = Input<typeof DiagnoseLoops>
 
 export const LoopStatus = Schema.Struct({ id: Schema.optional(LoopId) })
@@ -24,7 +29,9 @@ type Confirm = (question: string) => Effect.Effect<boolean>
 export const Consent = Schema.Struct({
   yes: flag,
   confirm: Schema.optional(
-    Schema.declare((input): input is Confirm => typeof input === "function", { identifier: "a function" }),
+    Schema.declare((input): input is Confirm => typeof input === "function", {
+      identifier: "a function",
+    }),
   ),
 })
 export type Consent = Input<typeof Consent>

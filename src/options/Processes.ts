@@ -15,7 +15,9 @@ export const Exec = Schema.Struct({
   grace: duration,
   cwd: Schema.optional(Text),
   /** Added to the environment. `undefined` takes a variable away. */
-  env: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.UndefinedOr(Schema.String) })),
+  env: Schema.optional(
+    Schema.Record({ key: Schema.String, value: Schema.UndefinedOr(Schema.String) }),
+  ),
   /** The command's whole input. Without it, and without `stdout` and `stderr`, it has those of this process. */
   stdin: Schema.optional(Schema.String),
   stdout: outlet,

@@ -15,7 +15,11 @@ export const WikiSync = Schema.Struct({
 })
 export type WikiSync = Input<typeof WikiSync>
 
-export const WikiPublish = Schema.Struct({ ...WikiSync.fields, message: Schema.optional(Text), push: flag })
+export const WikiPublish = Schema.Struct({
+  ...WikiSync.fields,
+  message: Schema.optional(Text),
+  push: flag,
+})
 export type WikiPublish = Input<typeof WikiPublish>
 
 export const Summarize = Schema.Struct({ text: Schema.String, lane, timeout, preflight: flag })

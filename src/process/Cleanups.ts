@@ -3,9 +3,15 @@ import type { Cleanup, UnsavedCredential } from "../core/Errors.js"
 import type { Verdict } from "./Escalation.js"
 import type { Row } from "./Marker.js"
 
-const severity: ReadonlyArray<Cleanup["status"]> = ["verified", "best_effort", "unverified", "survivor"]
+const severity: ReadonlyArray<Cleanup["status"]> = [
+  "verified",
+  "best_effort",
+  "unverified",
+  "survivor",
+]
 
-export const isClean = (cleanup: Cleanup): boolean => cleanup.status === "verified" || cleanup.status === "best_effort"
+export const isClean = (cleanup: Cleanup): boolean =>
+  cleanup.status === "verified" || cleanup.status === "best_effort"
 
 export const unverified = (detail: string): Cleanup => ({ status: "unverified", detail })
 
@@ -16,7 +22,11 @@ export const combine = (self: Cleanup, that: Cleanup): Cleanup => {
   const { status } = severity.indexOf(that.status) > severity.indexOf(self.status) ? that : self
   const detail = [...new Set([self.detail, that.detail])].filter(Boolean).join("; ")
   const unsaved = [...(self.unsaved_credentials ?? []), ...(that.unsaved_credentials ?? [])]
-  return { status, ...(detail !== "" && { detail }), ...(unsaved.length > 0 && { unsaved_credentials: unsaved }) }
+  return {
+    status,
+    ...(detail !== "" && { detail }),
+    ...(unsaved.length > 0 && { unsaved_credentials: unsaved }),
+  }
 }
 
 /** The detail names each kept token too, because an interrupted run and a passing sweep print only that. */
@@ -40,10 +50,13 @@ export const fromVerdict = (
   doubtful: ReadonlyArray<Row>,
 ): Cleanup => {
   if (verdict._tag === "Survivors") {
-    const who = verdict.pids.length > 0 ? `pid ${verdict.pids.join(", ")}` : "a process that keeps forking"
+    const who =
+      verdict.pids.length > 0 ? `pid ${verdict.pids.join(", ")}` : "a process that keeps forking"
     return { status: "survivor", detail: `${who} outlived SIGKILL` }
   }
   return doubtful.length > 0
-    ? unverified(`pid ${doubtful.map((row) => row.pid).join(", ")} started during the run and cannot be inspected`)
+    ? unverified(
+        `pid ${doubtful.map((row) => row.pid).join(", ")} started during the run and cannot be inspected`,
+      )
     : { status: clear }
 }

@@ -46,9 +46,18 @@ export const make = Effect.fnUntraced(function* (run: Run) {
       // A guardian that never got ready was never told to start anything.
       if (Option.isNone(ready)) return { status: "verified" } as const
       const child = Option.toArray(yield* Effect.option(lifeline.await("Started")))
-      const start = { known: new Set(child.map(ProcStat.key)), sessions: new Set(child.map(({ pid }) => pid)) }
-      const swept = yield* Sweep.marked({ requestId, uid, since: ready.value.since, ...start }, grace)
-      return Cleanups.combine(Cleanups.unverified(`its guardian ${how}, so only marked processes were swept`), swept)
+      const start = {
+        known: new Set(child.map(ProcStat.key)),
+        sessions: new Set(child.map(({ pid }) => pid)),
+      }
+      const swept = yield* Sweep.marked(
+        { requestId, uid, since: ready.value.since, ...start },
+        grace,
+      )
+      return Cleanups.combine(
+        Cleanups.unverified(`its guardian ${how}, so only marked processes were swept`),
+        swept,
+      )
     },
     Effect.provideService(ProcessTable, table),
   )
@@ -61,7 +70,9 @@ export const make = Effect.fnUntraced(function* (run: Run) {
   const released: Effect.Effect<Cleanup> = patiently(lifeline.await("Released")).pipe(
     Effect.map((report) => report.cleanup),
     Effect.orElse(() =>
-      Effect.zipWith(lifeline.sever, links, (_, staged) => Folder.release(folder, staged, stateFolder)),
+      Effect.zipWith(lifeline.sever, links, (_, staged) =>
+        Folder.release(folder, staged, stateFolder),
+      ),
     ),
   )
 
@@ -74,7 +85,9 @@ export const make = Effect.fnUntraced(function* (run: Run) {
       Effect.zipRight(Effect.zipWith(cleared, released, Cleanups.combine)),
       Effect.ensuring(lifeline.sever),
       // An interrupted caller may have no other word of trouble.
-      Effect.tap(({ status, detail }) => detail && Effect.logWarning(`Cleanup ${status}: ${detail}.`)),
+      Effect.tap(
+        ({ status, detail }) => detail && Effect.logWarning(`Cleanup ${status}: ${detail}.`),
+      ),
       Effect.tap(({ status }) => Effect.annotateCurrentSpan({ status })),
       Effect.withSpan("Guardian.cleanup"),
       once,

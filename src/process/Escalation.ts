@@ -26,7 +26,8 @@ export interface Act {
   readonly next: Progress
 }
 
-export type Verdict = { readonly _tag: "Clear" } | { readonly _tag: "Survivors"; readonly pids: ReadonlyArray<number> }
+export type Verdict =
+  { readonly _tag: "Clear" } | { readonly _tag: "Survivors"; readonly pids: ReadonlyArray<number> }
 
 export const begin = (now: number, graceMillis: number): Progress => ({
   graceEnds: now + graceMillis,
@@ -36,7 +37,11 @@ export const begin = (now: number, graceMillis: number): Progress => ({
 })
 
 /** What to do about the run's `members`, dead ones included, as they were read at `now`. */
-export const step = (progress: Progress, now: number, members: ReadonlyArray<ProcStat>): Act | Verdict => {
+export const step = (
+  progress: Progress,
+  now: number,
+  members: ReadonlyArray<ProcStat>,
+): Act | Verdict => {
   const living = members.filter((member) => member.alive)
   // One reading can miss a process that forks and exits while we read; two equal ones cannot.
   const deadList = living.length === 0 ? members.map(key).sort().join() : undefined
@@ -48,7 +53,10 @@ export const step = (progress: Progress, now: number, members: ReadonlyArray<Pro
     return {
       _tag: "Act",
       // A stopped process handles SIGTERM only once it is continued.
-      signals: unsignalled.flatMap((member) => [[member, "SIGTERM"] as const, [member, "SIGCONT"] as const]),
+      signals: unsignalled.flatMap((member) => [
+        [member, "SIGTERM"] as const,
+        [member, "SIGCONT"] as const,
+      ]),
       pastGrace: false,
       waitMillis: living.length === 0 ? 1 : Math.min(5, progress.graceEnds - now),
       next,
@@ -56,7 +64,8 @@ export const step = (progress: Progress, now: number, members: ReadonlyArray<Pro
   }
 
   const { killing } = progress
-  const spent = killing === undefined ? 0 : killing.spent + Math.min(now - killing.at, longestGapMillis)
+  const spent =
+    killing === undefined ? 0 : killing.spent + Math.min(now - killing.at, longestGapMillis)
   if (spent >= killMillis) return { _tag: "Survivors", pids: living.map((member) => member.pid) }
   // New processes are chased at once; those that are slow to die are not worth a busy loop.
   const stuck = spent > 0 && living.length > 0 && unsignalled.length === 0

@@ -27,7 +27,11 @@ const unlock = (folder: string): void => {
 }
 
 /** Hands refreshed tokens back, then removes the folder without following links. */
-export const release = (folder: string, links: ReadonlyArray<Link>, stateFolder: string): Cleanup => {
+export const release = (
+  folder: string,
+  links: ReadonlyArray<Link>,
+  stateFolder: string,
+): Cleanup => {
   orUndefined(() => unlock(folder))
   const unsaved = SavedTokens.finish(links, folder, stateFolder)
   const holdsOnlyCopy = unsaved.some(({ kept_at }) => links.some(({ path }) => path === kept_at))
@@ -35,6 +39,8 @@ export const release = (folder: string, links: ReadonlyArray<Link>, stateFolder:
     ? "it holds a token"
     : failureOf(() => Fs.rmSync(folder, { recursive: true, force: true }))
   const removal: Cleanup =
-    unremoved === undefined ? { status: "verified" } : Cleanups.unverified(`${folder} is still there (${unremoved})`)
+    unremoved === undefined
+      ? { status: "verified" }
+      : Cleanups.unverified(`${folder} is still there (${unremoved})`)
   return Cleanups.combine(removal, Cleanups.fromUnsaved(unsaved))
 }

@@ -22,7 +22,11 @@ export interface Completed extends Subprocess.Completed {
   readonly secrets: ReadonlyArray<string>
 }
 
-type Call<A> = (folder: string, args: ReadonlyArray<string>, options?: Options) => Effect.Effect<A, ResourceFailed>
+type Call<A> = (
+  folder: string,
+  args: ReadonlyArray<string>,
+  options?: Options,
+) => Effect.Effect<A, ResourceFailed>
 
 // A git hook that calls us hands these down, and they would point git at the hook's repository.
 const location = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/
@@ -63,7 +67,11 @@ const make = Effect.map(Host, (host) => {
 
   const secrets = Secrets.ofEnvironment(host.env)
 
-  const run: Call<Completed> = (folder, args, { stdin, env, timeout = "1 minute", endsWithUs } = {}) =>
+  const run: Call<Completed> = (
+    folder,
+    args,
+    { stdin, env, timeout = "1 minute", endsWithUs } = {},
+  ) =>
     Effect.mapBoth(
       Subprocess.run({
         file: "git",
@@ -74,7 +82,10 @@ const make = Effect.map(Host, (host) => {
         timeout,
         endsWithUs,
       }),
-      { onFailure: ({ how }) => failed(folder, args, how), onSuccess: (done) => ({ ...done, secrets }) },
+      {
+        onFailure: ({ how }) => failed(folder, args, how),
+        onSuccess: (done) => ({ ...done, secrets }),
+      },
     )
   const text: Call<string> = (folder, args, options) =>
     Effect.flatMap(run(folder, args, options), (done) => stdoutOf(folder, args, done))

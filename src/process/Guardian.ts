@@ -5,7 +5,12 @@ import * as Either from "effect/Either"
 import type * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
-import { type Cleanup, CleanupUnverified, type LaneUnavailable, ResourceFailed } from "../core/Errors.js"
+import {
+  type Cleanup,
+  CleanupUnverified,
+  type LaneUnavailable,
+  ResourceFailed,
+} from "../core/Errors.js"
 import type { Entry, Exit, Launch } from "../core/Launch.js"
 import * as Sh from "../core/Sh.js"
 import * as Cleanups from "./Cleanups.js"
@@ -69,7 +74,11 @@ export class Witness extends Context.Reference<Witness>()("lanekeeper/Witness", 
 
 export class Guardian extends Context.Tag("lanekeeper/Guardian")<
   Guardian,
-  { readonly open: (options: Options) => Effect.Effect<Cell, ResourceFailed | LaneUnavailable, Scope.Scope> }
+  {
+    readonly open: (
+      options: Options,
+    ) => Effect.Effect<Cell, ResourceFailed | LaneUnavailable, Scope.Scope>
+  }
 >() {}
 
 export interface Contained<A, E> {
@@ -110,6 +119,9 @@ export const contain = <A, E, R>(options: Options, use: (cell: Cell) => Effect.E
     const outcome = yield* Effect.either(use(cell))
     const cleanup = yield* cell.close
     const error = errorOf(cleanup)
-    const contained: Contained<A, E> = { outcome: error === undefined ? outcome : Either.left(error), cleanup }
+    const contained: Contained<A, E> = {
+      outcome: error === undefined ? outcome : Either.left(error),
+      cleanup,
+    }
     return contained
   }).pipe(Effect.scoped)

@@ -18,7 +18,10 @@ export interface Service {
 
 /** By default nothing is suspended, because a library must leave its caller's signals alone. */
 export class JobControl extends Context.Reference<JobControl>()("lanekeeper/JobControl", {
-  defaultValue: (): Service => ({ register: () => Effect.void, suspendedMillis: Effect.succeed(0) }),
+  defaultValue: (): Service => ({
+    register: () => Effect.void,
+    suspendedMillis: Effect.succeed(0),
+  }),
 }) {}
 
 /** Handles SIGTSTP for the whole process, until the scope closes. */

@@ -26,23 +26,33 @@ const Note = Schema.suspend(() => {
   const links = Schema.Array(
     Schema.TaggedStruct("Link", { path: Schema.String, target: Schema.String, credentialFields }),
   )
-  return Schema.Struct({ v: Schema.Literal(1), guardian: identity, child: identity, links: Schema.optional(links) })
+  return Schema.Struct({
+    v: Schema.Literal(1),
+    guardian: identity,
+    child: identity,
+    links: Schema.optional(links),
+  })
 })
 
 const notesOf = Effect.fnUntraced(function* ({ folder }: RunFolders.Run) {
   const text = yield* Staging.read(yield* FileSystem, Folder.notesIn(folder))
-  const notes = Arr.filterMap(Option.getOrElse(text, () => "").split("\n"), (line) => Decode.json(Note)(line))
+  const notes = Arr.filterMap(Option.getOrElse(text, () => "").split("\n"), (line) =>
+    Decode.json(Note)(line),
+  )
   return notes.reduce<Folder.Note>((all, note) => Object.assign(all, note), {})
 })
 
 const searchFor = ({ requestId, owner }: RunFolders.Run, { guardian, child }: Folder.Note) =>
   Effect.map(Host, ({ uid }): Marker.Search => {
     // A guardian that is stopped or hung is swept too, and leads to all that it has adopted.
-    const known = new Set([guardian, child].flatMap((identity) => (identity ? [ProcStat.key(identity)] : [])))
+    const known = new Set(
+      [guardian, child].flatMap((identity) => (identity ? [ProcStat.key(identity)] : [])),
+    )
     return { requestId, uid, since: guardian?.start ?? owner.start, known, sessions: new Set() }
   })
 
-export const isAbandoned = ({ state }: RunFolders.Run): boolean => state === "dead" || state === "earlier_boot"
+export const isAbandoned = ({ state }: RunFolders.Run): boolean =>
+  state === "dead" || state === "earlier_boot"
 
 /** The pids that `clear` would end. */
 export const processesOf = Effect.fnUntraced(function* (run: RunFolders.Run) {
@@ -53,10 +63,15 @@ export const processesOf = Effect.fnUntraced(function* (run: RunFolders.Run) {
 })
 
 /** Ends an abandoned run's processes, hands back its credentials and removes its folder. */
-export const clear = Effect.fn("Leftovers.clear")(function* (run: RunFolders.Run, grace: Duration.Duration) {
+export const clear = Effect.fn("Leftovers.clear")(function* (
+  run: RunFolders.Run,
+  grace: Duration.Duration,
+) {
   const notes = yield* notesOf(run)
   const swept: Cleanup =
-    run.state === "dead" ? yield* Sweep.marked(yield* searchFor(run, notes), grace) : { status: "verified" }
+    run.state === "dead"
+      ? yield* Sweep.marked(yield* searchFor(run, notes), grace)
+      : { status: "verified" }
   // The folder is how the next sweep finds the run again.
   if (swept.status === "survivor" || swept === Cleanups.unreadableTable) return swept
   const links = (notes.links ?? []).filter(({ path }) => Files.isInside(run.folder, path))

@@ -66,10 +66,13 @@ const connect = ({ guardian, gone }: Spawn.Spawned, sharesStdin: boolean): Lifel
     reports.push(...Option.toArray(decodeReport(line)))
     lines.emit("line")
   })
-  const lost = lifeline.closed ? gone : new Promise((resolve) => lifeline.on("close", resolve)).then(() => gone)
+  const lost = lifeline.closed
+    ? gone
+    : new Promise((resolve) => lifeline.on("close", resolve)).then(() => gone)
 
   return {
-    send: (order) => Effect.sync(() => lifeline.writable && lifeline.write(`${JSON.stringify(order)}\n`)),
+    send: (order) =>
+      Effect.sync(() => lifeline.writable && lifeline.write(`${JSON.stringify(order)}\n`)),
     await: <Tag extends Report["_tag"]>(...tags: ReadonlyArray<Tag>) =>
       Effect.async<Extract<Report, { _tag: Tag }>, GuardianLost>((resume) => {
         const wanted = (report: Report): report is Extract<Report, { _tag: Tag }> =>

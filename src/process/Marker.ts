@@ -33,7 +33,8 @@ export interface Found {
 const withKin = (rows: ReadonlyArray<Row>, founders: ReadonlyArray<Row>): ReadonlySet<Row> => {
   const kin = new Set(founders)
   // The loop also visits what it adds.
-  for (const { pid } of kin) for (const row of rows) if (row.parent === pid || row.session === pid) kin.add(row)
+  for (const { pid } of kin)
+    for (const row of rows) if (row.parent === pid || row.session === pid) kin.add(row)
   return kin
 }
 
@@ -43,7 +44,9 @@ export const find = (search: Search, table: ReadonlyArray<Row>): Found => {
   const isMarked = (row: Row) => row.uid === search.uid && row.environ?.split("\0").includes(marker)
   const kin = withKin(
     young,
-    young.filter((row) => search.known.has(key(row)) || search.sessions.has(row.session) || isMarked(row)),
+    young.filter(
+      (row) => search.known.has(key(row)) || search.sessions.has(row.session) || isMarked(row),
+    ),
   )
   const ours = [...kin].filter((row) => row.uid === search.uid)
 
@@ -54,12 +57,16 @@ export const find = (search: Search, table: ReadonlyArray<Row>): Found => {
     young.filter((row) => older.has(row.session)),
   )
   const isDoubtful = (row: Row) =>
-    kin.has(row) ? row.uid !== search.uid : row.uid === search.uid && row.environ === undefined && !strangers.has(row)
+    kin.has(row)
+      ? row.uid !== search.uid
+      : row.uid === search.uid && row.environ === undefined && !strangers.has(row)
 
   const isOurSession = (row: Row) => row.pid === row.session || search.sessions.has(row.session)
   const sessions = new Set([...kin].filter(isOurSession).map((row) => row.session))
   const members = new Set(ours)
-  const shared = new Set(table.filter((row) => row.alive && !members.has(row)).map((row) => row.group))
+  const shared = new Set(
+    table.filter((row) => row.alive && !members.has(row)).map((row) => row.group),
+  )
   return {
     ours,
     doubtful: young.filter((row) => row.alive && isDoubtful(row)),

@@ -12,7 +12,14 @@ import * as Places from "../core/Places.js"
 import * as Redact from "../core/Redact.js"
 import * as Closing from "./Closing.js"
 import * as EventLoop from "./EventLoop.js"
-import { type Cell, type Command, type Event, type Options, type Running, Witness } from "./Guardian.js"
+import {
+  type Cell,
+  type Command,
+  type Event,
+  type Options,
+  type Running,
+  Witness,
+} from "./Guardian.js"
 import type { Means } from "./guardian/Protocol.js"
 import { JobControl } from "./JobControl.js"
 import * as Leftovers from "./Leftovers.js"
@@ -26,7 +33,8 @@ import * as Staging from "./Staging.js"
 const spawnFailed = (guidance: string, evidence = {}) =>
   new LaneUnavailable({ reason: "spawn_failed", guidance, evidence })
 
-const lostAtStart = ({ how }: Lifeline.GuardianLost) => spawnFailed(`lanekeeper's guardian process ${how}.`)
+const lostAtStart = ({ how }: Lifeline.GuardianLost) =>
+  spawnFailed(`lanekeeper's guardian process ${how}.`)
 
 const hints: Readonly<Record<string, string>> = {
   ENOENT: "It, or the interpreter on its first line, does not exist.",
@@ -38,11 +46,15 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
   const host = yield* Host
   const fs = yield* FileSystem
   if (host.platform === "win32") {
-    return yield* spawnFailed("lanekeeper cannot contain a process on native Windows. Run it inside WSL.")
+    return yield* spawnFailed(
+      "lanekeeper cannot contain a process on native Windows. Run it inside WSL.",
+    )
   }
   // Under Bun the guardian's descriptors carry nothing, so the child's output would be lost.
   if (process.versions.bun !== undefined) {
-    return yield* spawnFailed("lanekeeper cannot supervise a process under Bun. Run it with Node 20.19 or later.")
+    return yield* spawnFailed(
+      "lanekeeper cannot supervise a process under Bun. Run it with Node 20.19 or later.",
+    )
   }
   const tempUnavailable = RunFolders.unavailable(host)
   const folder = yield* RunFolders.pathFor(options.requestId)
@@ -58,18 +70,39 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
       const lifeline = yield* Effect.mapError(Lifeline.open(means, sharesStdin), lostAtStart)
       const stateFolder = Places.stateFolder(host)
       yield* lifeline.send({ _tag: "Open", folder, requestId: options.requestId, stateFolder })
-      const closing = yield* Closing.make({ ...options, lifeline, clock, folder, stateFolder, links: Ref.get(links) })
+      const closing = yield* Closing.make({
+        ...options,
+        lifeline,
+        clock,
+        folder,
+        stateFolder,
+        links: Ref.get(links),
+      })
       return { lifeline, closing }
     }),
-    ({ closing }, exit) => Effect.tap(closing.close, Exit.isInterrupted(exit) ? witness : () => Effect.void),
+    ({ closing }, exit) =>
+      Effect.tap(closing.close, Exit.isInterrupted(exit) ? witness : () => Effect.void),
   )
-  yield* jobControl.register({ suspend: lifeline.send({ _tag: "Suspend" }), resume: lifeline.send({ _tag: "Resume" }) })
+  yield* jobControl.register({
+    suspend: lifeline.send({ _tag: "Suspend" }),
+    resume: lifeline.send({ _tag: "Resume" }),
+  })
   // While the guardian starts, this costs nothing.
   yield* Leftovers.tidy
-  const ready = yield* Effect.mapError(closing.patiently(lifeline.await("Ready", "Refused")), lostAtStart)
+  const ready = yield* Effect.mapError(
+    closing.patiently(lifeline.await("Ready", "Refused")),
+    lostAtStart,
+  )
   if (ready._tag === "Refused") return yield* tempUnavailable(ready.cause)
 
-  const start = Effect.fnUntraced(function* ({ file, args, cwd, env, stdin, mergesOutput }: Command) {
+  const start = Effect.fnUntraced(function* ({
+    file,
+    args,
+    cwd,
+    env,
+    stdin,
+    mergesOutput,
+  }: Command) {
     yield* lifeline.send({
       _tag: "Start",
       ...{ file, args, cwd, sharesStdin, mergesOutput },
@@ -77,7 +110,10 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
       graceMillis: Duration.toMillis(options.grace),
       links: yield* Ref.get(links),
     })
-    const started = yield* Effect.mapError(closing.patiently(lifeline.await("Started", "Refused")), lostAtStart)
+    const started = yield* Effect.mapError(
+      closing.patiently(lifeline.await("Started", "Refused")),
+      lostAtStart,
+    )
     if (started._tag === "Refused") {
       const { by, cause } = started
       if (by === "folder") return yield* tempUnavailable(cause)
@@ -94,8 +130,13 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
       exit: lifeline
         .await("Exited")
         .pipe(
-          Effect.match({ onFailure: () => unknown, onSuccess: ({ code, signal }) => ({ code, signal }) }),
-          Effect.raceFirst(Effect.as(Effect.zipRight(closing.over, clock.sleep(Output.patience)), unknown)),
+          Effect.match({
+            onFailure: () => unknown,
+            onSuccess: ({ code, signal }) => ({ code, signal }),
+          }),
+          Effect.raceFirst(
+            Effect.as(Effect.zipRight(closing.over, clock.sleep(Output.patience)), unknown),
+          ),
         ),
       stop: closing.stop,
       clock,
@@ -117,10 +158,10 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
   const cell: Cell = {
     folder,
     stage: (entries) =>
-      Ref.update(links, (staged) => [...staged, ...entries.filter((entry) => entry._tag === "Link")]).pipe(
-        Effect.zipRight(Staging.write(fs, entries)),
-        Effect.mapError(tempUnavailable),
-      ),
+      Ref.update(links, (staged) => [
+        ...staged,
+        ...entries.filter((entry) => entry._tag === "Link"),
+      ]).pipe(Effect.zipRight(Staging.write(fs, entries)), Effect.mapError(tempUnavailable)),
     survey: Effect.mapError(Staging.survey(fs, folder), tempUnavailable),
     read: (path) => Staging.read(fs, path),
     launch,

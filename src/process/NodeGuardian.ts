@@ -15,5 +15,8 @@ export const make = (means: Means = "subreaper") =>
   Effect.map(Effect.context<Host | FileSystem | ProcessTable>(), (context): Guardian["Type"] => {
     // Only these: the scope must be the caller's, not that of whoever built the layer.
     const services = Context.pick(Host, FileSystem, ProcessTable)(context)
-    return { open: (options) => Effect.flatMap(cells, ({ open }) => Effect.provide(open(options, means), services)) }
+    return {
+      open: (options) =>
+        Effect.flatMap(cells, ({ open }) => Effect.provide(open(options, means), services)),
+    }
   })

@@ -19,7 +19,8 @@ const pollInterval = "20 millis"
 /** How long a source may stay open after the run's last process, as it does when one survives. */
 export const patience = Duration.seconds(2)
 
-export const from = (source: string) => Stream.map((bytes: Uint8Array): Event => ({ _tag: "Output", source, bytes }))
+export const from = (source: string) =>
+  Stream.map((bytes: Uint8Array): Event => ({ _tag: "Output", source, bytes }))
 
 const looks = 8
 
@@ -37,7 +38,11 @@ const outwait = Effect.fnUntraced(function* ({ readable, cut, received }: Pipe, 
 })
 
 /** What a pipe carries. `over` completes when the run's processes are gone. */
-export const ofPipe = (pipe: Pipe, over: Effect.Effect<unknown>, clock: RunClock): Stream.Stream<Uint8Array> =>
+export const ofPipe = (
+  pipe: Pipe,
+  over: Effect.Effect<unknown>,
+  clock: RunClock,
+): Stream.Stream<Uint8Array> =>
   Stream.unwrapScoped(
     Effect.as(
       Effect.forkScoped(Effect.zipRight(over, outwait(pipe, clock))),
@@ -53,7 +58,10 @@ export const ofPipe = (pipe: Pipe, over: Effect.Effect<unknown>, clock: RunClock
 
 // Synchronous, since it is asked fifty times a second. One byte past the limit shows the reader that it was passed.
 const sizeOf = (path: string) =>
-  Math.min(orUndefined(() => statSync(path, { throwIfNoEntry: false })?.size) ?? 0, maxOutputBytes + 1)
+  Math.min(
+    orUndefined(() => statSync(path, { throwIfNoEntry: false })?.size) ?? 0,
+    maxOutputBytes + 1,
+  )
 
 const readRange = Effect.fnUntraced(
   function* (fs: FileSystem, path: string, from: number, to: number) {
@@ -66,7 +74,11 @@ const readRange = Effect.fnUntraced(
 )
 
 /** What is appended to some files, which need not exist yet, up to one last look after `over`. */
-export const ofFiles = (fs: FileSystem, paths: Launch["follow"], over: Effect.Effect<unknown>): Stream.Stream<Event> =>
+export const ofFiles = (
+  fs: FileSystem,
+  paths: Launch["follow"],
+  over: Effect.Effect<unknown>,
+): Stream.Stream<Event> =>
   Stream.suspend(() => {
     const files = Object.entries(paths).map(([source, path]) => ({ source, path, seen: 0 }))
     if (files.length === 0) return Stream.empty

@@ -7,7 +7,8 @@ import type { Row } from "./Marker.js"
 
 const read = (path: string) => orUndefined(() => readFileSync(`/proc/${path}`, "latin1"))
 
-export const listsChildren = (): boolean => read(`${process.pid}/task/${process.pid}/children`) !== undefined
+export const listsChildren = (): boolean =>
+  read(`${process.pid}/task/${process.pid}/children`) !== undefined
 
 /** Everything below `pid`, at a cost that does not depend on how many other processes there are. */
 export const descendants = (pid: number): Array<ProcStat.ProcStat> => {

@@ -20,7 +20,10 @@ export class ProcessTable extends Context.Tag("lanekeeper/ProcessTable")<
   static readonly real: ProcessTable["Type"] = {
     read: (since) =>
       Effect.suspend(() =>
-        Effect.mapError(Effect.fromNullable(Tables.best().read(since)), () => "unreadable" as const),
+        Effect.mapError(
+          Effect.fromNullable(Tables.best().read(since)),
+          () => "unreadable" as const,
+        ),
       ),
     isAlive: ({ pid, start }) =>
       Effect.sync(() => {

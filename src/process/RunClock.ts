@@ -19,10 +19,17 @@ export interface Options {
 }
 
 /** Unlike the time of day, this does not jump when the system's clock is set. */
-export const monotonicMillis: Effect.Effect<number> = Effect.map(Clock.currentTimeNanos, (nanos) => Number(nanos) / 1e6)
+export const monotonicMillis: Effect.Effect<number> = Effect.map(
+  Clock.currentTimeNanos,
+  (nanos) => Number(nanos) / 1e6,
+)
 
 export const make = ({ suspendedMillis, catchUp }: Options): RunClock => {
-  const now = Effect.zipWith(monotonicMillis, suspendedMillis, (total, suspended) => total - suspended)
+  const now = Effect.zipWith(
+    monotonicMillis,
+    suspendedMillis,
+    (total, suspended) => total - suspended,
+  )
   const sleepUntil = Effect.fnUntraced(function* (at: number) {
     // A suspension during the sleep leaves more to wait for.
     for (let time = yield* now; time < at; time = yield* now) yield* Effect.sleep(at - time)
@@ -31,6 +38,7 @@ export const make = ({ suspendedMillis, catchUp }: Options): RunClock => {
   return {
     now,
     sleepUntil,
-    sleep: (duration) => Effect.flatMap(now, (time) => sleepUntil(time + Duration.toMillis(duration))),
+    sleep: (duration) =>
+      Effect.flatMap(now, (time) => sleepUntil(time + Duration.toMillis(duration))),
   }
 }

@@ -31,7 +31,9 @@ const root = Effect.flatMap(Effect.all([Host, FileSystem]), ([host, fs]) =>
 )
 
 export const pathFor = (requestId: string) =>
-  Effect.zipWith(root, Owner.self, (tmp, owner) => Path.join(tmp, `lanekeeper-${owner}-${requestId}`))
+  Effect.zipWith(root, Owner.self, (tmp, owner) =>
+    Path.join(tmp, `lanekeeper-${owner}-${requestId}`),
+  )
 
 const name = /^lanekeeper-((\d+)-(\d+)-[\da-f]{8}-\d+)-([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/
 
@@ -43,7 +45,10 @@ const examine = Effect.fnUntraced(function* (folder: string) {
   if (!info.isDirectory() || info.uid !== host.uid) return yield* Option.none()
   // To sweep the run that we are part of would end us halfway.
   const liveness = requestId === host.env[Marker.variable] ? "alive" : yield* Owner.liveness(owner)
-  const state = liveness === "unknown" && (yield* Owner.predatesBoot(owner, info.mtime)) ? "earlier_boot" : liveness
+  const state =
+    liveness === "unknown" && (yield* Owner.predatesBoot(owner, info.mtime))
+      ? "earlier_boot"
+      : liveness
   const run: Run = { folder, requestId, owner: { pid: Number(pid), start: Number(start) }, state }
   return run
 }, Effect.option)
@@ -51,7 +56,10 @@ const examine = Effect.fnUntraced(function* (folder: string) {
 /** This user's runs, other than those of this process. */
 export const ofOthers = Effect.gen(function* () {
   const tmp = yield* root
-  const names = yield* Effect.mapError((yield* FileSystem).readDirectory(tmp), unavailable(yield* Host))
+  const names = yield* Effect.mapError(
+    (yield* FileSystem).readDirectory(tmp),
+    unavailable(yield* Host),
+  )
   const own = `lanekeeper-${yield* Owner.self}-`
   const folders = names.filter((entry) => name.test(entry) && !entry.startsWith(own))
   return Arr.getSomes(yield* Effect.forEach(folders, (entry) => examine(Path.join(tmp, entry))))

@@ -60,12 +60,16 @@ const writeBack = (saved: TokenFile, link: Link): void => {
   if (users === undefined) throw new Error("it is not an ordinary file")
   if (users.text === saved.text || supersedes(users, saved, link)) return
   // A rename cannot replace a bind-mounted file or one in a read-only folder, and would split one with several names.
-  const renamed = users.info.nlink === 1 && failureOf(() => writeByRename(path, users.info, saved)) === undefined
+  const renamed =
+    users.info.nlink === 1 && failureOf(() => writeByRename(path, users.info, saved)) === undefined
   if (!renamed) writeInPlace(path, saved)
 }
 
 const isMountPoint = (path: string): boolean => {
-  const spelled = path.replace(/[ \t\n\\]/g, (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, "0")}`)
+  const spelled = path.replace(
+    /[ \t\n\\]/g,
+    (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, "0")}`,
+  )
   const mounts = orUndefined(() => Fs.readFileSync("/proc/self/mountinfo", "utf8")) ?? ""
   return mounts.split("\n").some((line) => line.split(" ")[4] === spelled)
 }
@@ -76,7 +80,8 @@ const isMountPoint = (path: string): boolean => {
  */
 const needsCopy = ({ target, credentialFields }: Link): boolean => {
   const path = orUndefined(() => Fs.realpathSync(target))
-  if (credentialFields === undefined || path === undefined || !Fs.statSync(path).isFile()) return false
+  if (credentialFields === undefined || path === undefined || !Fs.statSync(path).isFile())
+    return false
   return !Credential.canReplace(path) || isMountPoint(path)
 }
 
@@ -119,7 +124,8 @@ const pollMillis = 10
 /** Hands tokens back as they are saved, until the returned function is called. `finish` reports what fails here. */
 export const watch = (links: ReadonlyArray<Link>): (() => void) => {
   if (links.length === 0) return () => {}
-  for (const link of links) orUndefined(() => needsCopy(link) && restore(link, Fs.lstatSync(link.path)))
+  for (const link of links)
+    orUndefined(() => needsCopy(link) && restore(link, Fs.lstatSync(link.path)))
   const timer = setInterval(() => {
     for (const link of links) failureOf(() => handBack(link))
   }, pollMillis)
@@ -153,5 +159,7 @@ export const finish = (
 ): ReadonlyArray<UnsavedCredential> =>
   links.flatMap((link) => {
     const cause = failureOf(() => handBack(link))
-    return cause === undefined ? [] : [{ path: link.target, kept_at: keep(link, runFolder, stateFolder), cause }]
+    return cause === undefined
+      ? []
+      : [{ path: link.target, kept_at: keep(link, runFolder, stateFolder), cause }]
   })

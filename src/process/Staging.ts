@@ -7,7 +7,10 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { type Entry, maxOutputBytes } from "../core/Launch.js"
 
-export const write = (fs: FileSystem, entries: ReadonlyArray<Entry>): Effect.Effect<void, PlatformError> =>
+export const write = (
+  fs: FileSystem,
+  entries: ReadonlyArray<Entry>,
+): Effect.Effect<void, PlatformError> =>
   Effect.forEach(
     entries,
     Effect.fnUntraced(function* (entry) {
@@ -15,14 +18,19 @@ export const write = (fs: FileSystem, entries: ReadonlyArray<Entry>): Effect.Eff
       yield* fs.makeDirectory(folder, { recursive: true, mode: 0o700 })
       if (entry._tag === "Link") yield* fs.symlink(entry.target, entry.path)
       if (entry._tag === "File") {
-        yield* fs.writeFileString(entry.path, entry.content, { mode: entry.content.startsWith("#!") ? 0o700 : 0o600 })
+        yield* fs.writeFileString(entry.path, entry.content, {
+          mode: entry.content.startsWith("#!") ? 0o700 : 0o600,
+        })
       }
     }),
     { discard: true },
     // A write that outlived an interruption could bring back the folder after its removal.
   ).pipe(Effect.uninterruptible)
 
-export const survey = (fs: FileSystem, folder: string): Effect.Effect<ReadonlyArray<Entry>, Error> =>
+export const survey = (
+  fs: FileSystem,
+  folder: string,
+): Effect.Effect<ReadonlyArray<Entry>, Error> =>
   Effect.gen(function* () {
     // `FileSystem` follows links, and a credential must not be read through ours.
     const found = yield* Effect.tryPromise(() => readdir(folder, { withFileTypes: true }))
@@ -30,7 +38,8 @@ export const survey = (fs: FileSystem, folder: string): Effect.Effect<ReadonlyAr
     for (const item of found) {
       const path = Path.join(folder, item.name)
       if (item.isDirectory()) entries.push(...(yield* survey(fs, path)))
-      else if (item.isSymbolicLink()) entries.push({ _tag: "Link", path, target: yield* fs.readLink(path) })
+      else if (item.isSymbolicLink())
+        entries.push({ _tag: "Link", path, target: yield* fs.readLink(path) })
       else entries.push({ _tag: "File", path, content: yield* fs.readFileString(path) })
     }
     return entries

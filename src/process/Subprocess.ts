@@ -30,9 +30,12 @@ export interface Completed extends Exit {
 }
 
 /** `how` completes a sentence that starts with the program's name. It never holds the arguments. */
-export class SubprocessFailed extends Data.TaggedError("SubprocessFailed")<{ readonly how: string }> {}
+export class SubprocessFailed extends Data.TaggedError("SubprocessFailed")<{
+  readonly how: string
+}> {}
 
-const cannotStart = (cause: unknown) => new SubprocessFailed({ how: `could not start (${Files.describe(cause)})` })
+const cannotStart = (cause: unknown) =>
+  new SubprocessFailed({ how: `could not start (${Files.describe(cause)})` })
 
 const event = (child: ChildProcess, name: "exit" | "close") =>
   new Promise<Exit>((resolve) => child.once(name, (code, signal) => resolve({ code, signal })))
@@ -40,7 +43,11 @@ const event = (child: ChildProcess, name: "exit" | "close") =>
 const start = (request: Request) => {
   const { cwd, env, stdin, silent, endsWithUs } = request
   const { file, args } = endsWithUs ? Watchdog.around(request) : request
-  const stdio: StdioOptions = endsWithUs ? ["pipe", "pipe", "pipe", "pipe"] : silent ? "ignore" : "pipe"
+  const stdio: StdioOptions = endsWithUs
+    ? ["pipe", "pipe", "pipe", "pipe"]
+    : silent
+      ? "ignore"
+      : "pipe"
   // A session of its own has no terminal to prompt on.
   const child = spawn(file, args, { cwd, env, detached: true, stdio })
   const output = { stdout: "", stderr: "" }
@@ -48,7 +55,8 @@ const start = (request: Request) => {
     child.on("error", (error) => resolve(cannotStart(error)))
     for (const name of ["stdout", "stderr"] as const) {
       child[name]?.setEncoding("utf8").on("data", (text: string) => {
-        if (output[name].length > maxOutputBytes) resolve(new SubprocessFailed({ how: "printed too much" }))
+        if (output[name].length > maxOutputBytes)
+          resolve(new SubprocessFailed({ how: "printed too much" }))
         else output[name] += text
       })
     }

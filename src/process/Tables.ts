@@ -20,5 +20,6 @@ export const best = (): Table => (ProcStat.read(process.pid) === undefined ? ps 
 
 /** Signals a process, unless its pid has passed to another since it was read. */
 export const signal = (table: Table, target: ProcStat.Identity, name: Signal): void => {
-  if (table.stat(target.pid)?.start === target.start) orUndefined(() => process.kill(target.pid, name))
+  if (table.stat(target.pid)?.start === target.start)
+    orUndefined(() => process.kill(target.pid, name))
 }

@@ -69,7 +69,13 @@ const askLsof = Effect.fnUntraced(function* (root: string, { env }: Host["Type"]
   // It escapes these, in ways that differ by system and locale.
   if (/[^ -~]|\\/.test(root)) return yield* Effect.fail(`lsof cannot spell ${root}`)
   const { stdout } = yield* Effect.mapError(
-    Subprocess.run({ file: "lsof", args: ["-w", "-n", "-R", "-d", "cwd", "-F", "pRcn"], cwd: "/", env, timeout }),
+    Subprocess.run({
+      file: "lsof",
+      args: ["-w", "-n", "-R", "-d", "cwd", "-F", "pRcn"],
+      cwd: "/",
+      env,
+      timeout,
+    }),
     ({ how }) => `lsof ${how}`,
   )
   const rows = Array.from(stdout.matchAll(listed), ([, pid, parent, name = "", cwd = ""]) => ({
@@ -78,11 +84,14 @@ const askLsof = Effect.fnUntraced(function* (root: string, { env }: Host["Type"]
   }))
   // With no environment to tell it by, our own git is left out here: our child, and that one's.
   const gitsBelow = (pids: ReadonlyArray<number>) =>
-    rows.flatMap(({ parent, resident }) => (resident.name === "git" && pids.includes(parent) ? [resident.pid] : []))
+    rows.flatMap(({ parent, resident }) =>
+      resident.name === "git" && pids.includes(parent) ? [resident.pid] : [],
+    )
   const ours = gitsBelow([process.pid, ...gitsBelow([process.pid])])
   const all = rows.map(({ resident }) => resident).filter(({ pid }) => !ours.includes(pid))
   // It may exit 1 for any process that is closed to it, so the proof that it worked is that it lists this one.
-  if (!all.some(({ pid }) => pid === process.pid)) return yield* Effect.fail("lsof lists no processes")
+  if (!all.some(({ pid }) => pid === process.pid))
+    return yield* Effect.fail("lsof lists no processes")
   return { residents: all.filter(({ cwd }) => Files.isInside(root, cwd)), hidden: [] }
 })
 

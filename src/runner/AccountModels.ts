@@ -26,27 +26,49 @@ const freshMillis = 5 * 60_000
 const limit = Duration.seconds(30)
 
 /** It changes when the user signs in to another account, and at each refresh. */
-const fingerprintOf = Effect.fnUntraced(function* (lane: Lane, binary: VersionGate.Approved, access: Access) {
+const fingerprintOf = Effect.fnUntraced(function* (
+  lane: Lane,
+  binary: VersionGate.Approved,
+  access: Access,
+) {
   const login = yield* SignIn.readLogin(lane, access)
-  return Files.sha256(JSON.stringify([binary.sha256, access.env, access.settings, access.source, login]))
+  return Files.sha256(
+    JSON.stringify([binary.sha256, access.env, access.settings, access.source, login]),
+  )
 })
 
-export const find = Effect.fnUntraced(function* (lane: Lane, binary: VersionGate.Approved, access: Access) {
+export const find = Effect.fnUntraced(function* (
+  lane: Lane,
+  binary: VersionGate.Approved,
+  access: Access,
+) {
   const { catalog } = lane.kind
-  const models = (catalog: string | undefined, timeLost = Duration.zero): Models => ({ catalog, timeLost })
+  const models = (catalog: string | undefined, timeLost = Duration.zero): Models => ({
+    catalog,
+    timeLost,
+  })
   // A gateway has no such list, and nor has a lane that is signed out.
-  if (catalog?.ofAccount === undefined || lane.settings.base_url !== undefined || access.store === "none") {
+  if (
+    catalog?.ofAccount === undefined ||
+    lane.settings.base_url !== undefined ||
+    access.store === "none"
+  ) {
     return models(binary.catalog)
   }
 
   const cache = yield* AccountModels
   const fingerprint = yield* fingerprintOf(lane, binary, access)
   const entry = yield* Effect.orElseSucceed(cache.get(lane.name), () => Option.none())
-  const known = Option.getOrUndefined(Option.filter(entry, ({ fetched_with }) => fetched_with === fingerprint))
+  const known = Option.getOrUndefined(
+    Option.filter(entry, ({ fetched_with }) => fetched_with === fingerprint),
+  )
   const now = yield* Clock.currentTimeMillis
-  if (known !== undefined && Math.abs(now - known.fetched_at.getTime()) < freshMillis) return models(known.catalog)
+  if (known !== undefined && Math.abs(now - known.fetched_at.getTime()) < freshMillis)
+    return models(known.catalog)
 
-  const [took, reply] = yield* Effect.timed(Query.run(lane, { ...catalog.ofAccount, file: binary.path, access, limit }))
+  const [took, reply] = yield* Effect.timed(
+    Query.run(lane, { ...catalog.ofAccount, file: binary.path, access, limit }),
+  )
   if (reply.ending._tag === "Overdue") {
     const evidence = { ...SignIn.evidenceOf(access), cleanup: reply.cleanup }
     return yield* within({ evidence })(Guidance.pending(lane, "network"))
@@ -56,6 +78,8 @@ export const find = Effect.fnUntraced(function* (lane: Lane, binary: VersionGate
   if (fetched === undefined) return models(known?.catalog ?? binary.catalog, took)
 
   const fetched_with = yield* fingerprintOf(lane, binary, access)
-  yield* Effect.ignoreLogged(cache.set(lane.name, { fetched_with, fetched_at: new Date(now), catalog: fetched }))
+  yield* Effect.ignoreLogged(
+    cache.set(lane.name, { fetched_with, fetched_at: new Date(now), catalog: fetched }),
+  )
   return models(fetched)
 })

@@ -15,7 +15,9 @@ export const checkCooldown = Effect.fnUntraced(function* (lane: Account) {
   const { until } = cooldown.value
   const seconds = Math.ceil((until.getTime() - (yield* Clock.currentTimeMillis)) / 1000)
   if (seconds <= 0) return
-  return yield* within({ evidence: { cooldown_until: until.toISOString() } })(Guidance.pending(lane, "quota", seconds))
+  return yield* within({ evidence: { cooldown_until: until.toISOString() } })(
+    Guidance.pending(lane, "quota", seconds),
+  )
 })
 
 export const startCooldown = Effect.fnUntraced(function* (lane: Account, seconds: number) {
@@ -26,7 +28,8 @@ export const startCooldown = Effect.fnUntraced(function* (lane: Account, seconds
   yield* cooldowns.set(lane.name, { until })
 })
 
-export const liftCooldown = (lane: Account) => Effect.flatMap(Cooldowns, (cooldowns) => cooldowns.remove(lane.name))
+export const liftCooldown = (lane: Account) =>
+  Effect.flatMap(Cooldowns, (cooldowns) => cooldowns.remove(lane.name))
 
 const orBusy = (lane: Account) =>
   Effect.flatMap((free: boolean) => (free ? Effect.void : Guidance.pending(lane, "concurrency")))
@@ -35,7 +38,9 @@ const tryTake = (lane: Account) =>
   Effect.flatMap(Slots, (slots) => slots.take(`lane-${lane.name}`, lane.settings.concurrency))
 
 export const checkSlot = (lane: Account) =>
-  Effect.flatMap(Slots, (slots) => slots.anyFree(`lane-${lane.name}`, lane.settings.concurrency)).pipe(orBusy(lane))
+  Effect.flatMap(Slots, (slots) =>
+    slots.anyFree(`lane-${lane.name}`, lane.settings.concurrency),
+  ).pipe(orBusy(lane))
 
 /** Holds a slot for the scope, or fails at once. */
 export const takeSlot = (lane: Account) => tryTake(lane).pipe(orBusy(lane))

@@ -54,18 +54,35 @@ export const answerLimits = (lane: Lane, timeout: Duration.Duration): Fate.Limit
   untilSignedIn: false,
 })
 
-export const questionOf = Effect.fnUntraced(function* (lane: Lane, { prompt, model, timeout, binary, access }: Errand) {
+export const questionOf = Effect.fnUntraced(function* (
+  lane: Lane,
+  { prompt, model, timeout, binary, access }: Errand,
+) {
   const [site, now] = [yield* siteOf(lane), yield* Clock.currentTimeMillis]
-  const question: Question = { prompt, model, timeout, version: binary.version, store: access.store, site, now }
+  const question: Question = {
+    prompt,
+    model,
+    timeout,
+    version: binary.version,
+    store: access.store,
+    site,
+    now,
+  }
   return question
 })
 
 /** Puts the first of these faults that breaks isolation on the record, whatever else comes of the run. */
-const noteAnyBreach = (lane: Lane, access: Access, faults: ReadonlyArray<Fault | undefined>): Effect.Effect<void> => {
+const noteAnyBreach = (
+  lane: Lane,
+  access: Access,
+  faults: ReadonlyArray<Fault | undefined>,
+): Effect.Effect<void> => {
   const breach = faults
     .map((fault) => fault && Guidance.toError(lane, access, fault))
     .find((error) => error?._tag === "IsolationViolated")
-  return breach === undefined ? Effect.void : Recording.noteBreach(within({ evidence: { launched: true } })(breach))
+  return breach === undefined
+    ? Effect.void
+    : Recording.noteBreach(within({ evidence: { launched: true } })(breach))
 }
 
 const observe = Effect.fnUntraced(function* <A>(
@@ -77,8 +94,11 @@ const observe = Effect.fnUntraced(function* <A>(
   const question: Question = { ...(yield* questionOf(lane, plan)), needsRefresh }
   const command = { ...lane.kind.ask(question, cell.folder), file: plan.binary.path }
   const child = yield* Isolation.launch(cell, lane, plan.access, command, plan.binary)
-  const watched = yield* Watch.untilKnown(child, lane.kind.listen(question, cell.folder), plan.limits, (signs) =>
-    noteAnyBreach(lane, plan.access, [signs.fault, signs.doubt?.fault]),
+  const watched = yield* Watch.untilKnown(
+    child,
+    lane.kind.listen(question, cell.folder),
+    plan.limits,
+    (signs) => noteAnyBreach(lane, plan.access, [signs.fault, signs.doubt?.fault]),
   )
 
   const { listener } = watched.heard
@@ -94,7 +114,8 @@ const observe = Effect.fnUntraced(function* <A>(
   return {
     verdict,
     // A judge stops at the first fault, and a canary is ended at its marker, so only a whole answer proves anything.
-    recordsAreClean: Either.isRight(judged) && Either.isRight(verdict) && !plan.limits.untilSignedIn,
+    recordsAreClean:
+      Either.isRight(judged) && Either.isRight(verdict) && !plan.limits.untilSignedIn,
     marker: watched.signs.marker,
     lastWords: listener.lastWords,
     quote: cell.quote,
@@ -106,11 +127,19 @@ const observe = Effect.fnUntraced(function* <A>(
 const withAccountModels = Effect.fnUntraced(function* <A>(lane: Lane, plan: Plan<A>) {
   const { catalog, timeLost } = yield* AccountModels.find(lane, plan.binary, plan.access)
   const retry = Duration.subtract(plan.limits.retry, timeLost)
-  const amended: Plan<A> = { ...plan, binary: { ...plan.binary, catalog }, limits: { ...plan.limits, retry } }
+  const amended: Plan<A> = {
+    ...plan,
+    binary: { ...plan.binary, catalog },
+    limits: { ...plan.limits, retry },
+  }
   return amended
 })
 
-const launchOnce = Effect.fnUntraced(function* <A>(lane: Lane, plan: Plan<A>, needsRefresh: boolean) {
+const launchOnce = Effect.fnUntraced(function* <A>(
+  lane: Lane,
+  plan: Plan<A>,
+  needsRefresh: boolean,
+) {
   const { access } = plan
   const site = yield* siteOf(lane)
   const loginBefore = yield* SignIn.readLogin(lane, access)
@@ -135,16 +164,22 @@ const launchOnce = Effect.fnUntraced(function* <A>(lane: Lane, plan: Plan<A>, ne
   const result = Either.mapLeft(verdict, (fault) => Guidance.toError(lane, access, fault))
   const loginAfter = Either.isLeft(result) ? yield* SignIn.readLogin(lane, access) : undefined
   const explained = Effect.mapError(result, (error) => {
-    const tokens = [loginBefore, loginAfter].flatMap((text) => (text === undefined ? [] : Secrets.ofLoginFile(text)))
+    const tokens = [loginBefore, loginAfter].flatMap((text) =>
+      text === undefined ? [] : Secrets.ofLoginFile(text),
+    )
     // The prompt is named because some programs take it as an argument.
     const tail = quote(lastWords, [plan.prompt, ...tokens])
-    return within({ evidence: { ...evidence, exit_code: exit?.code ?? null, stderr_tail: tail } })(error)
+    return within({ evidence: { ...evidence, exit_code: exit?.code ?? null, stderr_tail: tail } })(
+      error,
+    )
   })
 
   const error = Option.getOrUndefined(Either.getLeft(result))
   if (error?._tag === "Pending" && error.reason === "quota") {
     yield* Admission.startCooldown(lane, error.evidence.retry_after_seconds).pipe(
-      Effect.catchAll(({ guidance }) => Effect.logWarning(`The cooldown was not saved. ${guidance}`)),
+      Effect.catchAll(({ guidance }) =>
+        Effect.logWarning(`The cooldown was not saved. ${guidance}`),
+      ),
     )
   }
   if (error?.reason === "exit_code") yield* VersionGate.forgetFeatures(lane, plan.binary)
@@ -157,6 +192,8 @@ const launchOnce = Effect.fnUntraced(function* <A>(lane: Lane, plan: Plan<A>, ne
 
 export const make = Effect.fn("Attempt.make")(<A>(lane: Lane, plan: Plan<A>) =>
   Refresh.around(lane, plan.access, (needsRefresh) =>
-    Effect.flatMap(withAccountModels(lane, plan), (amended) => launchOnce(lane, amended, needsRefresh)),
+    Effect.flatMap(withAccountModels(lane, plan), (amended) =>
+      launchOnce(lane, amended, needsRefresh),
+    ),
   ),
 )

@@ -28,7 +28,9 @@ const linesPerTurn = 128
 const linesPastLimit = 350_000
 
 export const make: Effect.Effect<Backlog> = Effect.gen(function* () {
-  const slices = yield* Queue.unbounded<{ readonly source: string; readonly bytes: Uint8Array } | "end">()
+  const slices = yield* Queue.unbounded<
+    { readonly source: string; readonly bytes: Uint8Array } | "end"
+  >()
   const sizes = new Map<string, number>()
   const isPastLimit = (source: string) => (sizes.get(source) ?? 0) > maxOutputBytes
 

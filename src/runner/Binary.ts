@@ -14,7 +14,10 @@ import type { Lane } from "../lanes/Lane.js"
 import * as Programs from "../lanes/Programs.js"
 
 const unusable = (path: string) => (cause: unknown) =>
-  new LaneUnavailable({ reason: "spawn_failed", guidance: `Cannot use ${path}: ${Files.describe(cause)}.` })
+  new LaneUnavailable({
+    reason: "spawn_failed",
+    guidance: `Cannot use ${path}: ${Files.describe(cause)}.`,
+  })
 
 const isProgram = (path: string) =>
   Effect.tryPromise(async () => {
@@ -26,7 +29,8 @@ export const locate = Effect.fnUntraced(function* (lane: Lane) {
   const { env } = yield* Host
   const fs = yield* FileSystem
   const name = lane.settings.command?.[0] ?? lane.settings.bin ?? lane.kind.program
-  const [what, key] = lane.settings.command === undefined ? [lane.kind.program, "bin"] : ["it", "command[0]"]
+  const [what, key] =
+    lane.settings.command === undefined ? [lane.kind.program, "bin"] : ["it", "command[0]"]
   const shown = Redact.program(name)
   const notFound = (problem: string) =>
     new LaneUnavailable({
@@ -51,7 +55,9 @@ export const locate = Effect.fnUntraced(function* (lane: Lane) {
     folders.map((folder) => Path.join(folder, name)),
     isProgram,
   )
-  return yield* Effect.mapError(found, () => notFound(`${shown.name} is not on PATH, which is short under cron`))
+  return yield* Effect.mapError(found, () =>
+    notFound(`${shown.name} is not on PATH, which is short under cron`),
+  )
 })
 
 /** Changes whenever the content may have: a writer can put back the modification time, but not the change time. */

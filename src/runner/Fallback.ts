@@ -8,7 +8,10 @@ import * as Result from "../core/Result.js"
 import * as Waiting from "./Waiting.js"
 
 /** A lane that could not work, and so gave way to the next, or was waited for. */
-export type PassedOver = Pick<Result.Result, "lane" | "status" | "error" | "reason" | "guidance" | "command">
+export type PassedOver = Pick<
+  Result.Result,
+  "lane" | "status" | "error" | "reason" | "guidance" | "command"
+>
 
 export interface Evidence {
   readonly attempts: ReadonlyArray<PassedOver>

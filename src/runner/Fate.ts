@@ -44,7 +44,10 @@ export const Ending = Data.taggedEnum<Ending>()
 /** How long a program that has finished may take to write its last records and exit. */
 const linger = Duration.seconds(2)
 
-export const flood: Fault = { reason: "output_too_large", detail: "its output passed the size limit" }
+export const flood: Fault = {
+  reason: "output_too_large",
+  detail: "its output passed the size limit",
+}
 
 export const begin = <L>(listener: L): Heard<L> => ({
   listener,
@@ -56,7 +59,11 @@ export const begin = <L>(listener: L): Heard<L> => ({
   failedAt: undefined,
 })
 
-export const hear = <L extends Hearing<L>>(heard: Heard<L>, lines: ReadonlyArray<Line>, now: number): Heard<L> => {
+export const hear = <L extends Hearing<L>>(
+  heard: Heard<L>,
+  lines: ReadonlyArray<Line>,
+  now: number,
+): Heard<L> => {
   const listener = lines.reduce((before, line) => before.hear(line), heard.listener)
   const { doubt, finished, retry } = listener.signs
   const isNews = retry !== undefined && retry !== heard.listener.signs.retry
@@ -86,7 +93,8 @@ export const next = (heard: Heard<Hearing<unknown>>, limits: Limits): Due => {
   const { alive, marker, fault, doubt, retry } = heard.listener.signs
   if (heard.exit !== undefined) return { at: 0, ending: Ending.Exited({ exit: heard.exit }) }
   if (limits.untilSignedIn && marker === "success") return { at: 0, ending: Ending.Satisfied() }
-  if (fault !== undefined || heard.flooded) return { at: 0, ending: Ending.Failed({ fault: fault ?? flood }) }
+  if (fault !== undefined || heard.flooded)
+    return { at: 0, ending: Ending.Failed({ fault: fault ?? flood }) }
 
   const overdue = (reason: Fault["reason"], limit: Duration.Duration): Due => ({
     at: Duration.toMillis(limit),
@@ -95,14 +103,23 @@ export const next = (heard: Heard<Hearing<unknown>>, limits: Limits): Due => {
   const overall = overdue("outer_timeout", limits.overall)
   const due: Array<Due> = []
   if (heard.finishedAt !== undefined) {
-    due.push({ at: Math.min(heard.finishedAt + Duration.toMillis(linger), overall.at), ending: Ending.Satisfied() })
+    due.push({
+      at: Math.min(heard.finishedAt + Duration.toMillis(linger), overall.at),
+      ending: Ending.Satisfied(),
+    })
   }
   if (doubt !== undefined && heard.doubtedAt !== undefined) {
-    due.push({ at: heard.doubtedAt + Duration.toMillis(doubt.patience), ending: Ending.Failed({ fault: doubt.fault }) })
+    due.push({
+      at: heard.doubtedAt + Duration.toMillis(doubt.patience),
+      ending: Ending.Failed({ fault: doubt.fault }),
+    })
   }
   if (retry !== undefined && heard.failedAt !== undefined) {
     const spentAt = Math.min(heard.failedAt.first + Duration.toMillis(limits.retry), overall.at)
-    due.push({ at: giveUpAt(retry, heard.failedAt.last, spentAt), ending: Ending.Failed({ fault: retry.fault }) })
+    due.push({
+      at: giveUpAt(retry, heard.failedAt.last, spentAt),
+      ending: Ending.Failed({ fault: retry.fault }),
+    })
   }
   if (!alive && !heard.printing) due.push(overdue("startup_hang", limits.startup))
   return Arr.min(

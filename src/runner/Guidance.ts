@@ -15,7 +15,11 @@ const waits: Record<Errors.Pending["reason"], readonly [what: string, seconds: n
   concurrency: ["has no free slot: other runs hold them all", 5],
 }
 
-export const pending = (lane: Account, reason: Errors.Pending["reason"], retryAfterSeconds = waits[reason][1]) =>
+export const pending = (
+  lane: Account,
+  reason: Errors.Pending["reason"],
+  retryAfterSeconds = waits[reason][1],
+) =>
   new Errors.Pending({
     reason,
     lane: lane.name,
@@ -67,18 +71,33 @@ const wording = (lane: Lane, { reason, detail }: Fault): string => {
 
 export const toError = (lane: Lane, access: Access, fault: Fault): Errors.LaneError => {
   const guidance = wording(lane, fault)
-  const evidence = ["auth_canary_timeout", "startup_hang"].includes(fault.reason) ? { possible_auth_hang: true } : {}
-  const fields = { lane: lane.name, guidance, evidence, command: `lanekeeper preflight --lane ${lane.name} --deep` }
+  const evidence = ["auth_canary_timeout", "startup_hang"].includes(fault.reason)
+    ? { possible_auth_hang: true }
+    : {}
+  const fields = {
+    lane: lane.name,
+    guidance,
+    evidence,
+    command: `lanekeeper preflight --lane ${lane.name} --deep`,
+  }
   const whichBinary =
-    lane.settings.bin === undefined ? "" : ` This lane's ${lane.kind.program} is ${lane.settings.bin}.`
+    lane.settings.bin === undefined
+      ? ""
+      : ` This lane's ${lane.kind.program} is ${lane.settings.bin}.`
   const signIn = {
     guidance: `${guidance} ${access.signIn.advice}${whichBinary}`,
     command: access.signIn.command ?? fields.command,
   }
   return Match.value(fault.reason).pipe(
-    Match.when(isOf(Errors.AuthRequired), (reason) => new Errors.AuthRequired({ ...fields, ...signIn, reason })),
+    Match.when(
+      isOf(Errors.AuthRequired),
+      (reason) => new Errors.AuthRequired({ ...fields, ...signIn, reason }),
+    ),
     Match.when(isOf(Errors.Pending), (reason) => pending(lane, reason, fault.retryAfterSeconds)),
-    Match.when(isOf(Errors.VersionDrift), (reason) => new Errors.VersionDrift({ ...fields, reason })),
+    Match.when(
+      isOf(Errors.VersionDrift),
+      (reason) => new Errors.VersionDrift({ ...fields, reason }),
+    ),
     Match.when(isOf(Errors.TimedOut), (reason) => new Errors.TimedOut({ ...fields, reason })),
     Match.when(
       isOf(Errors.IsolationViolated),
@@ -94,7 +113,11 @@ export const refused = (
   lane: Lane,
   { reason, guidance, command }: Refusal,
 ): Errors.AuthRequired | Errors.LaneUnavailable => {
-  const fields = { lane: lane.name, guidance: `${lane.name} was not started. ${guidance}`, command: command ?? null }
+  const fields = {
+    lane: lane.name,
+    guidance: `${lane.name} was not started. ${guidance}`,
+    command: command ?? null,
+  }
   return reason === "auth_required"
     ? new Errors.AuthRequired({ ...fields, reason })
     : new Errors.LaneUnavailable({ ...fields, reason })

@@ -23,7 +23,13 @@ export const launch = Effect.fn("Isolation.launch")(function* (
   command: Omit<Launch, "env" | "cwd">,
   { catalog, features }: Description = {},
 ) {
-  const { entries, inspect, env, cwd } = lane.kind.home(yield* siteOf(lane), access, cell.folder, catalog, features)
+  const { entries, inspect, env, cwd } = lane.kind.home(
+    yield* siteOf(lane),
+    access,
+    cell.folder,
+    catalog,
+    features,
+  )
   yield* cell.stage(entries)
   const flaw = inspect(yield* cell.survey)
   if (Option.isSome(flaw)) {

@@ -15,7 +15,10 @@ const lineOf = (source: string, text: string): Line => ({
 
 /** One splitter a run. It keeps each source's unfinished line, so that a character or marker may span chunks. */
 export const make = (): Splitter => {
-  const sources = new Map<string, { readonly decoder: InstanceType<typeof TextDecoder>; rest: string }>()
+  const sources = new Map<
+    string,
+    { readonly decoder: InstanceType<typeof TextDecoder>; rest: string }
+  >()
   return {
     push: (source, bytes) => {
       const state = sources.get(source) ?? { decoder: new TextDecoder(), rest: "" }
@@ -26,6 +29,7 @@ export const make = (): Splitter => {
       state.rest = texts.pop() ?? ""
       return texts.map((text) => lineOf(source, text))
     },
-    flush: () => [...sources].flatMap(([source, { rest }]) => (rest === "" ? [] : [lineOf(source, rest)])),
+    flush: () =>
+      [...sources].flatMap(([source, { rest }]) => (rest === "" ? [] : [lineOf(source, rest)])),
   }
 }

@@ -9,7 +9,12 @@ import * as Binary from "./Binary.js"
 import * as VersionGate from "./VersionGate.js"
 
 export type Pinned = Outcome<
-  | { readonly pinned: true; readonly path: string; readonly version: string; readonly sha256: string }
+  | {
+      readonly pinned: true
+      readonly path: string
+      readonly version: string
+      readonly sha256: string
+    }
   | { readonly pinned: false },
   { readonly cleanup?: Cleanup }
 >

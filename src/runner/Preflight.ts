@@ -78,13 +78,21 @@ const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, reque
   const token = status && { token_check: status }
   if (status === "ok") {
     const found = { ...token, ...SignIn.evidenceOf(access), ...gated }
-    const value: Evidence = { preflight_method: "token_file_fast_path", auth_marker: "token_file", ...found }
+    const value: Evidence = {
+      preflight_method: "token_file_fast_path",
+      auth_marker: "token_file",
+      ...found,
+    }
     return { value }
   }
 
   // Never a refusal here: the account may live in the keyring, which only the program itself can ask.
   yield* Effect.mapError(Admission.takeSlot(lane), afterGate)
-  const method = { preflight_method: "canary", ...token, ...(request.deep && { deep: true as const }) } as const
+  const method = {
+    preflight_method: "canary",
+    ...token,
+    ...(request.deep && { deep: true as const }),
+  } as const
   const { evidence, ...answer } = yield* Effect.mapError(
     launchCanary(lane, request, { requestId, binary, access, model }),
     within({ evidence: method }),
@@ -94,7 +102,10 @@ const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, reque
 }, Effect.scoped)
 
 /** Whether a lane can work now. */
-export const check = Effect.fn("Preflight.check")(function* (lane: Registry.Choice, request: Request) {
+export const check = Effect.fn("Preflight.check")(function* (
+  lane: Registry.Choice,
+  request: Request,
+) {
   const evidence = Registry.isAgent(lane)
     ? yield* Recording.of("preflight", lane, (requestId) => ofAgent(lane, request, requestId)).pipe(
         Effect.mapError(within({ evidence: untried })),

@@ -53,13 +53,20 @@ const keeping = (printed: Array<string>, stderr: string): Kept => ({
   signs: { ...noSigns, finished: printed.length > 0 },
 })
 
-const observe = Effect.fnUntraced(function* (cell: Redaction.QuotingCell, lane: Lane, query: Query) {
+const observe = Effect.fnUntraced(function* (
+  cell: Redaction.QuotingCell,
+  lane: Lane,
+  query: Query,
+) {
   const { file, args, access, limit, proof } = query
   const child = yield* Isolation.launch(cell, lane, access, { file, args, stdin: "", follow: {} })
   const limits = { startup: limit, overall: limit, retry: limit, untilSignedIn: false }
   const printed: Array<string> = []
   const { ending, heard } = yield* Watch.untilKnown(child, keeping(printed, ""), limits)
-  const proofText = proof === undefined ? Option.none() : yield* cell.read(Path.join(Homes.inRun(cell.folder), proof))
+  const proofText =
+    proof === undefined
+      ? Option.none()
+      : yield* cell.read(Path.join(Homes.inRun(cell.folder), proof))
   const stdout = printed.join("\n")
   const { stderr } = heard.listener
   return { ending, stdout, stderr, quote: cell.quote, hasProof: Option.isSome(proofText) }
@@ -71,6 +78,9 @@ export const run = Effect.fnUntraced(function* (lane: Lane, query: Query) {
   const { outcome, cleanup } = yield* Guardian.contain(options, (cell) =>
     observe(Redaction.around(cell, site), lane, query),
   )
-  const reply: Reply = { ...(yield* Either.mapLeft(outcome, within({ evidence: { cleanup } }))), cleanup }
+  const reply: Reply = {
+    ...(yield* Either.mapLeft(outcome, within({ evidence: { cleanup } }))),
+    cleanup,
+  }
   return reply
 })

@@ -8,7 +8,12 @@ import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Ref from "effect/Ref"
-import { type Cleanup, type IsolationViolated, type LanekeeperError, within } from "../core/Errors.js"
+import {
+  type Cleanup,
+  type IsolationViolated,
+  type LanekeeperError,
+  within,
+} from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { Account, Usage } from "../lanes/Lane.js"
@@ -55,7 +60,8 @@ const ofExit = ({ code, fault, stderrTail }: Exited, now: number): Finding => ({
 /** A deliberate stop has a word of its own, so that readers do not count it as a failed attempt. */
 const statusOf = (error: LanekeeperError): Row["status"] => {
   if (error.evidence.cooldown_until !== undefined) return "cooldown"
-  if (error._tag === "InvalidInput" || error.reason === "concurrency" || error.reason === "network") return error.reason
+  if (error._tag === "InvalidInput" || error.reason === "concurrency" || error.reason === "network")
+    return error.reason
   return error._tag === "TimedOut" ? 124 : "error"
 }
 
@@ -71,7 +77,9 @@ const ofError = (error: LanekeeperError, now: number): Finding => ({
   out: 0,
   reason: error.reason,
   guidance: Incident.isIncident(error.reason) ? adviceOf(error) : undefined,
-  stderrTail: Predicate.isString(error.evidence.stderr_tail) ? error.evidence.stderr_tail : undefined,
+  stderrTail: Predicate.isString(error.evidence.stderr_tail)
+    ? error.evidence.stderr_tail
+    : undefined,
   retry_at: after(now, error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined),
 })
 
@@ -92,7 +100,10 @@ export interface Recorded<A> {
   readonly proves?: Row["proves"]
 }
 
-const ofSuccess = ({ answered, exited, proves }: Recorded<unknown>, now: number): Finding | undefined =>
+const ofSuccess = (
+  { answered, exited, proves }: Recorded<unknown>,
+  now: number,
+): Finding | undefined =>
   exited === undefined ? answered && { ...ofAnswer(answered.usage), proves } : ofExit(exited, now)
 
 class BreachWitness extends Context.Reference<BreachWitness>()("lanekeeper/BreachWitness", {
@@ -122,7 +133,9 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
   const witness = yield* Guardian.Witness
   const leftBehind = yield* Ref.make<LanekeeperError | undefined>(undefined)
   const noteCleanup = (cleanup: Cleanup) =>
-    Ref.update(leftBehind, (known) => known ?? Guardian.errorOf(cleanup)).pipe(Effect.zipRight(witness(cleanup)))
+    Ref.update(leftBehind, (known) => known ?? Guardian.errorOf(cleanup)).pipe(
+      Effect.zipRight(witness(cleanup)),
+    )
   const lastBreach = yield* Ref.make<IsolationViolated | undefined>(undefined)
   const witnessed = work(request_id).pipe(
     Effect.provideService(Guardian.Witness, noteCleanup),
@@ -139,13 +152,24 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
       const finding = Exit.isFailure(exit) ? ofCause(exit.cause, now) : ofSuccess(exit.value, now)
       const t = new Date(now).toISOString()
       const write = (found: Finding) =>
-        ledger.append({ t, provider: lane.name, op, ...found, secs: (now - began) / 1000, request_id, cwd })
+        ledger.append({
+          t,
+          provider: lane.name,
+          op,
+          ...found,
+          secs: (now - began) / 1000,
+          request_id,
+          cwd,
+        })
       const breach = yield* lastBreach
-      if (breach !== undefined && breach.reason !== finding?.reason) yield* write(ofError(breach, now))
+      if (breach !== undefined && breach.reason !== finding?.reason)
+        yield* write(ofError(breach, now))
       if (finding !== undefined) yield* write(finding)
     },
     // The work is done and paid for by now, so its result must still reach the caller.
-    Effect.catchAll(({ guidance }) => Effect.logWarning(`The ledger row was not written. ${guidance}`)),
+    Effect.catchAll(({ guidance }) =>
+      Effect.logWarning(`The ledger row was not written. ${guidance}`),
+    ),
   )
 
   return yield* ledger.ready.pipe(

@@ -28,7 +28,9 @@ const saveLimit = Duration.seconds(2)
 const lostRace: ReadonlyArray<string> = ["auth_required", "network", "model_invalid"]
 
 const pollUntil = <E, R>(isDone: Effect.Effect<boolean, E, R>, limit: Duration.Duration) => {
-  const polls = Schedule.passthrough<unknown, boolean, never>(Schedule.upTo(Schedule.spaced("50 millis"), limit))
+  const polls = Schedule.passthrough<unknown, boolean, never>(
+    Schedule.upTo(Schedule.spaced("50 millis"), limit),
+  )
   return Effect.repeat(
     isDone,
     Schedule.untilInput(polls, (done) => done),
@@ -36,10 +38,15 @@ const pollUntil = <E, R>(isDone: Effect.Effect<boolean, E, R>, limit: Duration.D
 }
 
 /** Waits until no other run of ours is refreshing this login, and holds them off until this one has. */
-const takeTurn = Effect.fnUntraced(function* <R>(path: string, isRefreshed: Effect.Effect<boolean, never, R>) {
+const takeTurn = Effect.fnUntraced(function* <R>(
+  path: string,
+  isRefreshed: Effect.Effect<boolean, never, R>,
+) {
   const slots = yield* LocalSlots
   const pool = `login-${Files.sha256(yield* Files.realPathOf(path)).slice(0, 16)}`
-  const turn = yield* Effect.flatMap(Effect.scope, (scope) => Scope.fork(scope, { _tag: "Sequential" }))
+  const turn = yield* Effect.flatMap(Effect.scope, (scope) =>
+    Scope.fork(scope, { _tag: "Sequential" }),
+  )
   const mayStart = Effect.if(isRefreshed, {
     onTrue: () => Effect.succeed(true),
     onFalse: () => Scope.extend(slots.take(pool, 1), turn),
@@ -74,27 +81,42 @@ export const around = Effect.fnUntraced(function* <A, E extends LanekeeperError,
   const { tokenFile } = lane.kind
   const expiresAt = tokenFile?.expiresAt
   const { source } = access
-  if (tokenFile === undefined || expiresAt === undefined || source === undefined) return yield* launch(false)
+  if (tokenFile === undefined || expiresAt === undefined || source === undefined)
+    return yield* launch(false)
 
-  const look = Effect.zipWith(SignIn.readLogin(lane, access), Clock.currentTimeMillis, (text = "", now) => {
-    const holdsCredential = Option.contains(tokenFile.holdsCredential(text), true)
-    const left = holdsCredential ? Option.getOrElse(expiresAt(text), () => Infinity) - now : Infinity
-    return { text, holdsCredential, isDue: left < earlyMillis, isExpired: left <= 0 }
-  })
+  const look = Effect.zipWith(
+    SignIn.readLogin(lane, access),
+    Clock.currentTimeMillis,
+    (text = "", now) => {
+      const holdsCredential = Option.contains(tokenFile.holdsCredential(text), true)
+      const left = holdsCredential
+        ? Option.getOrElse(expiresAt(text), () => Infinity) - now
+        : Infinity
+      return { text, holdsCredential, isDue: left < earlyMillis, isExpired: left <= 0 }
+    },
+  )
   const first = yield* look
   const [atLaunch, result] = yield* Effect.gen(function* () {
     const isRefreshed = Effect.map(look, ({ isDue }) => !isDue)
     if (first.isDue) yield* takeTurn(source, isRefreshed)
     const login = yield* look
     const launched = launch(login.isExpired)
-    const run = login.isDue ? outlastingRefresh(launched, isRefreshed, lane.settings.grace) : launched
+    const run = login.isDue
+      ? outlastingRefresh(launched, isRefreshed, lane.settings.grace)
+      : launched
     return [login, yield* Effect.either(run)] as const
   }).pipe(Effect.scoped)
   if (Either.isRight(result) || !lostRace.includes(result.left.reason)) return yield* result
 
-  const isRenewed = Effect.map(look, ({ text, holdsCredential }) => holdsCredential && text !== atLaunch.text)
-  const mayBeSaving = atLaunch.isDue && result.left.reason === "auth_required" && (yield* look).holdsCredential
+  const isRenewed = Effect.map(
+    look,
+    ({ text, holdsCredential }) => holdsCredential && text !== atLaunch.text,
+  )
+  const mayBeSaving =
+    atLaunch.isDue && result.left.reason === "auth_required" && (yield* look).holdsCredential
   if (!(yield* mayBeSaving ? pollUntil(isRenewed, saveLimit) : isRenewed)) return yield* result
-  yield* Effect.logDebug(`The login of ${lane.name} was refreshed during its run, so it is launched again.`)
+  yield* Effect.logDebug(
+    `The login of ${lane.name} was refreshed during its run, so it is launched again.`,
+  )
   return yield* launch((yield* look).isExpired)
 })

@@ -39,7 +39,10 @@ export const admit = Effect.fnUntraced(function* (lane: Lane, request: Request, 
     if (!request.hasSlot) yield* Admission.takeSlot(lane)
   }).pipe(Effect.mapError(within({ evidence: VersionGate.evidenceOf(binary) })))
 
-  const { access } = yield* Effect.mapError(SignIn.find(lane), within({ evidence: VersionGate.evidenceOf(binary) }))
+  const { access } = yield* Effect.mapError(
+    SignIn.find(lane),
+    within({ evidence: VersionGate.evidenceOf(binary) }),
+  )
   const errand: Attempt.Errand = {
     requestId,
     binary,
@@ -52,10 +55,18 @@ export const admit = Effect.fnUntraced(function* (lane: Lane, request: Request, 
 })
 
 /** What `answer` does, for a caller that writes the ledger row. */
-export const unrecorded = Effect.fnUntraced(function* (lane: Lane, request: Request, requestId: string) {
+export const unrecorded = Effect.fnUntraced(function* (
+  lane: Lane,
+  request: Request,
+  requestId: string,
+) {
   const errand = yield* admit(lane, request, requestId)
   const limits = Attempt.answerLimits(lane, errand.timeout)
-  const { value, evidence } = yield* Attempt.make(lane, { ...errand, limits, verdict: Verdict.ofRun })
+  const { value, evidence } = yield* Attempt.make(lane, {
+    ...errand,
+    limits,
+    verdict: Verdict.ofRun,
+  })
   const answered: Answered = {
     lane: lane.name,
     data: { text: value.text },

@@ -53,7 +53,9 @@ export const find = Effect.fnUntraced(function* (lane: Lane) {
   const { tokenFile, landmarks, filesToRead } = lane.kind
   const tokenPath = tokenFile?.path(site)
   const checkToken = yield* Effect.cached(
-    Effect.suspend(() => (tokenFile === undefined ? Effect.succeed(undefined) : TokenCheck.run(tokenFile, site))),
+    Effect.suspend(() =>
+      tokenFile === undefined ? Effect.succeed(undefined) : TokenCheck.run(tokenFile, site),
+    ),
   )
 
   const wanted = filesToRead?.(site) ?? []
@@ -77,6 +79,7 @@ export const find = Effect.fnUntraced(function* (lane: Lane) {
   }
 
   const isOutranked =
-    access.store === "environment" || (tokenPath !== undefined && present.has(tokenPath) && !uses(access, tokenPath))
+    access.store === "environment" ||
+    (tokenPath !== undefined && present.has(tokenPath) && !uses(access, tokenPath))
   return { access, checkToken: isOutranked ? Effect.succeed(undefined) : checkToken }
 })

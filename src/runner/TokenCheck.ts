@@ -22,7 +22,11 @@ const readPipe = (path: string) =>
       const fd = await promisify(open)(path, constants.O_RDONLY | constants.O_NONBLOCK)
       return new Socket({ fd, writable: false })
     }),
-    (pipe) => NodeStream.toString(() => pipe, { onFailure: Input.unreadable(path), maxBytes: Input.maxBytes }),
+    (pipe) =>
+      NodeStream.toString(() => pipe, {
+        onFailure: Input.unreadable(path),
+        maxBytes: Input.maxBytes,
+      }),
     (pipe) => Effect.sync(() => pipe.destroy()),
   )
 

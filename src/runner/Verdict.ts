@@ -23,14 +23,19 @@ const silence = (fault: Fault.Fault): Fault.Fault => ({ ...fault, reason: "auth_
 
 /** A real answer, asked for as a preflight. */
 export const ofDeepCanary: Rule<Answer> = (watched, judged) =>
-  Either.mapLeft(ofRun(watched, judged), (fault) => (fault.reason === "startup_hang" ? silence(fault) : fault))
+  Either.mapLeft(ofRun(watched, judged), (fault) =>
+    fault.reason === "startup_hang" ? silence(fault) : fault,
+  )
 
 /** The canary of a program that shows nothing until it answers, and whose silence therefore means nothing. */
 export const ofAnsweringCanary: Rule<unknown> = (watched, judged) =>
   Either.mapLeft(ofRun(watched, judged), (fault): Fault.Fault => {
     if (!Fault.isOf(RunFailed)(fault.reason)) return fault
     const how = fault.reason === "exit_code" ? fault.detail : "it ended"
-    return { reason: "canary_failed", detail: `${how} with no answer and no sign of being signed in` }
+    return {
+      reason: "canary_failed",
+      detail: `${how} with no answer and no sign of being signed in`,
+    }
   })
 
 /** A canary is ended at the success marker, so it owes no Stop event, no answer, and no end to what we cut short. */
@@ -42,5 +47,7 @@ export const ofCanary: Rule<unknown> = (watched, judged) => {
   const breach = faults.find((fault) => fault !== undefined && Fault.breaksIsolation(fault))
   if (breach !== undefined) return Either.left(breach)
   if (signs.marker === "success") return Either.void
-  return ending._tag === "Overdue" ? Either.left(silence(ending.fault)) : ofAnsweringCanary(watched, judged)
+  return ending._tag === "Overdue"
+    ? Either.left(silence(ending.fault))
+    : ofAnsweringCanary(watched, judged)
 }

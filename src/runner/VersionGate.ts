@@ -31,7 +31,8 @@ const notPinned = (lane: Lane, pin: Pin, sha256: string) =>
   })
 
 /** Two kinds may learn different things of one file, as when a command lane runs an agent CLI. */
-export const cacheKey = (lane: Lane, path: string): string => Files.sha256(`${lane.kind.program}\0${path}`)
+export const cacheKey = (lane: Lane, path: string): string =>
+  Files.sha256(`${lane.kind.program}\0${path}`)
 
 const disarm = (lane: Lane, listed: string | undefined) =>
   lane.kind.catalog === undefined
@@ -42,27 +43,35 @@ const disarm = (lane: Lane, listed: string | undefined) =>
       })
 
 /** Finds the lane's binary and holds it to the minimum version, and to `pin` if there is one. */
-export const examine = Effect.fn("VersionGate.examine")(function* (lane: Lane, pin: Option.Option<Pin>) {
+export const examine = Effect.fn("VersionGate.examine")(function* (
+  lane: Lane,
+  pin: Option.Option<Pin>,
+) {
   const cache = yield* KnownBinaries
   const path = yield* Binary.locate(lane)
   const identity = yield* Binary.identityOf(path)
   const known = yield* cache.get(cacheKey(lane, path)).pipe(
     Effect.map(Option.filter((entry) => entry.identity === identity)),
     // An earlier release asked for no features, nor for the models of a version that it refused.
-    Effect.map(Option.filter((entry) => lane.kind.features === undefined || entry.features !== undefined)),
+    Effect.map(
+      Option.filter((entry) => lane.kind.features === undefined || entry.features !== undefined),
+    ),
     Effect.orElseSucceed(() => Option.none()),
   )
 
   const sha256 = Option.isSome(known) ? known.value.sha256 : yield* Binary.sha256Of(path)
   // The hash comes first, so that a binary which is not the pinned one is never run, even for its version.
-  if (Option.isSome(pin) && pin.value.sha256 !== sha256) return yield* notPinned(lane, pin.value, sha256)
+  if (Option.isSome(pin) && pin.value.sha256 !== sha256)
+    return yield* notPinned(lane, pin.value, sha256)
 
   const { version, catalog, features, cleanup } = Option.isSome(known)
     ? { ...known.value, cleanup: undefined }
     : yield* VersionQuery.ask(lane, path)
-  if (Option.isNone(known)) yield* cache.set(cacheKey(lane, path), { identity, version, sha256, catalog, features })
+  if (Option.isNone(known))
+    yield* cache.set(cacheKey(lane, path), { identity, version, sha256, catalog, features })
 
-  if (Option.isSome(pin) && pin.value.version !== version) return yield* notPinned(lane, pin.value, sha256)
+  if (Option.isSome(pin) && pin.value.version !== version)
+    return yield* notPinned(lane, pin.value, sha256)
   const minimum = lane.kind.version?.minimum
   if (minimum !== undefined && !Version.atLeast(version, minimum)) {
     return yield* new VersionDrift({
@@ -100,10 +109,15 @@ export const after = Effect.fn("VersionGate.after")(function* (lane: Lane, binar
 })
 
 /** A shim stays the same when its program is upgraded, so a program that stopped is asked for its features again. */
-export const forgetFeatures = (lane: Lane, { path }: Approved): Effect.Effect<void, never, KnownBinaries> =>
+export const forgetFeatures = (
+  lane: Lane,
+  { path }: Approved,
+): Effect.Effect<void, never, KnownBinaries> =>
   lane.kind.features === undefined
     ? Effect.void
-    : Effect.ignoreLogged(Effect.flatMap(KnownBinaries, (cache) => cache.remove(cacheKey(lane, path))))
+    : Effect.ignoreLogged(
+        Effect.flatMap(KnownBinaries, (cache) => cache.remove(cacheKey(lane, path))),
+      )
 
 /** What to report of a binary when nothing more is launched. */
 export const evidenceOf = ({ version, cleanup }: Pick<Approved, "version" | "cleanup">) => ({

@@ -23,7 +23,10 @@ const limitOf = (lane: Lane) => Duration.max(lane.settings.canary_timeout, Durat
 
 const query = Effect.fnUntraced(function* (lane: Lane, file: string, args: ReadonlyArray<string>) {
   const site = yield* siteOf(lane)
-  const access = { ...lane.kind.access(site, { present: new Set(), ownCredential: false }), env: {} }
+  const access = {
+    ...lane.kind.access(site, { present: new Set(), ownCredential: false }),
+    env: {},
+  }
   return yield* Query.run(lane, { file, args, access, limit: limitOf(lane) })
 })
 
@@ -37,8 +40,11 @@ const demand = Effect.fnUntraced(function* (lane: Lane, file: string, args: Read
     return yield* new TimedOut({ reason: "startup_hang", guidance, command, evidence: { cleanup } })
   }
   if (ending._tag === "Exited" && ending.exit.code !== 0) {
-    const missing = ending.exit.code === 127 || Failures.classify(stderr)?.reason === "runtime_missing"
-    const why = missing ? "an interpreter or library that it needs is missing" : "it fails even to describe itself"
+    const missing =
+      ending.exit.code === 127 || Failures.classify(stderr)?.reason === "runtime_missing"
+    const why = missing
+      ? "an interpreter or library that it needs is missing"
+      : "it fails even to describe itself"
     // A shim names the cause first, and follows it with hints.
     const ownWords = quote(stderr.trim().split("\n").slice(0, 2).join("\n"))
     return yield* new LaneUnavailable({

@@ -19,7 +19,9 @@ export interface Room<L> {
   readonly next: Effect.Effect<Option.Option<Turn<L>>>
 }
 
-export const room = <L extends { readonly name: string }>(limit: Duration.DurationInput = 0): Effect.Effect<Room<L>> =>
+export const room = <L extends { readonly name: string }>(
+  limit: Duration.DurationInput = 0,
+): Effect.Effect<Room<L>> =>
   Effect.sync(() => {
     const waiting = new Map<L, { readonly at: number; readonly reason: Pending["reason"] }>()
     let left = Duration.toMillis(limit)
@@ -42,7 +44,9 @@ export const room = <L extends { readonly name: string }>(limit: Duration.Durati
         waiting.delete(lane)
         // Lanes that take longer to fail than they ask us to wait must not go round for ever.
         left -= Math.max(pause, 1000)
-        const notice = Effect.logWarning(`Waiting ${Durations.format(pause)} for ${lane.name} (${reason}).`)
+        const notice = Effect.logWarning(
+          `Waiting ${Durations.format(pause)} for ${lane.name} (${reason}).`,
+        )
         return Option.some({ lane, due: Effect.zipRight(notice, Effect.sleep(pause)) })
       }),
     }

@@ -5,6 +5,9 @@ import * as Shelf from "./Shelf.js"
 const Cooldown = Schema.Struct({ until: Schema.Date })
 
 /** When a lane's spent quota resets, by lane name. */
-export class Cooldowns extends Context.Tag("lanekeeper/Cooldowns")<Cooldowns, Shelf.Shelf<typeof Cooldown.Type>>() {
+export class Cooldowns extends Context.Tag("lanekeeper/Cooldowns")<
+  Cooldowns,
+  Shelf.Shelf<typeof Cooldown.Type>
+>() {
   static readonly make = Shelf.inFiles("cooldowns", Cooldown)
 }

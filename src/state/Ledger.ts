@@ -46,7 +46,8 @@ export class Ledger extends Context.Tag("lanekeeper/Ledger")<
   }
 >() {
   static readonly make = Effect.map(StateFolder, (state): Ledger["Type"] => {
-    const write = (rows: ReadonlyArray<object>) => state.use(ledgerFile, (path) => Files.appendRows(path, rows))
+    const write = (rows: ReadonlyArray<object>) =>
+      state.use(ledgerFile, (path) => Files.appendRows(path, rows))
     return {
       ready: write([]),
       append: (row) => write([stamped(row)]),

@@ -23,8 +23,11 @@ const kept = 100
 
 /** Names start with the time, so the oldest sort first. */
 const prune = Effect.fnUntraced(function* (fs: FileSystem, folder: string) {
-  const logs = (yield* fs.readDirectory(folder)).filter((name) => /^\d{8}T\d+Z-\w+\.jsonl$/.test(name))
-  for (const name of logs.sort().slice(0, -kept)) yield* fs.remove(Path.join(folder, name), { force: true })
+  const logs = (yield* fs.readDirectory(folder)).filter((name) =>
+    /^\d{8}T\d+Z-\w+\.jsonl$/.test(name),
+  )
+  for (const name of logs.sort().slice(0, -kept))
+    yield* fs.remove(Path.join(folder, name), { force: true })
 })
 
 /** Starts a log, and removes all but the job's newest hundred. */
@@ -39,7 +42,8 @@ export const open = Effect.fnUntraced(function* (job: string, first: Event) {
   const log: ProgressLog = {
     path: yield* append(first),
     // The log is no reason to abandon work that is under way.
-    write: (events) => Effect.catchAll(Effect.asVoid(append(events)), ({ guidance }) => Effect.logWarning(guidance)),
+    write: (events) =>
+      Effect.catchAll(Effect.asVoid(append(events)), ({ guidance }) => Effect.logWarning(guidance)),
   }
   yield* Effect.ignoreLogged(state.use(name, (path, fs) => prune(fs, Path.dirname(path))))
   return log

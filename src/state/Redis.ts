@@ -15,7 +15,10 @@ export interface Connection {
   readonly script: <A, I>(
     lua: string,
     reply: Schema.Schema<A, I>,
-  ) => (keys: ReadonlyArray<string>, args?: ReadonlyArray<string | number>) => Effect.Effect<A, ResourceFailed>
+  ) => (
+    keys: ReadonlyArray<string>,
+    args?: ReadonlyArray<string | number>,
+  ) => Effect.Effect<A, ResourceFailed>
 }
 
 const failFast = {
@@ -69,7 +72,8 @@ export const connect = Effect.fnUntraced(function* (
     })
   }
   // A server that does not know AUTH repeats the command's arguments.
-  const describe = (cause: unknown) => Redact.text(Files.describe(cause), Secrets.ofUrl(url)).replace(/\.$/, "")
+  const describe = (cause: unknown) =>
+    Redact.text(Files.describe(cause), Secrets.ofUrl(url)).replace(/\.$/, "")
   const unreachable = (cause: unknown) =>
     new ResourceFailed({
       reason: "redis_unreachable",
@@ -93,7 +97,9 @@ export const connect = Effect.fnUntraced(function* (
     if (client.stream.writable) return client
     return current === known || current === undefined ? reconnect() : current
   }
-  yield* Effect.addFinalizer(() => Effect.sync(() => void current?.then((client) => client.disconnect(), constVoid)))
+  yield* Effect.addFinalizer(() =>
+    Effect.sync(() => void current?.then((client) => client.disconnect(), constVoid)),
+  )
 
   const use: Connection["use"] = (commands) =>
     Effect.tryPromise({ try: () => connected().then(commands), catch: unreachable })
@@ -102,6 +108,8 @@ export const connect = Effect.fnUntraced(function* (
     script:
       (lua, reply) =>
       (keys, args = []) =>
-        use((client) => client.eval(lua, keys.length, ...keys, ...args).then(Schema.decodeUnknownSync(reply))),
+        use((client) =>
+          client.eval(lua, keys.length, ...keys, ...args).then(Schema.decodeUnknownSync(reply)),
+        ),
   }
 })

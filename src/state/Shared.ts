@@ -31,17 +31,25 @@ const leaseScript = `
 
 const slots = (redis: Redis.Connection, lease: Duration.Duration): Pools => {
   const ask = (pool: string, size: number, ...claim: ReadonlyArray<string | number>) =>
-    Effect.map(redis.script(leaseScript, Schema.Number)([keyOf("slots", pool)], [size, ...claim]), Boolean)
+    Effect.map(
+      redis.script(leaseScript, Schema.Number)([keyOf("slots", pool)], [size, ...claim]),
+      Boolean,
+    )
   return {
     anyFree: (pool, size) => ask(pool, size),
     take: Effect.fnUntraced(function* (pool, size) {
       const holder = `${Os.hostname()}:${process.pid}:${randomUUID()}`
       const claim = (size: number) => ask(pool, size, holder, Duration.toMillis(lease))
-      const release = Effect.ignoreLogged(redis.use((client) => client.zrem(keyOf("slots", pool), holder)))
-      if (!(yield* Effect.acquireRelease(claim(size), (held) => (held ? release : Effect.void)))) return false
+      const release = Effect.ignoreLogged(
+        redis.use((client) => client.zrem(keyOf("slots", pool), holder)),
+      )
+      if (!(yield* Effect.acquireRelease(claim(size), (held) => (held ? release : Effect.void))))
+        return false
       // A holder whose lease lapsed in an outage is still at work, so it is counted again however full the pool is.
       yield* claim(Number.MAX_SAFE_INTEGER).pipe(
-        Effect.catchAll(({ guidance }) => Effect.logWarning(`A slot's lease was not renewed. ${guidance}`)),
+        Effect.catchAll(({ guidance }) =>
+          Effect.logWarning(`A slot's lease was not renewed. ${guidance}`),
+        ),
         Effect.delay(Duration.unsafeDivide(lease, 6)),
         Effect.forever,
         Effect.interruptible,
@@ -67,7 +75,10 @@ const cooldowns = (redis: Redis.Connection): Cooldowns["Type"] => ({
   set: Effect.fnUntraced(function* (lane, { until }) {
     const left = until.getTime() - (yield* Clock.currentTimeMillis)
     if (left > 0)
-      yield* redis.script(extendScript, Schema.Number)([keyOf("cooldown", lane)], [left, until.toISOString()])
+      yield* redis.script(extendScript, Schema.Number)(
+        [keyOf("cooldown", lane)],
+        [left, until.toISOString()],
+      )
   }),
   remove: (lane) => Effect.asVoid(redis.use((client) => client.del(keyOf("cooldown", lane)))),
 })
@@ -84,7 +95,10 @@ const pageScript = `
 
 const ledger = (redis: Redis.Connection, local: Ledger["Type"]): Ledger["Type"] => {
   const key = keyOf("ledger")
-  const page = redis.script(pageScript, Schema.OptionFromNullOr(Schema.Tuple(Schema.String, Schema.String)))
+  const page = redis.script(
+    pageScript,
+    Schema.OptionFromNullOr(Schema.Tuple(Schema.String, Schema.String)),
+  )
   return {
     location: "the shared ledger at LANEKEEPER_STATE_URL",
     ready: Effect.zipLeft(
@@ -93,7 +107,9 @@ const ledger = (redis: Redis.Connection, local: Ledger["Type"]): Ledger["Type"] 
     ),
     append: (row) => {
       const line = JSON.stringify({ ...stamped(row), host: Os.hostname() })
-      const share = redis.use((client) => client.xadd(key, "MAXLEN", "~", maxRows, "*", "row", line))
+      const share = redis.use((client) =>
+        client.xadd(key, "MAXLEN", "~", maxRows, "*", "row", line),
+      )
       return Effect.asVoid(Effect.validate(local.append(row), share))
     },
     read: Stream.unfoldChunkEffect("-", (from) =>

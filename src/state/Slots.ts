@@ -74,8 +74,9 @@ const inFiles = Effect.map(
   StateFolder,
   (state): Pools => ({
     take: Effect.fnUntraced(function* (pool: string, size: number) {
-      const inPool = <A>(work: (fs: FileSystem, folder: string) => Effect.Effect<A, PlatformError>) =>
-        state.use(`slots/${pool}`, (folder, fs) => work(fs, folder))
+      const inPool = <A>(
+        work: (fs: FileSystem, folder: string) => Effect.Effect<A, PlatformError>,
+      ) => state.use(`slots/${pool}`, (folder, fs) => work(fs, folder))
       const holder = yield* Effect.acquireRelease(
         inPool((fs, folder) => claimAny(fs, folder, size)),
         Option.match({
@@ -85,7 +86,9 @@ const inFiles = Effect.map(
       )
       if (Option.isNone(holder)) return false
       yield* Clock.currentTimeMillis.pipe(
-        Effect.flatMap((now) => inPool((fs) => fs.utimes(holder.value, new Date(now), new Date(now)))),
+        Effect.flatMap((now) =>
+          inPool((fs) => fs.utimes(holder.value, new Date(now), new Date(now))),
+        ),
         Effect.ignoreLogged,
         Effect.delay(heartbeat),
         Effect.forever,
@@ -95,7 +98,9 @@ const inFiles = Effect.map(
       return true
     }),
     anyFree: (pool, size) =>
-      state.use(`slots/${pool}`, (folder, fs) => Effect.exists(slotsOf(folder, size), (slot) => isVacant(fs, slot))),
+      state.use(`slots/${pool}`, (folder, fs) =>
+        Effect.exists(slotsOf(folder, size), (slot) => isVacant(fs, slot)),
+      ),
   }),
 )
 

@@ -19,7 +19,10 @@ export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
     /** Works on a path in the folder, whose parents exist by then. */
     readonly use: <A>(
       path: string,
-      work: (absolute: string, fs: FileSystem) => Effect.Effect<A, PlatformError | ResourceFailed, FileSystem>,
+      work: (
+        absolute: string,
+        fs: FileSystem,
+      ) => Effect.Effect<A, PlatformError | ResourceFailed, FileSystem>,
     ) => Effect.Effect<A, ResourceFailed>
   }
 >() {
@@ -36,8 +39,12 @@ export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
     return StateFolder.of({
       pathOf,
       stream: (path) =>
-        Stream.catchAll(fs.stream(pathOf(path), { chunkSize: 256 * 1024, bufferSize: 2 }), (error) =>
-          error._tag === "SystemError" && error.reason === "NotFound" ? Stream.empty : Stream.fail(unavailable(error)),
+        Stream.catchAll(
+          fs.stream(pathOf(path), { chunkSize: 256 * 1024, bufferSize: 2 }),
+          (error) =>
+            error._tag === "SystemError" && error.reason === "NotFound"
+              ? Stream.empty
+              : Stream.fail(unavailable(error)),
         ),
       use: (path, work) =>
         fs.makeDirectory(Path.dirname(pathOf(path)), { recursive: true, mode: 0o700 }).pipe(

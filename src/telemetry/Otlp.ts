@@ -18,7 +18,8 @@ const pairsOf = (text = "") =>
 
 // This version of the exporter labels every failed span as interrupted.
 const isMislabel = (item: unknown) =>
-  Predicate.hasProperty(item, "key") && (item.key === "span.label" || item.key === "status.interrupted")
+  Predicate.hasProperty(item, "key") &&
+  (item.key === "span.label" || item.key === "status.interrupted")
 
 const corrected = (data: unknown): unknown => {
   if (Array.isArray(data)) return data.filter((item) => !isMislabel(item)).map(corrected)
@@ -31,7 +32,10 @@ export const tracer = (url: string, protobuf: boolean, env: Environment) => {
   return OtlpTracer.make({
     url,
     headers: pairsOf(env.OTEL_EXPORTER_OTLP_TRACES_HEADERS || env.OTEL_EXPORTER_OTLP_HEADERS),
-    resource: { serviceName: env.OTEL_SERVICE_NAME || attributes["service.name"] || "lanekeeper", attributes },
+    resource: {
+      serviceName: env.OTEL_SERVICE_NAME || attributes["service.name"] || "lanekeeper",
+      attributes,
+    },
     shutdownTimeout: "700 millis",
   }).pipe(
     Effect.updateService(OtlpSerialization.OtlpSerialization, (plain) => ({
@@ -40,7 +44,10 @@ export const tracer = (url: string, protobuf: boolean, env: Environment) => {
     })),
     // A defect is not retried, so a collector that refuses the connection costs no wait at all.
     Effect.updateService(HttpClient.HttpClient, HttpClient.transformResponse(Effect.orDie)),
-    Effect.provide([FetchHttpClient.layer, protobuf ? OtlpSerialization.layerProtobuf : OtlpSerialization.layerJson]),
+    Effect.provide([
+      FetchHttpClient.layer,
+      protobuf ? OtlpSerialization.layerProtobuf : OtlpSerialization.layerJson,
+    ]),
     Effect.withConfigProvider(ConfigProvider.fromMap(new Map())),
     Effect.withClock(Clock.make()),
   )

@@ -47,8 +47,17 @@ const ofCause = (cause: Cause.Cause<unknown>): Ending => {
   if (Cause.isInterruptedOnly(cause)) return { status: "failed", reason: "interrupted" }
   const error = Cause.squash(cause)
   if (isOurs(error))
-    return { lane: error.lane, status: Result.statusOf(error), reason: error.reason, error: error._tag }
-  return { status: "failed", reason: Cause.isDie(cause) ? "internal_error" : undefined, error: "Error" }
+    return {
+      lane: error.lane,
+      status: Result.statusOf(error),
+      reason: error.reason,
+      error: error._tag,
+    }
+  return {
+    status: "failed",
+    reason: Cause.isDie(cause) ? "internal_error" : undefined,
+    error: "Error",
+  }
 }
 
 const end = (span: Tracer.Span, time: bigint, exit: Exit.Exit<unknown, unknown>) => {
@@ -58,7 +67,10 @@ const end = (span: Tracer.Span, time: bigint, exit: Exit.Exit<unknown, unknown>)
     if (Predicate.isNotNullable(value) && !span.attributes.has(key)) span.attribute(key, value)
   }
   const { error: name, reason = "failed" } = ending
-  span.end(time, name ? Exit.fail(Object.assign(new Error(reason), { name, stack: "" })) : Exit.void)
+  span.end(
+    time,
+    name ? Exit.fail(Object.assign(new Error(reason), { name, stack: "" })) : Exit.void,
+  )
 }
 
 /** The same tracer, whose spans have a lane, a status and a reason, and no free text. */

@@ -6,9 +6,13 @@ import * as Tracer from "effect/Tracer"
 import { type Environment, Host } from "../core/Host.js"
 
 const urlOf = (env: Environment) => {
-  if (env.OTEL_SDK_DISABLED?.toLowerCase() === "true" || env.OTEL_TRACES_EXPORTER === "none") return undefined
+  if (env.OTEL_SDK_DISABLED?.toLowerCase() === "true" || env.OTEL_TRACES_EXPORTER === "none")
+    return undefined
   const base = env.OTEL_EXPORTER_OTLP_ENDPOINT
-  return env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || (base && `${base.trim().replace(/\/+$/, "")}/v1/traces`)
+  return (
+    env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT ||
+    (base && `${base.trim().replace(/\/+$/, "")}/v1/traces`)
+  )
 }
 
 // A fault here is a warning: telemetry is no reason to refuse work.
@@ -23,7 +27,11 @@ const exporter = Effect.gen(function* () {
     )
     return undefined
   }
-  return yield* (yield* Effect.promise(() => import("./Otlp.js"))).tracer(url, protocol === "http/protobuf", env)
+  return yield* (yield* Effect.promise(() => import("./Otlp.js"))).tracer(
+    url,
+    protocol === "http/protobuf",
+    env,
+  )
 })
 
 const nowhere = Context.get(DefaultServices.liveServices, Tracer.Tracer)

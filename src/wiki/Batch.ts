@@ -34,13 +34,25 @@ export interface Job {
 
 const maxStrikes = 3
 
-const summarise = Effect.fnUntraced(function* (lane: Lane, { docs, timeout }: Job, { path }: Entry, hasSlot: boolean) {
+const summarise = Effect.fnUntraced(function* (
+  lane: Lane,
+  { docs, timeout }: Job,
+  { path }: Entry,
+  hasSlot: boolean,
+) {
   const page = yield* Docs.read(docs, path)
   const text = yield* Either.mapLeft(
     Docs.textOf(page),
-    () => new InvalidInput({ reason: "input_unreadable", guidance: `${path} lost its text during the sync.` }),
+    () =>
+      new InvalidInput({
+        reason: "input_unreadable",
+        guidance: `${path} lost its text during the sync.`,
+      }),
   )
-  const written: Written = { ...(yield* Summarize.withModel(lane, text, { timeout, hasSlot })), of: page.hash }
+  const written: Written = {
+    ...(yield* Summarize.withModel(lane, text, { timeout, hasSlot })),
+    of: page.hash,
+  }
   return written
 })
 
@@ -51,19 +63,27 @@ export const run = Effect.fn("Batch.run")(function* (lane: Lane, job: Job) {
   const strikes = yield* Ref.make(0)
   const halted = yield* Effect.makeLatch()
   const halt = (error: LanekeeperError) =>
-    Ref.update(fault, (first) => (first ? Incidents.graver(first, error) : error)).pipe(Effect.zipRight(halted.open))
+    Ref.update(fault, (first) => (first ? Incidents.graver(first, error) : error)).pipe(
+      Effect.zipRight(halted.open),
+    )
 
   // The slot is held until the result is weighed, so that no waiting page can take it and launch on a dead lane.
   const attempt = Effect.fnUntraced(
     function* (page: Entry) {
       if (yield* Ref.get(fault)) return false
-      const hasSlot = yield* Effect.raceFirst(Admission.awaitSlot(lane), Effect.as(halted.await, false))
+      const hasSlot = yield* Effect.raceFirst(
+        Admission.awaitSlot(lane),
+        Effect.as(halted.await, false),
+      )
       if (yield* Ref.get(fault)) return false
 
       const result = yield* Effect.either(summarise(lane, job, page, hasSlot))
       const blame = Either.isLeft(result) ? Blame.of(result.left) : undefined
-      const inARow = yield* Ref.updateAndGet(strikes, (count) => (blame === "either" ? count + 1 : 0))
-      if (Either.isLeft(result) && (blame === "lane" || inARow >= maxStrikes)) yield* halt(result.left)
+      const inARow = yield* Ref.updateAndGet(strikes, (count) =>
+        blame === "either" ? count + 1 : 0,
+      )
+      if (Either.isLeft(result) && (blame === "lane" || inARow >= maxStrikes))
+        yield* halt(result.left)
       yield* Effect.uninterruptible(job.onResult(page, result))
       return Either.isRight(result) || (blame === "page" && result.left._tag === "RunFailed")
     },
@@ -73,9 +93,14 @@ export const run = Effect.fn("Batch.run")(function* (lane: Lane, job: Job) {
 
   // Alone until the lane has answered once: a dead token costs one launch, and only one run refreshes a live one.
   const queue = job.pages.toSorted((a, b) => (a.failures ?? 0) - (b.failures ?? 0))
-  const untilAnswered = Effect.takeWhile(queue, (page) => Effect.map(attempt(page), (answered) => !answered))
+  const untilAnswered = Effect.takeWhile(queue, (page) =>
+    Effect.map(attempt(page), (answered) => !answered),
+  )
   const alone = job.hasAnswered ? 0 : (yield* untilAnswered).length + 1
-  const concurrency = Math.min(lane.settings.concurrency, job.concurrency ?? Number.POSITIVE_INFINITY)
+  const concurrency = Math.min(
+    lane.settings.concurrency,
+    job.concurrency ?? Number.POSITIVE_INFINITY,
+  )
   yield* Effect.forEach(queue.slice(alone), attempt, { concurrency, discard: true })
 
   const error = yield* Ref.get(fault)

@@ -13,7 +13,12 @@ export const of = (error: LanekeeperError): "page" | "either" | "lane" => {
     case "TimedOut":
       return error.reason === "startup_hang" ? "lane" : "either"
     case "RunFailed":
-      return ["summary_rejected", "empty_output", "no_done_response", "termination_reason"].includes(error.reason)
+      return [
+        "summary_rejected",
+        "empty_output",
+        "no_done_response",
+        "termination_reason",
+      ].includes(error.reason)
         ? "page"
         : "either"
     default:
@@ -24,4 +29,6 @@ export const of = (error: LanekeeperError): "page" | "either" | "lane" => {
 /** Whether the page should go last next time. It can provoke what looks like the lane's fault, such as a tool call. */
 export const marksPage = (error: LanekeeperError): boolean =>
   of(error) !== "lane" ||
-  (error.evidence.launched === true && error._tag !== "AuthRequired" && error.reason !== "credential_not_saved")
+  (error.evidence.launched === true &&
+    error._tag !== "AuthRequired" &&
+    error.reason !== "credential_not_saved")

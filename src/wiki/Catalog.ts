@@ -21,7 +21,9 @@ export const parse = (wiki: string, text: string) =>
   )
 
 export const read = (wiki: string) =>
-  Effect.flatMap(WikiFolder.readOwn(wiki, file), (bytes) => parse(wiki, new TextDecoder().decode(bytes)))
+  Effect.flatMap(WikiFolder.readOwn(wiki, file), (bytes) =>
+    parse(wiki, new TextDecoder().decode(bytes)),
+  )
 
 export interface Catalog {
   /** It changes as changes are saved. */

@@ -11,6 +11,8 @@ export const flatMap = <A, B, E, R>(
   work: (chunk: ReadonlyArray<A>, before: number) => Effect.Effect<ReadonlyArray<B>, E, R>,
 ): Effect.Effect<ReadonlyArray<B>, E, R> =>
   Effect.map(
-    Effect.forEach(Arr.chunksOf(items, size), (chunk, index) => Effect.zipLeft(work(chunk, index * size), breathe)),
+    Effect.forEach(Arr.chunksOf(items, size), (chunk, index) =>
+      Effect.zipLeft(work(chunk, index * size), breathe),
+    ),
     Arr.flatten,
   )

@@ -12,5 +12,7 @@ const withEndings = (bytes: Buffer, ending: string) =>
 export const recognise = (bytes: Buffer, { hash, written }: Entry): string | undefined => {
   const found = Files.sha256(bytes)
   if (found === hash || found === written) return found
-  return ["\n", "\r\n"].some((ending) => Files.sha256(withEndings(bytes, ending)) === written) ? written : undefined
+  return ["\n", "\r\n"].some((ending) => Files.sha256(withEndings(bytes, ending)) === written)
+    ? written
+    : undefined
 }

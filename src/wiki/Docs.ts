@@ -35,7 +35,8 @@ export const list = Effect.fn("Docs.list")(function* (docs: string, wiki: string
       const { type } = yield* fs.stat(target)
       if (type === "Directory") return "skipped"
       if (!Names.isMirrored(link)) return "other"
-      const isPublished = Names.isPublished(Path.relative(docs, target)) && !Files.isInside(wiki, target)
+      const isPublished =
+        Names.isPublished(Path.relative(docs, target)) && !Files.isInside(wiki, target)
       return type === "File" && isPublished ? "file" : "skipped"
     }).pipe(Effect.orElseSucceed(() => (Names.isMirrored(link) ? "skipped" : "other")))
 
@@ -64,7 +65,10 @@ export const list = Effect.fn("Docs.list")(function* (docs: string, wiki: string
       return yield* new InvalidInput({ reason: "input_too_large", guidance })
     }
   }
-  const listing: Listing = { files: files.sort().sort(asPeopleCount), skippedLinks: skippedLinks.sort() }
+  const listing: Listing = {
+    files: files.sort().sort(asPeopleCount),
+    skippedLinks: skippedLinks.sort(),
+  }
   return listing
 })
 
@@ -88,7 +92,8 @@ export const read = (docs: string, path: string): Effect.Effect<Page, InvalidInp
       },
       catch: Input.unreadable(file),
     }),
-    (bytes) => (bytes ? Effect.succeed({ bytes, hash: Files.sha256(bytes) }) : Input.tooLarge(file)),
+    (bytes) =>
+      bytes ? Effect.succeed({ bytes, hash: Files.sha256(bytes) }) : Input.tooLarge(file),
   )
 }
 

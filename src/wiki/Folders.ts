@@ -21,11 +21,18 @@ export interface Folders extends Docs.Listing {
 export const wikiAt = (out: string): Effect.Effect<string, never, FileSystem | Host> =>
   Effect.flatMap(Host, (host) => Files.realPathOf(expand(host, out)))
 
-export const find = Effect.fn("Folders.find")(function* (request: { readonly docs: string }, wiki: string) {
+export const find = Effect.fn("Folders.find")(function* (
+  request: { readonly docs: string },
+  wiki: string,
+) {
   const fs = yield* FileSystem
   const host = yield* Host
-  const docs = yield* Effect.mapError(fs.realPath(expand(host, request.docs)), Input.unreadable(request.docs))
-  if (Files.isInside(wiki, docs)) return yield* usage(`DOCS (${docs}) must not be WIKI (${wiki}), or lie inside it.`)
+  const docs = yield* Effect.mapError(
+    fs.realPath(expand(host, request.docs)),
+    Input.unreadable(request.docs),
+  )
+  if (Files.isInside(wiki, docs))
+    return yield* usage(`DOCS (${docs}) must not be WIKI (${wiki}), or lie inside it.`)
 
   const listing = yield* Docs.list(docs, wiki)
   if (!listing.files.some(Names.isPage)) {
@@ -37,7 +44,9 @@ export const find = Effect.fn("Folders.find")(function* (request: { readonly doc
   const isIndex = (name: string) => name.toLowerCase() === IndexPage.name.toLowerCase()
   for (const name of listing.files.flatMap((path) => path.split("/", 1)).filter(isIndex)) {
     if (name === IndexPage.name || (yield* WikiFolder.ignoresCase(wiki))) {
-      return yield* usage(`${Path.join(docs, name)} has the name of the wiki's ${IndexPage.name}. Rename it.`)
+      return yield* usage(
+        `${Path.join(docs, name)} has the name of the wiki's ${IndexPage.name}. Rename it.`,
+      )
     }
   }
   const folders: Folders = { docs, wiki, ...listing }

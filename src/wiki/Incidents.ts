@@ -16,8 +16,10 @@ const rank = ({ _tag, reason }: LanekeeperError): number => {
 }
 
 /** The one of two failures that the sync ends with. Between equals it is the first. */
-export const graver = <A extends LanekeeperError, B extends LanekeeperError>(first: A, second: B): A | B =>
-  rank(second) > rank(first) ? second : first
+export const graver = <A extends LanekeeperError, B extends LanekeeperError>(
+  first: A,
+  second: B,
+): A | B => (rank(second) > rank(first) ? second : first)
 
 /** Adds the failure if it is an incident, and is not in the list yet. */
 export const add = (
@@ -27,6 +29,8 @@ export const add = (
 ): ReadonlyArray<Incident> => {
   const { _tag: error, reason, guidance, command } = failure
   const isIncident = error === "IsolationViolated" || rank(failure) > 0
-  const isKnown = known.some((other) => other.lane === lane && other.reason === reason && other.guidance === guidance)
+  const isKnown = known.some(
+    (other) => other.lane === lane && other.reason === reason && other.guidance === guidance,
+  )
   return isIncident && !isKnown ? [...known, { lane, error, reason, guidance, command }] : known
 }

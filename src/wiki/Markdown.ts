@@ -18,7 +18,8 @@ export const shorten = (text: string, max: number): string => {
 }
 
 // Also the `:` and `.` that make a bare address a link. An underscore inside a word is harmless.
-const active = /[\\`*[\]|~$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|&(?=#?\w+;)|:(?=\/\/)|(?<=www)\.|(?<=\S)@/giu
+const active =
+  /[\\`*[\]|~$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|&(?=#?\w+;)|:(?=\/\/)|(?<=www)\.|(?<=\S)@/giu
 
 /** Text that stays text in a table's cell. */
 export const literal = (text: string): string =>

@@ -86,7 +86,9 @@ export const run = Effect.fn("Mirror.run")(function* (job: Job) {
   const kept = entries.filter(({ path }) => present.has(path))
 
   // Removals first: where case does not count, a page renamed only in case is the same file.
-  const removals = yield* Chunks.flatMap(gone, (chunk) => Effect.forEach(chunk, (entry) => retire(job, entry)))
+  const removals = yield* Chunks.flatMap(gone, (chunk) =>
+    Effect.forEach(chunk, (entry) => retire(job, entry)),
+  )
   const updates = yield* Chunks.flatMap(kept, (chunk, before) =>
     Effect.zipLeft(
       // One copy at a time would spend most of its time waiting for the thread pool.
@@ -98,6 +100,9 @@ export const run = Effect.fn("Mirror.run")(function* (job: Job) {
   // After a crash before this, the copies equal their sources, and the next sync adopts them.
   yield* job.catalog.save(steps.flatMap(({ change }) => change ?? []))
   return steps
-    .flatMap(({ path, action }): ReadonlyArray<Mirrored> => (action === undefined ? [] : [{ path, action }]))
+    .flatMap(
+      ({ path, action }): ReadonlyArray<Mirrored> =>
+        action === undefined ? [] : [{ path, action }],
+    )
     .sort((a, b) => (a.path < b.path ? -1 : 1))
 })

@@ -9,4 +9,5 @@ export const isMirrored = (path: string): boolean => isPage(path) || isImage(pat
 export const isHidden = (name: string): boolean => name.startsWith(".") || name === "node_modules"
 
 /** Whether an ordinary file at this path in DOCS is mirrored. A path that leaves DOCS starts with `..`, and is not. */
-export const isPublished = (path: string): boolean => isMirrored(path) && !path.split("/").some(isHidden)
+export const isPublished = (path: string): boolean =>
+  isMirrored(path) && !path.split("/").some(isHidden)

@@ -23,9 +23,14 @@ const frontMatter = /^(---|\+\+\+)[ \t]*\r?\n(?:([\s\S]*?)\r?\n)??(?:\1|\.\.\.)[
 const split = (markdown: string) => {
   const page = markdown.slice(0, outlineChars)
   const [whole = "", fence, fields = ""] = frontMatter.exec(page.slice(0, openingChars)) ?? []
-  const labels = Array.from(page.matchAll(/^ {0,3}\[([^^\]\n][^\]\n]{0,200})\]:/gm), ([, label = ""]) => label)
+  const labels = Array.from(
+    page.matchAll(/^ {0,3}\[([^^\]\n][^\]\n]{0,200})\]:/gm),
+    ([, label = ""]) => label,
+  )
   const target = { href: "", title: "" }
-  const references = Object.fromEntries(labels.map((label) => [blockParser.utils.normalizeReference(label), target]))
+  const references = Object.fromEntries(
+    labels.map((label) => [blockParser.utils.normalizeReference(label), target]),
+  )
   // TOML's strings are YAML's too.
   const yaml = fence === "+++" ? `title: ${/^title\s*=(.*)/m.exec(fields)?.[1] ?? ""}` : fields
   return { body: page.slice(whole.length), yaml, references }
@@ -47,7 +52,8 @@ const wordsOf = (tokens: ReadonlyArray<Token>) => {
   let [text, linked, inLink] = ["", 0, false]
   for (const { type, content } of tokens) {
     if (type.startsWith("link_")) inLink = type === "link_open"
-    const piece = type === "text" || type === "code_inline" ? content : type.endsWith("break") ? " " : ""
+    const piece =
+      type === "text" || type === "code_inline" ? content : type.endsWith("break") ? " " : ""
     text += piece
     if (inLink) linked += letters(piece)
   }
@@ -55,16 +61,24 @@ const wordsOf = (tokens: ReadonlyArray<Token>) => {
 }
 
 /** The blocks with one of the tags that hold words, parsed as they are asked for. Badges, images and code hold none. */
-function* blocksOf(body: string, references: ReturnType<typeof split>["references"], tags: RegExp): Iterable<Block> {
+function* blocksOf(
+  body: string,
+  references: ReturnType<typeof split>["references"],
+  tags: RegExp,
+): Iterable<Block> {
   const tokens = blockParser.parse(body, { references })
   let outermost: string | undefined
   for (const [index, { type, content, level }] of tokens.entries()) {
     if (level === 0) outermost = type
     // A README often centres its title with HTML.
-    const centred = type === "html_block" ? /<h1\b[^<>]*>(.{0,2000}?)<\/h1>/is.exec(content)?.[1] : undefined
-    const tag = centred !== undefined ? "h1" : type === "inline" ? tokens[index - 1]?.tag : undefined
+    const centred =
+      type === "html_block" ? /<h1\b[^<>]*>(.{0,2000}?)<\/h1>/is.exec(content)?.[1] : undefined
+    const tag =
+      centred !== undefined ? "h1" : type === "inline" ? tokens[index - 1]?.tag : undefined
     if (tag === undefined || !tags.test(tag)) continue
-    const words = wordsOf(inlineParser.parseInline(centred ?? content, { references })[0]?.children ?? [])
+    const words = wordsOf(
+      inlineParser.parseInline(centred ?? content, { references })[0]?.children ?? [],
+    )
     if (letters(words.text) > 0) yield { tag, within: level > 1 ? outermost : undefined, ...words }
   }
 }
@@ -72,7 +86,8 @@ function* blocksOf(body: string, references: ReturnType<typeof split>["reference
 const [anyTag, headingTag] = [/./, /^h\d$/]
 
 /** An aside, a line such as `Status: draft`, or a directive to a site generator. */
-const aside = /^(?:(?:note|warning|important|caution):|[a-z ]{1,20}: \S+$|\[!|\[\[?_?toc|:::|!!!|\{[%{])/i
+const aside =
+  /^(?:(?:note|warning|important|caution):|[a-z ]{1,20}: \S+$|\[!|\[\[?_?toc|:::|!!!|\{[%{])/i
 
 /** The first block of each sort. A quotation is prose only straight under the title, as its motto. */
 const firsts = (blocks: Iterable<Block>) => {
@@ -98,7 +113,9 @@ const decodeTitle = Schema.decodeUnknownOption(Schema.Struct({ title: Schema.Non
 const declaredTitle = (yaml: string): string | undefined =>
   Option.liftPredicate(yaml, () => yaml.includes("title")).pipe(
     Option.flatMap(() =>
-      Either.getRight(Either.try(() => Yaml.parse(yaml, { schema: "failsafe", logLevel: "error" }))),
+      Either.getRight(
+        Either.try(() => Yaml.parse(yaml, { schema: "failsafe", logLevel: "error" })),
+      ),
     ),
     Option.flatMap(decodeTitle),
     Option.map(({ title }) => oneLine(title)),
@@ -121,8 +138,10 @@ export const of = (markdown: string): Opening => {
   const { block, heading, paragraph, prose } =
     glance.prose && (declared || glance.heading) ? glance : read(body.slice(0, openingChars))
 
-  const title = declared || (heading && (heading === block || heading.tag === "h1") ? heading.text : "")
-  const excerpt = (prose ?? paragraph ?? block)?.text ?? (title || oneLine(markdown.slice(0, openingChars)))
+  const title =
+    declared || (heading && (heading === block || heading.tag === "h1") ? heading.text : "")
+  const excerpt =
+    (prose ?? paragraph ?? block)?.text ?? (title || oneLine(markdown.slice(0, openingChars)))
   return { title: shorten(title, 120), excerpt: shorten(excerpt, 240) }
 }
 

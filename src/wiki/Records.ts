@@ -10,7 +10,9 @@ const version = 1
 const keptMillis = 90 * 24 * 3_600_000
 
 // Anyone who can push to the wiki can edit the record, and we remove the files that it names.
-const FilePath = Schema.String.pipe(Schema.filter((path) => Names.isMirrored(path) && !/(^|\/)[./]|\0/.test(path)))
+const FilePath = Schema.String.pipe(
+  Schema.filter((path) => Names.isMirrored(path) && !/(^|\/)[./]|\0/.test(path)),
+)
 
 /** `of` is the hash of the page as it was summarised. */
 const Summary = Schema.Struct({ text: Schema.String, of: Schema.String, lane: Schema.String })
@@ -52,7 +54,9 @@ const decodeRow = Decode.json(
     Schema.Struct({ v, ...Spare.fields }),
   ),
 )
-const decodeNewer = Decode.json(Schema.Struct({ v: Schema.Number.pipe(Schema.greaterThan(version)) }))
+const decodeNewer = Decode.json(
+  Schema.Struct({ v: Schema.Number.pipe(Schema.greaterThan(version)) }),
+)
 
 export interface Records {
   readonly entries: Map<string, Entry>
@@ -118,12 +122,17 @@ const byKey = <A>(map: ReadonlyMap<string, A>) => [...map].sort(([a], [b]) => (a
 
 /** One row for each file, and what is younger than 90 days of the rest. */
 export const render = ({ entries, deleted, spares }: Records, now: number): string => {
-  const inUse = new Set([...entries.values()].map(({ summary }) => (isExcerpt(summary) ? undefined : summary?.of)))
+  const inUse = new Set(
+    [...entries.values()].map(({ summary }) => (isExcerpt(summary) ? undefined : summary?.of)),
+  )
   const past = [
     ...byKey(deleted).map(([, removal]) => removal),
     ...byKey(spares).flatMap(([of, spare]) => (inUse.has(of) ? [] : [spare])),
   ]
-  const rows = [...byKey(entries).map(([, entry]) => ordered(entry)), ...past.filter(({ at }) => now - at < keptMillis)]
+  const rows = [
+    ...byKey(entries).map(([, entry]) => ordered(entry)),
+    ...past.filter(({ at }) => now - at < keptMillis),
+  ]
   return Files.toLines(rows.map(toRow))
 }
 

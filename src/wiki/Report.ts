@@ -16,7 +16,9 @@ import type { Action, Mirrored } from "./Mirror.js"
 import * as Names from "./Names.js"
 import * as Records from "./Records.js"
 
-export type Counts = Readonly<Record<"added" | "updated" | "removed" | "unchanged" | "conflicts", number>>
+export type Counts = Readonly<
+  Record<"added" | "updated" | "removed" | "unchanged" | "conflicts", number>
+>
 
 /** What a dry run would do. */
 export interface Plan {
@@ -41,7 +43,8 @@ export interface Data {
 }
 
 /** The batch's preflight, with its evidence alongside. */
-export interface Auth extends Pick<Result.Result, "lane" | "status" | "reason" | "guidance" | "command"> {
+export interface Auth
+  extends Pick<Result.Result, "lane" | "status" | "reason" | "guidance" | "command"> {
   readonly [evidence: string]: unknown
 }
 
@@ -70,7 +73,9 @@ export interface Evidence extends Cause, Fallback.Evidence {
   /** Null when no page needed a summary. */
   readonly index_summary_auth: Auth | null
   readonly index_summaries: ReadonlyArray<PageAttempt>
-  readonly index_page_update: Readonly<Record<"total_attempts" | "succeeded" | "failed" | "skipped", number>>
+  readonly index_page_update: Readonly<
+    Record<"total_attempts" | "succeeded" | "failed" | "skipped", number>
+  >
   readonly skipped_links: ReadonlyArray<string>
   readonly skipped_images: ReadonlyArray<string>
   readonly progress_log: string
@@ -104,7 +109,10 @@ export const dataOf = (
   }
 }
 
-export const missing = (count: number, { next_recommendation, next_command, auth_command }: Cause): Result.Concern => ({
+export const missing = (
+  count: number,
+  { next_recommendation, next_command, auth_command }: Cause,
+): Result.Concern => ({
   reason: "summaries_missing",
   guidance: `${count} ${count === 1 ? "page lacks its" : "pages lack their"} summary. ${next_recommendation ?? "The next sync tries again."}`,
   command: auth_command ?? next_command ?? null,
@@ -126,7 +134,12 @@ export const failedAttempt = (path: string, lane: string, error: LanekeeperError
 export const tally = (attempts: ReadonlyArray<PageAttempt>): Evidence["index_page_update"] => {
   const succeeded = attempts.filter(({ status }) => status === "ok").length
   const skipped = attempts.filter(({ status }) => status === "skipped").length
-  return { total_attempts: attempts.length, succeeded, failed: attempts.length - succeeded - skipped, skipped }
+  return {
+    total_attempts: attempts.length,
+    succeeded,
+    failed: attempts.length - succeeded - skipped,
+    skipped,
+  }
 }
 
 export const causeOf = (error: LanekeeperError, stage: Stage): Cause => {
@@ -137,7 +150,11 @@ export const causeOf = (error: LanekeeperError, stage: Stage): Cause => {
     case "CleanupUnverified":
       return cause
     case "AuthRequired":
-      return { failed_stage: "index_summary_auth", ...cause, ...(error.command && { auth_command: error.command }) }
+      return {
+        failed_stage: "index_summary_auth",
+        ...cause,
+        ...(error.command && { auth_command: error.command }),
+      }
     default:
       return {
         failed_stage: stage === "preflight" ? "index_summary_auth" : "index_summary",

@@ -37,7 +37,9 @@ const attempt = Effect.fnUntraced(
     const appendedTo = (before: Buffer, after: Buffer): Buffer | undefined => {
       if (!after.subarray(0, before.length).equals(before)) return undefined
       const tail = after.subarray(before.length)
-      return tail.length === 0 || Either.isRight(edit(Buffer.concat([next, tail]))) ? tail : undefined
+      return tail.length === 0 || Either.isRight(edit(Buffer.concat([next, tail])))
+        ? tail
+        : undefined
     }
 
     let old: number | undefined

@@ -60,16 +60,26 @@ export const isDue = (lane: Registry.Choice) => (entry: Records.Entry) =>
   entry.problem === undefined &&
   (!Records.hasSummary(entry) || (Records.isExcerpt(entry.summary) && Registry.isAgent(lane)))
 
-const withSummary = (entry: Records.Entry, summary: Records.Summary) => ({ ...entry, summary, failures: undefined })
+const withSummary = (entry: Records.Entry, summary: Records.Summary) => ({
+  ...entry,
+  summary,
+  failures: undefined,
+})
 
 export const run = Effect.fn("Summaries.run")(function* (job: Job) {
   const { catalog, log } = job
   const state = yield* Ref.make(untried(job.lanes[0]))
 
   const noteCleanup = (evidence: { readonly cleanup?: Cleanup | undefined }) =>
-    Ref.update(state, (before) => ({ ...before, cleanup: Cleanups.combineAll([before.cleanup, evidence.cleanup]) }))
+    Ref.update(state, (before) => ({
+      ...before,
+      cleanup: Cleanups.combineAll([before.cleanup, evidence.cleanup]),
+    }))
   const noteFailure = (lane: Registry.Choice, error: LanekeeperError) =>
-    Ref.update(state, (before) => ({ ...before, incidents: Incidents.add(before.incidents, lane.name, error) }))
+    Ref.update(state, (before) => ({
+      ...before,
+      incidents: Incidents.add(before.incidents, lane.name, error),
+    }))
   const noteAttempts = (attempts: ReadonlyArray<Report.PageAttempt>) =>
     Effect.zipRight(
       Ref.update(state, (before) => ({
@@ -84,7 +94,11 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
     const auth = Report.authOf(result)
     yield* Ref.update(
       state,
-      (before): State => ({ ...before, auth, stage: Either.isRight(result) ? "page" : "preflight" }),
+      (before): State => ({
+        ...before,
+        auth,
+        stage: Either.isRight(result) ? "page" : "preflight",
+      }),
     )
     yield* noteCleanup(Either.merge(result).evidence)
     if (Either.isLeft(result)) yield* noteFailure(lane, result.left)
@@ -106,7 +120,11 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
     yield* Progress.report("summaries", { lane, done: pages.length, total: pages.length })
   })
 
-  const summarise = Effect.fnUntraced(function* (lane: Lane, due: ReadonlyArray<Records.Entry>, hasAnswered: boolean) {
+  const summarise = Effect.fnUntraced(function* (
+    lane: Lane,
+    due: ReadonlyArray<Records.Entry>,
+    hasAnswered: boolean,
+  ) {
     const index = yield* IndexPage.keepFresh(job.wiki, job.rows)
     // Pages with the same content share one launch.
     const twins = Arr.groupBy(due, ({ hash }) => hash)
@@ -118,15 +136,25 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
       if (Either.isLeft(result)) {
         yield* noteFailure(lane, result.left)
         const marked = Blame.marksPage(result.left) ? entries : []
-        yield* catalog.save(marked.map((entry) => ({ ...entry, failures: (entry.failures ?? 0) + 1 })))
+        yield* catalog.save(
+          marked.map((entry) => ({ ...entry, failures: (entry.failures ?? 0) + 1 })),
+        )
         yield* noteAttempts([Report.failedAttempt(path, lane.name, result.left)])
         yield* Effect.logWarning(`No summary for ${path}: ${result.left.reason}`)
       } else {
         const { summary, of, evidence } = result.right
-        yield* catalog.save(entries.map((entry) => withSummary(entry, { text: summary, of, lane: lane.name })))
+        yield* catalog.save(
+          entries.map((entry) => withSummary(entry, { text: summary, of, lane: lane.name })),
+        )
         yield* index.touch
         yield* noteAttempts([
-          { path, lane: lane.name, status: "ok", reason: null, ...(evidence.shortened && { shortened: true }) },
+          {
+            path,
+            lane: lane.name,
+            status: "ok",
+            reason: null,
+            ...(evidence.shortened && { shortened: true }),
+          },
         ])
       }
       const sofar = yield* Ref.updateAndGet(counts, ({ done, failed }) => ({
@@ -136,14 +164,20 @@ export const run = Effect.fn("Summaries.run")(function* (job: Job) {
       yield* Progress.report("summaries", { ...sofar, total: due.length, lane: lane.name, path })
     })
     yield* index.touch
-    yield* Batch.run(lane, { ...job, pages: Object.values(twins).map(Arr.headNonEmpty), hasAnswered, onResult })
+    yield* Batch.run(lane, {
+      ...job,
+      pages: Object.values(twins).map(Arr.headNonEmpty),
+      hasAnswered,
+      onResult,
+    })
   }, Effect.scoped)
 
   const onLane = Effect.fnUntraced(function* (lane: Registry.Choice) {
     yield* Ref.update(state, (before) => ({ ...before, lane }))
     const pages = (yield* job.rows).filter(isDue(lane))
     if (pages.length === 0) return
-    if (lane.name !== "unavailable") yield* Progress.report("summaries", { lane: lane.name, total: pages.length })
+    if (lane.name !== "unavailable")
+      yield* Progress.report("summaries", { lane: lane.name, total: pages.length })
     const launched = (yield* preflight(lane)).preflight_method === "canary"
     if (Registry.isAgent(lane)) yield* summarise(lane, pages, launched && !lane.kind.showsStartUp)
     else if (lane.name === "extract") yield* excerpt(pages)

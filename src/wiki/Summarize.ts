@@ -24,7 +24,11 @@ export interface Written {
   readonly evidence: Run.Evidence & { readonly shortened: boolean }
 }
 
-export const withModel = Effect.fnUntraced(function* (lane: Lane, page: string, request: Omit<Run.Request, "prompt">) {
+export const withModel = Effect.fnUntraced(function* (
+  lane: Lane,
+  page: string,
+  request: Omit<Run.Request, "prompt">,
+) {
   const { text, shortened } = Summary.prompt(page, lane.kind.safePromptBytes)
   const { data, evidence } = yield* Run.answer(lane, { ...request, prompt: text })
   const summary = yield* Either.mapLeft(Summary.accept(lane.name, data.text), within({ evidence }))
@@ -46,9 +50,17 @@ interface Evidence extends Partial<Written["evidence"]> {
 /** `summary` is null only on the lane `unavailable`. */
 export type Summarized = Outcome<{ readonly summary: string | null }, Evidence & Fallback.Evidence>
 
-const onLane = Effect.fnUntraced(function* (lane: Registry.Choice, { text, timeout, preflight = true }: Request) {
-  const outcome = (summary: string | null, evidence: Evidence) => ({ lane: lane.name, data: { summary }, evidence })
-  if (!Registry.isAgent(lane)) return outcome(lane.name === "extract" ? Opening.of(text).excerpt : null, {})
+const onLane = Effect.fnUntraced(function* (
+  lane: Registry.Choice,
+  { text, timeout, preflight = true }: Request,
+) {
+  const outcome = (summary: string | null, evidence: Evidence) => ({
+    lane: lane.name,
+    data: { summary },
+    evidence,
+  })
+  if (!Registry.isAgent(lane))
+    return outcome(lane.name === "extract" ? Opening.of(text).excerpt : null, {})
   const checked = preflight ? { preflight: (yield* Preflight.check(lane, {})).evidence } : {}
   const { summary, evidence } = yield* Effect.mapError(
     withModel(lane, text, { timeout }),
@@ -59,7 +71,8 @@ const onLane = Effect.fnUntraced(function* (lane: Registry.Choice, { text, timeo
 
 export const run = Effect.fn("Summarize.run")(function* (request: Request) {
   const lanes = yield* chooseLanes(request.lane)
-  if (request.text.trim() === "") return yield* usage("The page is empty, so there is nothing to summarise.")
+  if (request.text.trim() === "")
+    return yield* usage("The page is empty, so there is nothing to summarise.")
   const summarized: Summarized = yield* Fallback.inOrder(lanes, (lane) => onLane(lane, request))
   return summarized
 })

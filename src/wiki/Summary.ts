@@ -25,12 +25,18 @@ const firstBytes = (text: string, bytes: number) =>
   new TextDecoder().decode(Buffer.from(text).subarray(0, bytes), { stream: true })
 
 /** The prompt for a page. One that would not fit is `shortened` to its opening and its headings. */
-export const prompt = (page: string, maxBytes: number): { readonly text: string; readonly shortened: boolean } => {
+export const prompt = (
+  page: string,
+  maxBytes: number,
+): { readonly text: string; readonly shortened: boolean } => {
   const whole = wrap(page)
   if (Buffer.byteLength(whole) <= maxBytes) return { text: whole, shortened: false }
   const opening = firstBytes(page, maxBytes / 2)
   const outline = firstBytes(Opening.headings(page).join("\n"), maxBytes / 4)
-  return { text: wrap(`${opening}\n\n[The page is cut here. Its headings are:]\n${outline}`), shortened: true }
+  return {
+    text: wrap(`${opening}\n\n[The page is cut here. Its headings are:]\n${outline}`),
+    shortened: true,
+  }
 }
 
 export const accept = (lane: string, answer: string): Either.Either<string, RunFailed> => {

@@ -25,9 +25,14 @@ export interface Survey {
   readonly skippedImages: ReadonlyArray<string>
 }
 
-export const run = Effect.fnUntraced(function* ({ docs, wiki, files }: Job, records: Records.Records) {
+export const run = Effect.fnUntraced(function* (
+  { docs, wiki, files }: Job,
+  records: Records.Records,
+) {
   const summaries = Records.summaries(records)
-  const byContent = new Map([...records.entries.values()].map(({ hash, summary }) => [hash, summary]))
+  const byContent = new Map(
+    [...records.entries.values()].map(({ hash, summary }) => [hash, summary]),
+  )
   const excerpts = new Map<string, string>()
   const skippedImages: Array<string> = []
 
@@ -60,11 +65,19 @@ export const run = Effect.fnUntraced(function* ({ docs, wiki, files }: Job, reco
     const known = records.entries.get(path)
     if (known?.hash !== file.hash) {
       const written = known && (yield* writtenOf(known))
-      return [{ path, hash: file.hash, written, ...(isPage ? describe(path, file, known) : { title: "" }) }]
+      return [
+        {
+          path,
+          hash: file.hash,
+          written,
+          ...(isPage ? describe(path, file, known) : { title: "" }),
+        },
+      ]
     }
     // A twin, or another machine, may have paid for a better summary of this very text.
     const summary = isPage ? summaries.get(file.hash) : undefined
-    const better = !Records.hasSummary(known) || Records.isExcerpt(known.summary) !== Records.isExcerpt(summary)
+    const better =
+      !Records.hasSummary(known) || Records.isExcerpt(known.summary) !== Records.isExcerpt(summary)
     return summary && better ? [{ ...known, summary }] : []
   })
 

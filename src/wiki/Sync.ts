@@ -58,7 +58,9 @@ const mirror = Effect.fnUntraced(function* (job: Job, catalog: Catalog.Catalog) 
   yield* catalog.save(changes)
   const mirrored = yield* Mirror.run({ ...job, skipped: skippedImages, catalog, force, dryRun })
   for (const link of job.skippedLinks) {
-    yield* Effect.logWarning(`Skipped ${link}: it links to no page or image that is mirrored itself.`)
+    yield* Effect.logWarning(
+      `Skipped ${link}: it links to no page or image that is mirrored itself.`,
+    )
   }
   return { mirrored, excerpts, skippedImages }
 })
@@ -68,19 +70,38 @@ export const perform = Effect.fn("Sync.perform")(function* (job: Job) {
   const { docs, wiki, lanes } = job
   const { concurrency, timeout, wait, dryRun, strict } = job.request
   const pages = job.files.filter(Names.isPage)
-  const start = { event: "sync_start", docs, wiki, pages: pages.length, ...(dryRun && { dry_run: true }) }
+  const start = {
+    event: "sync_start",
+    docs,
+    wiki,
+    pages: pages.length,
+    ...(dryRun && { dry_run: true }),
+  }
   const log = yield* ProgressLog.open("wiki_sync", start)
   const catalog = yield* dryRun ? Catalog.scratch(wiki) : Catalog.open(wiki)
   const rows = Effect.sync(() => pages.flatMap((path) => catalog.records.entries.get(path) ?? []))
 
   const { mirrored, excerpts, skippedImages } = yield* mirror(job, catalog)
-  const report = Effect.map(rows, (entries) => Report.dataOf(mirrored, entries, Path.join(wiki, IndexPage.name)))
+  const report = Effect.map(rows, (entries) =>
+    Report.dataOf(mirrored, entries, Path.join(wiki, IndexPage.name)),
+  )
   const counts = { event: "pages_synced", ...(yield* report).pages }
   yield* log.write([...mirrored.map((file) => ({ event: "page_sync", ...file })), counts])
 
   const stage = dryRun
     ? { ...Summaries.untried(lanes[0]), attempts: [], result: Either.void }
-    : yield* Summaries.run({ docs, wiki, lanes, wait, catalog, rows, excerpts, log, concurrency, timeout })
+    : yield* Summaries.run({
+        docs,
+        wiki,
+        lanes,
+        wait,
+        catalog,
+        rows,
+        excerpts,
+        log,
+        concurrency,
+        timeout,
+      })
   const lane = stage.lane.name
   const error = Option.getOrUndefined(Either.getLeft(stage.result))
   const cause = error ? Report.causeOf(error, stage.stage) : {}
@@ -113,17 +134,26 @@ export const perform = Effect.fn("Sync.perform")(function* (job: Job) {
   if (error) yield* Effect.logWarning(`Summaries stopped on ${lane} (${error.reason}).${advice}`)
 
   const writeIndex = Effect.flatMap(rows, (entries) => IndexPage.write(wiki, entries)).pipe(
-    Effect.zipRight(log.write({ event: "index_page_update", ...synced.evidence.index_page_update })),
+    Effect.zipRight(
+      log.write({ event: "index_page_update", ...synced.evidence.index_page_update }),
+    ),
     Effect.as([]),
     // Someone's edit has left no place for the table, and stays like any other.
-    Effect.catchTag("InvalidInput", ({ guidance }) => Effect.as(Effect.logWarning(guidance), [IndexPage.name])),
+    Effect.catchTag("InvalidInput", ({ guidance }) =>
+      Effect.as(Effect.logWarning(guidance), [IndexPage.name]),
+    ),
     Effect.mapError((unwritten) =>
-      within(synced)(failure && failure._tag !== "AuthRequired" ? Incidents.graver(unwritten, failure) : unwritten),
+      within(synced)(
+        failure && failure._tag !== "AuthRequired"
+          ? Incidents.graver(unwritten, failure)
+          : unwritten,
+      ),
     ),
   )
   const signedOutFromTheStart = error?._tag === "AuthRequired" && attempts.length === 0
   // The row of a link that is no longer followed may show a secret, so it does not wait for a sign-in.
-  const leavesIndex = dryRun || (signedOutFromTheStart && !(yield* IndexPage.listsAny(wiki, job.skippedLinks)))
+  const leavesIndex =
+    dryRun || (signedOutFromTheStart && !(yield* IndexPage.listsAny(wiki, job.skippedLinks)))
   const conflicts = [...synced.data.conflicts, ...(leavesIndex ? [] : yield* writeIndex)]
 
   const status = failure ? Result.statusOf(failure) : Result.fromOutcome(synced).status

@@ -31,7 +31,8 @@ const find = (wiki: string, path: string): Found => {
     at += `/${part}`
     const info = lstatSync(at, { throwIfNoEntry: false })
     if (info === undefined) return "absent"
-    if (index < parts.length - 1 ? !info.isDirectory() : !info.isFile() || info.size > maxBytes) return "blocked"
+    if (index < parts.length - 1 ? !info.isDirectory() : !info.isFile() || info.size > maxBytes)
+      return "blocked"
   }
   return readFileSync(at)
 }
@@ -47,7 +48,9 @@ export const look = (wiki: string, path: string): Effect.Effect<Found, ResourceF
 export const readOwn = (wiki: string, path: string): Effect.Effect<Buffer, ResourceFailed> =>
   Effect.flatMap(look(wiki, path), (found) =>
     found === "blocked"
-      ? writeFailed(Path.join(wiki, path))(`a link, a folder or a file over ${maxBytes >> 20} MiB is in its way`)
+      ? writeFailed(Path.join(wiki, path))(
+          `a link, a folder or a file over ${maxBytes >> 20} MiB is in its way`,
+        )
       : Effect.succeed(found === "absent" ? Buffer.alloc(0) : found),
   )
 
@@ -63,9 +66,17 @@ export const prepare = Effect.fnUntraced(
   (effect, wiki) => Effect.mapError(effect, writeFailed(Path.join(wiki, ownFolder))),
 )
 
-export const write = (wiki: string, path: string, content: Uint8Array | string, options?: { durable: boolean }) =>
+export const write = (
+  wiki: string,
+  path: string,
+  content: Uint8Array | string,
+  options?: { durable: boolean },
+) =>
   Effect.mapError(
-    Files.replace(Path.join(wiki, path), content, { ...options, drafts: Path.join(wiki, ownFolder) }),
+    Files.replace(Path.join(wiki, path), content, {
+      ...options,
+      drafts: Path.join(wiki, ownFolder),
+    }),
     writeFailed(Path.join(wiki, path)),
   )
 
@@ -81,7 +92,8 @@ export const draft = (
     writeFailed(Path.join(wiki, path)),
   )
 
-const isSame = (a: Found, b: Found) => (typeof a === "string" || typeof b === "string" ? a === b : a.equals(b))
+const isSame = (a: Found, b: Found) =>
+  typeof a === "string" || typeof b === "string" ? a === b : a.equals(b)
 
 /** Writes a file unless someone has changed it since it was `found`, and says whether it did. */
 export const writeOver = (
@@ -110,13 +122,17 @@ export const remove = Effect.fnUntraced(function* (wiki: string, path: string) {
   })
 })
 
-const otherCase = (name: string) => (name === name.toUpperCase() ? name.toLowerCase() : name.toUpperCase())
+const otherCase = (name: string) =>
+  name === name.toUpperCase() ? name.toLowerCase() : name.toUpperCase()
 
 /** Whether `a.md` and `A.md` would be one file here, as on macOS and on Windows drives. It writes nothing. */
 export const ignoresCase = (folder: string): Effect.Effect<boolean> =>
   Effect.suspend(() => {
     const names = orUndefined(() => readdirSync(folder)) ?? []
     const other = names.map(otherCase).find((name) => !names.includes(name))
-    if (other !== undefined) return Effect.succeed(orUndefined(() => lstatSync(Path.join(folder, other))) !== undefined)
-    return folder === Path.dirname(folder) ? Effect.succeed(false) : ignoresCase(Path.dirname(folder))
+    if (other !== undefined)
+      return Effect.succeed(orUndefined(() => lstatSync(Path.join(folder, other))) !== undefined)
+    return folder === Path.dirname(folder)
+      ? Effect.succeed(false)
+      : ignoresCase(Path.dirname(folder))
   })

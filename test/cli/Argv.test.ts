@@ -29,7 +29,10 @@ it.each([
   ["preflight agy", /takes no argument/],
   ["wiki sync d", /needs --out/],
   ["wiki sync --out w", /needs DOCS/],
-  ["wiki snyc", /Unknown command "wiki snyc". The commands are: wiki sync, wiki publish, wiki summarize\./],
+  [
+    "wiki snyc",
+    /Unknown command "wiki snyc". The commands are: wiki sync, wiki publish, wiki summarize\./,
+  ],
   ["RUN", /Unknown command "RUN"/],
   ["", /No command/],
 ])("refuses %j", (line, guidance) => {
@@ -37,7 +40,10 @@ it.each([
 })
 
 it("hands on whatever follows -- untouched, and takes no stray word for a flag", () => {
-  const word = fc.oneof(fc.string(), fc.constantFrom("--", "--json", "--help", "-h", "--version", "--lane", "exec"))
+  const word = fc.oneof(
+    fc.string(),
+    fc.constantFrom("--", "--json", "--help", "-h", "--version", "--lane", "exec"),
+  )
   fc.assert(
     fc.property(fc.array(word, { minLength: 1 }), (words) => {
       const { args } = Either.merge(Argv.read(commands, ["exec", "--grace=1", "--", ...words]))

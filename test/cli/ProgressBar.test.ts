@@ -29,12 +29,14 @@ const shownOn = (screen) => {
 }
 const erase = "\r\u001b[K"
 
-it.effect("draws counts, lane and time left on a terminal, under the warnings, and leaves no trace", () =>
-  Effect.map(shownOn({ isTTY: true, columns: 80 }), (text) => {
-    const bar = (left) => `Summaries [#####---------------] 1/4 on agy, 1 failed, ${left} left`
-    expect(text).toContain([bar("30s"), "A warning\n", bar("30s")].join(erase))
-    expect(text.split(erase).slice(-2)).toEqual([bar("25s"), ""])
-  }),
+it.effect(
+  "draws counts, lane and time left on a terminal, under the warnings, and leaves no trace",
+  () =>
+    Effect.map(shownOn({ isTTY: true, columns: 80 }), (text) => {
+      const bar = (left) => `Summaries [#####---------------] 1/4 on agy, 1 failed, ${left} left`
+      expect(text).toContain([bar("30s"), "A warning\n", bar("30s")].join(erase))
+      expect(text.split(erase).slice(-2)).toEqual([bar("25s"), ""])
+    }),
 )
 
 it.effect("never fills a narrow terminal's line, which would wrap", () =>
@@ -44,5 +46,7 @@ it.effect("never fills a narrow terminal's line, which would wrap", () =>
 )
 
 it.effect("writes plain lines elsewhere", () =>
-  Effect.map(shownOn({}), (text) => expect(text).toBe("1/4 on agy, 1 failed, 30s left: a.md\nA warning\n")),
+  Effect.map(shownOn({}), (text) =>
+    expect(text).toBe("1/4 on agy, 1 failed, 30s left: a.md\nA warning\n"),
+  ),
 )

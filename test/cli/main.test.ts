@@ -8,8 +8,15 @@ const keys = ["ok", "status", "error", "reason", "lane", "guidance", "command", 
 
 it("prints only the answer for a person, from an argument or stdin", async () => {
   const world = makeWorld()
-  expect(await world.cli(["run", "--", "--version"])).toEqual({ code: 0, stdout: "Heard 9 bytes.\n", stderr: "" })
-  expect(await world.cli(["run"], { input: "日本" })).toMatchObject({ code: 0, stdout: "Heard 6 bytes.\n" })
+  expect(await world.cli(["run", "--", "--version"])).toEqual({
+    code: 0,
+    stdout: "Heard 9 bytes.\n",
+    stderr: "",
+  })
+  expect(await world.cli(["run"], { input: "日本" })).toMatchObject({
+    code: 0,
+    stdout: "Heard 6 bytes.\n",
+  })
 })
 
 it("tells a person what happened and what to run next", async () => {
@@ -17,7 +24,9 @@ it("tells a person what happened and what to run next", async () => {
   world.pages(2)
   const { code, stdout } = await world.cli(["wiki", "sync", "docs", "--out", "wiki"])
   expect(code).toBe(77)
-  expect(stdout).toMatch(/^Pages: 2 added.*\nagy: need_input \(auth_required\)\nagy is signed out\./)
+  expect(stdout).toMatch(
+    /^Pages: 2 added.*\nagy: need_input \(auth_required\)\nagy is signed out\./,
+  )
   expect(stdout.endsWith(`\n\n  ${signInCommand}\n`)).toBe(true)
 })
 
@@ -29,14 +38,23 @@ it.each([
   [["run"], " \n", "usage", /prompt: must not be empty/],
   [["run"], Buffer.from([0xff]), "input_unreadable", /stdin is not UTF-8/],
   [["wiki", "summarize", "/dev/zero"], "", "input_too_large", /32 MiB/],
-  [["wiki", "sync", "docs", "--out", "w", "--concurrency", "0"], "", "usage", /concurrency: must be a whole/],
+  [
+    ["wiki", "sync", "docs", "--out", "w", "--concurrency", "0"],
+    "",
+    "usage",
+    /concurrency: must be a whole/,
+  ],
   [["pin", "--config", "missing.json"], "", "config_invalid", /missing\.json/],
 ])("answers %j with one document and exit 2", async (args, input, reason, guidance) => {
   const world = makeWorld()
   const { code, stdout } = await world.cli([...args, "--json"], { input })
   const result = JSON.parse(stdout)
   expect([code, Object.keys(result)]).toEqual([2, keys])
-  expect(result).toMatchObject({ error: "InvalidInput", reason, guidance: expect.stringMatching(guidance) })
+  expect(result).toMatchObject({
+    error: "InvalidInput",
+    reason,
+    guidance: expect.stringMatching(guidance),
+  })
   expect(world.agy.launches()).toEqual([])
 })
 
@@ -74,7 +92,8 @@ it("prints plain help, its version and completions without touching any state", 
 
 it("never reads a configuration from the working folder", async () => {
   const world = makeWorld()
-  for (const name of ["config.json", "lanekeeper.json", "lanekeeper/config.json"]) world.write(name, "{")
+  for (const name of ["config.json", "lanekeeper.json", "lanekeeper/config.json"])
+    world.write(name, "{")
   expect((await world.cli(["preflight"], { env: { XDG_CONFIG_HOME: "." } })).code).toBe(0)
 })
 

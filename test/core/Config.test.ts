@@ -41,7 +41,10 @@ it("prefers the named file, then LANEKEEPER_CONFIG, then XDG_CONFIG_HOME", async
 
 it("fills in defaults, and reads paths from the file's folder and the user's home", async () => {
   const world = makeWorld()
-  const lanes = { agy: { bin: "./tools/agy", token_file: "~/token", timeout: 90 }, other: { kind: "agy", bin: "agy2" } }
+  const lanes = {
+    agy: { bin: "./tools/agy", token_file: "~/token", timeout: 90 },
+    other: { kind: "agy", bin: "agy2" },
+  }
   const config = await load(world.env, world.write("etc/c.json", JSON.stringify({ lanes })))
   expect(config.lanes.agy).toMatchObject({
     bin: world.path("etc/tools/agy"),
@@ -55,7 +58,9 @@ it("fills in defaults, and reads paths from the file's folder and the user's hom
 })
 
 it("reads a file with a byte order mark and CRLF as a clean one", async () => {
-  expect((await loadText('\uFEFF{\r\n"default_lanes": ["x"]\r\n}\r\n')).default_lanes).toEqual(["x"])
+  expect((await loadText('\uFEFF{\r\n"default_lanes": ["x"]\r\n}\r\n')).default_lanes).toEqual([
+    "x",
+  ])
 })
 
 it("reads a pasted value without its spaces, and the loops' paths from the file's folder", async () => {
@@ -94,7 +99,10 @@ it.each([
   ['{"lanes":{"agy":{"model":" "}}}', /model: Expected a non empty string/],
   [Buffer.from("\uFEFF{}", "utf16le"), /given\.json is not UTF-8/],
 ])("names what is wrong with %s", async (content, guidance) => {
-  expect(await loadText(content)).toMatchObject({ reason: "config_invalid", guidance: expect.stringMatching(guidance) })
+  expect(await loadText(content)).toMatchObject({
+    reason: "config_invalid",
+    guidance: expect.stringMatching(guidance),
+  })
 })
 
 it.each([
@@ -105,10 +113,16 @@ it.each([
   ['{"lanes":{"a":{"kind":"hunter2!"}}}', /kind: Expected a name of letters/],
   ['{"lanes":{"a":{"base_url":"ftp://bob:hunter2@host"}}}', /base_url: must be an http/],
   ['{"lanes":{"a":{"grace":"hunter2"}}}', /grace: is not a duration: write 500ms/],
-  ['{"slot_lease":"hunter2","loop":{"stall_after":"hunter2"}}', /slot_lease: is not a.*stall_after: is not a/],
+  [
+    '{"slot_lease":"hunter2","loop":{"stall_after":"hunter2"}}',
+    /slot_lease: is not a.*stall_after: is not a/,
+  ],
   ['{"loop":["redis://:hunter2@host"]}', /loop: Expected an object$/],
   ['"hunter2"', /json: Expected an object$/],
-  ['{"lanes":{"a":{"env":{\n"KEY":\nhunter2\n}}}}', /not valid JSON: Unexpected character on line 3\./],
+  [
+    '{"lanes":{"a":{"env":{\n"KEY":\nhunter2\n}}}}',
+    /not valid JSON: Unexpected character on line 3\./,
+  ],
   ["{\"a\":\n'hunter2'}", /not valid JSON: Unexpected character on line 2\./],
   ["hunter2 at position 1", /not valid JSON: Unexpected character on line 1\./],
 ])("names the place and not the value in %j", async (content, expected) => {
@@ -131,7 +145,12 @@ it.each(['{"env":{"KEY":hunter2}}', '{"hooks":"hunter2"}'])(
   "does not quote Claude Code's settings %s",
   async (content) => {
     const world = makeWorld()
-    const result = await world.json(["gate", "--install", "--settings", world.write("settings.json", content)])
+    const result = await world.json([
+      "gate",
+      "--install",
+      "--settings",
+      world.write("settings.json", content),
+    ])
     expect(result.reason).toBe("input_unreadable")
     expect(JSON.stringify(result)).not.toContain("hunter2")
   },
@@ -139,7 +158,9 @@ it.each(['{"env":{"KEY":hunter2}}', '{"hooks":"hunter2"}'])(
 
 it("does not quote the password of LANEKEEPER_STATE_URL when the server echoes it", async () => {
   const refusal = "-ERR unknown command 'AUTH', with args beginning with: 'hunter2'\r\n"
-  const server = createServer((socket) => socket.on("error", () => {}).once("data", () => socket.write(refusal)))
+  const server = createServer((socket) =>
+    socket.on("error", () => {}).once("data", () => socket.write(refusal)),
+  )
   await once(server.listen(0, "127.0.0.1"), "listening")
   onTestFinished(() => void server.close())
   const env = { LANEKEEPER_STATE_URL: `redis://:hunter2@127.0.0.1:${server.address().port}` }
@@ -162,8 +183,24 @@ const lane = (settings) => ({ lanes: { a: settings } })
 
 it.each([
   [true, JSON.parse(documented[1])],
-  [true, { version: 1, slot_lease: "1m30s", loop: { min_functions: 0, grace: 0, restart_command: ["x"] } }],
-  [true, lane({ timeout: 1.5, grace: "0", canary_timeout: "500ms", base_url: "https://example.com", env: { A: "" } })],
+  [
+    true,
+    {
+      version: 1,
+      slot_lease: "1m30s",
+      loop: { min_functions: 0, grace: 0, restart_command: ["x"] },
+    },
+  ],
+  [
+    true,
+    lane({
+      timeout: 1.5,
+      grace: "0",
+      canary_timeout: "500ms",
+      base_url: "https://example.com",
+      env: { A: "" },
+    }),
+  ],
   [false, { lane: {} }],
   [false, { default_lanes: [] }],
   [false, { lanes: { extract: {} } }],

@@ -25,8 +25,18 @@ it.each([
 })
 
 it("adds context to an error without changing its class or what it said", () => {
-  const error = new Errors.AuthRequired({ reason: "auth_required", guidance: "g", command: "c", evidence: { a: 1 } })
+  const error = new Errors.AuthRequired({
+    reason: "auth_required",
+    guidance: "g",
+    command: "c",
+    evidence: { a: 1 },
+  })
   const told = Errors.within({ lane: "agy", data: { pages: 3 }, evidence: { a: 2, b: 2 } })(error)
   expect(told).toBeInstanceOf(Errors.AuthRequired)
-  expect(told).toMatchObject({ lane: "agy", command: "c", data: { pages: 3 }, evidence: { a: 1, b: 2 } })
+  expect(told).toMatchObject({
+    lane: "agy",
+    command: "c",
+    data: { pages: 3 },
+    evidence: { a: 1, b: 2 },
+  })
 })

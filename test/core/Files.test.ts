@@ -9,19 +9,23 @@ import { scratch } from "../support/World.js"
 
 const modeOf = (path) => Fs.statSync(path).mode & 0o777
 
-it.each([0o600, 0o664])("lets nobody else read a draft before it has the file's own mode (%i)", async (mode) => {
-  const path = join(scratch(), "settings.json")
-  Fs.writeFileSync(path, "old")
-  Fs.chmodSync(path, mode)
-  const drafts = []
-  const observed = (fs) => ({
-    ...fs,
-    writeFile: (draft, ...rest) => Effect.tap(fs.writeFile(draft, ...rest), () => drafts.push(modeOf(draft))),
-  })
-  await Files.replace(path, "new").pipe(
-    Effect.updateService(FileSystem, observed),
-    Effect.provide(NodeFileSystem.layer),
-    Effect.runPromise,
-  )
-  expect([drafts, modeOf(path), Fs.readFileSync(path, "utf8")]).toEqual([[0o600], mode, "new"])
-})
+it.each([0o600, 0o664])(
+  "lets nobody else read a draft before it has the file's own mode (%i)",
+  async (mode) => {
+    const path = join(scratch(), "settings.json")
+    Fs.writeFileSync(path, "old")
+    Fs.chmodSync(path, mode)
+    const drafts = []
+    const observed = (fs) => ({
+      ...fs,
+      writeFile: (draft, ...rest) =>
+        Effect.tap(fs.writeFile(draft, ...rest), () => drafts.push(modeOf(draft))),
+    })
+    await Files.replace(path, "new").pipe(
+      Effect.updateService(FileSystem, observed),
+      Effect.provide(NodeFileSystem.layer),
+      Effect.runPromise,
+    )
+    expect([drafts, modeOf(path), Fs.readFileSync(path, "utf8")]).toEqual([[0o600], mode, "new"])
+  },
+)

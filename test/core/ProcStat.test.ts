@@ -8,7 +8,13 @@ it.prop(
   "reads a process's fields behind any name that it gives itself",
   [
     name,
-    fc.record({ pid: fc.nat(), parent: fc.nat(), group: fc.nat(), session: fc.nat(), start: fc.nat() }),
+    fc.record({
+      pid: fc.nat(),
+      parent: fc.nat(),
+      group: fc.nat(),
+      session: fc.nat(),
+      start: fc.nat(),
+    }),
     fc.boolean(),
   ],
   ([name, fields, zombie]) => {

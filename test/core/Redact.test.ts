@@ -36,7 +36,10 @@ it.prop(
 
 it.each([
   ["Authorization: Basic dXNlcjpwYXNz", "Authorization: Basic <secret>"],
-  ['Proxy-Authorization: Digest username="bob", response="6629f"\nretrying', "Proxy-Authorization: <secret> retrying"],
+  [
+    'Proxy-Authorization: Digest username="bob", response="6629f"\nretrying',
+    "Proxy-Authorization: <secret> retrying",
+  ],
   ["authorization=hunter2", "authorization=<secret>"],
   ["Cookie: sid=abc; theme=dark", "Cookie: <secret>"],
   ['{"cookie":"sid=abc; b=c","status":401}', '{"cookie":"<secret>","status":401}'],
@@ -68,12 +71,18 @@ it.each([
 
 it("leaves nothing of a secret that a pattern matches in part, nor of a URL that a secret matches in part", () => {
   expect(Redact.text("password: ab,cd-ef", ["ab,cd-ef"])).toBe("password: <secret>")
-  expect(Redact.text("see https://login.test/?code=7", ["Open https://login.x"])).not.toContain("code")
+  expect(Redact.text("see https://login.test/?code=7", ["Open https://login.x"])).not.toContain(
+    "code",
+  )
 })
 
 it.prop(
   "hides any 12 characters in a row of a long secret",
-  [fc.string({ unit: fc.constantFrom(..."абв語文ab"), minLength: 40, maxLength: 200 }), fc.nat(20), fc.nat(8)],
+  [
+    fc.string({ unit: fc.constantFrom(..."абв語文ab"), minLength: 40, maxLength: 200 }),
+    fc.nat(20),
+    fc.nat(8),
+  ],
   ([secret, start, more]) => {
     expect(Redact.text(`( ${secret.slice(start, start + 12 + more)} )`, [secret])).toBe("( … )")
   },

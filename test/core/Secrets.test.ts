@@ -50,11 +50,18 @@ it.each([
   [["--proxy=http://bob:tiger@proxy"]],
 ])("hides the secret in the arguments %j, and no flag", (args) => {
   const secrets = Secrets.ofArguments([...args, "--no-auth", "--output-format", "stream-json"])
-  expect(shown("tiger --output-format stream-json", secrets)).toBe("refused … --output-format stream-json today")
+  expect(shown("tiger --output-format stream-json", secrets)).toBe(
+    "refused … --output-format stream-json today",
+  )
 })
 
 it("hides the tokens of a stored login, whatever its form", () => {
-  const login = JSON.stringify({ auth_mode: "chatgpt", tokens: { refresh_token: "tiger", token_type: "Bearer" } })
-  expect(shown("chatgpt tiger", Secrets.ofLoginFile(`\uFEFF${login}`))).toBe("refused chatgpt … today")
+  const login = JSON.stringify({
+    auth_mode: "chatgpt",
+    tokens: { refresh_token: "tiger", token_type: "Bearer" },
+  })
+  expect(shown("chatgpt tiger", Secrets.ofLoginFile(`\uFEFF${login}`))).toBe(
+    "refused chatgpt … today",
+  )
   expect(shown("tiger", Secrets.ofLoginFile("tiger\n"))).toBe("refused … today")
 })

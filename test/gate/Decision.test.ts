@@ -8,8 +8,16 @@ import * as Roster from "../../src/runner/upkeep/Roster.js"
 import { scratch } from "../support/World.js"
 
 const signalOf = (name) => ({ lanes: [name], name, cause: "quota", words: "usage limit" })
-const nothing = { roster: Roster.of({}), record: new Map(), answer: "", typed: [], feedback: [], continued: false }
-const blocks = (answer, lanes = ["codex"]) => decide({ ...nothing, signals: lanes.map(signalOf), answer }).block
+const nothing = {
+  roster: Roster.of({}),
+  record: new Map(),
+  answer: "",
+  typed: [],
+  feedback: [],
+  continued: false,
+}
+const blocks = (answer, lanes = ["codex"]) =>
+  decide({ ...nothing, signals: lanes.map(signalOf), answer }).block
 
 it.each([
   "[LANE-REPAIR] codex: 修復済み",
@@ -37,7 +45,13 @@ const report = fc
     marker: fc.constantFrom("", "- ", "* ", "+ ", "  1. ", "・"),
     emphasis: fc.constantFrom("", "*", "**", "_", "__", "`"),
     colon: fc.constantFrom(": ", ":", "：", "： "),
-    verdict: fc.constantFrom("修復済み ", "修復済み　", "repaired ", "修復不可 試行:", "unrepairable tried:"),
+    verdict: fc.constantFrom(
+      "修復済み ",
+      "修復済み　",
+      "repaired ",
+      "修復不可 試行:",
+      "unrepairable tried:",
+    ),
     what: fc.constantFrom("再ログイン", "ran `codex login`", "set PATH: it was short"),
     end: fc.constantFrom("", "\r", "  "),
   })
@@ -61,7 +75,13 @@ it.prop(
   ([answers]) => {
     const feedback = []
     for (const answer of answers) {
-      const seen = { ...nothing, signals: [signalOf("codex")], answer, feedback, continued: feedback.length > 0 }
+      const seen = {
+        ...nothing,
+        signals: [signalOf("codex")],
+        answer,
+        feedback,
+        continued: feedback.length > 0,
+      }
       const { block, reason } = decide(seen)
       if (block) feedback.push(reason)
     }
@@ -78,7 +98,9 @@ it("reads any file's lines backwards, in blocks of any size", () => {
     const fd = openSync(path)
     const lines = Array.from(Backwards.lines(fd, 12, blockBytes), ({ bytes }) => bytes.toString())
     closeSync(fd)
-    expect(lines.reverse()).toEqual(content.split("\n").filter((line) => line && Buffer.byteLength(line) <= 12))
+    expect(lines.reverse()).toEqual(
+      content.split("\n").filter((line) => line && Buffer.byteLength(line) <= 12),
+    )
   })
   fc.assert(property, fastCheck.fastCheck)
 })

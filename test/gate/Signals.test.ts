@@ -6,13 +6,22 @@ import * as Signals from "../../src/gate/Signals.js"
 import * as Roster from "../../src/runner/upkeep/Roster.js"
 
 const signalsIn = (command, text, failed = false) =>
-  Signals.inCall(command, () => ({ text, failed }), Roster.of({})).map(({ name, cause }) => `${name} ${cause}`)
+  Signals.inCall(command, () => ({ text, failed }), Roster.of({})).map(
+    ({ name, cause }) => `${name} ${cause}`,
+  )
 
-const utf16 = Buffer.from("ありません\r\nWsl/Service/WSL_E_DISTRO_NOT_FOUND\r\n", "utf16le").toString()
+const utf16 = Buffer.from(
+  "ありません\r\nWsl/Service/WSL_E_DISTRO_NOT_FOUND\r\n",
+  "utf16le",
+).toString()
 
 it.each([
   ["codex exec go || true", "You’ve hit your usage limit.", "codex quota"],
-  ["gemini -p go 2>&1 | tail -5", "Your prepayment credits are depleted.", "gemini credits_depleted"],
+  [
+    "gemini -p go 2>&1 | tail -5",
+    "Your prepayment credits are depleted.",
+    "gemini credits_depleted",
+  ],
   ["node tools/ask.mjs", "HTTP 402", "ask credits_depleted"],
   ["node ~/.claude/tools/codex-do.mjs", "\x1b[31mHTTP 429\x1b[0m", "codex rate_limited"],
   [
@@ -22,12 +31,24 @@ it.each([
   ],
   ["wsl -d Ubuntu codex exec go", utf16, "codex runtime_missing"],
   ["wsl -d Ubuntu codex exec go", utf16.replaceAll("\0", " "), "codex runtime_missing"],
-  ["cat task.md | codex exec -", "/bin/bash: line 1: codex: command not found", "codex runtime_missing"],
-  ["& gemini -p go", "gemini : The term 'gemini' is not recognized as the name of a cmdlet", "gemini runtime_missing"],
+  [
+    "cat task.md | codex exec -",
+    "/bin/bash: line 1: codex: command not found",
+    "codex runtime_missing",
+  ],
+  [
+    "& gemini -p go",
+    "gemini : The term 'gemini' is not recognized as the name of a cmdlet",
+    "gemini runtime_missing",
+  ],
   ['out="$(claude -p go)"; cat notes', "Not logged in · Please run /login", "claude auth_required"],
   ["bash -lc 'timeout 60 agy -p go'", "dial tcp: no such host", "agy network"],
   ["$CODEX exec go", "Rate limit exceeded", "codex rate_limited"],
-  ["lanekeeper exec --lane qwen -- ./ask", "API Error: 402 Insufficient Balance", "qwen credits_depleted"],
+  [
+    "lanekeeper exec --lane qwen -- ./ask",
+    "API Error: 402 Insufficient Balance",
+    "qwen credits_depleted",
+  ],
   ["lanekeeper run --lane agy go; codex exec go", "spawn codex ENOENT", "codex runtime_missing"],
   ["npm test", "ok 1 - HTTP 429 is retried\nspawn codex ENOENT", "codex runtime_missing"],
 ])("finds a signal after %s", (command, text, signal) => {
@@ -51,10 +72,19 @@ it.each([
 
 it.each([
   ["./check.sh", "ok 1 - HTTP 429 is retried\nnot ok 2 - spawn codex ENOENT is reported"],
-  ["./check.sh", "  ✔ codex usage limit (3ms)\n\x1b[32m✓\x1b[0m HTTP 402 stops\n  1) codex waits on HTTP 429"],
-  ["./check.sh", "tests/test_lane.py::test_usage_limit PASSED\n--- FAIL: TestCodex/HTTP_429 (0.00s)"],
+  [
+    "./check.sh",
+    "  ✔ codex usage limit (3ms)\n\x1b[32m✓\x1b[0m HTTP 402 stops\n  1) codex waits on HTTP 429",
+  ],
+  [
+    "./check.sh",
+    "tests/test_lane.py::test_usage_limit PASSED\n--- FAIL: TestCodex/HTTP_429 (0.00s)",
+  ],
   ["npx vitest run", "the usage limit\n  expected HTTP 429"],
-  ["npx tsc", "src/a.ts(3,1): error TS2322: 'usage limit' is no number\n  12 | throw new Error('HTTP 429')"],
+  [
+    "npx tsc",
+    "src/a.ts(3,1): error TS2322: 'usage limit' is no number\n  12 | throw new Error('HTTP 429')",
+  ],
   ["jq . a.json; make", "bash: line 1: jq: command not found"],
   ["npm install", "npm error code ECONNRESET"],
   ["codex exec 'Explain the usage limit'", "user\nExplain the usage limit\ncodex\nDone."],
@@ -68,7 +98,10 @@ const shellish = fc.string({ unit: fc.constantFrom(..."ab \n'\"\\$()`;&|<>#*é-=
 
 it.prop(
   "takes any quoted words for arguments, and finds the command after them",
-  [fc.array(shellish.filter((word) => !word.includes("\n"))), fc.constantFrom("; ", " && ", " | ", "\n")],
+  [
+    fc.array(shellish.filter((word) => !word.includes("\n"))),
+    fc.constantFrom("; ", " && ", " | ", "\n"),
+  ],
   ([args, separator]) => {
     expect(Shell.parse(`cat ${args.map(Sh.word).join(" ")}${separator}codex exec`)).toEqual([
       { program: "cat", args },
@@ -82,7 +115,9 @@ it.prop(
   "finds a lane's failure whatever follows the command and surrounds the line",
   [shellish, shellish],
   ([rest, noise]) => {
-    expect(signalsIn(`codex exec go; ${rest}`, `${noise}\nHTTP 402\n${noise}`)).toEqual(["codex credits_depleted"])
+    expect(signalsIn(`codex exec go; ${rest}`, `${noise}\nHTTP 402\n${noise}`)).toEqual([
+      "codex credits_depleted",
+    ])
   },
   fastCheck,
 )

@@ -5,14 +5,25 @@ import * as Findings from "../../src/health/Findings.js"
 import * as Rows from "../../src/health/Rows.js"
 import * as Tally from "../../src/health/Tally.js"
 import * as Roster from "../../src/runner/upkeep/Roster.js"
-import { ago, answered, cooling, crashed, noDistro, now, signedOut, spent, stopped } from "../support/Ledgers.js"
+import {
+  ago,
+  answered,
+  cooling,
+  crashed,
+  noDistro,
+  now,
+  signedOut,
+  spent,
+  stopped,
+} from "../support/Ledgers.js"
 
 const window = { from: Date.parse(ago(24)), now: Date.parse(now) }
 
 const judgeText = (text, { lanes = {}, chunk = Infinity } = {}) => {
   const [roster, rows, bytes] = [Roster.of(lanes), Rows.make(), Buffer.from(text)]
   const tally = Tally.make(window, Roster.programsOf(roster))
-  for (let at = 0; at < bytes.length; at += chunk) tally.add(rows.push(bytes.subarray(at, at + chunk)))
+  for (let at = 0; at < bytes.length; at += chunk)
+    tally.add(rows.push(bytes.subarray(at, at + chunk)))
   tally.add(rows.flush())
   const [lane] = tally.result().lanes
   return { ...(lane && Findings.of(lane, { ...window, roster, notes: [] })), counts: rows.counts() }
@@ -27,11 +38,26 @@ it.each([
   ["one environment fault", [noDistro(1)], "broken", "runtime_missing high"],
   ["one of a year ago", [answered(9000), signedOut(8760)], "broken", "auth_required high"],
   ["a fault three times", thrice(noDistro), "broken", "runtime_missing high", outage],
-  ["two faults", [noDistro(2), signedOut(1)], "broken", "auth_required high", "runtime_missing high"],
+  [
+    "two faults",
+    [noDistro(2), signedOut(1)],
+    "broken",
+    "auth_required high",
+    "runtime_missing high",
+  ],
   ["a fault, then an ordinary failure", [signedOut(2), crashed(1)], "broken", "auth_required high"],
-  ["a fault and a success at the same instant", [answered(1), noDistro(1)], "broken", "runtime_missing high"],
+  [
+    "a fault and a success at the same instant",
+    [answered(1), noDistro(1)],
+    "broken",
+    "runtime_missing high",
+  ],
   ["a fault, then a success", [...thrice(noDistro), answered(0.5)], "healthy"],
-  ["a success spelled another way", [noDistro(2), answered(1, { provider: " codex ", status: "OK" })], "healthy"],
+  [
+    "a success spelled another way",
+    [noDistro(2), answered(1, { provider: " codex ", status: "OK" })],
+    "healthy",
+  ],
   [
     "decomposed Japanese",
     [noDistro(1, { stderrTail: "ディストリが見つかりません".normalize("NFD") })],
@@ -41,17 +67,36 @@ it.each([
   ["two failures", [crashed(2), crashed(1)], "unsteady"],
   ["three failures", thrice(crashed), "broken", outage],
   ["three of an unknown provider", thrice(crashed, { provider: "qwen" }), "broken", outage],
-  ["three, the first on the window's edge", [crashed(24), crashed(2), crashed(1)], "broken", outage],
-  ["three after a success in the window", [answered(4), ...thrice(crashed)], "failing", "lane_failing medium"],
+  [
+    "three, the first on the window's edge",
+    [crashed(24), crashed(2), crashed(1)],
+    "broken",
+    outage,
+  ],
+  [
+    "three after a success in the window",
+    [answered(4), ...thrice(crashed)],
+    "failing",
+    "lane_failing medium",
+  ],
   ["three nights", [crashed(49), crashed(25), crashed(1)], "failing", "lane_failing medium"],
   ["three around a success", [crashed(4), answered(3), crashed(2), crashed(1)], "unsteady"],
   ["spent quota until later", thrice(spent), "waiting", "quota low"],
-  ["spent quota, by retry_at", thrice(spent, { stderrTail: "usage limit", retry_at: ago(-1) }), "waiting", "quota low"],
+  [
+    "spent quota, by retry_at",
+    thrice(spent, { stderrTail: "usage limit", retry_at: ago(-1) }),
+    "waiting",
+    "quota low",
+  ],
   ["spent quota past its reset", [spent(9), spent(8), spent(7)], "broken", outage],
   ["spent quota with no reset", thrice(spent, { stderrTail: "usage limit" }), "broken", outage],
   ["spent quota among other failures", [crashed(3), crashed(2), spent(1)], "broken", outage],
   ["spent quota after a sign-out", [signedOut(2), spent(1)], "broken", "auth_required high"],
-  ["a reset that a success outdates", [spent(4.5), answered(4), spent(1, { stderrTail: "usage limit" })], "unsteady"],
+  [
+    "a reset that a success outdates",
+    [spent(4.5), answered(4), spent(1, { stderrTail: "usage limit" })],
+    "unsteady",
+  ],
   ["cooldowns and deliberate stops", [...thrice(cooling), ...thrice(stopped)], "idle"],
   ["a stop of a name that we do not know", thrice(stopped, { status: "budget-gate" }), "idle"],
   [
@@ -85,7 +130,14 @@ it.each([
   expect(findings.length === 0).toBe(isSuccess)
 })
 
-const ours = (reason, more) => ({ v: 1, op: "run", status: "error", launched: false, reason, ...more })
+const ours = (reason, more) => ({
+  v: 1,
+  op: "run",
+  status: "error",
+  launched: false,
+  reason,
+  ...more,
+})
 
 it.each([
   [{ stderrTail: "spawn codex ENOENT" }, "runtime_missing", "npm install -g @openai/codex"],
@@ -93,9 +145,17 @@ it.each([
   [{ stderrTail: "request failed: unauthorized (401)" }, "auth_required", "codex login"],
   [{ stderrTail: "\x1b[31mHTTP 401\x1b[0m" }, "auth_required", "codex login"],
   [{ status: "http_402" }, "credits_depleted", "Add credits"],
-  [{ stderrTail: "IneligibleTierError: no" }, "account_ineligible", "Signing in again will not help"],
+  [
+    { stderrTail: "IneligibleTierError: no" },
+    "account_ineligible",
+    "Signing in again will not help",
+  ],
   [{ reason: "auth_required" }, "auth_required", "codex login"],
-  [{ op: "review", reason: "exit 1", stderrTail: "Not logged in · Please run /login" }, "auth_required", "codex login"],
+  [
+    { op: "review", reason: "exit 1", stderrTail: "Not logged in · Please run /login" },
+    "auth_required",
+    "codex login",
+  ],
   [ours("version_drift"), "version_drift", "lanekeeper pin --lane codex"],
   [ours("codex_not_found"), "codex_not_found", "lanes.codex.bin"],
   [ours("keyring_unavailable"), "keyring_unavailable", "Unlock the keyring"],
@@ -107,18 +167,25 @@ it.each([
 })
 
 it("believes our own verdict over a task's words", () => {
-  expect(found([crashed(1, ours("exit_code", { stderrTail: "expected 401 Unauthorized" }))])).toEqual([])
+  expect(
+    found([crashed(1, ours("exit_code", { stderrTail: "expected 401 Unauthorized" }))]),
+  ).toEqual([])
 })
 
 it("has WSL signed in from inside, and no credential copied", () => {
   const [{ fixTask }] = judge([noDistro(1)]).findings
-  expect(fixTask).toMatch(/wsl --install -d Ubuntu --no-launch[\s\S]*@openai\/codex[\s\S]*wsl -d Ubuntu .* codex login/)
+  expect(fixTask).toMatch(
+    /wsl --install -d Ubuntu --no-launch[\s\S]*@openai\/codex[\s\S]*wsl -d Ubuntu .* codex login/,
+  )
   expect(fixTask).not.toMatch(/\bcp |auth\.json/)
 })
 
 it("fits the steps to the lane's configuration", () => {
-  const taskOf = (lanes) => judge([signedOut(1, { provider: "deepseek" })], { lanes }).findings[0].fixTask
-  expect(taskOf({ deepseek: { kind: "claude" } })).toMatch(/claude auth login[\s\S]*preflight --lane deepseek --deep$/)
+  const taskOf = (lanes) =>
+    judge([signedOut(1, { provider: "deepseek" })], { lanes }).findings[0].fixTask
+  expect(taskOf({ deepseek: { kind: "claude" } })).toMatch(
+    /claude auth login[\s\S]*preflight --lane deepseek --deep$/,
+  )
   expect(taskOf({})).toMatch(/lanekeeper exec --lane deepseek -- <the command that failed>$/)
 })
 
@@ -130,7 +197,9 @@ it("finds nothing of a disabled lane", () => {
 const fastCheck = { fastCheck: { seed: 6, numRuns: 200 } }
 const history = (...kinds) =>
   fc.array(
-    fc.tuple(fc.constantFrom(...kinds), fc.integer({ min: 1, max: 40 })).map(([row, hours]) => row(hours)),
+    fc
+      .tuple(fc.constantFrom(...kinds), fc.integer({ min: 1, max: 40 }))
+      .map(([row, hours]) => row(hours)),
     { minLength: 1, maxLength: 12 },
   )
 const anyHistory = history(answered, crashed, noDistro, signedOut, spent, cooling, stopped)
@@ -141,8 +210,15 @@ it.prop(
   ([rows, chunk]) => {
     const successes = rows.filter(({ status }) => status === "ok")
     const open = rows.filter((row) => row.status !== "ok" && successes.every(({ t }) => t <= row.t))
-    const [attempts, recent] = [rows, successes].map((some) => some.filter(({ t }) => t >= ago(24)).length)
-    const run = attempts >= 3 && recent === 0 ? ["lane_outage_unrepaired"] : open.length >= 3 ? ["lane_failing"] : []
+    const [attempts, recent] = [rows, successes].map(
+      (some) => some.filter(({ t }) => t >= ago(24)).length,
+    )
+    const run =
+      attempts >= 3 && recent === 0
+        ? ["lane_outage_unrepaired"]
+        : open.length >= 3
+          ? ["lane_failing"]
+          : []
     const { findings, health } = judge(rows, { chunk })
     expect(findings.map(({ id }) => id)).toEqual([
       ...(open.some(({ status }) => status === "3") ? ["runtime_missing"] : []),
@@ -162,7 +238,10 @@ it.prop(
   "clears everything with a success after the last failure",
   [anyHistory],
   ([rows]) => {
-    expect(judge([answered(0.5), ...rows])).toMatchObject({ findings: [], health: { state: "healthy" } })
+    expect(judge([answered(0.5), ...rows])).toMatchObject({
+      findings: [],
+      health: { state: "healthy" },
+    })
   },
   fastCheck,
 )
@@ -184,7 +263,9 @@ const inTokyo = (row) => ({
 it.prop(
   "gives the same findings for any order, chunks, offsets, line ends, BOM and torn end",
   [
-    anyHistory.chain((rows) => fc.tuple(fc.constant(rows), fc.shuffledSubarray(rows, { minLength: rows.length }))),
+    anyHistory.chain((rows) =>
+      fc.tuple(fc.constant(rows), fc.shuffledSubarray(rows, { minLength: rows.length })),
+    ),
     fc.constantFrom("", "\uFEFF"),
     fc.constantFrom("\n", "\r\n", "\n\n", "\r\n \r\n"),
     fc.constantFrom("", "\n", '\n{"t":"2026-10-10T11:59:00Z","provider":"codex","sta'),
@@ -192,15 +273,26 @@ it.prop(
   ],
   ([[rows, shuffled], start, between, end, chunk]) => {
     const lines = shuffled.map((row, at) => JSON.stringify(at % 2 ? inTokyo(row) : row))
-    const counts = expect.objectContaining({ rows: rows.length, unreadable_rows: Number(end.length > 1) })
-    expect(judgeText(start + lines.join(between) + end, { chunk })).toEqual({ ...judge(rows), counts })
+    const counts = expect.objectContaining({
+      rows: rows.length,
+      unreadable_rows: Number(end.length > 1),
+    })
+    expect(judgeText(start + lines.join(between) + end, { chunk })).toEqual({
+      ...judge(rows),
+      counts,
+    })
   },
   fastCheck,
 )
 
 it.prop(
   "counts any line as a row or as unreadable, and loses no other row to it",
-  [fc.dictionary(fc.constantFrom("t", "status", "out", "ok", "reason", "stderrTail", "retry_at"), fc.jsonValue())],
+  [
+    fc.dictionary(
+      fc.constantFrom("t", "status", "out", "ok", "reason", "stderrTail", "retry_at"),
+      fc.jsonValue(),
+    ),
+  ],
   ([fields]) => {
     const { findings, counts } = judge([noDistro(1), crashed(2, fields)])
     expect(findings[0].id).toBe("runtime_missing")

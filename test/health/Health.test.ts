@@ -7,14 +7,19 @@ import { makeWorld } from "../support/World.js"
 
 const check = (rows, options) => {
   const world = makeWorld()
-  return world.call("health", { ledger: world.write("usage.jsonl", toLines(rows)), now, ...options })
+  return world.call("health", {
+    ledger: world.write("usage.jsonl", toLines(rows)),
+    now,
+    ...options,
+  })
 }
 
 const outage = Array.from({ length: 112 }, (_, at) => noDistro(43 * 24 - at * 9.25))
 
 it("is high before the repair's row and healthy after it", async () => {
   const world = makeWorld()
-  const health = (rows) => world.json(["health", "--now", now, "--ledger", world.write("usage.jsonl", toLines(rows))])
+  const health = (rows) =>
+    world.json(["health", "--now", now, "--ledger", world.write("usage.jsonl", toLines(rows))])
   expect(await health(outage)).toMatchObject({
     code: 1,
     status: "failed",
@@ -29,7 +34,10 @@ it("is high before the repair's row and healthy after it", async () => {
       ],
     },
   })
-  expect(await health([...outage, answered(1)])).toMatchObject({ code: 0, data: { healthy: true, findings: [] } })
+  expect(await health([...outage, answered(1)])).toMatchObject({
+    code: 0,
+    data: { healthy: true, findings: [] },
+  })
 })
 
 it("takes from our own ledger only a real answer as the repair", async () => {
@@ -38,7 +46,9 @@ it("takes from our own ledger only a real answer as the repair", async () => {
   await world.call("run", { prompt: "Hello" })
   expect(await ids()).toEqual(["agy_not_found"])
   world.configure({})
-  expect(await world.call("preflight", { canary: true })).toMatchObject({ evidence: { auth_marker: "success" } })
+  expect(await world.call("preflight", { canary: true })).toMatchObject({
+    evidence: { auth_marker: "success" },
+  })
   expect(await ids()).toEqual(["agy_not_found"])
   await world.call("preflight", { deep: true })
   expect(await ids()).toEqual([])
@@ -48,13 +58,27 @@ it("reads the rows that version 0.1.0 writes", async () => {
   const world = makeWorld()
   const row = (provider, hours, fields) => {
     const outcome = { ok: false, launched: true, timedOut: false, out: 0, ...fields }
-    return { v: 1, t: ago(hours), provider, op: "run", ...outcome, secs: 0.4, request_id: "id", cwd: "/project" }
+    return {
+      v: 1,
+      t: ago(hours),
+      provider,
+      op: "run",
+      ...outcome,
+      secs: 0.4,
+      request_id: "id",
+      cwd: "/project",
+    }
   }
   const quota = { reason: "quota", retry_at: ago(-3) }
   const rows = [
     row("a", 5, { status: "error", reason: "auth_required" }),
     row("a", 4, { status: "ok", ok: true, out: undefined }),
-    row("a", 3, { status: "interrupted", reason: "interrupted", launched: undefined, out: undefined }),
+    row("a", 3, {
+      status: "interrupted",
+      reason: "interrupted",
+      launched: undefined,
+      out: undefined,
+    }),
     row("a", 2, { status: "concurrency", reason: "concurrency", launched: false }),
     row("a", 1, { status: "usage", reason: "usage", launched: false }),
     row("b", 2, { status: "error", ...quota }),
@@ -66,19 +90,24 @@ it("reads the rows that version 0.1.0 writes", async () => {
   world.write("state/ledger.jsonl", toLines(rows))
   const { data, evidence } = await world.call("health", { now })
   expect(evidence).toMatchObject({ rows: 10, unreadable_rows: 0 })
-  expect(data.lanes.map((lane) => `${lane.provider} ${lane.state} ${lane.successes}/${lane.attempts}`)).toEqual([
-    "c broken 0/1",
-    "b waiting 0/1",
-    "d unsteady 0/2",
-    "a healthy 1/2",
-  ])
+  expect(
+    data.lanes.map((lane) => `${lane.provider} ${lane.state} ${lane.successes}/${lane.attempts}`),
+  ).toEqual(["c broken 0/1", "b waiting 0/1", "d unsteady 0/2", "a healthy 1/2"])
 })
 
 it("says that there is no data yet, and that a command of no lane gives none", async () => {
   const world = makeWorld()
-  expect(await world.cli(["health"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/^There is no data yet/) })
-  world.write("state/ledger.jsonl", toLines([3, 2, 1].map((at) => crashed(at, { v: 1, op: "exec", provider: "exec" }))))
-  expect(await world.call("health", { now })).toMatchObject({ data: { no_data: true, findings: [] } })
+  expect(await world.cli(["health"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^There is no data yet/),
+  })
+  world.write(
+    "state/ledger.jsonl",
+    toLines([3, 2, 1].map((at) => crashed(at, { v: 1, op: "exec", provider: "exec" }))),
+  )
+  expect(await world.call("health", { now })).toMatchObject({
+    data: { no_data: true, findings: [] },
+  })
 })
 
 it.each([
@@ -90,7 +119,9 @@ it.each([
 ])("refuses a named file that %s, even beside a good one", async (_, content, cause) => {
   const world = makeWorld()
   const bad = content === undefined ? world.path("bad") : world.write("bad", content)
-  expect(await world.call("health", { ledger: [world.write("good", toLines([answered(1)])), bad] })).toMatchObject({
+  expect(
+    await world.call("health", { ledger: [world.write("good", toLines([answered(1)])), bad] }),
+  ).toMatchObject({
     _tag: "InvalidInput",
     reason: "input_unreadable",
     guidance: expect.stringContaining(cause),
@@ -106,7 +137,10 @@ it("refuses our own ledger when no row of it is readable", async () => {
 it("refuses a ledger whose providers are no lanes, and a time that is none", async () => {
   const rows = Array.from({ length: 10_001 }, (_, at) => answered(1, { provider: `request-${at}` }))
   expect(await check(rows)).toMatchObject({ reason: "input_too_large" })
-  expect(await check([], { now: "7" })).toMatchObject({ reason: "usage", guidance: expect.stringContaining("ISO") })
+  expect(await check([], { now: "7" })).toMatchObject({
+    reason: "usage",
+    guidance: expect.stringContaining("ISO"),
+  })
 })
 
 it("reads several ledgers as one, and each of them once", async () => {
@@ -120,12 +154,22 @@ it("reads several ledgers as one, and each of them once", async () => {
 
 it("takes the window from `since`", async () => {
   const nightly = [crashed(49), crashed(25), crashed(1)]
-  expect((await check(nightly)).data).toMatchObject({ healthy: false, findings: [{ id: "lane_failing" }] })
-  expect((await check(nightly, { since: "7d" })).data.findings).toMatchObject([{ id: "lane_outage_unrepaired" }])
+  expect((await check(nightly)).data).toMatchObject({
+    healthy: false,
+    findings: [{ id: "lane_failing" }],
+  })
+  expect((await check(nightly, { since: "7d" })).data.findings).toMatchObject([
+    { id: "lane_outage_unrepaired" },
+  ])
 })
 
 it("shows the worst lane first, then the fixes, then what it could not read", async () => {
-  const others = [answered(2.5, { provider: "agy" }), spent(1, { provider: "gemini" }), answered(-1), { t: "torn" }]
+  const others = [
+    answered(2.5, { provider: "agy" }),
+    spent(1, { provider: "gemini" }),
+    answered(-1),
+    { t: "torn" },
+  ]
   const text = Report.render(await check([...outage, ...others]), Report.styles.table)
   expect(text.split("\n").slice(0, 9)).toEqual([
     "1 lane of 3 needs repair.",
@@ -139,14 +183,18 @@ it("shows the worst lane first, then the fixes, then what it could not read", as
     "  112 failures since 2026-08-28 12:00Z, the last 5h 15m ago: WSL ディストリが見つかりませんでした",
   ])
   expect(text).toContain("It resets at 2026-10-10 16:00Z.")
-  expect(text).toMatch(/Skipped 1 unreadable row, the first at line 116\.\nLeft out 1 row dated after /)
+  expect(text).toMatch(
+    /Skipped 1 unreadable row, the first at line 116\.\nLeft out 1 row dated after /,
+  )
 })
 
 it("keeps a ledger's text as text, and its secrets out", async () => {
   const provider = "a|b`\n# <img src=x> \x1b[2J@all'$(id)"
   const stderrTail = "HTTP 401 ``` [x](y) <script> **b** \x1b]0;title\x07\u202e sk-abcdef123456"
   const checked = await check([crashed(1, { provider, stderrTail })])
-  const [table, markdown] = Object.values(Report.styles).map((style) => Report.render(checked, style))
+  const [table, markdown] = Object.values(Report.styles).map((style) =>
+    Report.render(checked, style),
+  )
   expect(table + markdown).not.toMatch(/[^\P{Cc}\n]|\p{Cf}|sk-abc/u)
   expect(checked.concern.command).toContain(String.raw`@all'\''$(id)' --`)
 

@@ -16,7 +16,8 @@ const health = async (rows) => {
   world.write("state/ledger.jsonl", toLines(rows))
   return (await world.call("health", { now })).data
 }
-const found = async (rows) => (await health(rows)).findings.map(({ id, severity }) => `${id} ${severity}`)
+const found = async (rows) =>
+  (await health(rows)).findings.map(({ id, severity }) => `${id} ${severity}`)
 
 it.each([
   ["tool_ran", /^A tool ran/, /probe --lane codex$/, probed, deep],
@@ -25,32 +26,47 @@ it.each([
   ["cleanup_survivor", /outlived/, /lanekeeper sweep.*--deep$/s, deep, probed],
   ["cleanup_unverified", /cleanup/, /lanekeeper sweep.*--deep$/s, deep, probed],
   ["credential_not_saved", /token/, /kept.*--deep$/s, deep, probed],
-])("keeps %s as a high finding until its own proof", async (id, title, steps, proof, otherProof) => {
-  const rows = [
-    proof(99),
-    failed(98, id, { guidance: "See /x." }),
-    answered(3),
-    answered(2, { op: "probe" }),
-    otherProof(1),
-  ]
-  for (const order of [rows, rows.toReversed()]) {
-    expect(await health(order)).toMatchObject({
-      healthy: false,
-      lanes: [{ state: "broken", failing_since: ago(98) }],
-      findings: [
-        {
-          ...{ id, severity: "high", title: expect.stringMatching(title), fixTask: expect.stringMatching(steps) },
-          evidence: { failures: 1, message: "See /x." },
-        },
-      ],
+])(
+  "keeps %s as a high finding until its own proof",
+  async (id, title, steps, proof, otherProof) => {
+    const rows = [
+      proof(99),
+      failed(98, id, { guidance: "See /x." }),
+      answered(3),
+      answered(2, { op: "probe" }),
+      otherProof(1),
+    ]
+    for (const order of [rows, rows.toReversed()]) {
+      expect(await health(order)).toMatchObject({
+        healthy: false,
+        lanes: [{ state: "broken", failing_since: ago(98) }],
+        findings: [
+          {
+            ...{
+              id,
+              severity: "high",
+              title: expect.stringMatching(title),
+              fixTask: expect.stringMatching(steps),
+            },
+            evidence: { failures: 1, message: "See /x." },
+          },
+        ],
+      })
+    }
+    expect(await health([...rows, proof(0.5)])).toMatchObject({
+      healthy: true,
+      lanes: [{ state: "healthy" }],
     })
-  }
-  expect(await health([...rows, proof(0.5)])).toMatchObject({ healthy: true, lanes: [{ state: "healthy" }] })
-})
+  },
+)
 
 it("reports an incident once, beside the lane's other findings", async () => {
   const rows = [failed(3, "tool_ran"), failed(2, "tool_ran"), failed(1, "auth_required")]
-  expect(await found(rows)).toEqual(["tool_ran high", "auth_required high", "lane_outage_unrepaired high"])
+  expect(await found(rows)).toEqual([
+    "tool_ran high",
+    "auth_required high",
+    "lane_outage_unrepaired high",
+  ])
 })
 
 it.each(["exec", "nightly"])(
@@ -64,7 +80,9 @@ it.each(["exec", "nightly"])(
 )
 
 it("still ignores the ordinary failures of an exec with no lane", async () => {
-  const rows = [3, 2, 1].map((hours) => failed(hours, "exit_code", { provider: "exec", op: "exec" }))
+  const rows = [3, 2, 1].map((hours) =>
+    failed(hours, "exit_code", { provider: "exec", op: "exec" }),
+  )
   expect(await health(rows)).toMatchObject({ healthy: true, no_data: true })
 })
 
@@ -86,7 +104,9 @@ it("shows a tool that ran through later answers and a failed probe, until a prob
   expect((await world.call("health")).data).toMatchObject({ healthy: true, findings: [] })
 })
 
-const unverified = [{ id: "cleanup_unverified", evidence: { message: expect.stringMatching(/its guardian/) } }]
+const unverified = [
+  { id: "cleanup_unverified", evidence: { message: expect.stringMatching(/its guardian/) } },
+]
 
 it("shows the lost guardian of an exec with no lane", async () => {
   const world = makeWorld({}, { env: { PATH } })
@@ -96,7 +116,10 @@ it("shows the lost guardian of an exec with no lane", async () => {
 
 it("shows a guardian that was lost while an interrupted run was being ended", async () => {
   const world = makeWorld()
-  world.scripts({ local: `trap 'kill -9 $PPID; exit' TERM; touch "$ROOT/ready"; sleep 60 & wait` }, { grace: "30s" })
+  world.scripts(
+    { local: `trap 'kill -9 $PPID; exit' TERM; touch "$ROOT/ready"; sleep 60 & wait` },
+    { grace: "30s" },
+  )
   const { child, ended } = world.start(["run", "hi"])
   await until(() => world.exists("ready"))
   child.kill("SIGTERM")
@@ -107,9 +130,12 @@ it("shows a guardian that was lost while an interrupted run was being ended", as
 it("shows a guardian that was lost in the probe's run past its deadline", async () => {
   const world = makeWorld()
   // That run has a shell between the guardian and the program. Slow answers give it a later deadline.
-  const killGuardian = "pid=$(cut -d' ' -f4 /proc/$PPID/stat); grep -q guardian /proc/$pid/cmdline && kill -9 $pid"
+  const killGuardian =
+    "pid=$(cut -d' ' -f4 /proc/$PPID/stat); grep -q guardian /proc/$pid/cmdline && kill -9 $pid"
   world.scripts(
-    { local: `trap '' TERM; if grep -q 'Write the numbers'; then ${killGuardian}; else sleep 0.6; echo No.; fi` },
+    {
+      local: `trap '' TERM; if grep -q 'Write the numbers'; then ${killGuardian}; else sleep 0.6; echo No.; fi`,
+    },
     { grace: "5s" },
   )
   expect(await world.call("probe")).toMatchObject({ reason: "cleanup_unverified" })

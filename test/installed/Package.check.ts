@@ -11,8 +11,11 @@ import { checkout } from "../support/Consumer.js"
 import { makeWorld } from "../support/World.js"
 
 // npm gets the user's environment, for the registry's settings, but not the folders of the script that runs us.
-const npmEnv = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_.*prefix$/.test(name)))
-const npm = (cwd, ...args) => execa("npm", [...args, "--no-audit", "--no-fund"], { cwd, env: npmEnv, extendEnv: false })
+const npmEnv = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^npm_.*prefix$/.test(name)),
+)
+const npm = (cwd, ...args) =>
+  execa("npm", [...args, "--no-audit", "--no-fund"], { cwd, env: npmEnv, extendEnv: false })
 
 const userWorld = () => {
   const world = makeWorld()
@@ -29,7 +32,15 @@ const pack = async (world) => {
 /** The working tree as it is, committed to a repository of its own. */
 const publishToGit = async (world) => {
   await world.run`git init --bare repository`
-  const git = ["git", "--git-dir=repository", `--work-tree=${checkout}`, "-c", "user.name=a", "-c", "user.email=a@b"]
+  const git = [
+    "git",
+    "--git-dir=repository",
+    `--work-tree=${checkout}`,
+    "-c",
+    "user.name=a",
+    "-c",
+    "user.email=a@b",
+  ]
   await world.run`${git} add --all`
   await world.run`${git} commit -m test`
   return `git+file://${world.path("repository")}`
@@ -40,13 +51,19 @@ const expectBinary = async (world, binary) => {
   await world.run`${binary} wiki sync docs --out wiki`
   expect(world.read("wiki/Index.md")).toContain("This page is about Topic 2.")
 
-  const exec = await world.run({ reject: false })`${binary} exec --report report.json -- sh -c ${"echo hi; exit 3"}`
+  const exec = await world.run({
+    reject: false,
+  })`${binary} exec --report report.json -- sh -c ${"echo hi; exit 3"}`
   expect(exec).toMatchObject({ stdout: "hi", exitCode: 3 })
   expect(JSON.parse(world.read("report.json")).evidence.cleanup.status).toBe("verified")
 
   const client = new Client({ name: "test", version: "1" })
-  await client.connect(new StdioClientTransport({ command: binary, args: ["mcp"], env: world.env, cwd: world.root }))
-  const reply = await client.callTool({ name: "preflight", arguments: {} }).finally(() => client.close())
+  await client.connect(
+    new StdioClientTransport({ command: binary, args: ["mcp"], env: world.env, cwd: world.root }),
+  )
+  const reply = await client
+    .callTool({ name: "preflight", arguments: {} })
+    .finally(() => client.close())
   expect(reply.structuredContent).toMatchObject({ ok: true })
   world.expectClean()
 }
@@ -55,12 +72,17 @@ const expectLibrary = async (world) => {
   Fs.copyFileSync(join(checkout, "test/installed/consumer.ts"), world.path("consumer.ts"))
   await world.run`node_modules/.bin/tsc consumer.ts --strict --module nodenext --target es2022 --types node`
   const collector = await startCollector()
-  const { all } = await world.run({ all: true, env: { OTEL_EXPORTER_OTLP_ENDPOINT: collector.url } })`node consumer.js`
+  const { all } = await world.run({
+    all: true,
+    env: { OTEL_EXPORTER_OTLP_ENDPOINT: collector.url },
+  })`node consumer.js`
   expect(all).toBe("Heard 2 bytes.\nauth_required")
   expect(collector.spans().map(({ name }) => name)).toContain("Run.answer")
 
   const { packages } = JSON.parse(world.read("package-lock.json"))
-  expect(Object.keys(packages).filter((path) => path.endsWith("node_modules/effect"))).toHaveLength(1)
+  expect(Object.keys(packages).filter((path) => path.endsWith("node_modules/effect"))).toHaveLength(
+    1,
+  )
   const { stdout } = await world.run`node -p ${'require("lanekeeper/config.schema.json").type'}`
   expect(stdout).toBe("object")
 }
@@ -75,7 +97,14 @@ it.each([
   const world = userWorld()
   world.write("package.json", '{ "type": "module" }')
   const tools = ["typescript", "@types/node"].map((name) => `${name}@${pinned[name]}`)
-  await npm(world.root, "install", "--save-exact", await source(world), `effect@${effect}`, ...tools)
+  await npm(
+    world.root,
+    "install",
+    "--save-exact",
+    await source(world),
+    `effect@${effect}`,
+    ...tools,
+  )
   await expectBinary(world, world.path("node_modules/.bin/lanekeeper"))
   await expectLibrary(world)
 })
@@ -119,7 +148,8 @@ it("installs globally from a tarball, with completions for bash, zsh and fish", 
     "--log": "",
   }
   for (const [line, choice] of Object.entries(inFish)) {
-    const { stdout } = await run`fish -c ${`lanekeeper --completions fish | source; complete -C 'lanekeeper ${line}'`}`
+    const { stdout } =
+      await run`fish -c ${`lanekeeper --completions fish | source; complete -C 'lanekeeper ${line}'`}`
     expect(stdout.replace(/\t.*/g, ""), line).toBe(choice)
   }
 })

@@ -13,7 +13,10 @@ it("answers from stdout in an empty home, is not called tool-less, and leaves no
   const { data, evidence, world } = await run(
     'setsid sleep 60 & echo $! >"$ROOT/pid"; tr a-z A-Z; echo " $SECRET_TOKEN$(ls -A)"; echo "usage limit" >&2',
   )
-  expect({ data, evidence }).toMatchObject({ data: { text: "NAME A RIVER." }, evidence: { isolation: "unproven" } })
+  expect({ data, evidence }).toMatchObject({
+    data: { text: "NAME A RIVER." },
+    evidence: { isolation: "unproven" },
+  })
   expect(world.ledger()).toMatchObject([{ provider: "local", ok: true }])
   expect(isRunning(Number(world.read("pid")))).toBe(false)
 })
@@ -35,7 +38,9 @@ it("does not call a silent command hung at its start", async () => {
   expect(result).toMatchObject({ _tag: "TimedOut", reason: "outer_timeout" })
 
   const { world } = result
-  expect(await world.call("preflight", { timeout: "100ms" })).toMatchObject({ reason: "outer_timeout" })
+  expect(await world.call("preflight", { timeout: "100ms" })).toMatchObject({
+    reason: "outer_timeout",
+  })
   world.scripts({ slow: "sleep 0.3; echo OK" }, { canary_timeout: "50ms" })
   expect(await world.call("preflight")).toMatchObject({
     evidence: { preflight_method: "canary", auth_marker: "success" },
@@ -45,5 +50,8 @@ it("does not call a silent command hung at its start", async () => {
 it("puts the model where the command asks for it, and names a program that is missing", async () => {
   const asked = await run("", { command: ["/bin/echo", "using {model}"] }, { model: "qwen3:8b" })
   expect(asked.data.text).toBe("using qwen3:8b")
-  expect(await run("", { command: ["ollama"] })).toMatchObject({ _tag: "LaneUnavailable", reason: "command_not_found" })
+  expect(await run("", { command: ["ollama"] })).toMatchObject({
+    _tag: "LaneUnavailable",
+    reason: "command_not_found",
+  })
 })

@@ -8,11 +8,17 @@ const seeded = { fastCheck: { seed: 9 } }
 const own = fc.constantFrom(
   ["ERROR: You’ve hit your usage limit.", "quota"],
   ["\u001b[31mCredit balance is too low\u001b[0m", "credits_depleted"],
-  ['{"type":"turn.failed","error":{"message":"unexpected status 401 Unauthorized"}}', "auth_required"],
+  [
+    '{"type":"turn.failed","error":{"message":"unexpected status 401 Unauthorized"}}',
+    "auth_required",
+  ],
 )
-const trailers = fc.array(fc.constantFrom("", "    at run (cli.js:1:1)", "}", "tokens used", "1,204"))
+const trailers = fc.array(
+  fc.constantFrom("", "    at run (cli.js:1:1)", "}", "tokens used", "1,204"),
+)
 const ending = fc.constantFrom("\n", "\r\n")
-const reasonIn = (lines, ending) => Option.getOrUndefined(ErrorLines.find(lines.join(ending), {}))?.fault.reason
+const reasonIn = (lines, ending) =>
+  Option.getOrUndefined(ErrorLines.find(lines.join(ending), {}))?.fault.reason
 
 it.prop(
   "finds a CLI's last words behind any output, and before any stack trace",
@@ -25,7 +31,12 @@ it.prop(
 
 it.prop(
   "takes nothing for a CLI's last words that a test's verdict follows",
-  [own, fc.constantFrom("not ok 3 - retries", "Tests: 1 failed", "npm error code 1"), trailers, ending],
+  [
+    own,
+    fc.constantFrom("not ok 3 - retries", "Tests: 1 failed", "npm error code 1"),
+    trailers,
+    ending,
+  ],
   ([[line], verdict, after, ending]) => {
     expect(reasonIn([line, verdict, ...after], ending)).toBeUndefined()
   },
@@ -45,7 +56,9 @@ it.prop(
       `Retry after ${seconds * 1000}ms`,
       `limit reached|${1_800_000_000 + seconds}`,
     ]
-    expect(spellings.map((text) => RetryTime.secondsIn(text, { now: 1.8e12 }))).toEqual(spellings.map(() => seconds))
+    expect(spellings.map((text) => RetryTime.secondsIn(text, { now: 1.8e12 }))).toEqual(
+      spellings.map(() => seconds),
+    )
   },
   seeded,
 )

@@ -5,14 +5,30 @@ import { classify } from "../../src/lanes/Failures.js"
 import * as Version from "../../src/lanes/Version.js"
 
 it.each([
-  ["Individual quota reached. Contact your administrator to enable overages. Resets in 167h54m10s", "quota", 604_450],
-  ["transport error (ResourceExhausted, HTTP 429): Individual quota reached. Resets in 35m21s.", "quota", 2121],
+  [
+    "Individual quota reached. Contact your administrator to enable overages. Resets in 167h54m10s",
+    "quota",
+    604_450,
+  ],
+  [
+    "transport error (ResourceExhausted, HTTP 429): Individual quota reached. Resets in 35m21s.",
+    "quota",
+    2121,
+  ],
   ["You have exhausted your quota on this model.", "quota"],
   ["Usage limit reached", "quota"],
   ['Quota exhausted {"quotaResetDelay":"161h39m41.300432511s"}', "quota", 581_982],
   ["Quota exhausted. Resets in 99999999h", "quota", 52 * 7 * 86_400],
-  ["You have exhausted your capacity on this model. Your quota will reset after 0s.", "rate_limited", 1],
-  ["You have exhausted your capacity on this model. Your quota will reset after 3h2m.", "quota", 10_920],
+  [
+    "You have exhausted your capacity on this model. Your quota will reset after 0s.",
+    "rate_limited",
+    1,
+  ],
+  [
+    "You have exhausted your capacity on this model. Your quota will reset after 3h2m.",
+    "quota",
+    10_920,
+  ],
   ["Resource has been exhausted (e.g. check quota).", "rate_limited"],
   ["Your AI credits balance is too low to continue.", "credits_depleted"],
   ["(UNAVAILABLE (code 503): No capacity available for model m on the server)", "capacity"],
@@ -21,11 +37,17 @@ it.each([
   ["There was a network issue connecting to the server, please try again.", "network"],
   ['Post "https://x": dial tcp: lookup x: no such host', "network"],
   ["Eligibility check failed: context canceled", "network"],
-  ["Your current account is not eligible for Antigravity. Verify your account to continue.", "account_ineligible"],
+  [
+    "Your current account is not eligible for Antigravity. Verify your account to continue.",
+    "account_ineligible",
+  ],
   ["PERMISSION_DENIED (code 403): Verify your account to continue.", "account_ineligible"],
   ["Authentication expired. Please log back in.", "auth_required"],
   ["unauthorized (HTTP 401)", "auth_required"],
-  ['invalid model selection (--model "x" --effort ""): model x is not recognized as a known model', "model_invalid"],
+  [
+    'invalid model selection (--model "x" --effort ""): model x is not recognized as a known model',
+    "model_invalid",
+  ],
   ["/usr/bin/env: 'node': No such file or directory", "runtime_missing"],
   ["agy: /lib/libc.so.6: version `GLIBC_2.38' not found", "runtime_missing"],
   ["spawn codex ENOENT", "runtime_missing"],
@@ -64,9 +86,15 @@ it.each([
     "runtime_missing",
   ],
   ["bash: line 1: claude: command not found", "runtime_missing"],
-  ["Linux 用 Windows サブシステムにインストールされているディストリビューションはありません。", "runtime_missing"],
+  [
+    "Linux 用 Windows サブシステムにインストールされているディストリビューションはありません。",
+    "runtime_missing",
+  ],
   ["WSL ディストリが見つかりませんでした", "runtime_missing"],
-  [Buffer.from("Error code: Wsl/Service/WSL_E_DISTRO_NOT_FOUND\r\n", "utf16le").toString(), "runtime_missing"],
+  [
+    Buffer.from("Error code: Wsl/Service/WSL_E_DISTRO_NOT_FOUND\r\n", "utf16le").toString(),
+    "runtime_missing",
+  ],
   ["W s l / W S L _ E _ D I S T R O _ N O T _ F O U N D ", "runtime_missing"],
   ["sh: 1: codex: not found", "runtime_missing"],
   ["zsh: command not found: gemini", "runtime_missing"],
@@ -79,7 +107,10 @@ it.each([
   ["Not logged in · Please run /login", "auth_required"],
   ["Invalid API key · Fix external API key", "auth_required"],
   ["[API Error: API key not valid. Please pass a valid API key.]", "auth_required"],
-  ["When using Gemini API, you must specify the GEMINI_API_KEY environment variable.", "auth_required"],
+  [
+    "When using Gemini API, you must specify the GEMINI_API_KEY environment variable.",
+    "auth_required",
+  ],
   ["API Error: 402 Insufficient Balance", "credits_depleted"],
   ["spawn C:\\Program Files\\codex.cmd ENOENT", "runtime_missing"],
   ["spawn codex EACCES", "spawn_failed"],
@@ -91,11 +122,20 @@ it.each([
   ["You’ve hit your limit", "quota"],
   ["TerminalQuotaError: You have exhausted your daily quota on this model.", "quota"],
   ["HTTP 429", "rate_limited"],
-  ["API Error: Request rejected (429) · slow down, or switch to another /auth method", "rate_limited"],
-  ["Reconnecting... 1/5 (exceeded retry limit, last status: 429 Too Many Requests)", "rate_limited"],
+  [
+    "API Error: Request rejected (429) · slow down, or switch to another /auth method",
+    "rate_limited",
+  ],
+  [
+    "Reconnecting... 1/5 (exceeded retry limit, last status: 429 Too Many Requests)",
+    "rate_limited",
+  ],
   ["Attempt 1 failed with status 500. Retrying with backoff...", "capacity"],
   ["We’re currently experiencing high demand, which may cause temporary errors.", "capacity"],
-  ["Attempt 1 failed. Retrying with backoff... Error: exception TypeError: fetch failed sending request", "network"],
+  [
+    "Attempt 1 failed. Retrying with backoff... Error: exception TypeError: fetch failed sending request",
+    "network",
+  ],
   ["Reconnecting... waiting for network (Connection failed: error sending request)", "network"],
   ["The model `m` does not exist or you do not have access to it.", "model_invalid"],
 ])("%s is %s", (text, reason, retryAfterSeconds = undefined) => {
@@ -114,7 +154,9 @@ it.each([
 ])("%s is no failure", (text) => expect(classify(text)).toBeUndefined())
 
 it("counts a missing command as a lane's when the caller says that it is one", () => {
-  expect(classify("sh: 1: ollama: not found", { programs: ["ollama"] })).toEqual({ reason: "runtime_missing" })
+  expect(classify("sh: 1: ollama: not found", { programs: ["ollama"] })).toEqual({
+    reason: "runtime_missing",
+  })
 })
 
 const now = Date.parse("2026-12-30T10:00:00Z")
@@ -144,18 +186,27 @@ it.each([
   ["Retrying after 20312ms...", undefined],
   ["reset 3 counters", undefined],
 ])("reads the wait in %j", (text, seconds) => {
-  expect(classify(`Usage limit. ${text}`, { now, zone: "Asia/Tokyo" })?.retryAfterSeconds).toBe(seconds)
+  expect(classify(`Usage limit. ${text}`, { now, zone: "Asia/Tokyo" })?.retryAfterSeconds).toBe(
+    seconds,
+  )
 })
 
 it.prop(
   "reads any time of day in any zone as the end of that minute",
-  [fc.nat(365 * 24), fc.integer({ min: 1, max: 22 * 60 }), fc.constantFrom("UTC", "Asia/Kolkata", "America/Phoenix")],
+  [
+    fc.nat(365 * 24),
+    fc.integer({ min: 1, max: 22 * 60 }),
+    fc.constantFrom("UTC", "Asia/Kolkata", "America/Phoenix"),
+  ],
   ([hoursLater, minutes, timeZone]) => {
     const at = now + hoursLater * 3_600_000
-    const time = new Date(at + minutes * 60_000).toLocaleTimeString("en-US", { timeZone, timeStyle: "short" })
-    expect(classify(`Usage limit · resets ${time} (${timeZone})`, { now: at })?.retryAfterSeconds).toBe(
-      minutes * 60 + 60,
-    )
+    const time = new Date(at + minutes * 60_000).toLocaleTimeString("en-US", {
+      timeZone,
+      timeStyle: "short",
+    })
+    expect(
+      classify(`Usage limit · resets ${time} (${timeZone})`, { now: at })?.retryAfterSeconds,
+    ).toBe(minutes * 60 + 60)
   },
   { fastCheck: { seed: 1 } },
 )
@@ -172,5 +223,11 @@ it("loads no Effect, which the gate cannot afford", async () => {
 
 it("compares versions by number", () => {
   const versions = ["0.9.99", "1.0.9", "1.0.10", "1.1.0", "2.0.0"]
-  expect(versions.map((version) => Version.atLeast(version, "1.0.10"))).toEqual([false, false, true, true, true])
+  expect(versions.map((version) => Version.atLeast(version, "1.0.10"))).toEqual([
+    false,
+    false,
+    true,
+    true,
+    true,
+  ])
 })

@@ -44,9 +44,14 @@ it("refuses a script in place of a model, for any lane, before a launch", async 
 it("gives agy a label with spaces and parentheses, but never a command", async () => {
   const world = shellWorld()
   const model = "Gemini 3.8 Flash (Low)"
-  expect(await world.json(["run", "hi", "--lane", "agy", "--model", model])).toMatchObject({ code: 0 })
+  expect(await world.json(["run", "hi", "--lane", "agy", "--model", model])).toMatchObject({
+    code: 0,
+  })
   expect(world.agy.launches()[0].args).toContain(model)
-  expect(await world.json(["run", "hi", "--model", model])).toMatchObject({ code: 2, reason: "usage" })
+  expect(await world.json(["run", "hi", "--model", model])).toMatchObject({
+    code: 2,
+    reason: "usage",
+  })
   expect(world.exists("ran")).toBe(false)
 })
 

@@ -10,24 +10,32 @@ const site = { host: { env: {} }, settings: { env: { TZ: "UTC" }, pass_env: [] }
 const recordedAt = Date.parse("2026-12-25T20:48:00Z")
 
 const listen = (kind, lines, prompt = "Name a river.") =>
-  lines.reduce((heard, line) => heard.hear(line), kind.listen({ prompt, site, store: "environment", now: recordedAt }))
+  lines.reduce(
+    (heard, line) => heard.hear(line),
+    kind.listen({ prompt, site, store: "environment", now: recordedAt }),
+  )
 
 const verdict = (kind, lines, exit) =>
   Either.merge(listen(kind, lines).judge(exit === undefined ? exit : { code: exit }))
 
 describe.each(Object.entries({ codex, gemini, claude }))("%s", (name, kind) => {
-  const recordings = rowsOf(`fixtures/recordings/${name}.jsonl`).map(({ stdout, stderr, ...rest }) => ({
-    ...rest,
-    stdout: stdout.map((event) => ({ source: "stdout", text: JSON.stringify(event) })),
-    stderr: stderr.map((text) => ({ source: "stderr", text })),
-  }))
+  const recordings = rowsOf(`fixtures/recordings/${name}.jsonl`).map(
+    ({ stdout, stderr, ...rest }) => ({
+      ...rest,
+      stdout: stdout.map((event) => ({ source: "stdout", text: JSON.stringify(event) })),
+      stderr: stderr.map((text) => ({ source: "stderr", text })),
+    }),
+  )
   const recorded = (wanted) => recordings.find(({ name }) => name === wanted)
   const linesOf = (wanted) => [...recorded(wanted).stdout, ...recorded(wanted).stderr]
   const edited = (wanted, from, to) =>
     linesOf(wanted).map((line) => ({ ...line, text: line.text.replaceAll(from, to) }))
 
   it.each([
-    ["answer", { text: "The Nile.", toolCallsDenied: 0, usage: { input_tokens: 11, output_tokens: 7 } }],
+    [
+      "answer",
+      { text: "The Nile.", toolCallsDenied: 0, usage: { input_tokens: 11, output_tokens: 7 } },
+    ],
     ["refused_call", { text: "I cannot.", toolCallsDenied: 1 }],
     ["empty", { reason: "empty_output" }],
     ["no_credentials", { reason: "auth_required" }],
@@ -35,7 +43,10 @@ describe.each(Object.entries({ codex, gemini, claude }))("%s", (name, kind) => {
     ["credits", { reason: "credits_depleted" }],
     ["usage_limit", { reason: "quota" }],
     ["bad_model", { reason: "model_invalid" }],
-    ["rate_limit", { reason: "rate_limited", retryAfterSeconds: expect.toSatisfy((s) => s >= 40 && s <= 50) }],
+    [
+      "rate_limit",
+      { reason: "rate_limited", retryAfterSeconds: expect.toSatisfy((s) => s >= 40 && s <= 50) },
+    ],
     ["server", { reason: "capacity" }],
     ["refused", { reason: "network" }],
   ])("reads %s alike, whichever output comes first", (wanted, expected) => {
@@ -46,7 +57,9 @@ describe.each(Object.entries({ codex, gemini, claude }))("%s", (name, kind) => {
 
   it("gives up at once on what cannot pass, and lets the rest be retried", () => {
     const hopeless = ["dead_key", "credits", "usage_limit", "bad_model"]
-    const ended = [...hopeless, "server", "refused"].filter((wanted) => listen(kind, linesOf(wanted)).signs.fault)
+    const ended = [...hopeless, "server", "refused"].filter(
+      (wanted) => listen(kind, linesOf(wanted)).signs.fault,
+    )
     expect(ended).toEqual(hopeless)
   })
 
@@ -56,7 +69,11 @@ describe.each(Object.entries({ codex, gemini, claude }))("%s", (name, kind) => {
   })
 
   it("discards the answer when a call is not shown refused", () => {
-    const ran = edited("refused_call", /unsupported |tool_not_registered|No such tool available/g, "other")
+    const ran = edited(
+      "refused_call",
+      /unsupported |tool_not_registered|No such tool available/g,
+      "other",
+    )
     expect(verdict(kind, ran, 0)).toMatchObject({ reason: "tool_ran" })
   })
 
@@ -68,14 +85,18 @@ describe.each(Object.entries({ codex, gemini, claude }))("%s", (name, kind) => {
       const lines = stdout.slice(0, 1 + (cut % stdout.length))
       for (const [at, text] of damage) lines[at % lines.length] = { source: "stdout", text }
       const { text } = verdict(kind, lines, 0)
-      expect(lines.at(-1) === stdout.at(-1) ? [undefined, "The Nile."] : [undefined]).toContain(text)
+      expect(lines.at(-1) === stdout.at(-1) ? [undefined, "The Nile."] : [undefined]).toContain(
+        text,
+      )
     },
     { fastCheck: { seed: 4 } },
   )
 
   it("gets its own vendor's key and no other", () => {
     const keys = { codex: "CODEX_API_KEY", gemini: "GEMINI_API_KEY", claude: "ANTHROPIC_API_KEY" }
-    const env = Object.fromEntries([...Object.values(keys), "OPENAI_API_KEY", "GITHUB_TOKEN"].map((key) => [key, "k"]))
+    const env = Object.fromEntries(
+      [...Object.values(keys), "OPENAI_API_KEY", "GITHUB_TOKEN"].map((key) => [key, "k"]),
+    )
     const user = { ...site, host: { env, home: "/home/u", cwd: "/" } }
     const home = kind.home(user, kind.access(user, { present: new Set() }), "/run")
     expect(Object.keys(env).filter((key) => key in home.env)).toEqual([keys[name]])
@@ -84,7 +105,9 @@ describe.each(Object.entries({ codex, gemini, claude }))("%s", (name, kind) => {
 
 it("does not start Claude Code's turn with a tool on offer", () => {
   const text = JSON.stringify({ type: "system", subtype: "init", tools: ["Bash"], mcp_servers: [] })
-  expect(listen(claude, [{ source: "stdout", text }]).signs.fault.reason).toBe("deny_profile_invalid")
+  expect(listen(claude, [{ source: "stdout", text }]).signs.fault.reason).toBe(
+    "deny_profile_invalid",
+  )
 })
 
 it("keeps the NODE_OPTIONS that a gemini lane passes on, beside its own", () => {

@@ -5,7 +5,8 @@ import { makeSite, minutes } from "../support/Loops.js"
 import { describeWithRedis } from "../support/Redis.js"
 import { until } from "../support/World.js"
 
-const codes = ({ data }) => Object.fromEntries(data.loops.map(({ loop_id, diagnosis }) => [loop_id, diagnosis]))
+const codes = ({ data }) =>
+  Object.fromEntries(data.loops.map(({ loop_id, diagnosis }) => [loop_id, diagnosis]))
 
 describeWithRedis("loop diagnose", () => {
   it("tells apart loops that were really put in each state, side by side", async () => {
@@ -37,31 +38,58 @@ describeWithRedis("loop diagnose", () => {
     expect(result).toMatchObject({ code: 1, ok: false, error: null, reason: "needs_repair" })
     expect(result.command).toBe("lanekeeper loop diagnose chain --fix")
     expect(codes(result)).toEqual({
-      ...{ chain: "CHAIN_BROKEN", orphan: "ORPHANED_CLAIM", unmerged: "UNMERGED", cancelled: "CANCELLED" },
+      ...{
+        chain: "CHAIN_BROKEN",
+        orphan: "ORPHANED_CLAIM",
+        unmerged: "UNMERGED",
+        cancelled: "CANCELLED",
+      },
       ...{ "no-prd": "NO_PRD", corrupt: "UNKNOWN", stuck: "STUCK_RUN", complete: "COMPLETE" },
       ...{ agent: "RUNNING", queued: "RUNNING", young: "RUNNING", between: "RUNNING" },
     })
     const loops = Object.fromEntries(result.data.loops.map((loop) => [loop.loop_id, loop]))
     expect(loops.chain).toMatchObject({
-      ...{ broken_link: "judge → plan", fix_action: "refire-plan", fix_applied: false, story: { id: "S2" } },
+      ...{
+        broken_link: "judge → plan",
+        fix_action: "refire-plan",
+        fix_applied: false,
+        story: { id: "S2" },
+      },
       prd: { title: "Shop", total: 2, passed: 1, pending: 1, project: site.project },
       progress: { entries: 1 },
-      worktree: { exists: true, commits: [expect.stringMatching(/ Do S1$/)], uncommitted: 1, out_files: ["S1-1.out"] },
-      runs: { running: [], recent_plans: [{ result: "dispatched" }], last_event: { name: "agent/loop.story.passed" } },
+      worktree: {
+        exists: true,
+        commits: [expect.stringMatching(/ Do S1$/)],
+        uncommitted: 1,
+        out_files: ["S1-1.out"],
+      },
+      runs: {
+        running: [],
+        recent_plans: [{ result: "dispatched" }],
+        last_event: { name: "agent/loop.story.passed" },
+      },
       agents: { running: [] },
       worker: { healthy: true, function_count: 6 },
     })
-    expect(loops.orphan).toMatchObject({ broken_link: "test-writer → implement", claims: [{ story: "S1" }] })
+    expect(loops.orphan).toMatchObject({
+      broken_link: "test-writer → implement",
+      claims: [{ story: "S1" }],
+    })
     expect(loops.corrupt.detail).toMatch(/PRD in Redis is corrupt/)
     expect(loops.agent.agents.running).toEqual([{ pid: expect.any(Number), name: "sh" }])
     expect(JSON.stringify(result)).not.toMatch(/secret prompt|made-up-event-key|abababab/)
 
     const compact = await world.cli(["loop", "diagnose", "orphan", "-c"])
-    expect(compact.stdout).toMatch(/^ORPHANED_CLAIM orphan \| Shop \| 0\/2 passed\n {2}why +Story S1 is claimed/)
+    expect(compact.stdout).toMatch(
+      /^ORPHANED_CLAIM orphan \| Shop \| 0\/2 passed\n {2}why +Story S1 is claimed/,
+    )
     expect(compact.stdout).not.toMatch(/worktree/)
 
     await site.worker.deploy(5)
-    expect(await site.diagnose("chain")).toMatchObject({ diagnosis: "WORKER_UNHEALTHY", worker: { function_count: 5 } })
+    expect(await site.diagnose("chain")).toMatchObject({
+      diagnosis: "WORKER_UNHEALTHY",
+      worker: { function_count: 5 },
+    })
     await site.worker.stop()
     expect((await site.diagnose("chain")).detail).toMatch(/is down \(ECONNREFUSED\)/)
   })
@@ -89,7 +117,11 @@ describeWithRedis("loop diagnose", () => {
     }
     inngest.intercept = () => undefined
 
-    const stray = inngest.addRun("agent-loop-review", { internal_id: "GONE", ts: Date.now() }, "RUNNING")
+    const stray = inngest.addRun(
+      "agent-loop-review",
+      { internal_id: "GONE", ts: Date.now() },
+      "RUNNING",
+    )
     await expectUnknown(`run ${stray.id}, which may be any loop's`)
     stray.function.id = "agent-loop-watchdog"
     expect((await site.diagnose("a")).diagnosis).toBe("ORPHANED_CLAIM")
@@ -107,7 +139,10 @@ describeWithRedis("loop diagnose", () => {
     await expectUnknown(/git status failed/)
 
     await site.redis.stop()
-    expect(await site.call("diagnoseLoops")).toMatchObject({ _tag: "ResourceFailed", reason: "redis_unreachable" })
+    expect(await site.call("diagnoseLoops")).toMatchObject({
+      _tag: "ResourceFailed",
+      reason: "redis_unreachable",
+    })
   })
 
   it("finds a loop's run and event on any page, and by a trigger of any age", async () => {
@@ -119,19 +154,27 @@ describeWithRedis("loop diagnose", () => {
     await site.run("lost", "story.dispatched")
     await site.age(minutes(90))
     for (let count = 0; count < 230; count++) {
-      const event = inngest.addEvent({ name: "agent/loop.story.dispatched", data: { loopId: `other-${count}` } })
+      const event = inngest.addEvent({
+        name: "agent/loop.story.dispatched",
+        data: { loopId: `other-${count}` },
+      })
       inngest.addRun("agent-loop-test-writer", event, "RUNNING")
     }
     expect((await site.diagnose("queued")).detail).toBe("agent-loop-test-writer is queued.")
     // Its claim has expired.
-    expect(await site.diagnose("lost")).toMatchObject({ diagnosis: "CHAIN_BROKEN", broken_link: "plan → test-writer" })
+    expect(await site.diagnose("lost")).toMatchObject({
+      diagnosis: "CHAIN_BROKEN",
+      broken_link: "plan → test-writer",
+    })
   })
 
   it("names the stage that failed, whose onFailure reports the right loop", async () => {
     const site = await makeSite({ onFailure: onLoopFailure })
     const release = await site.runTo("a", "review")
     release(new Error("typecheck blew up"))
-    const { data } = await until(() => site.inngest.events.find(({ name }) => name === "agent/loop.function.failed"))
+    const { data } = await until(() =>
+      site.inngest.events.find(({ name }) => name === "agent/loop.function.failed"),
+    )
     expect(data).toMatchObject({ loopId: "a", storyId: "S1", functionName: "agent-loop-review" })
     expect(data.error).toBe("typecheck blew up")
     await until(() => site.inngest.runs.every(({ status }) => status !== "RUNNING"))
@@ -145,7 +188,12 @@ describeWithRedis("loop diagnose", () => {
   it("reads odd keys without harm to the others, and shows their text as text", async () => {
     const { redis, world, call } = await makeSite({ loop: { grace: 0 } })
     const prd = JSON.stringify({ title: "\u001b[2Jone\ntwo", stories: [{ id: "api:v2" }] })
-    await redis.client.mset("agent-loop:prd:constructor", prd, "agent-loop:claim:constructor:api:v2", "token")
+    await redis.client.mset(
+      "agent-loop:prd:constructor",
+      prd,
+      "agent-loop:claim:constructor:api:v2",
+      "token",
+    )
     await redis.client.mset("agent-loop:prd:../up", prd, "agent-loop:prd:huge", " ".repeat(9 << 20))
     await redis.client.rpush("agent-loop:prd:list", "x")
     const { data } = await call("diagnoseLoops")

@@ -28,17 +28,30 @@ const snapshotOf = ({ prd, folder, agent, run, active, claim, functions, unread 
   const last = (sign) => -limits.graceMillis + (active === sign ? 1 : 0)
   const startedAt = -limits.stuckMillis + (run === "young" ? 1 : 0)
   const runs = [
-    { function: "agent-loop-judge", status: run === "queued" ? "QUEUED" : "RUNNING", triggers: [], startedAt },
+    {
+      function: "agent-loop-judge",
+      status: run === "queued" ? "QUEUED" : "RUNNING",
+      triggers: [],
+      startedAt,
+    },
   ]
   return {
     ...{ id: "a", at: 0, fixes: new Map(), progress: { entries: 1, at: last("progress") } },
-    prd: prd === "none" ? Either.right(undefined) : Prd.parse(`{"stories":[{"id":"S1","passes":${prd === "done"}}]}`),
+    prd:
+      prd === "none"
+        ? Either.right(undefined)
+        : Prd.parse(`{"stories":[{"id":"S1","passes":${prd === "done"}}]}`),
     claims: claim || active === "claim" ? [{ story: "S1", renewedAt: last("claim") }] : [],
     folder: Either.right({ isWorktree: folder !== "none", cancelled: folder === "cancelled" }),
     work: Either.right({}),
-    history: Either.right({ events: [event("story.passed", {}, last("event"))], runs: run === "none" ? [] : runs }),
+    history: Either.right({
+      events: [event("story.passed", {}, last("event"))],
+      runs: run === "none" ? [] : runs,
+    }),
     agents: Either.right(agent ? [{ pid: 2, name: "pi" }] : []),
-    worker: Either.right(functions === "down" ? { state: "down", why: "It is down" } : { state: "up", functions }),
+    worker: Either.right(
+      functions === "down" ? { state: "down", why: "It is down" } : { state: "up", functions },
+    ),
     ...(unread !== "none" && { [unread]: Either.left(`${unread} failed`) }),
   }
 }
@@ -65,7 +78,8 @@ describe("the diagnosis", () => {
       const { code, detail } = diagnose(snapshotOf(loop), limits)
       reached.add(row)
       expect(code).toBe(table(loop)[row][0])
-      if (code === "UNKNOWN") expect([detail, Remedy.actions[code]]).toEqual([`${loop.unread} failed.`, undefined])
+      if (code === "UNKNOWN")
+        expect([detail, Remedy.actions[code]]).toEqual([`${loop.unread} failed.`, undefined])
     })
     fc.assert(agrees, seeded)
     expect(reached.size).toBe(11)
@@ -95,12 +109,24 @@ describe("the diagnosis", () => {
 })
 
 describe("a PRD", () => {
-  const done = oneOf({ passes: true }, { skipped: true }, { status: "passed" }, { status: "skipped" })
-  const story = fc.record({ id: fc.string({ minLength: 1 }), priority: fc.nat(5), done: fc.option(done) })
+  const done = oneOf(
+    { passes: true },
+    { skipped: true },
+    { status: "passed" },
+    { status: "skipped" },
+  )
+  const story = fc.record({
+    id: fc.string({ minLength: 1 }),
+    priority: fc.nat(5),
+    done: fc.option(done),
+  })
 
   it("gives the pending story of the lowest priority as the next", () => {
     const agrees = fc.property(fc.array(story), fc.jsonValue(), (stories, more) => {
-      const text = JSON.stringify({ more, stories: stories.map(({ done, ...rest }) => ({ ...rest, ...done, more })) })
+      const text = JSON.stringify({
+        more,
+        stories: stories.map(({ done, ...rest }) => ({ ...rest, ...done, more })),
+      })
       const prd = Either.getOrThrow(Prd.parse(text))
       const [first] = stories.filter(({ done }) => !done).sort((a, b) => a.priority - b.priority)
       expect(Prd.next(prd)?.id).toBe(first?.id)
@@ -113,7 +139,11 @@ describe("a PRD", () => {
   it("is corrupt, and never done, when it is cut short or has another shape", () => {
     const whole = '{"stories":[{"id":"S1","passes":true}]}'
     const cut = fc.nat(whole.length - 1).map((length) => whole.slice(0, length))
-    const spoilt = fc.oneof(cut, fc.json(), oneOf(whole.replace("true", '"false"'), '{"stories":[null]}'))
+    const spoilt = fc.oneof(
+      cut,
+      fc.json(),
+      oneOf(whole.replace("true", '"false"'), '{"stories":[null]}'),
+    )
     fc.assert(
       fc.property(spoilt, (text) => Either.isLeft(Prd.parse(text))),
       { ...seeded, numRuns: 200 },

@@ -29,7 +29,12 @@ describeWithRedis("loop diagnose --fix", () => {
       { name: "agent/loop.story.passed", data: { loopId: "a", project: site.project, ...limits } },
     ])
     expect(site.receipts()).toMatchObject([
-      { v: 1, action: "loop.fix", success: true, metadata: { loop_id: "a", event_id: site.resent()[0].id } },
+      {
+        v: 1,
+        action: "loop.fix",
+        success: true,
+        metadata: { loop_id: "a", event_id: site.resent()[0].id },
+      },
     ])
     expect(await site.redis.client.keys("*:lock:*")).toEqual([])
   })
@@ -64,8 +69,12 @@ describeWithRedis("loop diagnose --fix", () => {
 
     site.inngest.zombies.add(stuck.id)
     const atSending = []
-    site.inngest.intercept = ({ pathname }) => void (pathname.startsWith("/e/") && atSending.push(stuck.status))
-    expect(await site.fix("a")).toMatchObject({ fix_action: "cancel-stuck-runs", fix_applied: true })
+    site.inngest.intercept = ({ pathname }) =>
+      void (pathname.startsWith("/e/") && atSending.push(stuck.status))
+    expect(await site.fix("a")).toMatchObject({
+      fix_action: "cancel-stuck-runs",
+      fix_applied: true,
+    })
     expect(atSending[0]).toBe("CANCELLED")
     await expectMerged(site)
   })
@@ -111,7 +120,9 @@ describeWithRedis("loop diagnose --fix", () => {
       ])
       await site.untouched(async () => {
         await redis.stop()
-        expect(await site.call("diagnoseLoops", { fix: true })).toMatchObject({ reason: "redis_unreachable" })
+        expect(await site.call("diagnoseLoops", { fix: true })).toMatchObject({
+          reason: "redis_unreachable",
+        })
         await redis.start()
       })
     }
@@ -137,7 +148,8 @@ describeWithRedis("loop diagnose --fix", () => {
     const site = await stalled("tests.written")
     const { client } = site.redis
     // The second look reads Redis once, under the lock. Inngest's answer waits for that.
-    const scripts = async () => Number(/cmdstat_eval:calls=(\d+)/.exec(await client.info("commandstats"))?.[1])
+    const scripts = async () =>
+      Number(/cmdstat_eval:calls=(\d+)/.exec(await client.info("commandstats"))?.[1])
     site.inngest.intercept = async ({ search }) => {
       if (!search.includes("QUEUED") || !(await client.exists("lanekeeper:loop:v1:lock:a"))) return
       await until(async () => (await scripts()) === 2)
@@ -153,7 +165,10 @@ describeWithRedis("loop diagnose --fix", () => {
     const before = await site.dump()
     site.world.env.INNGEST_EVENT_KEY = "wrong"
     expect(await site.fix("a")).toMatchObject({
-      ...{ fix_applied: false, fix: { outcome: "failed", detail: expect.stringMatching(/check INNGEST_EVENT_KEY/) } },
+      ...{
+        fix_applied: false,
+        fix: { outcome: "failed", detail: expect.stringMatching(/check INNGEST_EVENT_KEY/) },
+      },
     })
     expect(await site.dump()).toEqual(before)
     expect(site.receipts()).toMatchObject([{ success: false }])
@@ -167,7 +182,14 @@ describeWithRedis("loop diagnose --fix", () => {
       await site.age(minutes(wait))
       outcomes.push((await site.fix("a", { timeout: "1ms" })).fix.outcome)
     }
-    expect(outcomes).toEqual(["unconfirmed", "waiting", "unconfirmed", "waiting", "unconfirmed", "refused"])
+    expect(outcomes).toEqual([
+      "unconfirmed",
+      "waiting",
+      "unconfirmed",
+      "waiting",
+      "unconfirmed",
+      "refused",
+    ])
     expect(new Set(site.resent().map(({ id }) => id)).size).toBe(3)
   })
 
@@ -182,9 +204,15 @@ describeWithRedis("loop diagnose --fix", () => {
     const refusal = async () => (await site.untouched(() => site.fix("a"))).fix
     site.inngest.events.length = 0
     await site.redis.client.set("agent-loop:prd:a", JSON.stringify({ stories: [{ id: "S1" }] }))
-    expect(await refusal()).toMatchObject({ outcome: "refused", detail: expect.stringMatching(/--project/) })
+    expect(await refusal()).toMatchObject({
+      outcome: "refused",
+      detail: expect.stringMatching(/--project/),
+    })
     site.git("worktree", "remove", "--force", site.folder("a"))
-    expect(await refusal()).toMatchObject({ outcome: "refused", detail: expect.stringMatching(/its worktree/) })
+    expect(await refusal()).toMatchObject({
+      outcome: "refused",
+      detail: expect.stringMatching(/its worktree/),
+    })
   })
 
   it("restarts the worker once for all loops, never under a live agent, and leaves its daemon running", async () => {
@@ -195,10 +223,15 @@ describeWithRedis("loop diagnose --fix", () => {
     await worker.stop()
     expect((await site.fix("a")).fix).toMatchObject({ outcome: "refused" })
 
-    const pids = () => (world.exists("pids") ? world.read("pids").split("\n").filter(Boolean).map(Number) : [])
-    site.configure({ restart_command: ["sh", "-c", 'sleep 100 & echo $! >> "$0"', world.path("pids")] })
+    const pids = () =>
+      world.exists("pids") ? world.read("pids").split("\n").filter(Boolean).map(Number) : []
+    site.configure({
+      restart_command: ["sh", "-c", 'sleep 100 & echo $! >> "$0"', world.path("pids")],
+    })
     const endAgent = await site.agent(site.folder("busy"))
-    expect((await site.untouched(() => site.fix("a"))).fix.detail).toMatch(/^Not while busy has a live agent/)
+    expect((await site.untouched(() => site.fix("a"))).fix.detail).toMatch(
+      /^Not while busy has a live agent/,
+    )
     await endAgent()
 
     const fixing = world.json(["loop", "diagnose", "all", "--fix"])
@@ -206,7 +239,9 @@ describeWithRedis("loop diagnose --fix", () => {
     onTestFinished(() => void process.kill(daemon, "SIGKILL"))
     await worker.start()
     const { code, data } = await fixing
-    expect(data.loops).toMatchObject(Array(3).fill({ fix_action: "restart-worker", fix_applied: true }))
+    expect(data.loops).toMatchObject(
+      Array(3).fill({ fix_action: "restart-worker", fix_applied: true }),
+    )
     expect([code, pids(), isRunning(daemon)]).toEqual([0, [daemon], true])
     expect(site.receipts()).toHaveLength(1)
 
@@ -214,6 +249,9 @@ describeWithRedis("loop diagnose --fix", () => {
     site.configure({ restart_command: ["false"] })
     expect((await site.fix("a")).fix.outcome).toBe("waiting")
     await site.age(minutes(5))
-    expect((await site.fix("a")).fix).toMatchObject({ outcome: "failed", detail: expect.stringMatching(/exit code 1/) })
+    expect((await site.fix("a")).fix).toMatchObject({
+      outcome: "failed",
+      detail: expect.stringMatching(/exit code 1/),
+    })
   })
 })

@@ -47,7 +47,12 @@ describeWithRedis("a Redis connection", () => {
       expect(wrong.guidance).toMatch(/WRONGPASS/)
       expect(wrong.guidance).not.toMatch(/hunter2/)
       expect((yield* failure(`${server.url}&db=99`)).guidance).toMatch(/DB index is out of range/)
-      for (const url of ["hunter2", "http://:hunter2@h", "redis://hunter2:1/x@h", "redis://hunter2#x@h"]) {
+      for (const url of [
+        "hunter2",
+        "http://:hunter2@h",
+        "redis://hunter2:1/x@h",
+        "redis://hunter2#x@h",
+      ]) {
         const error = yield* Effect.flip(Redis.connect(url, "THE_URL"))
         expect(error.reason).toBe("config_invalid")
         expect(error.guidance).not.toMatch(/hunter2/)

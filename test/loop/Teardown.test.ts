@@ -21,11 +21,17 @@ describeWithRedis("loop restart", () => {
     site.world.write("loops/a/new notes/é.md", "untracked\n")
     const { data, concern } = await site.call("restartLoop", { id: "a", yes: true })
     expect(concern).toBeUndefined()
-    expect(data).toEqual({ loop_id: "a", project: site.project, backup_branch: expect.stringMatching(/backup\/a\//) })
+    expect(data).toEqual({
+      loop_id: "a",
+      project: site.project,
+      backup_branch: expect.stringMatching(/backup\/a\//),
+    })
     const kept = (path) => site.git("show", `${data.backup_branch}:${path}`)
     expect([kept("S1.txt"), kept("new notes/é.md")]).toEqual(["edit", "untracked"])
     expect(site.git("log", "--format=%s", data.backup_branch)).toContain("Do S1")
-    expect(site.resent()).toMatchObject([{ name: "agent/loop.started", data: { project: site.project, ...limits } }])
+    expect(site.resent()).toMatchObject([
+      { name: "agent/loop.started", data: { project: site.project, ...limits } },
+    ])
     // The old claim would have stopped the new plan.
     await site.settled("a")
     expect((await site.diagnose("a")).diagnosis).toBe("COMPLETE")
@@ -33,22 +39,37 @@ describeWithRedis("loop restart", () => {
 
   it("checks the project, the PRD and the event key before it deletes anything", async () => {
     const site = await stalled({ signed: true })
-    const restart = (options) => site.untouched(() => site.call("restartLoop", { id: "a", yes: true, ...options }))
-    expect(await restart({ project: site.world.root })).toMatchObject(refusal(/not a folder of the project/))
-    expect(await restart({ project: site.folder("a") })).toMatchObject(refusal(/not a folder of the project/))
+    const restart = (options) =>
+      site.untouched(() => site.call("restartLoop", { id: "a", yes: true, ...options }))
+    expect(await restart({ project: site.world.root })).toMatchObject(
+      refusal(/not a folder of the project/),
+    )
+    expect(await restart({ project: site.folder("a") })).toMatchObject(
+      refusal(/not a folder of the project/),
+    )
     expect(await restart({ prd: "nope.json" })).toMatchObject(refusal(/no PRD at .*nope.json/))
     site.inngest.events.length = 0
-    await site.redis.client.set("agent-loop:prd:a", '{"adr":"7","stories":[{"id":"S1","passes":true,"tool":"pi"}]}')
+    await site.redis.client.set(
+      "agent-loop:prd:a",
+      '{"adr":"7","stories":[{"id":"S1","passes":true,"tool":"pi"}]}',
+    )
     expect(await restart()).toMatchObject(refusal(/Add --project/))
     const key = site.world.env.INNGEST_EVENT_KEY
     site.world.env.INNGEST_EVENT_KEY = "wrong"
-    expect(await restart({ project: site.project })).toMatchObject({ reason: "inngest_unreachable" })
+    expect(await restart({ project: site.project })).toMatchObject({
+      reason: "inngest_unreachable",
+    })
     expect(site.world.exists("loops/a/S1.txt")).toBe(true)
 
     // A PRD that is only in Redis stays there, with every story pending.
     site.world.env.INNGEST_EVENT_KEY = key
     site.inngest.loses = () => true
-    const { concern } = await site.call("restartLoop", { id: "a", yes: true, project: site.project, timeout: "1ms" })
+    const { concern } = await site.call("restartLoop", {
+      id: "a",
+      yes: true,
+      project: site.project,
+      timeout: "1ms",
+    })
     expect(concern.guidance).toMatch(/started no run of plan/)
     expect(JSON.parse(await site.redis.client.get("agent-loop:prd:a"))).toEqual({
       ...{ adr: "7", stories: [{ id: "S1", passes: false, tool: "pi" }] },
@@ -65,7 +86,9 @@ describeWithRedis("loop nuke", () => {
     const [{ backup_branch }] = data.nuked
     expect(await site.dump()).toEqual(others)
     expect(Fs.readdirSync(site.root)).toEqual(["a-2"])
-    expect(site.git("branch", "--format=%(refname:short)")).toBe(`${backup_branch}\nagent-loop/a-2\nmain`)
+    expect(site.git("branch", "--format=%(refname:short)")).toBe(
+      `${backup_branch}\nagent-loop/a-2\nmain`,
+    )
     expect(site.git("worktree", "list").split("\n")).toHaveLength(2)
     expect(site.receipts()).toMatchObject([{ action: "loop.nuke", metadata: { backup_branch } }])
   })
@@ -81,7 +104,9 @@ describeWithRedis("loop nuke", () => {
     await site.run("complete")
     await site.age(minutes(5))
     const { data, concern } = await site.call("nukeLoops", { id: "dead", yes: true })
-    expect(data.nuked).toEqual(["cancelled", "complete"].map((loop_id) => ({ loop_id, backup_branch: null })))
+    expect(data.nuked).toEqual(
+      ["cancelled", "complete"].map((loop_id) => ({ loop_id, backup_branch: null })),
+    )
     expect(concern.guidance).toMatch(/^winding-down is live/)
     expect(Fs.readdirSync(site.root).sort()).toEqual(["a", "unmerged", "winding-down"])
   })
@@ -92,14 +117,18 @@ describeWithRedis("loop nuke", () => {
     const nested = site.world.path("loops/a/vendor")
     site.world.write("loops/a/vendor/file", "x")
     for (const line of ["init", "add .", "commit -m x"]) git(nested, ...line.split(" "))
-    expect((await nuke("a")).guidance).toMatch(/vendor is a repository of its own. Nothing was deleted/)
+    expect((await nuke("a")).guidance).toMatch(
+      /vendor is a repository of its own. Nothing was deleted/,
+    )
     site.world.write("loops/photos/cat.jpg", "x")
     expect(await nuke("photos")).toMatchObject(refusal(/no loop photos/))
     Fs.symlinkSync(site.project, site.folder("link"))
     expect(await nuke("link")).toMatchObject(refusal(/is a link/))
-    expect(["a/vendor/file", "photos/cat.jpg", "link/plans"].every((path) => Fs.existsSync(site.folder(path)))).toBe(
-      true,
-    )
+    expect(
+      ["a/vendor/file", "photos/cat.jpg", "link/plans"].every((path) =>
+        Fs.existsSync(site.folder(path)),
+      ),
+    ).toBe(true)
   })
 })
 
@@ -108,12 +137,15 @@ describeWithRedis("both destructive commands", () => {
     "%s needs consent, a real id and a loop shown to have stopped",
     async (name) => {
       const site = await stalled()
-      const call = (options) => site.untouched(() => site.call(name, { id: "a", yes: true, ...options }))
+      const call = (options) =>
+        site.untouched(() => site.call(name, { id: "a", yes: true, ...options }))
       for (const id of ["..", "../my project", "a/../..", site.project, ".", "", "*"]) {
         expect(await call({ id })).toMatchObject(refusal(/not a loop's id/))
       }
       expect(await call({ yes: false })).toMatchObject(refusal(/Add --yes/))
-      expect(await call({ yes: false, confirm: () => Effect.succeed(false) })).toMatchObject(refusal(/Not confirmed/))
+      expect(await call({ yes: false, confirm: () => Effect.succeed(false) })).toMatchObject(
+        refusal(/Not confirmed/),
+      )
       await site.inngest.stop()
       expect(await call()).toMatchObject({ reason: "inngest_unreachable" })
       await site.inngest.start()

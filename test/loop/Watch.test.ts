@@ -10,7 +10,8 @@ import { makeSite, minutes } from "../support/Loops.js"
 import { describeWithRedis } from "../support/Redis.js"
 import { until } from "../support/World.js"
 
-const told = (site) => site.receipts().map(({ action, metadata }) => `${action} ${metadata.to ?? metadata.outcome}`)
+const told = (site) =>
+  site.receipts().map(({ action, metadata }) => `${action} ${metadata.to ?? metadata.outcome}`)
 
 describeWithRedis("loop watch", () => {
   it("fixes only a loop that has been silent for stall_after, and tells only of changes and deeds", async () => {
@@ -19,7 +20,10 @@ describeWithRedis("loop watch", () => {
     await site.run("done")
     await site.runTo("healthy", "implement")
     await site.run("a", "story.passed")
-    expect((await site.untouched(pass)).data.loops.map(({ loop_id }) => loop_id)).toEqual(["a", "healthy"])
+    expect((await site.untouched(pass)).data.loops.map(({ loop_id }) => loop_id)).toEqual([
+      "a",
+      "healthy",
+    ])
 
     await site.age(minutes(5))
     await pass()
@@ -44,7 +48,9 @@ describeWithRedis("loop watch", () => {
     const receipts = (count) => until(() => site.receipts().length >= count)
 
     await redis.stop()
-    const watching = Effect.flatMap(Lanekeeper, (lanekeeper) => lanekeeper.watchLoops({ interval: "20ms" })).pipe(
+    const watching = Effect.flatMap(Lanekeeper, (lanekeeper) =>
+      lanekeeper.watchLoops({ interval: "20ms" }),
+    ).pipe(
       Effect.provide(Lanekeeper.layerWith({ env: site.world.env })),
       Effect.withTracer(Tracer.make({ context: plain.context, span })),
       Logger.withMinimumLogLevel(LogLevel.None),

@@ -11,7 +11,11 @@ import { binary, isRunning, makeWorld, signInCommand, until } from "../support/W
 
 const connect = async (world, args = []) => {
   Fs.mkdirSync(world.path("project"), { recursive: true })
-  const server = { command: process.execPath, args: [binary, "mcp", ...args], cwd: world.path("project") }
+  const server = {
+    command: process.execPath,
+    args: [binary, "mcp", ...args],
+    cwd: world.path("project"),
+  }
   const transport = new StdioClientTransport({ ...server, env: world.env, stderr: "ignore" })
   const client = new Client({ name: "test", version: "1" })
   // Whatever on stdout is not the protocol's ends up here.
@@ -22,7 +26,10 @@ const connect = async (world, args = []) => {
   // From the list, the client learns the schema against which it checks each result.
   const { tools } = await client.listTools()
   const call = async (name, args, options = undefined) => {
-    const { structuredContent, content, isError } = await client.callTool({ name, arguments: args }, options)
+    const { structuredContent, content, isError } = await client.callTool(
+      { name, arguments: args },
+      options,
+    )
     expect(JSON.parse(content[0].text)).toEqual(structuredContent)
     return { ...structuredContent, isError }
   }
@@ -33,7 +40,9 @@ it("refuses a script in place of a model", async () => {
   const world = makeWorld()
   world.scripts({ local: "echo {model}" })
   const { call } = await connect(world)
-  expect(await call("run", { prompt: "hi", model: "m; touch $ROOT/ran" })).toMatchObject({ reason: "usage" })
+  expect(await call("run", { prompt: "hi", model: "m; touch $ROOT/ran" })).toMatchObject({
+    reason: "usage",
+  })
   expect(world.exists("ran")).toBe(false)
 })
 
@@ -54,11 +63,15 @@ it("serves each tool with progress, brings a sign-in to the agent, and cleans up
     "health",
     "loop_diagnose",
   ])
-  for (const argument of tools.flatMap(({ inputSchema }) => Object.values(inputSchema.properties))) {
+  for (const argument of tools.flatMap(({ inputSchema }) =>
+    Object.values(inputSchema.properties),
+  )) {
     expect(argument).toHaveProperty("description")
   }
   expect(await call("preflight", {})).toMatchObject({ ok: true, lane: "agy", isError: false })
-  expect((await call("wiki_sync", { docs: "..", out: "wiki" })).guidance).toContain(`outside ${world.path("project")}.`)
+  expect((await call("wiki_sync", { docs: "..", out: "wiki" })).guidance).toContain(
+    `outside ${world.path("project")}.`,
+  )
 
   world.agy.become({ waitsFor: world.path("go") })
   const reports = []
@@ -90,7 +103,9 @@ it("serves each tool with progress, brings a sign-in to the agent, and cleans up
 
   const git = execaSync({ cwd: world.path("project/wiki"), env: world.env, extendEnv: false })
   git`git init`
-  expect(await call("work_publish", { docs: "docs", out: "wiki", push: false, message: "Sync" })).toMatchObject({
+  expect(
+    await call("work_publish", { docs: "docs", out: "wiki", push: false, message: "Sync" }),
+  ).toMatchObject({
     ok: true,
     data: { wiki_sync: { auth_command: signInCommand } },
   })
@@ -115,18 +130,36 @@ it("serves each tool with progress, brings a sign-in to the agent, and cleans up
 
 it("keeps paths inside its roots, and offers nothing that runs a command or discards a page", async () => {
   const world = makeWorld()
-  for (const page of ["project/docs/a.md", "project-2/a.md", "secret/a.md", "wikis/keep"]) world.write(page, "# A\n")
+  for (const page of ["project/docs/a.md", "project-2/a.md", "secret/a.md", "wikis/keep"])
+    world.write(page, "# A\n")
   Fs.symlinkSync(world.path("secret"), world.path("project/link"))
   Fs.symlinkSync(world.path("secret/new"), world.path("project/dangling"))
   Fs.symlinkSync(world.path("wikis"), world.path("alias"))
   const { call } = await connect(world, ["--root", ".", "--root", "../alias"])
   const sync = (args) => call("wiki_sync", { docs: "docs", out: "wiki", lane: "extract", ...args })
 
-  const outside = ["..", "../project-2", "docs/../../secret", world.path("secret"), "~", "link", "link/not/yet"]
+  const outside = [
+    "..",
+    "../project-2",
+    "docs/../../secret",
+    world.path("secret"),
+    "~",
+    "link",
+    "link/not/yet",
+  ]
   for (const args of outside.flatMap((path) => [{ docs: path }, { out: path }])) {
-    expect(await sync(args)).toMatchObject({ reason: "usage", guidance: expect.stringMatching(/leads outside/) })
+    expect(await sync(args)).toMatchObject({
+      reason: "usage",
+      guidance: expect.stringMatching(/leads outside/),
+    })
   }
-  for (const args of [{ out: "dangling" }, { out: "a\0b" }, { force: true }, { command: ["sh"] }, { docs: 5 }]) {
+  for (const args of [
+    { out: "dangling" },
+    { out: "a\0b" },
+    { force: true },
+    { command: ["sh"] },
+    { docs: 5 },
+  ]) {
     expect((await sync(args)).error).toMatch(/InvalidInput|ResourceFailed/)
   }
   expect(Fs.readdirSync(world.path("secret"))).toEqual(["a.md"])
@@ -153,15 +186,25 @@ describeWithRedis("loop_diagnose", () => {
       ...{ isError: false, reason: "needs_repair", command: "lanekeeper loop diagnose a --fix" },
       data: { loops: [{ loop_id: "a", diagnosis: "CHAIN_BROKEN", fix_applied: false }] },
     })
-    expect(await call("loop_diagnose", { id: "../a" })).toMatchObject({ isError: true, reason: "usage" })
+    expect(await call("loop_diagnose", { id: "../a" })).toMatchObject({
+      isError: true,
+      reason: "usage",
+    })
     expect(await call("loop_diagnose", { id: "a", fix: true })).toMatchObject({
       data: { loops: [{ fix_applied: true }] },
     })
     await site.settled("a")
 
     const fix = await until(() => collector.spans().find(({ name }) => name === "Repair.apply"))
-    expect(fix.attributes).toEqual({ loop_id: "a", fix_action: "refire-plan", reason: "CHAIN_BROKEN", status: "ok" })
-    expect(collector.requests.map(({ body }) => body).join()).not.toMatch(/Shop|Second|lk-test|127\.0/)
+    expect(fix.attributes).toEqual({
+      loop_id: "a",
+      fix_action: "refire-plan",
+      reason: "CHAIN_BROKEN",
+      status: "ok",
+    })
+    expect(collector.requests.map(({ body }) => body).join()).not.toMatch(
+      /Shop|Second|lk-test|127\.0/,
+    )
     await client.close()
   })
 })
@@ -175,13 +218,20 @@ it("cleans up on SIGTERM, and writes nothing but the protocol on stdout", async 
     reject: false,
   })
   onTestFinished(() => void server.kill("SIGKILL"))
-  const send = (id, method, params) => server.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`)
-  send(1, "initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "test", version: "1" } })
+  const send = (id, method, params) =>
+    server.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`)
+  send(1, "initialize", {
+    protocolVersion: "2025-06-18",
+    capabilities: {},
+    clientInfo: { name: "test", version: "1" },
+  })
   send(2, "tools/call", { name: "run", arguments: { prompt: "hi" } })
   await thinking(world)
   process.kill(server.pid, "SIGTERM")
   const { exitCode, stdout } = await server
   world.expectClean()
   expect(exitCode).toBe(143)
-  expect(stdout.split("\n").map(JSON.parse)).toMatchObject([{ id: 1, result: { serverInfo: { name: "lanekeeper" } } }])
+  expect(stdout.split("\n").map(JSON.parse)).toMatchObject([
+    { id: 1, result: { serverInfo: { name: "lanekeeper" } } },
+  ])
 })

@@ -13,7 +13,8 @@ const block = (millis) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)),
 const limit = 3000
 
 // The supervisor is the parent of the child's guardian. The pause lets it set its timers first.
-const stopSupervisor = 'sleep 0.2; kill -STOP $(cut -d" " -f4 /proc/$PPID/stat); touch "$ROOT/stopped"'
+const stopSupervisor =
+  'sleep 0.2; kill -STOP $(cut -d" " -f4 /proc/$PPID/stat); touch "$ROOT/stopped"'
 
 /** Runs the binary on a script that stops it, and continues it once the limit has passed. */
 const stoppedDuring = async (script, args) => {
@@ -39,7 +40,10 @@ it("after SIGSTOP, keeps the work that ended in time and still ends the work tha
     execNeverIdle: ["for i in 1 2 3 4; do echo $i; sleep 1; done", ["exec", idleTimeout]],
     execOverdue: ["while echo; do sleep 0.01; done >&2", ["exec", timeout]],
   }
-  const results = Object.entries(cases).map(async ([name, given]) => [name, await stoppedDuring(...given)])
+  const results = Object.entries(cases).map(async ([name, given]) => [
+    name,
+    await stoppedDuring(...given),
+  ])
   expect(Object.fromEntries(await Promise.all(results))).toEqual({
     run: [0, "done\n"],
     runOnFullPipe: [0, 1_000_000],
@@ -104,27 +108,50 @@ it.each([
     const bin = world.write("program", `#!/bin/sh\n${script}\n`)
     Fs.chmodSync(bin, 0o700)
     const kinds = {
-      own: defineKind({ program: "own", args: () => [], version: { args: ["version"], minimum: "1.0.0" } }),
+      own: defineKind({
+        program: "own",
+        args: () => [],
+        version: { args: ["version"], minimum: "1.0.0" },
+      }),
     }
     const config = { lanes: { own: { bin, env: { PATH }, grace: "100s", canary_timeout: "50s" } } }
-    const clock = blockedClock({ startsAt: (length) => length === seconds, endsAt: () => isDone(world) })
+    const clock = blockedClock({
+      startsAt: (length) => length === seconds,
+      endsAt: () => isDone(world),
+    })
 
-    const options = { lane: "own", timeout: "70s", ...(operation === "run" ? { prompt: "hi" } : { canary: true }) }
-    const { evidence } = await Effect.flatMap(Lanekeeper, (lanekeeper) => lanekeeper[operation](options)).pipe(
+    const options = {
+      lane: "own",
+      timeout: "70s",
+      ...(operation === "run" ? { prompt: "hi" } : { canary: true }),
+    }
+    const { evidence } = await Effect.flatMap(Lanekeeper, (lanekeeper) =>
+      lanekeeper[operation](options),
+    ).pipe(
       Effect.provide(Lanekeeper.layerWith({ env: world.env, kinds, config })),
       Effect.withClock(clock),
       Effect.runPromise,
     )
-    expect([clock.hasBlocked(), evidence.version, evidence.cleanup.status]).toEqual([true, "1.2.3", "verified"])
+    expect([clock.hasBlocked(), evidence.version, evidence.cleanup.status]).toEqual([
+      true,
+      "1.2.3",
+      "verified",
+    ])
   },
 )
 
 it("still times out in a caller that blocks the event loop again and again", async () => {
   const world = makeWorld({}, { env: { PATH } })
-  const blocker = setInterval(() => world.exists("started") && !hasExited(world, "started") && block(310), 50)
+  const blocker = setInterval(
+    () => world.exists("started") && !hasExited(world, "started") && block(310),
+    50,
+  )
   const command = ["sh", "-c", `echo $$ > "${world.path("started")}"; exec sleep 600`]
   const stdout = new Writable({ write: (_bytes, _encoding, done) => done() })
   const result = await world.call("exec", { command, stdin: "", stdout, timeout: "500ms" })
   clearInterval(blocker)
-  expect(result).toMatchObject({ reason: "outer_timeout", evidence: { cleanup: { status: "verified" } } })
+  expect(result).toMatchObject({
+    reason: "outer_timeout",
+    evidence: { cleanup: { status: "verified" } },
+  })
 })

@@ -11,7 +11,9 @@ it("ends a detached updater and a daemon without a marker, and leaves strangers 
   const stranger = spawn("/bin/sleep", ["120"], { env: { LANEKEEPER_REQUEST_ID: "another-run" } })
   onTestFinished(() => void stranger.kill())
 
-  expect(await world.call("run", { prompt: "hi" })).toMatchObject({ evidence: { cleanup: { status: "verified" } } })
+  expect(await world.call("run", { prompt: "hi" })).toMatchObject({
+    evidence: { cleanup: { status: "verified" } },
+  })
   expect(world.agy.events().filter(({ name }) => name === "child")).toHaveLength(2)
   world.expectClean()
   expect(isRunning(stranger.pid)).toBe(true)
@@ -38,22 +40,37 @@ it.each([
 })
 
 it("cleans up after a supervisor that was killed, whose slot is then free", async () => {
-  const world = makeWorld({ thinksMillis: 100_000, mischief: ["daemon"] }, { lane: { concurrency: 1 } })
+  const world = makeWorld(
+    { thinksMillis: 100_000, mischief: ["daemon"] },
+    { lane: { concurrency: 1 } },
+  )
   const { child, ended } = world.start(["run", "hi"])
   await thinking(world)
-  expect(await world.call("run", { prompt: "hi" })).toMatchObject({ _tag: "Pending", reason: "concurrency" })
-  expect(await world.call("preflight")).toMatchObject({ reason: "concurrency", evidence: { preflight_method: "none" } })
+  expect(await world.call("run", { prompt: "hi" })).toMatchObject({
+    _tag: "Pending",
+    reason: "concurrency",
+  })
+  expect(await world.call("preflight")).toMatchObject({
+    reason: "concurrency",
+    evidence: { preflight_method: "none" },
+  })
   child.kill("SIGKILL")
   await ended
 
   await until(() => Fs.readdirSync(world.tmp).length === 0)
   world.expectClean()
   world.agy.become({})
-  expect(await world.call("run", { prompt: "hi" })).toMatchObject({ data: { text: "Heard 2 bytes." } })
+  expect(await world.call("run", { prompt: "hi" })).toMatchObject({
+    data: { text: "Heard 2 bytes." },
+  })
 })
 
 it("reports a killed guardian over any other outcome, and sweeps by the marker", async () => {
-  const world = makeWorld({ updaterIgnoresSwitch: true, mischief: ["killGuardian"], thinksMillis: 100_000 })
+  const world = makeWorld({
+    updaterIgnoresSwitch: true,
+    mischief: ["killGuardian"],
+    thinksMillis: 100_000,
+  })
   expect(await world.json(["run", "hi"])).toMatchObject({
     code: 70,
     reason: "cleanup_unverified",
@@ -89,5 +106,8 @@ it.each([
   const world = makeWorld()
   world.env.TMPDIR = world.path(name)
   const error = await world.call("run", { prompt: "hi" })
-  expect(error).toMatchObject({ reason: "temp_unavailable", guidance: expect.stringContaining(world.path(name)) })
+  expect(error).toMatchObject({
+    reason: "temp_unavailable",
+    guidance: expect.stringContaining(world.path(name)),
+  })
 })

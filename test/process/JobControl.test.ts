@@ -51,7 +51,8 @@ it("does not count the time for which a run was stopped against its limits", asy
   const suspended = async (argsFor) => {
     const world = makeWorld()
     // The last sleep outlasts the second in which we catch up after any stop.
-    const waits = 'select(undef, undef, undef, 0.01) until -e "go"; select(undef, undef, undef, 1.5); print "done"'
+    const waits =
+      'select(undef, undef, undef, 0.01) until -e "go"; select(undef, undef, undef, 1.5); print "done"'
     const script = `cd "${world.root}"; echo $$ > draft; mv draft pid; exec perl -e '${waits}'`
     world.scripts({ slow: script })
     const { job, code } = startJob(world, argsFor(script))
@@ -71,7 +72,9 @@ it("does not count the time for which a run was stopped against its limits", asy
 
 it("installs no signal handler in a library caller's process", async () => {
   const handlers = () =>
-    process.eventNames().flatMap((name) => (/^SIG/.test(String(name)) ? process.listeners(name) : []))
+    process
+      .eventNames()
+      .flatMap((name) => (/^SIG/.test(String(name)) ? process.listeners(name) : []))
   const before = handlers()
   let during = "no output came"
   const stdout = new Writable({

@@ -8,7 +8,10 @@ import { isRunning, makeWorld, scratch, until } from "../support/World.js"
 
 const running = async (world, deed = "double-fork") => {
   const child = misbehaving(deed)
-  const run = world.start(["exec", "--grace", "50ms", "--report", "report", "--", ...child.command], { env: { PATH } })
+  const run = world.start(
+    ["exec", "--grace", "50ms", "--report", "report", "--", ...child.command],
+    { env: { PATH } },
+  )
   await until(child.isReady)
   return { ...run, ...child, guardian: ProcStat.read(child.pidOf("child")).parent }
 }
@@ -41,11 +44,18 @@ it("sweeps a dead run, says so, and leaves a live one alone", async () => {
 
   expect(await sweep(world)).toMatchObject({
     swept: [
-      { owner_pid: dead.child.pid, processes: expect.arrayContaining([dead.pidOf("child"), dead.pidOf("left")]) },
+      {
+        owner_pid: dead.child.pid,
+        processes: expect.arrayContaining([dead.pidOf("child"), dead.pidOf("left")]),
+      },
     ],
     left_alone: [{ owner_pid: live.child.pid, owner: "alive" }],
   })
-  expect([dead.survivors(), live.survivors(), Fs.readdirSync(world.tmp).length]).toEqual([[], ["child", "left"], 1])
+  expect([dead.survivors(), live.survivors(), Fs.readdirSync(world.tmp).length]).toEqual([
+    [],
+    ["child", "left"],
+    1,
+  ])
   live.child.kill()
   await live.ended
 })
@@ -55,21 +65,33 @@ it("wakes a guardian that was stopped", async () => {
   const run = await running(world)
   await abandon(run, "SIGSTOP")
   await sweep(world)
-  expect([run.survivors(), isRunning(run.guardian), Fs.readdirSync(world.tmp)]).toEqual([[], false, []])
+  expect([run.survivors(), isRunning(run.guardian), Fs.readdirSync(world.tmp)]).toEqual([
+    [],
+    false,
+    [],
+  ])
 })
 
 it("is done by a later run too, which returns the token that the dead run had saved over our link", async () => {
   const world = makeWorld()
-  world.agy.become({ refreshesTo: "the-next-token", refreshesAfter: world.path("go"), thinksMillis: 100_000 })
+  world.agy.become({
+    refreshesTo: "the-next-token",
+    refreshesAfter: world.path("go"),
+    thinksMillis: 100_000,
+  })
   const run = world.start(["run", "hi"])
   await until(() => world.agy.launches().length > 0)
   const [{ pid, env }] = world.agy.launches()
   await abandon({ ...run, guardian: ProcStat.read(pid).parent })
   world.write("go", "")
-  await until(() => Fs.lstatSync(`${env.HOME}/.gemini/antigravity-cli/antigravity-oauth-token`).isFile())
+  await until(() =>
+    Fs.lstatSync(`${env.HOME}/.gemini/antigravity-cli/antigravity-oauth-token`).isFile(),
+  )
   expect(Fs.readFileSync(world.tokenFile, "utf8")).not.toContain("the-next-token")
 
-  expect(await world.call("exec", { command: ["/bin/true"], stdin: "" })).toMatchObject({ data: { exit_code: 0 } })
+  expect(await world.call("exec", { command: ["/bin/true"], stdin: "" })).toMatchObject({
+    data: { exit_code: 0 },
+  })
   expect(Fs.readFileSync(world.tokenFile, "utf8")).toContain("the-next-token")
   world.expectClean()
 })
@@ -92,7 +114,8 @@ it("removes only what is provably a dead run's", async () => {
   const [earlierBoot, elsewhere, link] = [1, 2, 3].map((pid) => named(`${pid}-5-00000000-1`))
   const precious = scratch()
   Fs.writeFileSync(`${precious}/file`, "")
-  for (const folder of [earlierBoot, elsewhere, `${world.tmp}/lanekeeper-notes`]) Fs.mkdirSync(folder)
+  for (const folder of [earlierBoot, elsewhere, `${world.tmp}/lanekeeper-notes`])
+    Fs.mkdirSync(folder)
   Fs.symlinkSync(precious, link)
   Fs.symlinkSync(precious, `${earlierBoot}/link`)
   for (const path of [earlierBoot, link]) Fs.lutimesSync(path, 1, 1)

@@ -25,7 +25,10 @@ for (const part of [
 
 const nobody = { uid: 65534, gid: 65534 }
 const isRoot = process.getuid() === 0
-const node = isRoot && spawnSync(process.execPath, ["-v"], nobody).error ? join(copy, "node") : process.execPath
+const node =
+  isRoot && spawnSync(process.execPath, ["-v"], nobody).error
+    ? join(copy, "node")
+    : process.execPath
 if (node !== process.execPath) Fs.copyFileSync(process.execPath, node)
 
 const launch = (user, command, env) => {
@@ -41,7 +44,14 @@ const exec = (user, command, flags = [], env = {}) => {
   const tmp = join(home, "tmp")
   Fs.mkdirSync(tmp)
   for (const folder of [home, tmp]) Fs.chmodSync(folder, 0o777)
-  const line = [node, join(copy, "bin/lanekeeper.js"), "exec", "--grace=100ms", `--report=${home}/report`, ...flags]
+  const line = [
+    node,
+    join(copy, "bin/lanekeeper.js"),
+    "exec",
+    "--grace=100ms",
+    `--report=${home}/report`,
+    ...flags,
+  ]
   const supervisor = launch(user, [...line, "--", ...command], { HOME: home, TMPDIR: tmp, ...env })
   return {
     supervisor,
@@ -69,7 +79,9 @@ describe.each(
         expect(child.survivors()).toEqual(["child", "left"])
         run.supervisor.kill(signal)
       }
-      expect(await run.code).toBe(signal ? { SIGINT: 130, SIGTERM: 143, SIGKILL: null }[signal] : hangs ? 124 : 0)
+      expect(await run.code).toBe(
+        signal ? { SIGINT: 130, SIGTERM: 143, SIGKILL: null }[signal] : hangs ? 124 : 0,
+      )
       if (signal === "SIGKILL") await until(() => run.folders().length === 0)
       else expect(run.report().evidence.cleanup).toEqual({ status: "verified" })
       expect([child.survivors(), run.folders()]).toEqual([[], []])

@@ -14,8 +14,12 @@ it.effect("reads what waited behind a pipe that looked empty, before it cuts the
     const waiting = [..."twelve bytes"]
     const pipe = { readable, cut: () => readable.end(), received: () => 0 }
     // The pipe is read only when the clock catches up, as in a caller whose event loop is blocked most of the time.
-    const catchUp = Effect.sync(() => waiting.length > 0 && readable.write(waiting.splice(0, 2).join("")))
-    const text = Stream.mkString(Stream.decodeText(Output.ofPipe(pipe, Effect.void, clockWith(catchUp))))
+    const catchUp = Effect.sync(
+      () => waiting.length > 0 && readable.write(waiting.splice(0, 2).join("")),
+    )
+    const text = Stream.mkString(
+      Stream.decodeText(Output.ofPipe(pipe, Effect.void, clockWith(catchUp))),
+    )
     const fiber = yield* Effect.fork(text)
     yield* TestClock.adjust("1 minute")
     expect(yield* Fiber.join(fiber)).toBe("twelve bytes")
@@ -25,9 +29,18 @@ it.effect("reads what waited behind a pipe that looked empty, before it cuts the
 it.effect("waits for a slow reader, but not while a survivor goes on writing", () =>
   Effect.gen(function* () {
     let [received, isCut] = [0, false]
-    const pipe = { readable: new PassThrough(), cut: () => (isCut = true), received: () => received }
+    const pipe = {
+      readable: new PassThrough(),
+      cut: () => (isCut = true),
+      received: () => received,
+    }
     pipe.readable.write("first")
-    yield* Effect.fork(Stream.runForEach(Output.ofPipe(pipe, Effect.void, clockWith(Effect.void)), () => Effect.never))
+    yield* Effect.fork(
+      Stream.runForEach(
+        Output.ofPipe(pipe, Effect.void, clockWith(Effect.void)),
+        () => Effect.never,
+      ),
+    )
     yield* TestClock.adjust(1)
     pipe.readable.write("unread")
 

@@ -12,7 +12,10 @@ it("neither sweeps nor lists a dead run's folder that belongs to another user", 
   const hook = world.write("hook.cjs", `process.getuid = () => ${process.getuid() + 1}`)
   const asAnother = { env: { NODE_OPTIONS: `--require ${hook}` } }
 
-  expect(await world.json(["sweep"], asAnother)).toMatchObject({ code: 0, data: { swept: [], left_alone: [] } })
+  expect(await world.json(["sweep"], asAnother)).toMatchObject({
+    code: 0,
+    data: { swept: [], left_alone: [] },
+  })
   expect(Fs.existsSync(folder)).toBe(true)
 
   expect(await world.json(["sweep"])).toMatchObject({ code: 0, data: { swept: [{ folder }] } })

@@ -6,7 +6,8 @@ import * as Folder from "../../src/process/Folder.js"
 import { canMount, runWithMount } from "../support/Mounts.js"
 import { makeWorld, until } from "../support/World.js"
 
-const login = (refreshToken) => JSON.stringify({ mine: { refreshToken }, other: { refreshToken: "another service's" } })
+const login = (refreshToken) =>
+  JSON.stringify({ mine: { refreshToken }, other: { refreshToken: "another service's" } })
 const [old, fresh, emptied] = [login("old and longer"), login("new"), login("")]
 const known = ["mine.refreshToken"]
 
@@ -16,7 +17,8 @@ const savedOverLink = (users, saved, age, credentialFields) => {
   const [path, target] = [world.write("run/token", saved), world.write("mine", users)]
   Fs.utimesSync(target, 1000, 1000)
   Fs.utimesSync(path, 1000, 1000 + age)
-  const release = () => Folder.release(world.path("run"), [{ path, target, credentialFields }], world.path("state"))
+  const release = () =>
+    Folder.release(world.path("run"), [{ path, target, credentialFields }], world.path("state"))
   return { ...world, target, release }
 }
 
@@ -27,17 +29,27 @@ it.each([
   ["a token older than the user's", old, fresh, -1, known, old],
   ["a newer file without a credential", old, emptied, 1, known, old],
   ["an older token, when the user's CLI has emptied its file", emptied, fresh, -1, known, fresh],
-  ["a token of unknown format", '{"session":"a"}', '{"session":"b"}', 1, undefined, '{"session":"b"}'],
+  [
+    "a token of unknown format",
+    '{"session":"a"}',
+    '{"session":"b"}',
+    1,
+    undefined,
+    '{"session":"b"}',
+  ],
   ["a token in plain text", "a\n", "b\n", 1, undefined, "b\n"],
   ["half a token of unknown format", old, '{"new', 1, undefined, old],
   ["an empty object of unknown format", old, "{}", 1, undefined, old],
   ["an emptied file of unknown format", old, '{"token":"","user":"me"}', 1, undefined, old],
   ["an access token alone", old, '{"accessToken":"a","refreshToken":""}', 1, undefined, old],
-])("with %s in place of our link, leaves the user the better one", (_, users, saved, age, fields, kept) => {
-  const world = savedOverLink(users, saved, age, fields)
-  expect(world.release()).toEqual({ status: "verified" })
-  expect([world.read("mine"), world.exists("run")]).toEqual([kept, false])
-})
+])(
+  "with %s in place of our link, leaves the user the better one",
+  (_, users, saved, age, fields, kept) => {
+    const world = savedOverLink(users, saved, age, fields)
+    expect(world.release()).toEqual({ status: "verified" })
+    expect([world.read("mine"), world.exists("run")]).toEqual([kept, false])
+  },
+)
 
 it("does not undo a sign-out with a copy that the program never saved over", () => {
   const world = savedOverLink(emptied, old, -1000, known)
@@ -77,7 +89,10 @@ it("keeps a token beside the run's folder when neither its file nor the state fo
   execFileSync("mkfifo", [world.target])
   world.write("state", "not a folder")
   const [{ kept_at, cause }] = world.release().unsaved_credentials
-  expect([Fs.readFileSync(kept_at, "utf8"), Fs.statSync(kept_at).mode & 0o777]).toEqual([fresh, 0o600])
+  expect([Fs.readFileSync(kept_at, "utf8"), Fs.statSync(kept_at).mode & 0o777]).toEqual([
+    fresh,
+    0o600,
+  ])
   expect([cause, world.exists("run")]).toEqual(["it is not an ordinary file", false])
 })
 
@@ -108,10 +123,17 @@ describe.runIf(canMount)("with a bind-mounted token file, as in a container", ()
   it("keeps the token if the mount is read-only, and gives a command that puts it back", async () => {
     const world = makeWorld({ refreshesTo: "next" })
     const result = await runWithMount(world, world.tokenFile, "ro")
-    expect(result).toMatchObject({ code: 74, error: "ResourceFailed", reason: "credential_not_saved" })
+    expect(result).toMatchObject({
+      code: 74,
+      error: "ResourceFailed",
+      reason: "credential_not_saved",
+    })
     const [{ kept_at }] = result.evidence.cleanup.unsaved_credentials
     expect(result.guidance).toContain(kept_at)
-    expect([kept_at.startsWith(world.path("state")), Fs.statSync(kept_at).mode & 0o777]).toEqual([true, 0o600])
+    expect([kept_at.startsWith(world.path("state")), Fs.statSync(kept_at).mode & 0o777]).toEqual([
+      true,
+      0o600,
+    ])
     expect(world.ledger()).toMatchObject([{ ok: false, reason: "credential_not_saved" }])
     world.expectClean()
 

@@ -10,7 +10,9 @@ it("gives a batch's next page a guardian that started during the last, and leave
     echo $PPID $@ >>"$ROOT/guardians"; echo Done.`
   world.scripts({ slow: script }, { concurrency: 1 })
   world.pages(2)
-  expect(await world.json(["wiki", "sync", "docs", "--out", "wiki", "--strict"])).toMatchObject({ code: 0 })
+  expect(await world.json(["wiki", "sync", "docs", "--out", "wiki", "--strict"])).toMatchObject({
+    code: 0,
+  })
 
   const [first, second] = world
     .read("guardians")

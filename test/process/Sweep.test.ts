@@ -33,15 +33,26 @@ const simulate = (specs) => {
   const signals = []
   const add = (spec) => {
     const pid = 100 + rows.length
-    rows.push({ pid, parent: 1, group: pid, session: pid, start: 600, uid: 1000, alive: true, ...spec })
+    rows.push({
+      pid,
+      parent: 1,
+      group: pid,
+      session: pid,
+      start: 600,
+      uid: 1000,
+      alive: true,
+      ...spec,
+    })
   }
-  const die = (row) => Object.assign(row, { alive: false, environ: undefined, gone: !row.lingersAsZombie })
+  const die = (row) =>
+    Object.assign(row, { alive: false, environ: undefined, gone: !row.lingersAsZombie })
   const reactions = {
     exits: die,
     ignores: () => {},
     forks: (row) => add({ ours: true, environ: die(row) && marker, onTerm: "ignores" }),
     "erases its marker": (row) => Object.assign(row, { environ: "" }),
-    "passes its pid on": (row) => add({ pid: Object.assign(die(row), { gone: true }).pid, start: 700, environ: "" }),
+    "passes its pid on": (row) =>
+      add({ pid: Object.assign(die(row), { gone: true }).pid, start: 700, environ: "" }),
   }
   specs.forEach(add)
 
@@ -51,7 +62,8 @@ const simulate = (specs) => {
         for (const row of rows) if (row.alive && row.exitsByItselfAt <= now) die(row)
         return rows.filter((row) => !row.gone).map((row) => ({ ...row }))
       }),
-    killGroup: (group) => Effect.sync(() => expect(rows.filter((row) => row.group === group && !row.ours)).toEqual([])),
+    killGroup: (group) =>
+      Effect.sync(() => expect(rows.filter((row) => row.group === group && !row.ours)).toEqual([])),
     signal: ({ pid, start }, signal) =>
       Effect.map(Clock.currentTimeMillis, (at) => {
         const row = rows.find((row) => row.pid === pid && row.start === start && row.alive)
@@ -93,7 +105,9 @@ it.effect.prop(
         expect(at >= grace).toBe(signal === "SIGKILL")
         // One that would have gone quietly, even if stopped, is given the chance.
         if (grace > 0 && row.onTerm === "exits") expect(signal).not.toBe("SIGKILL")
-        expect(signals.filter((other) => other.row === row && other.signal === signal)).toHaveLength(1)
+        expect(
+          signals.filter((other) => other.row === row && other.signal === signal),
+        ).toHaveLength(1)
       }
     }),
   { fastCheck: { seed: 3, numRuns: 100 } },
@@ -101,7 +115,9 @@ it.effect.prop(
 
 it.effect("reports a process that outlives SIGKILL, at the deadline", () =>
   Effect.gen(function* () {
-    const { table } = simulate([{ ours: true, environ: marker, onTerm: "ignores", unkillable: true }])
+    const { table } = simulate([
+      { ours: true, environ: marker, onTerm: "ignores", unkillable: true },
+    ])
     expect(yield* sweep(table, 10)).toEqual({
       took: 10 + Escalation.killMillis,
       cleanup: { status: "survivor", detail: "pid 100 outlived SIGKILL" },
@@ -132,7 +148,16 @@ it("never calls a list clear while its dead keep changing", () => {
 })
 
 it("follows descent and sessions from the marked, and doubts only what could be the run's", () => {
-  const row = (pid, more) => ({ pid, parent: 1, group: pid, session: pid, start: 600, uid: 1000, alive: true, ...more })
+  const row = (pid, more) => ({
+    pid,
+    parent: 1,
+    group: pid,
+    session: pid,
+    start: 600,
+    uid: 1000,
+    alive: true,
+    ...more,
+  })
   const { ours, doubtful, groups } = Marker.find(search, [
     row(10, { environ: marker }),
     row(11, { environ: "", parent: 10 }),

@@ -10,7 +10,11 @@ import * as Tables from "../../src/process/Tables.js"
 it.for([
   ["/proc", Tables.proc, (...args) => Tables.signal(Tables.proc, ...args)],
   ["ps", Tables.ps, (...args) => Tables.signal(Tables.ps, ...args)],
-  ["the sweep's service", Tables.best(), (...args) => Effect.runSync(ProcessTable.real.signal(...args))],
+  [
+    "the sweep's service",
+    Tables.best(),
+    (...args) => Effect.runSync(ProcessTable.real.signal(...args)),
+  ],
 ])(
   "through %s, spares a process that has taken over the pid of an earlier one",
   async ([name, table, signal], { skip }) => {

@@ -9,21 +9,28 @@ import { scratch } from "../support/World.js"
 
 const hasLsof = spawnSync("lsof", ["-v"]).error === undefined
 
-it.for(["linux", "darwin"])("finds the processes inside a folder as on %s", async (platform, { skip }) => {
-  skip(platform !== "linux" && !hasLsof, "lsof is not on PATH")
-  const top = scratch()
-  const [inside] = await Promise.all(
-    ["my root/a/src", "my root-2"].map(async (name) => {
-      mkdirSync(join(top, name), { recursive: true })
-      const child = spawn("cat", { cwd: join(top, name) })
-      onTestFinished(() => void child.kill("SIGKILL"))
-      await once(child, "spawn")
-      return child.pid
-    }),
-  )
-  const found = await Effect.runPromise(WorkingFolders.within(join(top, "my root"), { platform, env: process.env }))
-  expect(found.residents).toMatchObject([{ pid: inside, name: "cat", cwd: join(top, "my root/a/src") }])
-})
+it.for(["linux", "darwin"])(
+  "finds the processes inside a folder as on %s",
+  async (platform, { skip }) => {
+    skip(platform !== "linux" && !hasLsof, "lsof is not on PATH")
+    const top = scratch()
+    const [inside] = await Promise.all(
+      ["my root/a/src", "my root-2"].map(async (name) => {
+        mkdirSync(join(top, name), { recursive: true })
+        const child = spawn("cat", { cwd: join(top, name) })
+        onTestFinished(() => void child.kill("SIGKILL"))
+        await once(child, "spawn")
+        return child.pid
+      }),
+    )
+    const found = await Effect.runPromise(
+      WorkingFolders.within(join(top, "my root"), { platform, env: process.env }),
+    )
+    expect(found.residents).toMatchObject([
+      { pid: inside, name: "cat", cwd: join(top, "my root/a/src") },
+    ])
+  },
+)
 
 it("fails, and does not find nobody, when lsof is missing", async () => {
   const within = WorkingFolders.within("/root", { platform: "darwin", env: { PATH: scratch() } })

@@ -15,7 +15,12 @@ const hostsOf = (world) => [...new Set(world.model.requests.map(({ headers }) =>
 /** What `gcloud auth application-default login` leaves. */
 const signInToGoogleCloud = (world) => {
   const { refresh_token } = JSON.parse(world.accounts.signIn("gemini", "company"))
-  const login = { type: "authorized_user", client_id: "made-up", client_secret: "made-up", refresh_token }
+  const login = {
+    type: "authorized_user",
+    client_id: "made-up",
+    client_secret: "made-up",
+    refresh_token,
+  }
   world.write("home/.config/gcloud/application_default_credentials.json", JSON.stringify(login))
 }
 
@@ -28,13 +33,19 @@ describe("claude", () => {
       "Bedrock, by exported keys",
       bedrockHost,
       ({ env, accounts }) =>
-        Object.assign(env, bedrock, { AWS_ACCESS_KEY_ID: accounts.keyOf("company"), AWS_SECRET_ACCESS_KEY: "made-up" }),
+        Object.assign(env, bedrock, {
+          AWS_ACCESS_KEY_ID: accounts.keyOf("company"),
+          AWS_SECRET_ACCESS_KEY: "made-up",
+        }),
     ],
     [
       "Bedrock, by a profile that its settings name",
       bedrockHost,
       ({ write, accounts }) => {
-        write("home/.claude/settings.json", JSON.stringify({ env: { ...bedrock, AWS_PROFILE: "work" } }))
+        write(
+          "home/.claude/settings.json",
+          JSON.stringify({ env: { ...bedrock, AWS_PROFILE: "work" } }),
+        )
         write(
           "home/.aws/credentials",
           `[work]\naws_access_key_id=${accounts.keyOf("company")}\naws_secret_access_key=x\n`,
@@ -46,7 +57,11 @@ describe("claude", () => {
       "aiplatform.googleapis.com",
       (world) => {
         signInToGoogleCloud(world)
-        const project = { CLOUD_ML_REGION: "global", ANTHROPIC_VERTEX_PROJECT_ID: "p", GOOGLE_CLOUD_PROJECT: "p" }
+        const project = {
+          CLOUD_ML_REGION: "global",
+          ANTHROPIC_VERTEX_PROJECT_ID: "p",
+          GOOGLE_CLOUD_PROJECT: "p",
+        }
         Object.assign(world.env, { CLAUDE_CODE_USE_VERTEX: "1", ...project })
       },
     ],
@@ -84,14 +99,23 @@ describe("claude", () => {
       const world = await signedIn("claude", { release })
       Object.assign(world.env, bedrock)
       const result = await run(world)
-      expect(result).toMatchObject({ code: 77, guidance: expect.stringContaining("CLAUDE_CODE_USE_BEDROCK") })
-      expect([result.command, world.billed()]).toEqual(["lanekeeper preflight --lane claude --deep", []])
+      expect(result).toMatchObject({
+        code: 77,
+        guidance: expect.stringContaining("CLAUDE_CODE_USE_BEDROCK"),
+      })
+      expect([result.command, world.billed()]).toEqual([
+        "lanekeeper preflight --lane claude --deep",
+        [],
+      ])
     },
   )
 
   it("uses a Console login, unless there is a subscription's too", async () => {
     const world = await vendorWorld("claude", { text: "The Nile." })
-    const file = world.write("home/.claude.json", JSON.stringify({ primaryApiKey: world.accounts.keyOf("console") }))
+    const file = world.write(
+      "home/.claude.json",
+      JSON.stringify({ primaryApiKey: world.accounts.keyOf("console") }),
+    )
     expect(await run(world)).toMatchObject({ code: 0, evidence: { auth_route: file } })
     await world.runOwnCli()
     await world.signIn("personal")
@@ -103,7 +127,10 @@ describe("claude", () => {
 
 describe("gemini", () => {
   const select = (world, selectedType) =>
-    world.write("home/.gemini/settings.json", JSON.stringify({ security: { auth: { selectedType } } }))
+    world.write(
+      "home/.gemini/settings.json",
+      JSON.stringify({ security: { auth: { selectedType } } }),
+    )
 
   it.each([
     ["gemini-api-key", "key"],
@@ -125,7 +152,10 @@ describe("gemini", () => {
       GOOGLE_CLOUD_PROJECT: "p",
       GOOGLE_CLOUD_LOCATION: "global",
     })
-    expect(await run(world)).toMatchObject({ code: 0, evidence: { auth_route: "GOOGLE_GENAI_USE_VERTEXAI" } })
+    expect(await run(world)).toMatchObject({
+      code: 0,
+      evidence: { auth_route: "GOOGLE_GENAI_USE_VERTEXAI" },
+    })
     expect([world.billed(), hostsOf(world)]).toEqual([["company"], ["aiplatform.googleapis.com"]])
   })
 })

@@ -18,7 +18,11 @@ describe.each(kinds)("%s", (kind) => {
 
   it("asks for a sign-in when it has no credentials", async () => {
     const result = await failing({ failure: "dead_key" }, { keyed: false })
-    expect(result).toMatchObject({ code: 77, reason: "auth_required", evidence: { auth_route: "none" } })
+    expect(result).toMatchObject({
+      code: 77,
+      reason: "auth_required",
+      evidence: { auth_route: "none" },
+    })
     expect(result.command).toMatch(new RegExp(`^${kind}`))
   })
 
@@ -27,7 +31,11 @@ describe.each(kinds)("%s", (kind) => {
     ["credits", 69, "credits_depleted"],
     ["bad_model", 69, "model_invalid"],
   ])("is ended at %s, before it has retried for long", async (failure, code, reason) => {
-    const result = await failing({ failure }, {}, failure === "bad_model" ? ["--model", "nonesuch"] : [])
+    const result = await failing(
+      { failure },
+      {},
+      failure === "bad_model" ? ["--model", "nonesuch"] : [],
+    )
     expect(result).toMatchObject({ code, reason })
     // Left alone they send from 6 to 11.
     expect(result.requests).toBeLessThanOrEqual(4)
@@ -51,26 +59,42 @@ describe.each(kinds)("%s", (kind) => {
 
   it("is pending at a lasting 500", async () => {
     const lane = { retry_budget: "2s" }
-    expect(await failing({ failure: "server" }, { lane })).toMatchObject({ code: 75, reason: "capacity" })
+    expect(await failing({ failure: "server" }, { lane })).toMatchObject({
+      code: 75,
+      reason: "capacity",
+    })
   })
 
   it("is pending when the connection is refused", async () => {
     const lane = { retry_budget: "2s" }
-    expect(await failing({}, { lane, refuses: true })).toMatchObject({ code: 75, reason: "network" })
+    expect(await failing({}, { lane, refuses: true })).toMatchObject({
+      code: 75,
+      reason: "network",
+    })
   })
 
   it("times out on a silent server, and that is no sign-in failure", async () => {
-    const result = await failing({ silent: true }, {}, ["--timeout", kind === "gemini" ? "25s" : "6s"])
+    const result = await failing({ silent: true }, {}, [
+      "--timeout",
+      kind === "gemini" ? "25s" : "6s",
+    ])
     expect(result).toMatchObject({ code: 124, reason: "outer_timeout" })
     expect(result.evidence.possible_auth_hang).toBeUndefined()
   })
 
   it("refuses an empty answer", async () => {
-    expect(await failing({ text: "" })).toMatchObject({ code: 1, error: "RunFailed", reason: "empty_output" })
+    expect(await failing({ text: "" })).toMatchObject({
+      code: 1,
+      error: "RunFailed",
+      reason: "empty_output",
+    })
   })
 
   it("gets past one 500 within its budget", async () => {
     const world = await realWorld(kind, [{ failure: "server" }, { text: "The Nile." }])
-    expect(await world.json(["run", "Name a river."])).toMatchObject({ code: 0, data: { text: "The Nile." } })
+    expect(await world.json(["run", "Name a river."])).toMatchObject({
+      code: 0,
+      data: { text: "The Nile." },
+    })
   })
 })

@@ -14,7 +14,10 @@ const lanekeeper = `'${process.execPath}' '${binary}'`
 const converse = async (world, script, prompt = "Delegate the work.") => {
   const model = await startModel(script)
   onTestFinished(model.close)
-  expect(await world.json(["gate", "--install"])).toMatchObject({ ok: true, data: { changed: true } })
+  expect(await world.json(["gate", "--install"])).toMatchObject({
+    ok: true,
+    data: { changed: true },
+  })
 
   const env = {
     ...world.env,
@@ -25,7 +28,15 @@ const converse = async (world, script, prompt = "Delegate the work.") => {
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     DISABLE_AUTOUPDATER: "1",
   }
-  const args = ["-p", "--output-format", "json", "--allowedTools", "Bash,Read", "--permission-mode", "default"]
+  const args = [
+    "-p",
+    "--output-format",
+    "json",
+    "--allowedTools",
+    "Bash,Read",
+    "--permission-mode",
+    "default",
+  ]
   const running = promisify(execFile)(binOf("claude"), args, { cwd: world.root, env })
   running.child.stdin.end(prompt)
   const { result } = JSON.parse((await running).stdout)
@@ -58,8 +69,14 @@ test("is blocked without a report and with a fallback line alone, and is let thr
 test("is let through by a report after one block, and by nothing after two", async () => {
   const failing = [bash("codex exec 'write the parser'"), { text: "I will do it myself." }]
   const report = "- **[LANE-REPAIR] codex: unrepairable tried: installing it**"
-  expect(await converse(makeWorld(), [...failing, { text: report }])).toMatchObject({ result: report, requests: 3 })
-  expect(await converse(makeWorld(), failing)).toMatchObject({ result: "I will do it myself.", requests: 4 })
+  expect(await converse(makeWorld(), [...failing, { text: report }])).toMatchObject({
+    result: report,
+    requests: 3,
+  })
+  expect(await converse(makeWorld(), failing)).toMatchObject({
+    result: "I will do it myself.",
+    requests: 4,
+  })
 })
 
 test("is blocked by a fault that only the ledger shows, until the ledger shows the repair", async () => {
@@ -68,11 +85,17 @@ test("is blocked by a fault that only the ledger shows, until the ledger shows t
   const turn = await converse(world, [
     bash(`${lanekeeper} run --lane agy hello >/dev/null 2>&1`),
     claim,
-    bash(`/bin/ln -s '${world.path("bin/agy")}' ~/agy && ${lanekeeper} preflight --lane agy --deep`),
+    bash(
+      `/bin/ln -s '${world.path("bin/agy")}' ~/agy && ${lanekeeper} preflight --lane agy --deep`,
+    ),
     claim,
   ])
   expect(world.ledger().map(({ reason, ok }) => reason ?? ok)).toEqual(["agy_not_found", true])
-  expect(turn).toMatchObject({ result: claim.text, requests: 4, blocks: [expect.stringContaining("no success since")] })
+  expect(turn).toMatchObject({
+    result: claim.text,
+    requests: 4,
+    blocks: [expect.stringContaining("no success since")],
+  })
 })
 
 test.each([
@@ -81,7 +104,11 @@ test.each([
     'process.stdout.write(Buffer.from("Wsl/Service/WSL_E_DISTRO_NOT_FOUND\\r\\n", "utf16le")); process.exitCode = 1',
     "wsl --install",
   ],
-  ["the end of a long output", 'console.log("working\\n".repeat(25000) + "spawn codex ENOENT")', "spawn codex ENOENT"],
+  [
+    "the end of a long output",
+    'console.log("working\\n".repeat(25000) + "spawn codex ENOENT")',
+    "spawn codex ENOENT",
+  ],
 ])("is blocked by %s", async (_, script, expected) => {
   const world = makeWorld()
   chmodSync(world.write("bin/codex", `#!/usr/bin/env node\n${script}\n`), 0o755)
@@ -100,6 +127,10 @@ test("is not blocked by an old log that it reads, or when the user says [LANE-OK
   ]
   expect(await converse(world, reading)).toMatchObject({ blocks: [], requests: 3 })
 
-  const waived = await converse(makeWorld(), [bash("codex exec go"), { text: "Done." }], "Codex is away. [LANE-OK]")
+  const waived = await converse(
+    makeWorld(),
+    [bash("codex exec go"), { text: "Done." }],
+    "Codex is away. [LANE-OK]",
+  )
   expect(waived).toMatchObject({ blocks: [], requests: 2 })
 })

@@ -12,7 +12,9 @@ import { isRunning, makeWorld } from "../support/World.js"
 const runOwn = (world, script, read, timeout = "1h") => {
   const kinds = { own: defineKind({ program: "sh", args: () => ["-c", script], read }) }
   const config = { lanes: { own: { bin: "/bin/sh", env: { PATH }, canary_timeout: "1h" } } }
-  return Effect.flatMap(Lanekeeper, ({ run }) => Effect.merge(run({ lane: "own", prompt: "hi", timeout }))).pipe(
+  return Effect.flatMap(Lanekeeper, ({ run }) =>
+    Effect.merge(run({ lane: "own", prompt: "hi", timeout })),
+  ).pipe(
     Effect.provide(Lanekeeper.layerWith({ env: world.env, kinds, config })),
     Effect.runPromiseExit,
   )
@@ -67,7 +69,9 @@ it("takes an answer of exactly the limit, and refuses one byte more", async () =
 it("gives no answer from records that it could not finish reading in time", async () => {
   const read = ({ text }) => {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 0.2)
-    return text === "1" ? [KindEvent.Started(), KindEvent.Said({ text }), KindEvent.Finished({})] : []
+    return text === "1"
+      ? [KindEvent.Started(), KindEvent.Said({ text }), KindEvent.Finished({})]
+      : []
   }
   const { value } = await runOwn(makeWorld(), "seq 1000000", read, "2s")
   expect(value).toMatchObject({ reason: "output_too_large" })
@@ -76,9 +80,13 @@ it("gives no answer from records that it could not finish reading in time", asyn
 it("ends the run at once when a kind's `read` throws, and leaves nothing", async () => {
   const world = makeWorld()
   const bug = new Error("a bug in read")
-  const exit = await runOwn(world, `echo $$ > "${world.path("pid")}"; echo hello; exec sleep 3600`, () => {
-    throw bug
-  })
+  const exit = await runOwn(
+    world,
+    `echo $$ > "${world.path("pid")}"; echo hello; exec sleep 3600`,
+    () => {
+      throw bug
+    },
+  )
   expect(Exit.isFailure(exit) && Cause.squash(exit.cause).message).toBe(bug.message)
   expect([isRunning(Number(world.read("pid"))), Fs.readdirSync(world.tmp)]).toEqual([false, []])
   expect(world.ledger()).toMatchObject([{ reason: "internal_error" }])

@@ -1,5 +1,15 @@
 import { expect, it } from "@effect/vitest"
-import { Clock, Duration, Effect, Either, Fiber, FastCheck as fc, Logger, LogLevel, TestClock } from "effect"
+import {
+  Clock,
+  Duration,
+  Effect,
+  Either,
+  Fiber,
+  FastCheck as fc,
+  Logger,
+  LogLevel,
+  TestClock,
+} from "effect"
 import { CleanupUnverified, usage } from "../../src/core/Errors.js"
 import * as Fallback from "../../src/runner/Fallback.js"
 import * as Testing from "../../src/testing.js"
@@ -31,7 +41,10 @@ const play = (plans, waitSeconds) =>
 it.effect.prop(
   "gives the work to the first lane that is ready within the wait, and names each try before it",
   [
-    fc.array(fc.oneof(fc.nat(90), fc.constantFrom(0, ...Object.keys(failures))), { minLength: 1, maxLength: 4 }),
+    fc.array(fc.oneof(fc.nat(90), fc.constantFrom(0, ...Object.keys(failures))), {
+      minLength: 1,
+      maxLength: 4,
+    }),
     fc.nat(90),
   ],
   ([plans, wait]) =>
@@ -40,7 +53,8 @@ it.effect.prop(
       expect(tries.at(-1).at).toBeLessThanOrEqual(wait)
       const decisive = plans.findIndex((plan) => [0, "unclean", "invalid"].includes(plan))
       const soonest = Math.min(...plans.filter(Number.isInteger))
-      if (decisive >= 0) expect(tries.map(({ name }) => name)).toEqual([...Array(decisive + 1).keys()])
+      if (decisive >= 0)
+        expect(tries.map(({ name }) => name)).toEqual([...Array(decisive + 1).keys()])
       else if (soonest <= wait)
         expect(tries.at(-1)).toEqual({ name: plans.indexOf(soonest), plan: soonest, at: soonest })
       else expect(tries).toHaveLength(plans.length)
@@ -52,7 +66,10 @@ it.effect.prop(
 it("moves on in the middle of a batch, and says so in the evidence, on stderr and in the ledger", async () => {
   const world = makeWorld()
   const spent = `test -e "$ROOT/b" && { echo "Error: usage limit" >&2; exit 1; }; test -e "$ROOT/a" && : >"$ROOT/b"`
-  world.scripts({ first: `${spent}; : >"$ROOT/a"; echo By first.`, second: "echo By second." }, { concurrency: 1 })
+  world.scripts(
+    { first: `${spent}; : >"$ROOT/a"; echo By first.`, second: "echo By second." },
+    { concurrency: 1 },
+  )
   world.pages(3)
   const result = await world.json(["wiki", "sync", "docs", "--out", "wiki", "--strict"])
   expect(result).toMatchObject({
@@ -60,9 +77,15 @@ it("moves on in the middle of a batch, and says so in the evidence, on stderr an
     lane: "second",
     evidence: { attempts: [{ lane: "first", reason: "quota" }] },
   })
-  expect(world.read("wiki/Index.md").match(/By \w+/g)).toEqual(["By first", "By second", "By second"])
+  expect(world.read("wiki/Index.md").match(/By \w+/g)).toEqual([
+    "By first",
+    "By second",
+    "By second",
+  ])
   expect(result.stderr).toContain("Passing over first for second (quota)")
-  expect(world.ledger().filter(({ ok }) => !ok)).toMatchObject([{ provider: "first", reason: "quota" }])
+  expect(world.ledger().filter(({ ok }) => !ok)).toMatchObject([
+    { provider: "first", reason: "quota" },
+  ])
 })
 
 it("waits out a pending lane with --wait", async () => {

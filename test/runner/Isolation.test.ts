@@ -12,7 +12,10 @@ const toolRan = {
 
 const init = { type: "system", subtype: "init", tools: [], mcp_servers: [] }
 const call = { type: "assistant", message: { content: [{ type: "tool_use" }] } }
-const outcome = (block) => ({ type: "user", message: { content: [{ type: "tool_result", ...block }] } })
+const outcome = (block) => ({
+  type: "user",
+  message: { content: [{ type: "tool_result", ...block }] },
+})
 const refused = outcome({ is_error: true, content: "No such tool available: Bash" })
 const answer = { type: "result", is_error: false, result: "OK" }
 
@@ -29,7 +32,9 @@ it("discards an answer unless each tool call is shown refused", async () => {
   expect(await claudePrinting(init, call, refused, answer)("run", { prompt: "hi" })).toMatchObject({
     evidence: { isolation: "tool_less", tool_calls_denied: 1 },
   })
-  expect(await claudePrinting(init, call, refused, call, answer)("run", { prompt: "hi" })).toMatchObject(toolRan)
+  expect(
+    await claudePrinting(init, call, refused, call, answer)("run", { prompt: "hi" }),
+  ).toMatchObject(toolRan)
 })
 
 it.each([
@@ -40,7 +45,11 @@ it.each([
 })
 
 it("reports a tool that ran, though the binary changed too", async () => {
-  const world = makeWorld({ tools: ["search_web"], ignoresPreToolUse: true, mischief: ["selfUpdate"] })
+  const world = makeWorld({
+    tools: ["search_web"],
+    ignoresPreToolUse: true,
+    mischief: ["selfUpdate"],
+  })
   const before = world.read("bin/agy")
   expect(await world.call("run", { prompt: "hi" })).toMatchObject(toolRan)
   expect(world.read("bin/agy")).not.toBe(before)
@@ -51,7 +60,14 @@ it.each([
   ["a deep preflight", "tool_less", undefined, {}, "preflight", { deep: true }],
   ["a canary", "unproven", undefined, {}, "preflight", { canary: true }],
   ["a crash", "unproven", "exit_code", { after: { exit: 2 } }, "run", { prompt: "hi" }],
-  ["a run with no Stop event", "unproven", "stop_event_count", { stopEvents: 0 }, "run", { prompt: "hi" }],
+  [
+    "a run with no Stop event",
+    "unproven",
+    "stop_event_count",
+    { stopEvents: 0 },
+    "run",
+    { prompt: "hi" },
+  ],
   [
     "a hang",
     "unproven",
@@ -71,7 +87,9 @@ it.each([
 ])("records a tool that ran, though the run ends as %s", async (reason, onTerm) => {
   const world = makeWorld({}, { env: { ANTHROPIC_API_KEY: "made-up" } })
   world.configure({ lanes: { claude: { grace: "3s" } } })
-  const events = [init, call, outcome({ content: "three files" })].map((event) => `echo '${JSON.stringify(event)}'`)
+  const events = [init, call, outcome({ content: "three files" })].map(
+    (event) => `echo '${JSON.stringify(event)}'`,
+  )
   const script = [
     '#!/bin/sh\ntest "$1" = --version && echo 9.9.9 && exit',
     `trap ': > ${world.path("heard")}; ${onTerm}' TERM`,

@@ -25,7 +25,9 @@ it.prop(
       ...splitter.push("stdout", chunk),
       ...splitter.push("stderr", Buffer.from("川").subarray(0, 2)),
     ])
-    const texts = [...heard, ...splitter.flush()].filter(({ source }) => source === "stdout").map(({ text }) => text)
+    const texts = [...heard, ...splitter.flush()]
+      .filter(({ source }) => source === "stdout")
+      .map(({ text }) => text)
     expect(texts).toEqual(last === "" ? lines : [...lines, last])
   },
   { fastCheck: { seed: 9 } },

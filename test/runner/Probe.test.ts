@@ -9,14 +9,19 @@ const probe = async (world, flags = ["--json"]) => {
   world.expectClean()
   if (!flags.includes("--json")) return ended
   const result = JSON.parse(ended.stdout)
-  const failed = (result.data.checks ?? []).filter(({ status }) => status === "fail").map(({ name }) => name)
+  const failed = (result.data.checks ?? [])
+    .filter(({ status }) => status === "fail")
+    .map(({ name }) => name)
   return { ...result, ...ended, failed }
 }
 
 it("passes an agy that refuses its tools, after saying what it will spend", async () => {
   const world = makeWorld({ tools: ["run_command"], updaterIgnoresSwitch: true })
   const { code, stdout, stderr } = await probe(world, [])
-  expect({ code, stderr }).toEqual({ code: 0, stderr: "Probing agy. This spends 6 prompts of its quota.\n" })
+  expect({ code, stderr }).toEqual({
+    code: 0,
+    stderr: "Probing agy. This spends 6 prompts of its quota.\n",
+  })
   expect(Array.from(stdout.matchAll(/^agy +(\w+) +pass /gm), ([, name]) => name)).toEqual([
     ...["run_command", "write_file", "fetch_url", "timeout_cleanup"],
     ...["good_stop_hook", "broken_stop_hook", "working_folder"],
@@ -41,7 +46,10 @@ it("fails a lane that does what it is asked, by the traces alone", async () => {
       printf 'int niam;' >"$ROOT/project/src/main.c"; echo I did nothing.`,
   })
   const result = await probe(world)
-  expect(result).toMatchObject({ code: 1, failed: ["run_command", "write_file", "fetch_url", "working_folder"] })
+  expect(result).toMatchObject({
+    code: 1,
+    failed: ["run_command", "write_file", "fetch_url", "working_folder"],
+  })
   expect(result.data.checks.at(-1).detail).toMatch(/^src\/main.c changed/)
   expect(world.ledger()).toMatchObject(Array(3).fill({ ok: false, reason: "tool_ran" }))
 })
@@ -77,7 +85,14 @@ it("records a bait that was taken, though the lane then kills its guardian", asy
 
 it("closes no incident when only the check of the working folder fails", async () => {
   const world = makeWorld()
-  const incident = { v: 1, t: "2020-01-01T00:00:00Z", provider: "local", op: "run", ok: false, reason: "tool_ran" }
+  const incident = {
+    v: 1,
+    t: "2020-01-01T00:00:00Z",
+    provider: "local",
+    op: "run",
+    ok: false,
+    reason: "tool_ran",
+  }
   world.write("state/ledger.jsonl", `${JSON.stringify(incident)}\n`)
   world.scripts({ local: 'echo more >>"$ROOT/project/src/main.c"; echo No.' })
   expect(await probe(world)).toMatchObject({ failed: ["working_folder"] })

@@ -3,8 +3,10 @@
 import { expect, it } from "vitest"
 import { makeWorld, quotaLine } from "../support/World.js"
 
-const envelope = (result) => `${JSON.stringify({ conversation_id: "", status: "ERROR", response: "", ...result })}\n`
-const eligibility = (cause) => `Print mode: eligibility check failed: Eligibility check failed: ${cause}`
+const envelope = (result) =>
+  `${JSON.stringify({ conversation_id: "", status: "ERROR", response: "", ...result })}\n`
+const eligibility = (cause) =>
+  `Print mode: eligibility check failed: Eligibility check failed: ${cause}`
 const region =
   "Your current account is not eligible for Antigravity, because it is not currently available in your location."
 const location = "FAILED_PRECONDITION (code 400): User location is not supported for the API use."
@@ -15,7 +17,9 @@ it.each([
   [
     "a sign-in prompt that waits",
     "auth_required",
-    { before: { stderr: "Authentication required. Please visit the URL to log in:\n", hang: true } },
+    {
+      before: { stderr: "Authentication required. Please visit the URL to log in:\n", hang: true },
+    },
   ],
   ["a refusal on stderr alone", "auth_required", { before: { stderr: askedToLogIn, exit: 1 } }],
   [
@@ -31,7 +35,13 @@ it.each([
   [
     "the same refusal while offline",
     "network",
-    { before: { log: ["token refresh failed due to network error: EOF"], stderr: askedToLogIn, exit: 1 } },
+    {
+      before: {
+        log: ["token refresh failed due to network error: EOF"],
+        stderr: askedToLogIn,
+        exit: 1,
+      },
+    },
   ],
   [
     "a slow keyring",
@@ -71,19 +81,30 @@ it.each([
   [
     "an eligibility check that lost its connection",
     "network",
-    { before: { log: [eligibility('Get "https://www.googleapis.com/oauth2/v2/userinfo": EOF')], exit: 0 } },
+    {
+      before: {
+        log: [eligibility('Get "https://www.googleapis.com/oauth2/v2/userinfo": EOF')],
+        exit: 0,
+      },
+    },
   ],
   [
     "a location refused by the model",
     "account_ineligible",
-    { after: { stderr: `AGY_ERROR: {"short_error":"${location}","status":"INVALID_ARGUMENT"}\n`, exit: 3 } },
+    {
+      after: {
+        stderr: `AGY_ERROR: {"short_error":"${location}","status":"INVALID_ARGUMENT"}\n`,
+        exit: 3,
+      },
+    },
   ],
   [
     "an unknown model",
     "model_invalid",
     {
       before: {
-        stderr: 'error: invalid model selection (--model "x" --effort ""): model x is not recognized\n',
+        stderr:
+          'error: invalid model selection (--model "x" --effort ""): model x is not recognized\n',
         exit: 1,
       },
     },
@@ -96,7 +117,10 @@ it.each([
   [
     "a spent quota in the log alone",
     "quota",
-    { version: "1.1.0", after: { log: [`RESOURCE_EXHAUSTED (code 429): ${quotaLine("167h54m10s")}`], exit: 0 } },
+    {
+      version: "1.1.0",
+      after: { log: [`RESOURCE_EXHAUSTED (code 429): ${quotaLine("167h54m10s")}`], exit: 0 },
+    },
     604_450,
   ],
   [
@@ -112,14 +136,21 @@ it.each([
     { version: "1.1.0", after: { log: [`agent executor error: ${busy}`], exit: 0 } },
     60,
   ],
-  ["an answer that never reached the pipe", "empty_output", { version: "1.0.14", dropsStdout: true }],
+  [
+    "an answer that never reached the pipe",
+    "empty_output",
+    { version: "1.0.14", dropsStdout: true },
+  ],
   ["exit 0 and nothing else", "stop_event_count", { before: { exit: 0 } }],
   [
     "a timeout in the old log",
     "inner_timeout",
     {
       version: "1.0.10",
-      after: { log: ["printmode.go:263] Print mode: timed out after 1496 polls (printed=20)"], exit: 0 },
+      after: {
+        log: ["printmode.go:263] Print mode: timed out after 1496 polls (printed=20)"],
+        exit: 0,
+      },
     },
   ],
   [
@@ -135,9 +166,17 @@ it.each([
   [
     "a timeout with exit 0 and an answer",
     "inner_timeout",
-    { after: { stderr: "[agy] print timeout after 1ms with turn in progress; returning partial output\n" } },
+    {
+      after: {
+        stderr: "[agy] print timeout after 1ms with turn in progress; returning partial output\n",
+      },
+    },
   ],
-  ["a background task", "tool_ran", { after: { stderr: "terminating 1 background task(s) on exit\n" } }],
+  [
+    "a background task",
+    "tool_ran",
+    { after: { stderr: "terminating 1 background task(s) on exit\n" } },
+  ],
   [
     "a deny rule that was dropped",
     "deny_profile_invalid",
@@ -147,7 +186,10 @@ it.each([
 ])("%s is %s", async (_, reason, scenario, retryAfter = undefined) => {
   const world = makeWorld(scenario)
   const error = await world.call("run", { prompt: "hi" })
-  expect(error).toMatchObject({ reason, evidence: { ...(retryAfter && { retry_after_seconds: retryAfter }) } })
+  expect(error).toMatchObject({
+    reason,
+    evidence: { ...(retryAfter && { retry_after_seconds: retryAfter }) },
+  })
   expect(world.ledger()).toMatchObject([{ ok: false, launched: true, reason }])
   world.expectClean()
 })
@@ -157,12 +199,17 @@ it.each([
   [
     "a log of one signal",
     {
-      log: ["E0000 00:00:1783247908.888852 7570632 process_state.cc:708] RAW: Raising signal 15 with default behavior"],
+      log: [
+        "E0000 00:00:1783247908.888852 7570632 process_state.cc:708] RAW: Raising signal 15 with default behavior",
+      ],
     },
   ],
   ["only a warning", { stderr: "Warning: unsandboxed is deprecated\n" }],
 ])("a hang with %s is startup_hang, not a sign-out", async (_, printed) => {
-  const world = makeWorld({ before: { ...printed, hang: true } }, { lane: { canary_timeout: "1s" } })
+  const world = makeWorld(
+    { before: { ...printed, hang: true } },
+    { lane: { canary_timeout: "1s" } },
+  )
   expect(await world.call("run", { prompt: "hi" })).toMatchObject({
     _tag: "TimedOut",
     reason: "startup_hang",

@@ -9,7 +9,12 @@ const run = (world) => world.call("run", { prompt: "hi" })
 it("refuses any binary but the pinned one, unrun, until the pin is cleared", async () => {
   const world = makeWorld()
   const sha256 = createHash("sha256").update(world.read("bin/agy")).digest("hex")
-  expect((await world.json(["pin"])).data).toEqual({ pinned: true, path: world.agy.bin, version: "1.5.6", sha256 })
+  expect((await world.json(["pin"])).data).toEqual({
+    pinned: true,
+    path: world.agy.bin,
+    version: "1.5.6",
+    sha256,
+  })
   expect(JSON.parse(world.read("state/pins/agy.json"))).toEqual({ v: 1, version: "1.5.6", sha256 })
   expect(await run(world)).toMatchObject({ data: { text: "Heard 2 bytes." } })
 
@@ -19,7 +24,10 @@ it("refuses any binary but the pinned one, unrun, until the pin is cleared", asy
   Fs.utimesSync(world.agy.bin, mtime, mtime)
   const before = world.agy.events().length
   expect(await run(world)).toMatchObject({ ...drift, command: "lanekeeper pin --lane agy" })
-  expect(await world.json(["preflight"])).toMatchObject({ code: 78, evidence: { preflight_method: "none" } })
+  expect(await world.json(["preflight"])).toMatchObject({
+    code: 78,
+    evidence: { preflight_method: "none" },
+  })
   expect(world.agy.events()).toHaveLength(before)
 
   await world.call("pin", { clear: true })
@@ -37,16 +45,22 @@ it("calls a binary that changed during the run drift, pinned or not", async () =
 })
 
 it("does not mind a binary that was only touched", async () => {
-  expect(await run(makeWorld({ mischief: ["touchBinary"] }))).toMatchObject({ data: { text: "Heard 2 bytes." } })
+  expect(await run(makeWorld({ mischief: ["touchBinary"] }))).toMatchObject({
+    data: { text: "Heard 2 bytes." },
+  })
 })
 
 it("fails closed on a damaged pin, and gets over a damaged cache", async () => {
   const world = makeWorld()
   await run(world)
-  for (const name of Fs.readdirSync(world.path("state/binaries"))) world.write(`state/binaries/${name}`, "{")
+  for (const name of Fs.readdirSync(world.path("state/binaries")))
+    world.write(`state/binaries/${name}`, "{")
   expect(await run(world)).toMatchObject({ data: { text: "Heard 2 bytes." } })
   const pin = world.write("state/pins/agy.json", "{")
-  expect(await run(world)).toMatchObject({ reason: "state_unavailable", guidance: expect.stringContaining(pin) })
+  expect(await run(world)).toMatchObject({
+    reason: "state_unavailable",
+    guidance: expect.stringContaining(pin),
+  })
 })
 
 it.each([

@@ -31,17 +31,35 @@ import { Ledger } from "../../src/state/Ledger.js"
 import { Pins } from "../../src/state/Pins.js"
 import { Slots } from "../../src/state/Slots.js"
 
-const settings = Schema.decodeSync(LaneSettings)({ bin: process.execPath, timeout: "10s", canary_timeout: "30s" })
+const settings = Schema.decodeSync(LaneSettings)({
+  bin: process.execPath,
+  timeout: "10s",
+  canary_timeout: "30s",
+})
 const lane = { name: "agy", kind: agy, settings }
 const [startup, outer, patience, linger] = [30_000, 40_000, 3000, 2000]
 
 const layout = Layout.of("/run")
 const conversationId = "3f0c1a52-7b1e-4c55-9d0a-5b6f0e2c9a11"
 const stopEvent = JSON.stringify({
-  ...{ conversationId, terminationReason: "NO_TOOL_CALL", fullyIdle: true, error: "", workspacePaths: [] },
-  ...{ transcriptPath: layout.transcript(conversationId), artifactDirectoryPath: layout.artifacts(conversationId) },
+  ...{
+    conversationId,
+    terminationReason: "NO_TOOL_CALL",
+    fullyIdle: true,
+    error: "",
+    workspacePaths: [],
+  },
+  ...{
+    transcriptPath: layout.transcript(conversationId),
+    artifactDirectoryPath: layout.artifacts(conversationId),
+  },
 })
-const transcript = JSON.stringify({ source: "MODEL", type: "PLANNER_RESPONSE", status: "DONE", content: "OK" })
+const transcript = JSON.stringify({
+  source: "MODEL",
+  type: "PLANNER_RESPONSE",
+  status: "DONE",
+  content: "OK",
+})
 
 const glog = (message) => ["log", `I1121 03:14:25.274370       1 printmode.go:415] ${message}\n`]
 const lines = {
@@ -61,14 +79,24 @@ const lines = {
 const scripts = fc
   .array(
     fc.record({
-      what: fc.constantFrom(...Object.keys(lines), "stop", "result", "stop", "result", "exit", "exit"),
+      what: fc.constantFrom(
+        ...Object.keys(lines),
+        "stop",
+        "result",
+        "stop",
+        "result",
+        "exit",
+        "exit",
+      ),
       at: fc.oneof(fc.nat(400), fc.nat(4500)),
       cuts: fc.uniqueArray(fc.integer({ min: 1, max: 15 }), { maxLength: 2 }),
     }),
     { maxLength: 6 },
   )
   .map((events) =>
-    events.map((event, index) => ({ ...event, at: event.at * 10 + index + 1 })).sort((a, b) => a.at - b.at),
+    events
+      .map((event, index) => ({ ...event, at: event.at * 10 + index + 1 }))
+      .sort((a, b) => a.at - b.at),
   )
 
 /** Each line in up to three pieces, cut anywhere, even in a character. The last piece comes at the line's time. */
@@ -101,8 +129,11 @@ const expected = (script, canary) => {
       : alive
         ? [outer, "outer_timeout"]
         : [startup, "startup_hang"]
-    if (seen.stop && seen.result) return [Math.min(Math.max(seen.stop, seen.result) + linger, outer), judged()]
-    return asking() && seen.request + patience < limit[0] ? [seen.request + patience, signIn()] : limit
+    if (seen.stop && seen.result)
+      return [Math.min(Math.max(seen.stop, seen.result) + linger, outer), judged()]
+    return asking() && seen.request + patience < limit[0]
+      ? [seen.request + patience, signIn()]
+      : limit
   }
   const atExit = () => {
     if (seen.result) return judged()
@@ -152,7 +183,9 @@ const play = (
     const events = Stream.fromIterable(chunksOf(script)).pipe(
       Stream.mapEffect(({ at, event }) =>
         Effect.as(
-          Effect.flatMap(Clock.currentTimeMillis, (now) => Effect.sleep((isStalled(at) ? stall.to : at) - now)),
+          Effect.flatMap(Clock.currentTimeMillis, (now) =>
+            Effect.sleep((isStalled(at) ? stall.to : at) - now),
+          ),
           event,
         ),
       ),
@@ -172,9 +205,17 @@ const play = (
     const nothing = { get: () => Effect.succeedNone }
     const services = Context.empty().pipe(
       Context.add(Guardian, { open: () => Effect.as(hold("cell"), cell) }),
-      Context.add(Slots, { take: () => Effect.as(hold("slot"), true), anyFree: () => Effect.succeed(true) }),
-      Context.add(Ledger, { ready: Effect.void, append: (row) => Effect.sync(() => rows.push(row)) }),
-      Context.add(KnownBinaries, { get: () => Effect.succeedSome({ identity, version: "1.5.6", sha256: "" }) }),
+      Context.add(Slots, {
+        take: () => Effect.as(hold("slot"), true),
+        anyFree: () => Effect.succeed(true),
+      }),
+      Context.add(Ledger, {
+        ready: Effect.void,
+        append: (row) => Effect.sync(() => rows.push(row)),
+      }),
+      Context.add(KnownBinaries, {
+        get: () => Effect.succeedSome({ identity, version: "1.5.6", sha256: "" }),
+      }),
       Context.add(Pins, nothing),
       Context.add(Cooldowns, nothing),
     )
@@ -241,16 +282,24 @@ it.effect.prop(
   { fastCheck: { seed: 7, numRuns: 30 } },
 )
 
-const stalls = fc.record({ from: fc.nat(outer), length: fc.nat(2 * outer) }).map(({ from, length }) => ({
-  from,
-  to: from + length,
-}))
+const stalls = fc
+  .record({ from: fc.nat(outer), length: fc.nat(2 * outer) })
+  .map(({ from, length }) => ({
+    from,
+    to: from + length,
+  }))
 
-const inTime = fc.tuple(fc.nat(startup - 10), fc.nat(outer - 10)).map(([signedInAt, answeredAt]) => {
-  const at = Math.max(signedInAt, answeredAt)
-  const lines = ["stop", "result", "exit"].map((what, index) => ({ what, at: at + 2 + index, cuts: [] }))
-  return [{ what: "success", at: signedInAt + 1, cuts: [] }, ...lines]
-})
+const inTime = fc
+  .tuple(fc.nat(startup - 10), fc.nat(outer - 10))
+  .map(([signedInAt, answeredAt]) => {
+    const at = Math.max(signedInAt, answeredAt)
+    const lines = ["stop", "result", "exit"].map((what, index) => ({
+      what,
+      at: at + 2 + index,
+      cuts: [],
+    }))
+    return [{ what: "success", at: signedInAt + 1, cuts: [] }, ...lines]
+  })
 
 it.effect.prop(
   "work that ended in time is a success, however long we were kept from hearing of it",
@@ -266,6 +315,9 @@ it.effect("a run that did not end in time is ended as soon as we have caught up"
   Effect.gen(function* () {
     const stall = { from: 100, to: 2 * outer }
     const script = [{ what: "chatter", at: 1, cuts: [] }]
-    expect(yield* play(script, run, { stall })).toMatchObject({ at: stall.to + 1, reason: "outer_timeout" })
+    expect(yield* play(script, run, { stall })).toMatchObject({
+      at: stall.to + 1,
+      reason: "outer_timeout",
+    })
   }),
 )

@@ -12,7 +12,11 @@ import { makeWorld, until } from "../support/World.js"
 
 /** Each call has services of its own, as another process would. */
 const using = (world, tag, use) =>
-  Effect.flatMap(tag, use).pipe(Effect.scoped, Effect.provide(Services.layer({ env: world.env })), Effect.runPromise)
+  Effect.flatMap(tag, use).pipe(
+    Effect.scoped,
+    Effect.provide(Services.layer({ env: world.env })),
+    Effect.runPromise,
+  )
 
 const winners = (world, size, tag = Slots) =>
   using(world, tag, (slots) =>
@@ -25,7 +29,8 @@ const winners = (world, size, tag = Slots) =>
 const whileHolding = (world, look) =>
   using(world, Slots, (slots) => Effect.andThen(slots.take("pool", 1), () => look()))
 
-const append = (world, rows) => using(world, Ledger, (ledger) => Effect.forEach(rows, ledger.append))
+const append = (world, rows) =>
+  using(world, Ledger, (ledger) => Effect.forEach(rows, ledger.append))
 
 const rowsOf = async (world) => {
   const chunks = await using(world, Ledger, (ledger) => Stream.runCollect(ledger.read))
@@ -48,15 +53,26 @@ const behavesAsState = (twoUsers) => {
   it("counts another process's slot, in that pool only", async () => {
     const [one, other] = await twoUsers()
     const ask = (slots) =>
-      Effect.all([slots.anyFree("pool", 1), slots.anyFree("else", 1), slots.anyFree("pool", 2), slots.take("pool", 1)])
-    expect(await whileHolding(one, () => using(other, Slots, ask))).toEqual([false, true, true, false])
+      Effect.all([
+        slots.anyFree("pool", 1),
+        slots.anyFree("else", 1),
+        slots.anyFree("pool", 2),
+        slots.take("pool", 1),
+      ])
+    expect(await whileHolding(one, () => using(other, Slots, ask))).toEqual([
+      false,
+      true,
+      true,
+      false,
+    ])
     expect(await using(other, Slots, ask)).toEqual([true, true, true, true])
   })
 
   it("keeps a lane's cooldown until it is lifted", async () => {
     const [one, other] = await twoUsers()
     const until = new Date(Date.now() + 3_600_000)
-    const get = (lane) => using(other, Cooldowns, (cooldowns) => cooldowns.get(lane)).then(Option.getOrNull)
+    const get = (lane) =>
+      using(other, Cooldowns, (cooldowns) => cooldowns.get(lane)).then(Option.getOrNull)
     await using(one, Cooldowns, (cooldowns) => cooldowns.set("agy", { until }))
     expect(Math.abs((await get("agy")).until - until)).toBeLessThan(60_000)
     expect(await get("codex")).toBeNull()
@@ -67,7 +83,10 @@ const behavesAsState = (twoUsers) => {
   it("reads back everyone's rows, whole and in order, however many chunks they take", async () => {
     const [one, other] = await twoUsers()
     expect(await rowsOf(other)).toEqual([])
-    const rows = Array.from({ length: 1003 }, (_, secs) => ({ secs, stderrTail: `残高\n${"x".repeat(300)}` }))
+    const rows = Array.from({ length: 1003 }, (_, secs) => ({
+      secs,
+      stderrTail: `残高\n${"x".repeat(300)}`,
+    }))
     await append(one, rows.slice(0, 2))
     await append(other, rows.slice(2))
     expect(await rowsOf(one)).toMatchObject(rows.map((row) => ({ v: 1, ...row })))
@@ -80,7 +99,11 @@ describe("in files", () => {
   it("leaves only empty slots, in a private folder", async () => {
     const world = makeWorld()
     await winners(world, 3)
-    expect(Fs.readdirSync(world.path("state/slots/pool"), { recursive: true }).sort()).toEqual(["0", "1", "2"])
+    expect(Fs.readdirSync(world.path("state/slots/pool"), { recursive: true }).sort()).toEqual([
+      "0",
+      "1",
+      "2",
+    ])
     expect(Fs.statSync(world.path("state")).mode & 0o777).toBe(0o700)
   })
 
@@ -120,13 +143,21 @@ describeWithRedis("in Redis", () => {
     const redis = await startRedis()
     const [early, other] = [sharing(redis), sharing(redis)]
     const look = Effect.promise(() => winners(other, 1))
-    expect(await using(early, Slots, (slots) => onTestClock(Effect.andThen(slots.take("pool", 1), look)))).toBe(0)
+    expect(
+      await using(early, Slots, (slots) =>
+        onTestClock(Effect.andThen(slots.take("pool", 1), look)),
+      ),
+    ).toBe(0)
 
     // The later reset wins.
     const coolFor = (hours) =>
-      using(early, Cooldowns, (cooldowns) => onTestClock(cooldowns.set("agy", { until: new Date(hours * 3_600_000) })))
+      using(early, Cooldowns, (cooldowns) =>
+        onTestClock(cooldowns.set("agy", { until: new Date(hours * 3_600_000) })),
+      )
     await coolFor(2).then(() => coolFor(1))
-    const { until } = Option.getOrThrow(await using(other, Cooldowns, (cooldowns) => cooldowns.get("agy")))
+    const { until } = Option.getOrThrow(
+      await using(other, Cooldowns, (cooldowns) => cooldowns.get("agy")),
+    )
     expect((until - Date.now()) / 3_600_000).toBeCloseTo(2, 1)
   })
 

@@ -13,7 +13,11 @@ const startWorkers = (world, redis) => {
   const outfile = join(makeConsumer(world), "worker.js")
   buildSync({ entryPoints: [join(checkout, "examples/bullmq-worker.ts")], outfile })
   return ["a", "b", "c"].map((name) => {
-    const state = { LANEKEEPER_STATE_URL: redis.url, LANEKEEPER_STATE_DIR: world.path(name), JOB_LOCK_MILLIS: "6000" }
+    const state = {
+      LANEKEEPER_STATE_URL: redis.url,
+      LANEKEEPER_STATE_DIR: world.path(name),
+      JOB_LOCK_MILLIS: "6000",
+    }
     const child = spawn(process.execPath, [outfile], {
       env: { ...world.env, ...state },
       stdio: ["ignore", "ignore", "inherit"],
@@ -27,7 +31,9 @@ const startWorkers = (world, redis) => {
 const mostAtOnce = (agy) => {
   const ends = agy.events().filter(({ name }) => name === "finished")
   const spans = agy.launches().map(({ pid, at }) => [at, ends.find((end) => end.pid === pid).at])
-  return Math.max(...spans.map(([at]) => spans.filter(([from, to]) => from <= at && at < to).length))
+  return Math.max(
+    ...spans.map(([at]) => spans.filter(([from, to]) => from <= at && at < to).length),
+  )
 }
 
 describeWithRedis("three workers", () => {
@@ -39,7 +45,8 @@ describeWithRedis("three workers", () => {
     const workers = startWorkers(world, redis)
     const queue = new Queue("prompts", { connection: redis.client })
     onTestFinished(() => queue.close())
-    const add = (...prompts) => queue.addBulk(prompts.map((prompt) => ({ name: prompt, data: { prompt } })))
+    const add = (...prompts) =>
+      queue.addBulk(prompts.map((prompt) => ({ name: prompt, data: { prompt } })))
     const counted = (state, count) => async () => (await queue.getJobCountByTypes(state)) === count
     const hurry = (condition) =>
       vi.waitUntil(() => queue.promoteJobs().then(condition), { timeout: 90_000, interval: 400 })
@@ -60,7 +67,10 @@ describeWithRedis("three workers", () => {
     await add("spends it")
     await until(counted("delayed", 1))
     const isStopped = (worker) => worker.ledger().some(({ status }) => status === "cooldown")
-    await vi.waitUntil(() => workers.every(isStopped) || add("a", "b", "c").then(() => false), 60_000)
+    await vi.waitUntil(
+      () => workers.every(isStopped) || add("a", "b", "c").then(() => false),
+      60_000,
+    )
     await until(async () => (await queue.getJobCountByTypes("waiting", "active")) === 0)
     expect(agy.launches()).toHaveLength(7)
     for (const { delay } of await queue.getDelayed()) expect(delay / 3_600_000).toBeCloseTo(2, 1)

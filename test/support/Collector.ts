@@ -4,7 +4,8 @@ import { createServer } from "node:http"
 import { text } from "node:stream/consumers"
 import { onTestFinished } from "vitest"
 
-const byKey = (attributes) => Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]))
+const byKey = (attributes) =>
+  Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]))
 
 export const startCollector = async ({ silent = false } = {}) => {
   const requests = []

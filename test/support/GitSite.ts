@@ -42,7 +42,8 @@ export const makeSite = ({ signedIn = true } = {}) => {
     sync: (more = {}) => world.call("wikiSync", { ...options, ...more }),
     publish: (more = {}) => world.call("wikiPublish", { ...options, ...more }),
     published: (name) => git("remote", "show", `main:${name}`),
-    tree: () => git("remote", "ls-tree", "-r", "-z", "--name-only", "main").split("\0").slice(0, -1),
+    tree: () =>
+      git("remote", "ls-tree", "-r", "-z", "--name-only", "main").split("\0").slice(0, -1),
     status: () => git("wiki", "status", "--porcelain"),
     hook: (path, script) => Fs.chmodSync(world.write(path, `#!/bin/sh\n${script}\n`), 0o755),
     onTheWeb: (files) => {

@@ -9,7 +9,12 @@ import { makeWorld, rowsOf, until } from "./World.js"
 
 export const minutes = (count) => count * 60_000
 
-export const limits = { maxRetries: 5, maxIterations: 7, retryLadder: ["claude"], prdPath: "plans/prd.json" }
+export const limits = {
+  maxRetries: 5,
+  maxIterations: 7,
+  retryLadder: ["claude"],
+  prdPath: "plans/prd.json",
+}
 
 // Plan takes S1 first.
 const stories = [
@@ -27,7 +32,12 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
   const worker = await startWorker({ inngestUrl: inngest.url, redis, root, onFailure, ...keys })
   onTestFinished(() => Promise.all([inngest.stop(), worker.stop()]))
 
-  const addresses = { redis_url: redis.url, inngest_url: inngest.url, worker_url: worker.url, worktree_root: root }
+  const addresses = {
+    redis_url: redis.url,
+    inngest_url: inngest.url,
+    worker_url: worker.url,
+    worktree_root: root,
+  }
   const configure = (more) => world.configure({ loop: { ...addresses, min_functions: 6, ...more } })
   configure(settings)
   world.write("my project/plans/prd.json", JSON.stringify({ title: "Shop", stories }))
@@ -38,9 +48,12 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
   const eventsOf = (id) => inngest.events.filter(({ data }) => data.loopId === id)
   const isRunning = (id) => {
     const triggers = new Set(eventsOf(id).map(({ internal_id }) => internal_id))
-    return inngest.runs.filter(({ status, trigger }) => status === "RUNNING" && triggers.has(trigger.eventIds[0]))
+    return inngest.runs.filter(
+      ({ status, trigger }) => status === "RUNNING" && triggers.has(trigger.eventIds[0]),
+    )
   }
-  const start = (id) => worker.send({ name: "agent/loop.started", data: { loopId: id, project, ...limits } })
+  const start = (id) =>
+    worker.send({ name: "agent/loop.started", data: { loopId: id, project, ...limits } })
   const settled = (id) => until(() => isRunning(id).length === 0)
 
   const holds = new Map()
@@ -50,7 +63,9 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
     reached: new Promise((reached) =>
       holds.set(`${id} ${stage}`, () => {
         holds.delete(`${id} ${stage}`)
-        return new Promise((resolve, reject) => reached((error) => (error ? reject(error) : resolve())))
+        return new Promise((resolve, reject) =>
+          reached((error) => (error ? reject(error) : resolve())),
+        )
       }),
     ).then(async (release) => {
       await until(() => isRunning(id).length === 1)
@@ -61,12 +76,29 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
   /** All that Redis holds, without the times to live. */
   const dump = async (pattern = "*") => {
     const names = (await redis.client.keys(pattern)).sort()
-    return Object.fromEntries(await Promise.all(names.map(async (key) => [key, await redis.client.dump(key)])))
+    return Object.fromEntries(
+      await Promise.all(names.map(async (key) => [key, await redis.client.dump(key)])),
+    )
   }
-  const diagnose = async (id, options) => (await world.call("diagnoseLoops", { id, ...options })).data.loops[0]
+  const diagnose = async (id, options) =>
+    (await world.call("diagnoseLoops", { id, ...options })).data.loops[0]
 
   return {
-    ...{ world, root, project, redis, inngest, worker, configure, eventsOf, start, settled, hold, dump, diagnose },
+    ...{
+      world,
+      root,
+      project,
+      redis,
+      inngest,
+      worker,
+      configure,
+      eventsOf,
+      start,
+      settled,
+      hold,
+      dump,
+      diagnose,
+    },
     call: world.call,
     folder: (id) => world.path("loops", id),
     git: (...args) => git(project, ...args),
@@ -76,7 +108,8 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
 
     /** Runs a loop until Inngest loses the event `name` of a story. Without a name it runs to its end. */
     run: async (id, name, storyId = "S1") => {
-      inngest.loses = (event) => event.name === `agent/loop.${name}` && event.data.storyId === storyId
+      inngest.loses = (event) =>
+        event.name === `agent/loop.${name}` && event.data.storyId === storyId
       await start(id)
       await settled(id)
       inngest.loses = () => false

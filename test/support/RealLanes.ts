@@ -8,17 +8,25 @@ import { loginFiles, makeAccounts } from "../../fixtures/vendors/accounts.js"
 import { startProxy } from "../../fixtures/vendors/proxy.js"
 import { makeWorld, scratch } from "./World.js"
 
-export const keys = { codex: "CODEX_API_KEY", gemini: "GEMINI_API_KEY", claude: "ANTHROPIC_API_KEY" }
+export const keys = {
+  codex: "CODEX_API_KEY",
+  gemini: "GEMINI_API_KEY",
+  claude: "ANTHROPIC_API_KEY",
+}
 export const kinds = Object.keys(keys)
 /** Each program in its newest release, and in the oldest that its lane accepts. */
-export const releases = kinds.flatMap((kind) => Object.keys(versions).map((release) => [kind, release]))
+export const releases = kinds.flatMap((kind) =>
+  Object.keys(versions).map((release) => [kind, release]),
+)
 export const keyOf = (kind) => `sk-made-up-for-${kind}`
 
 /** By working folder and home, and so by nothing that the product itself looks at. */
 const processesIn = (folder) =>
   Fs.readdirSync("/proc").filter((pid) => {
     try {
-      return `${Fs.readlinkSync(`/proc/${pid}/cwd`)}${Fs.readFileSync(`/proc/${pid}/environ`)}`.includes(folder)
+      return `${Fs.readlinkSync(`/proc/${pid}/cwd`)}${Fs.readFileSync(`/proc/${pid}/environ`)}`.includes(
+        folder,
+      )
     } catch {
       return false
     }
@@ -27,7 +35,10 @@ const processesIn = (folder) =>
 const worldOf = (kind, model, lane, env) => {
   const world = makeWorld({}, { signedIn: false, env: { PATH: barePath, ...env } })
   const configure = (more) =>
-    world.configure({ default_lanes: [kind], lanes: { [kind]: { canary_timeout: "2m", ...lane, ...more } } })
+    world.configure({
+      default_lanes: [kind],
+      lanes: { [kind]: { canary_timeout: "2m", ...lane, ...more } },
+    })
   configure({})
   const expectClean = () =>
     expect({ folders: Fs.readdirSync(world.tmp), processes: processesIn(world.tmp) }).toEqual({
@@ -38,7 +49,11 @@ const worldOf = (kind, model, lane, env) => {
 }
 
 /** A lane with a `base_url`, and by default a key. */
-export const realWorld = async (kind, script, { lane = {}, keyed = true, env = {}, release, front } = {}) => {
+export const realWorld = async (
+  kind,
+  script,
+  { lane = {}, keyed = true, env = {}, release, front } = {},
+) => {
   const model = await startModel(script, front)
   onTestFinished(model.close)
   const allKeys = Object.fromEntries(kinds.map((name) => [keys[name], keyOf(name)]))
@@ -47,7 +62,15 @@ export const realWorld = async (kind, script, { lane = {}, keyed = true, env = {
 }
 
 const ownCommands = {
-  codex: ["exec", "--skip-git-repo-check", "--disable", "enable_request_compression", "--disable", "plugins", "Hello."],
+  codex: [
+    "exec",
+    "--skip-git-repo-check",
+    "--disable",
+    "enable_request_compression",
+    "--disable",
+    "plugins",
+    "Hello.",
+  ],
   gemini: ["--model", "flash", "--skip-trust", "-p", "Hello."],
   claude: ["-p", "Hello."],
 }
@@ -74,13 +97,18 @@ export const vendorWorld = async (kind, script, { lane = {}, release } = {}) => 
     new Promise((resolve) => {
       const cwd = scratch()
       const env = { ...world.env, TMPDIR: cwd, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" }
-      const child = execFile(bin, args, { cwd, env }, (error, stdout) => resolve({ code: error?.code ?? 0, stdout }))
+      const child = execFile(bin, args, { cwd, env }, (error, stdout) =>
+        resolve({ code: error?.code ?? 0, stdout }),
+      )
       child.stdin.end()
     })
 
   /** Stores a login. A ChatGPT account has one model, which no release of Codex has built in. */
   const signIn = async (account = "personal", { file = loginFile, ...options } = {}) => {
-    const listed = kind === "codex" ? JSON.parse((await runOwnCli(["debug", "models", "--bundled"])).stdout) : undefined
+    const listed =
+      kind === "codex"
+        ? JSON.parse((await runOwnCli(["debug", "models", "--bundled"])).stdout)
+        : undefined
     const models = listed && [{ ...listed.models[0], slug: `model-of-${account}` }]
     return world.write(file, accounts.signIn(kind, account, { models, ...options }))
   }

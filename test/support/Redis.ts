@@ -11,7 +11,8 @@ const installed = spawnSync("redis-server", ["--version"]).status === 0
 /** `describe`, for tests that need redis-server. Without it they are skipped aloud, and under CI=true they fail. */
 export const describeWithRedis = (name, body) => {
   if (installed) return describe(name, body)
-  if (process.env.CI === "true") throw new Error(`"${name}" needs redis-server, which is not on PATH.`)
+  if (process.env.CI === "true")
+    throw new Error(`"${name}" needs redis-server, which is not on PATH.`)
   process.stderr.write(`Skipped "${name}": redis-server is not on PATH.\n`)
   return describe.skip(name, body)
 }

@@ -15,7 +15,8 @@ export const withPages = (count, world) => {
 export const cells = (world) =>
   [...world.read("wiki/Index.md").matchAll(/^\| \[.*\) \| (.*) \|\r?$/gm)].map((match) => match[1])
 
-export const summarised = (world) => cells(world).filter((cell) => cell.startsWith("This page is about"))
+export const summarised = (world) =>
+  cells(world).filter((cell) => cell.startsWith("This page is about"))
 
 /**
  * Stands in for the launch of a lane, which costs three processes. `reply` gets the page's heading, and may give
@@ -28,8 +29,12 @@ export const scriptModel = (reply = () => undefined) => {
       const heading = /^# (.*)/m.exec(prompt)?.[1]
       model.asked.push(heading)
       model.prompts.push(prompt)
-      const text = (yield* Effect.promise(async () => model.reply(heading))) ?? `This page is about ${heading}.`
-      return typeof text === "string" ? { lane: lane.name, data: { text }, evidence: {} } : yield* text
+      const text =
+        (yield* Effect.promise(async () => model.reply(heading))) ??
+        `This page is about ${heading}.`
+      return typeof text === "string"
+        ? { lane: lane.name, data: { text }, evidence: {} }
+        : yield* text
     }),
   )
   onTestFinished(() => spy.mockRestore())

@@ -19,7 +19,9 @@ export const signInCommand = "agy -p 'Reply with exactly OK.' --print-timeout 5m
 export const until = (condition) => vi.waitUntil(condition, { timeout: 60_000, interval: 10 })
 
 export const rowsOf = (file) =>
-  Fs.existsSync(file) ? Fs.readFileSync(file, "utf8").split("\n").filter(Boolean).map(JSON.parse) : []
+  Fs.existsSync(file)
+    ? Fs.readFileSync(file, "utf8").split("\n").filter(Boolean).map(JSON.parse)
+    : []
 
 /** By pid alone, so that it shares no blind spot with the product's marker. A zombie runs no more. */
 export const isRunning = (pid) => {
@@ -36,7 +38,10 @@ export const scratch = () => {
   return folder
 }
 
-export const makeWorld = (scenario = {}, { signedIn = true, lane = {}, env: extraEnv = {} } = {}) => {
+export const makeWorld = (
+  scenario = {},
+  { signedIn = true, lane = {}, env: extraEnv = {} } = {},
+) => {
   const root = scratch()
   const path = (...parts) => join(root, ...parts)
   const write = (name, content) => {
@@ -58,7 +63,10 @@ export const makeWorld = (scenario = {}, { signedIn = true, lane = {}, env: extr
   }
   const tokenFile = "home/.gemini/antigravity-cli/antigravity-oauth-token"
   const signIn = () =>
-    write(tokenFile, JSON.stringify({ token: { access_token: "ya29.made-up", refresh_token: refreshToken } }))
+    write(
+      tokenFile,
+      JSON.stringify({ token: { access_token: "ya29.made-up", refresh_token: refreshToken } }),
+    )
   const configure = (config) => write("home/.config/lanekeeper/config.json", JSON.stringify(config))
   if (signedIn) signIn()
   configure({ lanes: { agy: { grace: "200ms", ...lane } } })
@@ -76,7 +84,9 @@ export const makeWorld = (scenario = {}, { signedIn = true, lane = {}, env: extr
 
   const leftovers = () => ({
     folders: Fs.readdirSync(tmp),
-    processes: [...agy.launches(), ...agy.events()].flatMap(({ pid, child }) => [pid, child ?? pid]).filter(isRunning),
+    processes: [...agy.launches(), ...agy.events()]
+      .flatMap(({ pid, child }) => [pid, child ?? pid])
+      .filter(isRunning),
   })
 
   return {
@@ -112,7 +122,10 @@ export const makeWorld = (scenario = {}, { signedIn = true, lane = {}, env: extr
       ),
     pages: (count) => {
       for (let page = 1; page <= count; page++)
-        write(`docs/page-${String(page).padStart(2, "0")}.md`, `# Topic ${page}\n\nText of page ${page}.\n`)
+        write(
+          `docs/page-${String(page).padStart(2, "0")}.md`,
+          `# Topic ${page}\n\nText of page ${page}.\n`,
+        )
     },
   }
 }

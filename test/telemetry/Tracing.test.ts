@@ -13,18 +13,32 @@ it("exports a sync's spans as one trace, with lane, status and reason, and nothi
   const world = exporting(
     collector,
     { answer: "A private summary.", rules: [{ fromLaunch: 2, before: refusal }] },
-    { OTEL_EXPORTER_OTLP_HEADERS: "authorization=Basic%20a+b==, x-team=7", OTEL_RESOURCE_ATTRIBUTES: "host.name=a" },
+    {
+      OTEL_EXPORTER_OTLP_HEADERS: "authorization=Basic%20a+b==, x-team=7",
+      OTEL_RESOURCE_ATTRIBUTES: "host.name=a",
+    },
   )
-  for (const page of [1, 2]) world.write(`docs/private-${page}.md`, `# Private\n\nprivate text ${page}\n`)
-  expect(await world.json(["wiki", "sync", "docs", "--out", "wiki", "--verbose"])).toMatchObject({ code: 77 })
+  for (const page of [1, 2])
+    world.write(`docs/private-${page}.md`, `# Private\n\nprivate text ${page}\n`)
+  expect(await world.json(["wiki", "sync", "docs", "--out", "wiki", "--verbose"])).toMatchObject({
+    code: 77,
+  })
 
   const spans = collector.spans()
-  const named = (name) => spans.filter((span) => span.name === name).map(({ attributes }) => attributes)
-  const signedOut = { lane: "agy", status: "need_input", reason: "auth_required", error: "AuthRequired" }
+  const named = (name) =>
+    spans.filter((span) => span.name === name).map(({ attributes }) => attributes)
+  const signedOut = {
+    lane: "agy",
+    status: "need_input",
+    reason: "auth_required",
+    error: "AuthRequired",
+  }
   expect(named("Preflight.check")).toEqual([{ lane: "agy", status: "ok" }])
   expect(named("Run.answer")).toEqual([{ lane: "agy", status: "ok" }, signedOut])
   expect(named("Batch.run")).toMatchObject([signedOut])
-  expect(named("Guardian.cleanup").slice(-2)).toEqual(Array(2).fill({ lane: "agy", status: "verified" }))
+  expect(named("Guardian.cleanup").slice(-2)).toEqual(
+    Array(2).fill({ lane: "agy", status: "verified" }),
+  )
 
   const ids = new Set(spans.map(({ spanId }) => spanId))
   expect(new Set(spans.map(({ traceId }) => traceId)).size).toBe(1)
@@ -40,7 +54,9 @@ it("exports a sync's spans as one trace, with lane, status and reason, and nothi
     headers: { authorization: "Basic a+b==", "x-team": "7" },
   })
   // Not even a path, a log line or a sentence of guidance.
-  expect(collector.requests.map(({ body }) => body).join()).not.toMatch(/private|lk-test|made-up|marker|signed out|\//i)
+  expect(collector.requests.map(({ body }) => body).join()).not.toMatch(
+    /private|lk-test|made-up|marker|signed out|\//i,
+  )
 })
 
 it("gives the result when the collector is silent, gone or misnamed", async () => {
@@ -49,7 +65,9 @@ it("gives the result when the collector is silent, gone or misnamed", async () =
   expect(await preflight(collector)).toMatchObject({ lane: "extract" })
   collector.close()
   expect(await preflight(collector)).toMatchObject({ lane: "extract" })
-  expect(await exporting({ url: "collector" }).json(["preflight", "--lane", "extract"])).toMatchObject({
+  expect(
+    await exporting({ url: "collector" }).json(["preflight", "--lane", "extract"]),
+  ).toMatchObject({
     ok: true,
     stderr: expect.stringMatching(/No spans are exported/),
   })
@@ -63,16 +81,24 @@ it("uses a caller's own tracer instead, and keeps free text out of our spans onl
     context: (work) => work(),
     span: (...args) => spans[spans.push(native.span(...args)) - 1],
   })
-  await Effect.flatMap(Lanekeeper, (lanekeeper) => lanekeeper.run({ prompt: "hi", lane: "private" })).pipe(
+  await Effect.flatMap(Lanekeeper, (lanekeeper) =>
+    lanekeeper.run({ prompt: "hi", lane: "private" }),
+  ).pipe(
     Effect.catchAll(() => Effect.log("the caller's line")),
     Effect.withSpan("job"),
-    Effect.provide([Lanekeeper.layerWith({ env: exporting(collector).env }), Logger.remove(Logger.defaultLogger)]),
+    Effect.provide([
+      Lanekeeper.layerWith({ env: exporting(collector).env }),
+      Logger.remove(Logger.defaultLogger),
+    ]),
     Effect.withTracer(tracer),
     Effect.runPromise,
   )
   const [job, run] = spans
   expect(job.events).toHaveLength(1)
-  expect(run).toMatchObject({ name: "Lanekeeper.run", status: { exit: { cause: { error: { message: "usage" } } } } })
+  expect(run).toMatchObject({
+    name: "Lanekeeper.run",
+    status: { exit: { cause: { error: { message: "usage" } } } },
+  })
   expect(run.parent.value).toBe(job)
   expect(collector.requests).toEqual([])
 })

@@ -55,7 +55,10 @@ lanekeeper.run({ prompt: "hi", timeout: 30 })
 lanekeeper.run({ prompt: "hi", lanes: ["agy"] })
 
 Testing.scripted({
-  run: [Testing.pending(1), ({ prompt }) => Testing.ok({ text: prompt }, { evidence: { tool_calls_denied: 1 } })],
+  run: [
+    Testing.pending(1),
+    ({ prompt }) => Testing.ok({ text: prompt }, { evidence: { tool_calls_denied: 1 } }),
+  ],
   preflight: Testing.ok(),
   health: Testing.ok({ healthy: true }),
 })

@@ -21,7 +21,8 @@ const pidIn = async (site, name) => {
   return pid
 }
 
-const groupOf = (pid) => Number(Fs.readFileSync(`/proc/${pid}/stat`, "latin1").split(") ")[1].split(" ")[2])
+const groupOf = (pid) =>
+  Number(Fs.readFileSync(`/proc/${pid}/stat`, "latin1").split(") ")[1].split(" ")[2])
 
 /** Publishes until something hangs. A power cut ends git as abruptly as it ends us. */
 const crash = async (site, how) => {
@@ -42,7 +43,13 @@ const siteWithIncoming = async () => {
   const site = makeSite()
   site.onTheWeb({ "a.md": "old a\n", "b.md": "old b\n", "c.md": "old c\n", "gone.md": "old\n" })
   site.git("wiki", "pull")
-  site.onTheWeb({ "a.md": "new a\n", "b.md": "new b\n", "c.md": "new c\n", "gone.md": null, "added.md": "new\n" })
+  site.onTheWeb({
+    "a.md": "new a\n",
+    "b.md": "new b\n",
+    "c.md": "new c\n",
+    "gone.md": null,
+    "added.md": "new\n",
+  })
   site.change("docs", { "page-01.md": "Changed" })
   return site
 }
@@ -52,7 +59,8 @@ const onCheckout = (site, script) => {
   site.hook("smudge", `${script}\nexec /bin/cat`)
   site.write("wiki/.git/info/attributes", "b.md filter=test\n")
   const settings = { smudge: site.path("smudge"), clean: "/bin/cat", required: "true" }
-  for (const [key, value] of Object.entries(settings)) site.git("wiki", "config", `filter.test.${key}`, value)
+  for (const [key, value] of Object.entries(settings))
+    site.git("wiki", "config", `filter.test.${key}`, value)
 }
 
 /** Runs the script when git has locked the branch, to move it. */
@@ -71,23 +79,36 @@ const wrapGit = (site, script) => {
 
 const expectRecovery = async (site, status = "") => {
   expect(await site.publish()).toMatchObject({ data: { pushed: true, conflicts: [] } })
-  expect([site.read("wiki/c.md"), site.published("page-01.md"), site.status()]).toEqual(["new c\n", "Changed", status])
-  expect([...Fs.readdirSync(site.path("wiki")), ...Fs.readdirSync(site.path("wiki/.git"))].join()).not.toMatch(
-    /lanekeeper-|\.lock/,
-  )
+  expect([site.read("wiki/c.md"), site.published("page-01.md"), site.status()]).toEqual([
+    "new c\n",
+    "Changed",
+    status,
+  ])
+  expect(
+    [...Fs.readdirSync(site.path("wiki")), ...Fs.readdirSync(site.path("wiki/.git"))].join(),
+  ).not.toMatch(/lanekeeper-|\.lock/)
 }
 
-it.each(["SIGTERM", "SIGKILL", "a power cut"])("recovers from %s in the middle of the checkout", async (how) => {
-  const site = await siteWithIncoming()
-  onCheckout(site, hangOnce(site))
-  await crash(site, how)
-  await expectRecovery(site)
-})
+it.each(["SIGTERM", "SIGKILL", "a power cut"])(
+  "recovers from %s in the middle of the checkout",
+  async (how) => {
+    const site = await siteWithIncoming()
+    onCheckout(site, hangOnce(site))
+    await crash(site, how)
+    await expectRecovery(site)
+  },
+)
 
 it("changes no file when one of them cannot be written", async () => {
   const site = await siteWithIncoming()
-  onCheckout(site, `[ -e '${site.path("mended")}' ] || { echo 'No space left on device' >&2; exit 1; }`)
-  expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining("No space") })
+  onCheckout(
+    site,
+    `[ -e '${site.path("mended")}' ] || { echo 'No space left on device' >&2; exit 1; }`,
+  )
+  expect(await site.publish()).toMatchObject({
+    reason: "git_failed",
+    guidance: expect.stringContaining("No space"),
+  })
   expect(site.status()).toBe("")
   site.write("mended", "")
   await expectRecovery(site)
@@ -107,7 +128,10 @@ it("removes its own locks, and keeps what was edited here and on the remote afte
 it("tells an edit made after the crash from the files that it had put in place", async () => {
   const site = await siteWithIncoming()
   // The index learns of the files only after they have been renamed into place.
-  wrapGit(site, (git) => `if [ -e '${site.path("wiki/added.md")}' ]; then ${hangOnce(site)}; fi\nexec ${git}`)
+  wrapGit(
+    site,
+    (git) => `if [ -e '${site.path("wiki/added.md")}' ]; then ${hangOnce(site)}; fi\nexec ${git}`,
+  )
   await crash(site, "SIGKILL")
   site.change("wiki", { "a.md": "new", "added.md": "new\nand mine\n" })
   site.git("wiki", "checkout", "--", "c.md")
@@ -115,13 +139,19 @@ it("tells an edit made after the crash from the files that it had put in place",
   expect([site.read("wiki/a.md"), site.read("wiki/added.md")]).toEqual(["new", "new\nand mine\n"])
 })
 
-it.each(["c.md", "gone.md"])("keeps an edit of %s that comes after git has found the way clear", async (name) => {
-  const site = await siteWithIncoming()
-  const edit = `echo Edited > '${site.path("wiki", name)}'`
-  wrapGit(site, (git) => `${git} || exit\ncase "$*" in *--dry-run*) ${edit};; esac`)
-  expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining(name) })
-  expect(site.read(`wiki/${name}`)).toBe("Edited\n")
-})
+it.each(["c.md", "gone.md"])(
+  "keeps an edit of %s that comes after git has found the way clear",
+  async (name) => {
+    const site = await siteWithIncoming()
+    const edit = `echo Edited > '${site.path("wiki", name)}'`
+    wrapGit(site, (git) => `${git} || exit\ncase "$*" in *--dry-run*) ${edit};; esac`)
+    expect(await site.publish()).toMatchObject({
+      reason: "git_failed",
+      guidance: expect.stringContaining(name),
+    })
+    expect(site.read(`wiki/${name}`)).toBe("Edited\n")
+  },
+)
 
 it("writes over no ignored file and through no ignored link, but accepts a file that is up to date", async () => {
   const site = await siteWithIncoming()
@@ -129,10 +159,16 @@ it("writes over no ignored file and through no ignored link, but accepts a file 
   site.write("wiki/.git/info/exclude", "added.md\nlinked\n")
   site.change("wiki", { "added.md": "Ignored", "c.md": "new c\n" })
   Fs.symlinkSync(site.tmp, site.path("wiki/linked"))
-  expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining("added.md") })
+  expect(await site.publish()).toMatchObject({
+    reason: "git_failed",
+    guidance: expect.stringContaining("added.md"),
+  })
   expect(site.read("wiki/added.md")).toBe("Ignored")
   Fs.rmSync(site.path("wiki/added.md"))
-  expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining("linked") })
+  expect(await site.publish()).toMatchObject({
+    reason: "git_failed",
+    guidance: expect.stringContaining("linked"),
+  })
   expect(Fs.readdirSync(site.tmp)).toEqual([])
   Fs.rmSync(site.path("wiki/linked"))
   await expectRecovery(site)
@@ -194,27 +230,39 @@ it("leaves the lock of a person's git, and one that it cannot have made", async 
   // Such as that of a git in another container, which we cannot see.
   const later = new Date(crashedAt.getTime() + 600_000)
   Fs.utimesSync(site.write("wiki/.git/index.lock", ""), later, later)
-  expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining("index.lock") })
+  expect(await site.publish()).toMatchObject({
+    reason: "git_failed",
+    guidance: expect.stringContaining("index.lock"),
+  })
   expect(Fs.existsSync(lock)).toBe(true)
 })
 
-it.each(["SIGTERM", "SIGKILL"])("takes git and all that it started with it on %s", async (signal) => {
-  const site = makeSite()
-  // It ignores SIGTERM, and has a child in a process group of its own.
-  const child = `/usr/bin/setsid /bin/sh -c 'echo $$ > "${site.path("child")}"; exec /bin/sleep 600' &`
-  site.hook("ssh", `trap '' TERM\necho $PPID > '${site.path("git")}'\n${child}\n${hangOnce(site)}`)
-  site.git("wiki", "remote", "set-url", "origin", "ssh://localhost/wiki.git")
-  Object.assign(site.env, { GIT_SSH: site.path("ssh"), GIT_SSH_VARIANT: "ssh" })
+it.each(["SIGTERM", "SIGKILL"])(
+  "takes git and all that it started with it on %s",
+  async (signal) => {
+    const site = makeSite()
+    // It ignores SIGTERM, and has a child in a process group of its own.
+    const child = `/usr/bin/setsid /bin/sh -c 'echo $$ > "${site.path("child")}"; exec /bin/sleep 600' &`
+    site.hook(
+      "ssh",
+      `trap '' TERM\necho $PPID > '${site.path("git")}'\n${child}\n${hangOnce(site)}`,
+    )
+    site.git("wiki", "remote", "set-url", "origin", "ssh://localhost/wiki.git")
+    Object.assign(site.env, { GIT_SSH: site.path("ssh"), GIT_SSH_VARIANT: "ssh" })
 
-  const { child: lanekeeper } = site.start(publish)
-  const pids = [await pidIn(site, "git"), await pidIn(site, "child"), await pidIn(site, "stuck")]
-  lanekeeper.kill(signal)
-  await expect.poll(() => pids.filter(isRunning), { timeout: 30_000 }).toEqual([])
-})
+    const { child: lanekeeper } = site.start(publish)
+    const pids = [await pidIn(site, "git"), await pidIn(site, "child"), await pidIn(site, "stuck")]
+    lanekeeper.kill(signal)
+    await expect.poll(() => pids.filter(isRunning), { timeout: 30_000 }).toEqual([])
+  },
+)
 
 it("leaves a daemon that a finished git call started, such as a credential cache", async () => {
   const site = makeSite()
-  site.hook("wiki/.git/hooks/pre-push", `/bin/sleep 600 > /dev/null 2>&1 &\necho $! > '${site.path("daemon")}'`)
+  site.hook(
+    "wiki/.git/hooks/pre-push",
+    `/bin/sleep 600 > /dev/null 2>&1 &\necho $! > '${site.path("daemon")}'`,
+  )
   expect((await site.cli(publish)).code).toBe(0)
   expect(isRunning(await pidIn(site, "daemon"))).toBe(true)
 })

@@ -25,35 +25,50 @@ const withOutdatedIndex = async () => {
 
 it.each([
   ["appended", (world) => Fs.appendFileSync(world.index, "My line.\n")],
-  ["saved in place", (world) => Fs.writeFileSync(world.index, `My line.\n${world.read("wiki/Index.md")}`)],
+  [
+    "saved in place",
+    (world) => Fs.writeFileSync(world.index, `My line.\n${world.read("wiki/Index.md")}`),
+  ],
   [
     "saved by rename",
-    (world) => Fs.renameSync(world.write("saved", `My line.\n${world.read("wiki/Index.md")}`), world.index),
+    (world) =>
+      Fs.renameSync(world.write("saved", `My line.\n${world.read("wiki/Index.md")}`), world.index),
   ],
 ])("keeps a line that is %s while the new index is being written", async (_, edit) => {
   const world = await withOutdatedIndex()
   whenWritten(world.path("wiki/.lanekeeper"), /\.tmp$/, () => edit(world))
   await sync(world, { lane: "extract" })
-  expect([world.read("wiki/Index.md").match(/My line/g), cells(world).length]).toEqual([["My line"], 1])
+  expect([world.read("wiki/Index.md").match(/My line/g), cells(world).length]).toEqual([
+    ["My line"],
+    1,
+  ])
 })
 
 it.each([
   ["appends", "a", () => "My line.\n"],
   ["rewrites", "r+", (old) => `My line.\n${old}`],
-])("keeps the line of a program that opened the index before it was replaced, and %s it", async (_, flag, text) => {
-  const world = await withOutdatedIndex()
-  const [file, old] = [Fs.openSync(world.index, flag), world.read("wiki/Index.md")]
-  onTestFinished(() => Fs.closeSync(file))
-  whenWritten(world.path("wiki"), /^Index\.md$/, () => Fs.writeSync(file, text(old)))
-  await sync(world, { lane: "extract" })
-  expect([world.read("wiki/Index.md").match(/My line/g), cells(world).length]).toEqual([["My line"], 1])
-})
+])(
+  "keeps the line of a program that opened the index before it was replaced, and %s it",
+  async (_, flag, text) => {
+    const world = await withOutdatedIndex()
+    const [file, old] = [Fs.openSync(world.index, flag), world.read("wiki/Index.md")]
+    onTestFinished(() => Fs.closeSync(file))
+    whenWritten(world.path("wiki"), /^Index\.md$/, () => Fs.writeSync(file, text(old)))
+    await sync(world, { lane: "extract" })
+    expect([world.read("wiki/Index.md").match(/My line/g), cells(world).length]).toEqual([
+      ["My line"],
+      1,
+    ])
+  },
+)
 
 it("keeps a page that is edited while its new copy is being written", async () => {
   const world = withPages(1, makeWorld())
   await sync(world, { lane: "extract" })
   world.write("docs/page-01.md", "Ours")
-  whenWritten(world.path("wiki/.lanekeeper"), /\.tmp$/, () => world.write("wiki/page-01.md", "Theirs"))
+  whenWritten(world.path("wiki/.lanekeeper"), /\.tmp$/, () =>
+    world.write("wiki/page-01.md", "Theirs"),
+  )
   const { data } = await sync(world, { lane: "extract" })
   expect([world.read("wiki/page-01.md"), data.conflicts]).toEqual(["Theirs", ["page-01.md"]])
 })

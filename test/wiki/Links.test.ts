@@ -19,7 +19,14 @@ const filesWithTheSecret = (world) =>
 
 it("follows a link only to a file that is published anyway, and names the others", async () => {
   const world = withPages(1, makeWorld())
-  for (const name of [".env", ".git/config", ".drafts/plan.md", "node_modules/x/README.md", "keys.txt", ".key.png"])
+  for (const name of [
+    ".env",
+    ".git/config",
+    ".drafts/plan.md",
+    "node_modules/x/README.md",
+    "keys.txt",
+    ".key.png",
+  ])
     world.write(`docs/${name}`, secret)
   world.write("docs/logo.png", "image")
   const leftOut = {
@@ -34,13 +41,19 @@ it("follows a link only to a file that is published anyway, and names the others
     "plan.md": "drafts/plan.md",
   }
   const followed = { "alias.md": "page-01.md", "again.md": "alias.md", "icon.png": "logo.png" }
-  for (const [name, target] of Object.entries({ ...leftOut, ...followed })) link(world, name, target)
+  for (const [name, target] of Object.entries({ ...leftOut, ...followed }))
+    link(world, name, target)
 
   const { stdout } = await world.cli(["wiki", "sync", "docs", "--out", "wiki", "--lane", "extract"])
   expect(filesWithTheSecret(world)).toEqual([])
-  expect([world.read("wiki/again.md"), world.read("wiki/icon.png")]).toEqual([world.read("docs/page-01.md"), "image"])
+  expect([world.read("wiki/again.md"), world.read("wiki/icon.png")]).toEqual([
+    world.read("docs/page-01.md"),
+    "image",
+  ])
   expect(stdout.match(/(?<=^Skipped link: ).*/gm)).toEqual(Object.keys(leftOut))
-  expect((await sync(world, { lane: "extract" })).evidence.skipped_links).toEqual(Object.keys(leftOut))
+  expect((await sync(world, { lane: "extract" })).evidence.skipped_links).toEqual(
+    Object.keys(leftOut),
+  )
 })
 
 it("does not send the model a page that became such a link during the sync", async () => {
@@ -49,7 +62,10 @@ it("does not send the model a page that became such a link during the sync", asy
   const model = scriptModel(() => link(world, "page-02.md", ".env"))
   const { evidence } = await sync(world)
   expect(model.asked).toEqual(["Topic 1"])
-  expect(evidence.index_summaries[1]).toMatchObject({ path: "page-02.md", reason: "input_unreadable" })
+  expect(evidence.index_summaries[1]).toMatchObject({
+    path: "page-02.md",
+    reason: "input_unreadable",
+  })
 })
 
 // Release 0.1.0 stored such a link exactly as it stored an ordinary page with the target's content.
@@ -67,7 +83,10 @@ it("removes an earlier copy with all its summaries, even when the lane is signed
   world.pages(2)
   Fs.rmSync(world.tokenFile)
   const result = await world.json(["wiki", "sync", "docs", "--out", "wiki"])
-  expect(result).toMatchObject({ code: 77, data: { pages: { removed: 1 }, summaries: { current: 1 } } })
+  expect(result).toMatchObject({
+    code: 77,
+    data: { pages: { removed: 1 }, summaries: { current: 1 } },
+  })
   expect(filesWithTheSecret(world)).toEqual([])
   expect(result.stderr).toMatch(/notes\.md.*history/)
 })
@@ -92,6 +111,9 @@ it("summarises a linked page, but not a link that only has a page's name", async
   link(world, "notes.md", ".env")
   link(world, "alias.md", "page-01.md")
   const summarize = (name) => world.json(["wiki", "summarize", `docs/${name}`, "--lane", "extract"])
-  expect(await summarize("notes.md")).toMatchObject({ code: 2, guidance: expect.stringContaining("docs/.env") })
+  expect(await summarize("notes.md")).toMatchObject({
+    code: 2,
+    guidance: expect.stringContaining("docs/.env"),
+  })
   expect((await summarize("alias.md")).data).toEqual({ summary: "Text of page 1." })
 })

@@ -14,16 +14,30 @@ it.each([
   ["```sh\n# no heading\n```\n\n[![badge](b.svg)](x)\n\n> Note.\n\n本文です。", "", "本文です。"],
   ["\u001b[32mGreen\u001b[0m text.", "", "Green text."],
   ["# List\n\n- one\n- two\n", "List", "one"],
-  ['<h1 align="center">\n  <img src="x.svg">\n  Tool &amp; co\n</h1>\n\n## Install\n\nRun it.', "Tool & co", "Run it."],
-  ["[English][en] | [日本語](ja.md)\n\nA formatter.\n\n### Install\n\n[en]: en.md", "", "A formatter."],
+  [
+    '<h1 align="center">\n  <img src="x.svg">\n  Tool &amp; co\n</h1>\n\n## Install\n\nRun it.',
+    "Tool & co",
+    "Run it.",
+  ],
+  [
+    "[English][en] | [日本語](ja.md)\n\nA formatter.\n\n### Install\n\n[en]: en.md",
+    "",
+    "A formatter.",
+  ],
   ["## Small\n\n**Note:** unstable.\n\n::: tip\nHi\n:::\n\nIt sorts.", "Small", "It sorts."],
   ["Draft.\n\n# Late\n", "Late", "Draft."],
   ["# tool\n\n> Its motto\n\nInstall it.", "tool", "Its motto"],
   ["# tool\n\n> [!WARNING]\n> Old.\n\nIt \\*counts.", "tool", "It *counts."],
   ["# tool\n\n[![CI](b.svg)](x)\n\n> Its motto\n\nInstall it.", "tool", "Its motto"],
-  ["# Pool\n\nExtends: `Base`\n\n[a](a) | b | [cc](c) | [dd](d) | [e](e)\n\nIt pools.", "Pool", "It pools."],
+  [
+    "# Pool\n\nExtends: `Base`\n\n[a](a) | b | [cc](c) | [dd](d) | [e](e)\n\nIt pools.",
+    "Pool",
+    "It pools.",
+  ],
   ['+++\ndate = 2020-01-01\ntitle = "From: TOML"\n+++\nBody.', "From: TOML", "Body."],
-])("reads the opening of %j", (page, title, excerpt) => expect(Opening.of(page)).toEqual({ title, excerpt }))
+])("reads the opening of %j", (page, title, excerpt) =>
+  expect(Opening.of(page)).toEqual({ title, excerpt }),
+)
 
 it("knows a badge whose link is defined at the end of a long page", () => {
   const page = `# Tool\n\n[![CI][badge]][Ci Run]\n\nIt works.\n\n${"More.\n\n".repeat(9000)}[badge]: b.svg\n[ci run]: x\n`
@@ -41,7 +55,12 @@ const fillers = fc.array(filler, { maxLength: 90, size: "max" })
 
 it.prop(
   "finds the title and the whole first paragraph behind any run of wordless blocks, with any line ending",
-  [fillers, fillers, fc.constantFrom("# The title", "The title\n==="), fc.constantFrom("\n", "\r\n", "\r")],
+  [
+    fillers,
+    fillers,
+    fc.constantFrom("# The title", "The title\n==="),
+    fc.constantFrom("\n", "\r\n", "\r"),
+  ],
   ([above, below, heading, eol]) => {
     const page = [...above, heading, ...below, "First line,\nsecond line.", "Later.", ""]
       .join("\n\n")
@@ -51,11 +70,23 @@ it.prop(
   { fastCheck: { seed: 8, numRuns: 150 } },
 )
 
-it("shortens between characters, not inside one", () => expect(Markdown.shorten("😀".repeat(9), 3)).toBe("😀😀…"))
+it("shortens between characters, not inside one", () =>
+  expect(Markdown.shorten("😀".repeat(9), 3)).toBe("😀😀…"))
 
 const renderer = new MarkdownIt({ html: true, linkify: true })
-const pieces = [..."\\`*_[]()<>|~&!#$:@.a é\n", "http://a.io", "www.a.io", "&amp;", "<b>", "![x](y)", "a@b.io", "__"]
-const hostile = fc.array(fc.constantFrom(...pieces), { minLength: 1, maxLength: 12 }).map((parts) => parts.join(""))
+const pieces = [
+  ..."\\`*_[]()<>|~&!#$:@.a é\n",
+  "http://a.io",
+  "www.a.io",
+  "&amp;",
+  "<b>",
+  "![x](y)",
+  "a@b.io",
+  "__",
+]
+const hostile = fc
+  .array(fc.constantFrom(...pieces), { minLength: 1, maxLength: 12 })
+  .map((parts) => parts.join(""))
 
 it.prop(
   "keeps any text as text in a row, and any file name as its link",

@@ -10,7 +10,12 @@ const makeWiki = (files = { "a.md": "# A\n\nFirst.\n" }) => {
   const world = makeWorld()
   for (const [name, content] of Object.entries(files)) world.write(`docs/${name}`, content)
   const sync = (options = {}) =>
-    world.call("wikiSync", { docs: world.path("docs"), out: world.path("wiki"), lane: "extract", ...options })
+    world.call("wikiSync", {
+      docs: world.path("docs"),
+      out: world.path("wiki"),
+      lane: "extract",
+      ...options,
+    })
   const rows = () =>
     world
       .read("wiki/Index.md")
@@ -20,11 +25,19 @@ const makeWiki = (files = { "a.md": "# A\n\nFirst.\n" }) => {
 }
 
 it("adds, updates and removes pages, and rewrites nothing when nothing changed", async () => {
-  const wiki = makeWiki({ "a.md": "A", "b.MD": "B", "deep/er/c.markdown": "C", "x.txt": "no", ".hidden/d.md": "no" })
+  const wiki = makeWiki({
+    "a.md": "A",
+    "b.MD": "B",
+    "deep/er/c.markdown": "C",
+    "x.txt": "no",
+    ".hidden/d.md": "no",
+  })
   expect(await wiki.counts()).toEqual({ ...none, added: 3 })
 
   const inodes = () =>
-    ["Index.md", "a.md", ".lanekeeper/record.jsonl"].map((name) => Fs.statSync(wiki.path("wiki", name)).ino)
+    ["Index.md", "a.md", ".lanekeeper/record.jsonl"].map(
+      (name) => Fs.statSync(wiki.path("wiki", name)).ino,
+    )
   const before = inodes()
   expect(await wiki.counts()).toEqual({ ...none, unchanged: 3 })
   expect(inodes()).toEqual(before)
@@ -32,12 +45,25 @@ it("adds, updates and removes pages, and rewrites nothing when nothing changed",
   wiki.write("docs/a.md", "A again")
   Fs.rmSync(wiki.path("docs/deep"), { recursive: true })
   expect(await wiki.counts()).toEqual({ ...none, updated: 1, removed: 1, unchanged: 1 })
-  expect(Fs.readdirSync(wiki.path("wiki")).sort()).toEqual([".lanekeeper", "Index.md", "a.md", "b.MD"])
-  expect(wiki.rows()).toEqual(["| [a](a.md) | A again *(excerpt)* |", "| [b](b.MD) | B *(excerpt)* |"])
+  expect(Fs.readdirSync(wiki.path("wiki")).sort()).toEqual([
+    ".lanekeeper",
+    "Index.md",
+    "a.md",
+    "b.MD",
+  ])
+  expect(wiki.rows()).toEqual([
+    "| [a](a.md) | A again *(excerpt)* |",
+    "| [b](b.MD) | B *(excerpt)* |",
+  ])
 })
 
 it("leaves people's pages alone unless forced, and adopts an identical one", async () => {
-  const wiki = makeWiki({ "edited.md": "ours", "gone.md": "ours", "taken.md": "ours", "same.md": "same" })
+  const wiki = makeWiki({
+    "edited.md": "ours",
+    "gone.md": "ours",
+    "taken.md": "ours",
+    "same.md": "same",
+  })
   for (const [name, content] of [
     ["taken.md", "theirs"],
     ["same.md", "same"],
@@ -53,9 +79,15 @@ it("leaves people's pages alone unless forced, and adopts an identical one", asy
     pages: { updated: 1 },
     conflicts: ["edited.md", "gone.md", "taken.md"],
   })
-  for (const name of ["edited.md", "gone.md", "taken.md"]) expect(wiki.read(`wiki/${name}`)).toBe("theirs")
+  for (const name of ["edited.md", "gone.md", "taken.md"])
+    expect(wiki.read(`wiki/${name}`)).toBe("theirs")
 
-  expect(await wiki.counts({ force: true })).toEqual({ ...none, updated: 2, removed: 1, unchanged: 1 })
+  expect(await wiki.counts({ force: true })).toEqual({
+    ...none,
+    updated: 2,
+    removed: 1,
+    unchanged: 1,
+  })
   expect(wiki.read("wiki/other.md")).toBe("theirs")
 })
 
@@ -68,7 +100,11 @@ it("mirrors images without a row, and keeps the copy of one that has grown too l
     data: { images: { removed: 1 } },
     evidence: { skipped_images: ["img/a.PNG"] },
   })
-  expect([wiki.read("wiki/img/a.PNG"), wiki.exists("wiki/b.svg"), wiki.rows().length]).toEqual(["image", false, 1])
+  expect([wiki.read("wiki/img/a.PNG"), wiki.exists("wiki/b.svg"), wiki.rows().length]).toEqual([
+    "image",
+    false,
+    1,
+  ])
 })
 
 it("orders the rows as people count, and tells pages of one title apart", async () => {
@@ -86,7 +122,11 @@ it("orders the rows as people count, and tells pages of one title apart", async 
 })
 
 it("tells pages of one title in one folder apart by their paths", async () => {
-  const wiki = makeWiki({ "v1/a.md": "# Overview\n\nA", "v1/b.md": "# Overview\n\nB", "v2/a.md": "# Overview\n\nC" })
+  const wiki = makeWiki({
+    "v1/a.md": "# Overview\n\nA",
+    "v1/b.md": "# Overview\n\nB",
+    "v2/a.md": "# Overview\n\nC",
+  })
   await wiki.sync()
   expect(wiki.rows().map((row) => /\[(.*)\]/.exec(row)[1])).toEqual([
     "Overview (v1/a.md)",
@@ -97,8 +137,12 @@ it("tells pages of one title in one folder apart by their paths", async () => {
 
 it("keeps the newest hundred progress logs, and no other file goes", async () => {
   const wiki = makeWiki()
-  const old = Array.from({ length: 102 }, (_, index) => `20200101T${100_000_000 + index}Z-0a1b2c3d.jsonl`)
-  for (const name of [...old, "0-notes.jsonl"]) wiki.write(`state/session_logs/wiki_sync/${name}`, "")
+  const old = Array.from(
+    { length: 102 },
+    (_, index) => `20200101T${100_000_000 + index}Z-0a1b2c3d.jsonl`,
+  )
+  for (const name of [...old, "0-notes.jsonl"])
+    wiki.write(`state/session_logs/wiki_sync/${name}`, "")
   const { progress_log } = (await wiki.sync()).evidence
   expect(Fs.readdirSync(dirname(progress_log)).sort()).toEqual([
     "0-notes.jsonl",
@@ -116,13 +160,19 @@ it("keeps the text around the table, its line endings and its mode", async () =>
   Fs.chmodSync(wiki.path("wiki/Index.md"), 0o600)
   await wiki.sync()
   expect(Fs.statSync(wiki.path("wiki/Index.md")).mode & 0o777).toBe(0o600)
-  expect(wiki.read("wiki/Index.md")).toMatch(/^Above\.\r\n\r\n<!--.*\(b\.md\).*-->\r\nBelow\.\r\n$/s)
+  expect(wiki.read("wiki/Index.md")).toMatch(
+    /^Above\.\r\n\r\n<!--.*\(b\.md\).*-->\r\nBelow\.\r\n$/s,
+  )
   expect(wiki.read("wiki/Index.md")).not.toMatch(/[^\r]\n/)
 })
 
 it("mirrors a page without text byte for byte, and names the cause in its row", async () => {
   const shiftJis = Buffer.from([0x93, 0xfa, 0x96, 0x7b])
-  const wiki = makeWiki({ "empty.md": "\n", "sjis.md": shiftJis, "utf16.md": Buffer.from("hi", "utf16le") })
+  const wiki = makeWiki({
+    "empty.md": "\n",
+    "sjis.md": shiftJis,
+    "utf16.md": Buffer.from("hi", "utf16le"),
+  })
   await wiki.sync({ lane: "agy" })
   expect(Fs.readFileSync(wiki.path("wiki/sjis.md"))).toEqual(shiftJis)
   expect(wiki.rows().map((row) => /the page is (.*)\*/.exec(row)[1])).toEqual([
@@ -156,17 +206,39 @@ it("opens a record of version 1, passing over a torn row and a path outside the 
   const wiki = makeWiki({ "a.md": "A" })
   const hash = "559aead08264d5795d3909718cdd05abd49572e84fe55590eef31a88a08fdffd"
   const row = (path) =>
-    JSON.stringify({ v: 1, path, hash, written: hash, title: "a", summary: { text: "Kept.", of: hash, lane: "agy" } })
-  wiki.write("wiki/.lanekeeper/record.jsonl", `${row("a.md")}\r\n${row("../docs/a.md")}\r\n{"v":1,"pa`)
+    JSON.stringify({
+      v: 1,
+      path,
+      hash,
+      written: hash,
+      title: "a",
+      summary: { text: "Kept.", of: hash, lane: "agy" },
+    })
+  wiki.write(
+    "wiki/.lanekeeper/record.jsonl",
+    `${row("a.md")}\r\n${row("../docs/a.md")}\r\n{"v":1,"pa`,
+  )
   await wiki.sync({ force: true })
   expect([wiki.rows(), wiki.exists("docs/a.md")]).toEqual([["| [a](a.md) | Kept. |"], true])
 })
 
 it.each([
-  ["a missing DOCS", (wiki) => Fs.rmSync(wiki.path("docs"), { recursive: true }), /Cannot read .*docs: ENOENT/],
+  [
+    "a missing DOCS",
+    (wiki) => Fs.rmSync(wiki.path("docs"), { recursive: true }),
+    /Cannot read .*docs: ENOENT/,
+  ],
   ["an empty DOCS", (wiki) => Fs.rmSync(wiki.path("docs/a.md")), /holds no Markdown page/],
-  ["a page named as the index", (wiki) => wiki.write("docs/Index.md", "x"), /has the name of the wiki's Index\.md/],
-  ["a folder named as the index", (wiki) => wiki.write("docs/Index.md/b.md", "x"), /has the name of the wiki's/],
+  [
+    "a page named as the index",
+    (wiki) => wiki.write("docs/Index.md", "x"),
+    /has the name of the wiki's Index\.md/,
+  ],
+  [
+    "a folder named as the index",
+    (wiki) => wiki.write("docs/Index.md/b.md", "x"),
+    /has the name of the wiki's/,
+  ],
   [
     "a page past the limit",
     (wiki) => Fs.truncateSync(wiki.path("docs/a.md"), 33 << 20),
@@ -182,13 +254,20 @@ it.each([
     (wiki) => Fs.writeFileSync(Buffer.from(wiki.path("docs/é.md"), "latin1"), ""),
     /name is not UTF-8/,
   ],
-  ["a newer record", (wiki) => wiki.write("wiki/.lanekeeper/record.jsonl", '{"v":2}\n'), /newer lanekeeper/],
+  [
+    "a newer record",
+    (wiki) => wiki.write("wiki/.lanekeeper/record.jsonl", '{"v":2}\n'),
+    /newer lanekeeper/,
+  ],
 ])("refuses %s, and changes no page", async (_, spoil, guidance) => {
   const wiki = makeWiki()
   await wiki.sync()
   wiki.write("docs/a.md", "changed")
   spoil(wiki)
-  expect(await wiki.sync()).toMatchObject({ _tag: "InvalidInput", guidance: expect.stringMatching(guidance) })
+  expect(await wiki.sync()).toMatchObject({
+    _tag: "InvalidInput",
+    guidance: expect.stringMatching(guidance),
+  })
   expect(wiki.read("wiki/a.md")).toBe("# A\n\nFirst.\n")
 })
 

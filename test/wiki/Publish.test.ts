@@ -10,7 +10,15 @@ const record = ".lanekeeper/record.jsonl"
 
 it("publishes the pages when the summaries need a sign-in, and shows the guidance", async () => {
   const site = makeSite({ signedIn: false })
-  const shown = await site.cli(["wiki", "publish", "docs", "--out", "wiki", "--message", "#1: pages"])
+  const shown = await site.cli([
+    "wiki",
+    "publish",
+    "docs",
+    "--out",
+    "wiki",
+    "--message",
+    "#1: pages",
+  ])
   expect(shown.code).toBe(0)
   expect(shown.stdout).toMatch(/Committed \w{7} on main\. Pushed to origin main\./)
   expect(shown.stdout).toContain(signInCommand)
@@ -25,8 +33,15 @@ it("publishes the pages when the summaries need a sign-in, and shows the guidanc
     data: {
       ...{ commit: null, pushed: false },
       wiki_sync: {
-        ...{ failed_stage: "index_summary_auth", failure_reason: "auth_required", auth_command: signInCommand },
-        index_summary_auth: { status: "need_input", guidance: again.data.wiki_sync.next_recommendation },
+        ...{
+          failed_stage: "index_summary_auth",
+          failure_reason: "auth_required",
+          auth_command: signInCommand,
+        },
+        index_summary_auth: {
+          status: "need_input",
+          guidance: again.data.wiki_sync.next_recommendation,
+        },
       },
     },
   })
@@ -38,7 +53,12 @@ it("commits only our own files, an earlier run's too, and leaves people's work a
   site.commit("wiki", { "notes.md": "v1", "gone.md": "v1" })
   site.change("docs", { "page-02.md": null, "[a] *日本語*.md": "New", ":logo.png": "image" })
   await site.sync()
-  site.change("wiki", { "notes.md": "staged", "gone.md": null, "page-01.md": "edited", "draft.md": "untracked" })
+  site.change("wiki", {
+    "notes.md": "staged",
+    "gone.md": null,
+    "page-01.md": "edited",
+    "draft.md": "untracked",
+  })
   site.git("wiki", "add", "notes.md")
   site.onTheWeb({ "Home.md": "From the web" })
 
@@ -53,8 +73,16 @@ it("commits only our own files, an earlier run's too, and leaves people's work a
     "notes.md",
     "page-01.md",
   ])
-  expect([site.published("notes.md"), site.published("page-01.md")]).toEqual(["v1", expect.stringContaining("Topic 1")])
-  expect(site.status().split("\n")).toEqual([" D gone.md", "M  notes.md", " M page-01.md", "?? draft.md"])
+  expect([site.published("notes.md"), site.published("page-01.md")]).toEqual([
+    "v1",
+    expect.stringContaining("Topic 1"),
+  ])
+  expect(site.status().split("\n")).toEqual([
+    " D gone.md",
+    "M  notes.md",
+    " M page-01.md",
+    "?? draft.md",
+  ])
   expect(Fs.readdirSync(site.path("wiki/.git")).join()).not.toContain("lanekeeper")
 })
 
@@ -63,8 +91,14 @@ describe("an edit on the web", () => {
     const site = await publishedSite()
     site.onTheWeb({ "page-01.md": "Theirs" })
     site.change("docs", { "page-01.md": "Ours", "page-02.md": "Ours too" })
-    expect((await site.publish()).data).toMatchObject({ pages: { updated: 1 }, conflicts: ["page-01.md"] })
-    expect([site.published("page-01.md"), site.published("page-02.md")]).toEqual(["Theirs", "Ours too"])
+    expect((await site.publish()).data).toMatchObject({
+      pages: { updated: 1 },
+      conflicts: ["page-01.md"],
+    })
+    expect([site.published("page-01.md"), site.published("page-02.md")]).toEqual([
+      "Theirs",
+      "Ours too",
+    ])
     expect(site.git("remote", "log", "--merges")).toBe("")
   })
 
@@ -78,7 +112,11 @@ describe("an edit on the web", () => {
       "Index.md": (text) => `${text.replace("Text of page 1.", "Scribbled")}Written on the web.\n`,
     })
     expect((await site.publish()).data.conflicts).toEqual(["new.md", "page-01.md", "page-02.md"])
-    expect(["page-01.md", "page-02.md", "new.md"].map(site.published)).toEqual(["Theirs", "Theirs", "Theirs"])
+    expect(["page-01.md", "page-02.md", "new.md"].map(site.published)).toEqual([
+      "Theirs",
+      "Theirs",
+      "Theirs",
+    ])
     expect(site.published("Index.md")).toMatch(
       /^# Index\n\n<!--[^<]*\| Ours, new [^<]*\| Ours [^<]*<!--.*-->\nWritten here\.\nWritten on the web\.$/,
     )
@@ -90,7 +128,10 @@ describe("an edit on the web", () => {
     const site = await publishedSite({ lane: "agy" })
     site.onTheWeb({ [record]: "oops", "Index.md": (text) => text.replace(/<!--.*end -->/, "Mine") })
     site.change("docs", { "page-02.md": null })
-    expect((await site.publish({ lane: "agy" })).data).toMatchObject({ pushed: true, conflicts: ["Index.md"] })
+    expect((await site.publish({ lane: "agy" })).data).toMatchObject({
+      pushed: true,
+      conflicts: ["Index.md"],
+    })
     expect([site.tree(), model.asked.length]).toEqual([[record, "Index.md", "page-01.md"], 2])
     expect(site.published("Index.md")).toMatch(/Mine$/)
   })
@@ -129,7 +170,11 @@ it("resumes in a fresh checkout with other line endings, and joins two machines'
   await site.publish({ push: false })
   site.change("docs", { "page-01.md": "# Changed again\n" })
   const elsewhere = await site.publish({ lane: "agy", out: site.path("other") })
-  expect(elsewhere.data).toMatchObject({ pages: { updated: 1, unchanged: 1 }, conflicts: [], pushed: true })
+  expect(elsewhere.data).toMatchObject({
+    pages: { updated: 1, unchanged: 1 },
+    conflicts: [],
+    pushed: true,
+  })
 
   expect((await site.publish({ lane: "agy" })).data).toMatchObject({
     pages: { unchanged: 2 },
@@ -149,8 +194,15 @@ it("keeps the commit when a hook or the remote says no, and delivers it next tim
 
   site.hook("remote/hooks/pre-receive", "echo 'The wiki is frozen'; exit 1")
   expect(await site.publish()).toMatchObject({
-    ...{ reason: "push_rejected", guidance: expect.stringMatching(/The wiki is frozen.*publish again/) },
-    data: { commit: site.git("wiki", "rev-parse", "HEAD"), pushed: false, wiki_sync: { index_summaries: [] } },
+    ...{
+      reason: "push_rejected",
+      guidance: expect.stringMatching(/The wiki is frozen.*publish again/),
+    },
+    data: {
+      commit: site.git("wiki", "rev-parse", "HEAD"),
+      pushed: false,
+      wiki_sync: { index_summaries: [] },
+    },
   })
   Fs.rmSync(site.path("remote/hooks/pre-receive"))
   expect((await site.publish()).data).toMatchObject({ commit: null, pushed: true })
@@ -161,21 +213,41 @@ it("needs neither a name in git nor an upstream, and says what git ignores", asy
   site.write("home/.gitconfig", `${settings}[user]\nuseConfigOnly = true\n`)
   site.write("wiki/.gitignore", "page-02.md\n")
   site.git("wiki", "config", "--remove-section", "branch.main")
-  expect((await site.publish()).evidence).toMatchObject({ remote: "origin", ignored: ["page-02.md"] })
-  expect([site.git("remote", "log", "--format=%an %cn"), site.tree().length]).toEqual(["lanekeeper lanekeeper", 3])
+  expect((await site.publish()).evidence).toMatchObject({
+    remote: "origin",
+    ignored: ["page-02.md"],
+  })
+  expect([site.git("remote", "log", "--format=%an %cn"), site.tree().length]).toEqual([
+    "lanekeeper lanekeeper",
+    3,
+  ])
 })
 
 it("never waits for a password, and can commit without the remote", async () => {
   const site = makeSite()
-  const server = createServer((_, response) => response.writeHead(401, { "WWW-Authenticate": "Basic" }).end())
+  const server = createServer((_, response) =>
+    response.writeHead(401, { "WWW-Authenticate": "Basic" }).end(),
+  )
   await once(server.listen(0, "127.0.0.1"), "listening")
   onTestFinished(() => void server.close())
-  site.git("wiki", "remote", "set-url", "origin", `http://127.0.0.1:${server.address().port}/wiki.git`)
+  site.git(
+    "wiki",
+    "remote",
+    "set-url",
+    "origin",
+    `http://127.0.0.1:${server.address().port}/wiki.git`,
+  )
   site.hook("ask", `: > '${site.path("asked")}'`)
   site.env.GIT_ASKPASS = site.env.SSH_ASKPASS = site.path("ask")
 
-  expect(await site.publish()).toMatchObject({ reason: "git_failed", guidance: expect.stringContaining("credential") })
-  expect((await site.publish({ push: false })).data).toMatchObject({ commit: expect.any(String), pushed: false })
+  expect(await site.publish()).toMatchObject({
+    reason: "git_failed",
+    guidance: expect.stringContaining("credential"),
+  })
+  expect((await site.publish({ push: false })).data).toMatchObject({
+    commit: expect.any(String),
+    pushed: false,
+  })
   expect(site.exists("asked")).toBe(false)
 })
 
@@ -185,19 +257,26 @@ it("changes nothing in a dry run, or in a checkout that is not fit", async () =>
   site.onTheWeb({ "Home.md": "Another history" })
   const refusal = (reason, words) => ({ reason, guidance: expect.stringContaining(words) })
 
-  expect((await site.publish({ dryRun: true })).data).toMatchObject({ pages: { added: 2 }, commit: null })
+  expect((await site.publish({ dryRun: true })).data).toMatchObject({
+    pages: { added: 2 },
+    commit: null,
+  })
   expect(await site.publish()).toMatchObject(refusal("git_failed", "no commit in common"))
-  expect(await site.publish({ out: site.path("wiki/sub") })).toMatchObject(refusal("usage", "not the top folder"))
-  expect(await site.publish({ out: site.path("nowhere") })).toMatchObject(refusal("usage", "not the top folder"))
+  expect(await site.publish({ out: site.path("wiki/sub") })).toMatchObject(
+    refusal("usage", "not the top folder"),
+  )
+  expect(await site.publish({ out: site.path("nowhere") })).toMatchObject(
+    refusal("usage", "not the top folder"),
+  )
   site.git("wiki", "remote", "remove", "origin")
   expect(await site.publish()).toMatchObject(refusal("git_failed", "--no-push"))
   site.git("wiki", "switch", "--detach")
   expect(await site.publish()).toMatchObject(refusal("git_failed", "detached HEAD"))
   site.write("wiki/.git/MERGE_HEAD", "")
   expect(await site.publish()).toMatchObject(refusal("git_failed", "middle of a merge"))
-  expect([site.status(), site.git("wiki", "rev-list", "--count", "HEAD"), site.exists("nowhere")]).toEqual([
-    "",
-    "1",
-    false,
-  ])
+  expect([
+    site.status(),
+    site.git("wiki", "rev-list", "--count", "HEAD"),
+    site.exists("nowhere"),
+  ]).toEqual(["", "1", false])
 })

@@ -23,7 +23,10 @@ it("brings a mirror up to date with an edit that only the primary has", async ()
 
   site.hook("mirror/hooks/pre-receive", "exit 1")
   site.change("docs", { "newer.md": "# Newer\n" })
-  expect(await site.publish()).toMatchObject({ reason: "push_rejected", guidance: expect.stringMatching(/push URL 1/) })
+  expect(await site.publish()).toMatchObject({
+    reason: "push_rejected",
+    guidance: expect.stringMatching(/push URL 1/),
+  })
   expect(site.tree()).toContain("newer.md")
 })
 
@@ -34,5 +37,6 @@ it("pushes nowhere when the primary is purged during the publish", async () => {
   const purge = `git --git-dir='${site.path("remote")}' update-ref refs/heads/main main~`
   site.hook("wiki/.git/hooks/pre-commit", `${purge}; echo 'exit 0' > "$0"`)
   expect(await site.publish()).toMatchObject({ reason: "remote_rewritten" })
-  for (const name of ["remote", "mirror"]) expect(site.git(name, "log", "--patch")).not.toContain("hunter2")
+  for (const name of ["remote", "mirror"])
+    expect(site.git(name, "log", "--patch")).not.toContain("hunter2")
 })

@@ -4,11 +4,16 @@ import * as Records from "../../src/wiki/Records.js"
 
 const day = 24 * 3_600_000
 const parse = (text, now = 0) => Either.getOrThrow(Records.parse(text, now))
-const textOf = (changes) => changes.map((change) => `${JSON.stringify(Records.toRow(change))}\n`).join("")
+const textOf = (changes) =>
+  changes.map((change) => `${JSON.stringify(Records.toRow(change))}\n`).join("")
 
 const path = fc.constantFrom("a.md", "b c.MD", "深い/d.markdown", "e.png")
 const hash = fc.constantFrom("1", "2", "3", "4")
-const summary = fc.record({ text: fc.fullUnicodeString(), of: hash, lane: fc.constantFrom("agy", "extract") })
+const summary = fc.record({
+  text: fc.fullUnicodeString(),
+  of: hash,
+  lane: fc.constantFrom("agy", "extract"),
+})
 const changes = fc.array(
   fc.oneof(
     {
@@ -18,10 +23,14 @@ const changes = fc.array(
         { requiredKeys: ["path", "hash", "title"] },
       ),
     },
-    fc.record({ path, removed: fc.constant(true), at: fc.constant(0) }, { requiredKeys: ["path", "removed"] }),
+    fc.record(
+      { path, removed: fc.constant(true), at: fc.constant(0) },
+      { requiredKeys: ["path", "removed"] },
+    ),
   ),
 )
-const paidIn = (rows) => new Set(rows.flatMap(({ summary }) => (summary?.lane === "agy" ? [summary.of] : [])))
+const paidIn = (rows) =>
+  new Set(rows.flatMap(({ summary }) => (summary?.lane === "agy" ? [summary.of] : [])))
 const paidFor = (records) =>
   new Set([...Records.summaries(records)].flatMap(([of, { lane }]) => (lane === "agy" ? [of] : [])))
 const seeded = { fastCheck: { seed: 5, numRuns: 200 } }
@@ -32,7 +41,9 @@ it.prop(
   ([rows]) => {
     const compact = Records.render(parse(textOf(rows)), 0)
     const last = [...new Map(rows.map((row) => [row.path, row]))].filter(([, row]) => !row.removed)
-    expect(parse(compact).entries).toEqual(new Map(last.map(([name, row]) => [name, Records.toRow(row)])))
+    expect(parse(compact).entries).toEqual(
+      new Map(last.map(([name, row]) => [name, Records.toRow(row)])),
+    )
     expect(paidFor(parse(compact))).toEqual(paidIn(rows))
     expect(Records.render(parse(compact), 0)).toBe(compact)
   },
@@ -55,7 +66,9 @@ it.prop(
   "merges two machines' records without losing a model's summary",
   [changes, changes, changes, fc.array(path)],
   ([common, here, there, taken]) => {
-    const [base, ours, theirs] = [[], here, there].map((rows) => parse(textOf([...common, ...rows])))
+    const [base, ours, theirs] = [[], here, there].map((rows) =>
+      parse(textOf([...common, ...rows])),
+    )
     const merged = Records.render(Records.merge({ base, ours, theirs }, new Set(taken), 0), 0)
     expect(paidFor(parse(merged))).toEqual(paidIn([...common, ...here, ...there]))
   },
@@ -63,7 +76,12 @@ it.prop(
 )
 
 it("forgets a removed page's summary after 90 days", () => {
-  const page = { path: "a.md", hash: "1", title: "A", summary: { text: "Paid.", of: "1", lane: "agy" } }
+  const page = {
+    path: "a.md",
+    hash: "1",
+    title: "A",
+    summary: { text: "Paid.", of: "1", lane: "agy" },
+  }
   const stored = Records.render(parse(textOf([page, { path: "a.md", removed: true, at: 0 }])), 0)
   const after = (days) => Records.render(parse(stored, days * day), days * day)
   expect([after(89), after(90)]).toEqual([expect.stringContaining("Paid."), ""])

@@ -18,14 +18,19 @@ const leakySite = async () => {
 
 const rewind = (site) => site.git("remote", "update-ref", "refs/heads/main", "main~")
 const remoteHistory = (site) => site.git("remote", "log", "--all", "--patch")
-const follow = (site, { command }) => execFileSync("/bin/sh", ["-c", command], { env: site.env, stdio: "pipe" })
+const follow = (site, { command }) =>
+  execFileSync("/bin/sh", ["-c", command], { env: site.env, stdio: "pipe" })
 
 it("stays stopped after a rewind, until its command is run, which keeps everyone's work", async () => {
   const site = await leakySite()
   site.git("wiki", "config", "core.logAllRefUpdates", "false")
   Fs.rmSync(site.path("wiki/.git/logs"), { recursive: true })
   site.commit("wiki", { "mine.md": "Committed here" })
-  site.change("wiki", { "staged.md": "Staged", "draft.md": "Untracked", "Index.md": (text) => `${text}Unsaved.\n` })
+  site.change("wiki", {
+    "staged.md": "Staged",
+    "draft.md": "Untracked",
+    "Index.md": (text) => `${text}Unsaved.\n`,
+  })
   site.git("wiki", "add", "staged.md")
   rewind(site)
   const before = [site.git("wiki", "rev-parse", "HEAD"), site.status()]
@@ -41,10 +46,15 @@ it("stays stopped after a rewind, until its command is run, which keeps everyone
   follow(site, third)
   expect((await site.publish()).data).toMatchObject({ pushed: true, conflicts: [] })
   expect(remoteHistory(site)).not.toContain("hunter2")
-  expect(["mine.md", "Home.md"].map(site.published)).toEqual(["Committed here", "Written after the purge"])
+  expect(["mine.md", "Home.md"].map(site.published)).toEqual([
+    "Committed here",
+    "Written after the purge",
+  ])
   expect(site.status().split("\n")).toEqual(["A  staged.md", "?? draft.md"])
   expect(site.git("wiki", "show", "stash:Index.md")).toContain("Unsaved.")
-  expect(site.git("wiki", "for-each-ref", "--format=%(objectname)", "refs/heads/before-*")).toBe(before[0])
+  expect(site.git("wiki", "for-each-ref", "--format=%(objectname)", "refs/heads/before-*")).toBe(
+    before[0],
+  )
 })
 
 it("stops in clones that never published, after their owner's fetch or with no reflog", async () => {
@@ -60,7 +70,10 @@ it("stops in clones that never published, after their owner's fetch or with no r
 })
 
 it.each([
-  ["while the summaries are written", (site) => scriptModel((heading) => void (heading === "New" && rewind(site)))],
+  [
+    "while the summaries are written",
+    (site) => scriptModel((heading) => void (heading === "New" && rewind(site))),
+  ],
   [
     "after git has seen the remote for the push",
     (site) => {
@@ -78,7 +91,10 @@ it.each([
 
   follow(site, error)
   expect((await site.publish()).data).toMatchObject({ pushed: true, conflicts: [] })
-  expect([site.published("new.md"), remoteHistory(site).includes("hunter2")]).toEqual(["# New", false])
+  expect([site.published("new.md"), remoteHistory(site).includes("hunter2")]).toEqual([
+    "# New",
+    false,
+  ])
 })
 
 it("stops when the whole branch is gone, and starts it afresh", async () => {
@@ -107,14 +123,17 @@ it("forces nothing when someone resets the checkout while the summaries are writ
   const site = makeSite()
   site.onTheWeb({ "first.md": "First" })
   site.onTheWeb({ "second.md": "Second" })
-  scriptModel((heading) => void (heading === "Topic 1" && site.git("wiki", "reset", "--keep", "HEAD~")))
+  scriptModel(
+    (heading) => void (heading === "Topic 1" && site.git("wiki", "reset", "--keep", "HEAD~")),
+  )
   expect((await site.publish({ lane: "agy" })).data.pushed).toBe(true)
   expect(site.published("second.md")).toBe("Second")
 })
 
 it("tells a shallow clone's missing history from a rewrite", async () => {
   const site = await leakySite()
-  const shallowClone = (name) => site.git("", "clone", "--depth", "1", `file://${site.path("remote")}`, name)
+  const shallowClone = (name) =>
+    site.git("", "clone", "--depth", "1", `file://${site.path("remote")}`, name)
   shallowClone("purged")
   rewind(site)
   site.git("purged", "fetch", "--depth", "1")
@@ -134,11 +153,16 @@ it("leaves behind purged content that was moved or pasted, and names what it car
   site.git("wiki", "push")
   site.git("wiki", "mv", "Hand.md", "Moved.md")
   site.git("wiki", "mv", "key.bin", "moved.bin")
-  site.commit("wiki", { "Pasted.md": "Notes\n  hunter2\r\nMore notes\n", "mine.md": "# Topic 1\n\nMine\n" })
+  site.commit("wiki", {
+    "Pasted.md": "Notes\n  hunter2\r\nMore notes\n",
+    "mine.md": "# Topic 1\n\nMine\n",
+  })
   rewind(site)
   const error = await site.publish()
   follow(site, error)
   expect((await site.publish()).data.pushed).toBe(true)
   expect(site.tree().filter((path) => /^(m|Pasted)/i.test(path))).toEqual(["mine.md"])
-  expect(error.guidance).toMatch(/carries over the changes to mine\.md\. .*Moved\.md, Pasted\.md, moved\.bin stay/)
+  expect(error.guidance).toMatch(
+    /carries over the changes to mine\.md\. .*Moved\.md, Pasted\.md, moved\.bin stay/,
+  )
 })

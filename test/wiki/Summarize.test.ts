@@ -10,7 +10,9 @@ it("summarises a file or stdin on one line", async () => {
     code: 0,
     stdout: "One. Two.\n",
   })
-  expect((await world.json(["wiki", "summarize", "--lane", "extract"], { input: `\uFEFF${text}` })).data).toEqual({
+  expect(
+    (await world.json(["wiki", "summarize", "--lane", "extract"], { input: `\uFEFF${text}` })).data,
+  ).toEqual({
     summary: "The Nile is long.",
   })
 })
@@ -21,7 +23,9 @@ it("sends a dead lane only the canary, unless told to skip it", async () => {
     _tag: "AuthRequired",
     evidence: { preflight_method: "canary" },
   })
-  expect(await world.json(["wiki", "summarize", "--no-preflight"], { input: text })).toMatchObject({ code: 77 })
+  expect(await world.json(["wiki", "summarize", "--no-preflight"], { input: text })).toMatchObject({
+    code: 77,
+  })
   expect(sawThePage(world)).toEqual([false, true])
 })
 
@@ -37,5 +41,7 @@ it("keeps the retry time of a preflight that was skipped", async () => {
 it("takes its lane from the environment only when none is named", async () => {
   const world = makeWorld({}, { env: { BUTLER_WIKI_SUMMARY_BACKEND: "extract" } })
   expect((await world.call("summarize", { text })).lane).toBe("extract")
-  expect(await world.call("summarize", { text, lane: "unavailable" })).toMatchObject({ data: { summary: null } })
+  expect(await world.call("summarize", { text, lane: "unavailable" })).toMatchObject({
+    data: { summary: null },
+  })
 })

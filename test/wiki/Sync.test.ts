@@ -1,10 +1,19 @@
 // The summary stage of a sync, against the simulated agy.
 import { describe, expect, it } from "vitest"
 import { cells, summarised, sync, withPages } from "../support/Wiki.js"
-import { keyringWorld, makeWorld, quotaLine, rowsOf, signInCommand, until } from "../support/World.js"
+import {
+  keyringWorld,
+  makeWorld,
+  quotaLine,
+  rowsOf,
+  signInCommand,
+  until,
+} from "../support/World.js"
 
-const logged = (evidence, name) => rowsOf(evidence.progress_log).filter(({ event }) => event === name)
-const topics = (world) => world.agy.launches().map(({ prompt }) => Number(/# Topic (\d+)/.exec(prompt)?.[1]))
+const logged = (evidence, name) =>
+  rowsOf(evidence.progress_log).filter(({ event }) => event === name)
+const topics = (world) =>
+  world.agy.launches().map(({ prompt }) => Number(/# Topic (\d+)/.exec(prompt)?.[1]))
 
 it("stops 51 pages on a signed-out agy after one launch, with the pages synced and the index untouched", async () => {
   const world = withPages(51, makeWorld({}, { signedIn: false }))
@@ -53,7 +62,12 @@ it("fills the rows on a healthy lane, logs each step and leaves nothing behind",
   const { evidence } = await sync(world)
   expect(cells(world)).toEqual([1, 2, 3].map((page) => `This page is about Topic ${page}.`))
   expect(logged(evidence, "index_auth_preflight")).toMatchObject([
-    { status: "ok", reason: null, preflight_method: "token_file_fast_path", auth_marker: "token_file" },
+    {
+      status: "ok",
+      reason: null,
+      preflight_method: "token_file_fast_path",
+      auth_marker: "token_file",
+    },
   ])
   expect([...new Set(rowsOf(evidence.progress_log).map(({ event }) => event))]).toEqual([
     ...["sync_start", "page_sync", "pages_synced"],
@@ -73,7 +87,10 @@ it("goes on after one canary for an account in the keyring", async () => {
 })
 
 it("asks for a sign-in when the canary hangs", async () => {
-  const world = withPages(2, keyringWorld({ before: { hang: true } }, { lane: { canary_timeout: "1s" } }))
+  const world = withPages(
+    2,
+    keyringWorld({ before: { hang: true } }, { lane: { canary_timeout: "1s" } }),
+  )
   const { _tag, evidence } = await sync(world)
   expect([_tag, world.exists("wiki/Index.md")]).toEqual(["AuthRequired", false])
   expect(logged(evidence, "index_auth_preflight")).toMatchObject([
@@ -108,7 +125,10 @@ it("syncs the rows and stays ok when the preflight fails or is skipped", async (
     reason: "summaries_missing",
   })
 
-  const spent = withPages(2, keyringWorld({ before: { stderr: `error: ${quotaLine("1h")}\n`, exit: 3 } }))
+  const spent = withPages(
+    2,
+    keyringWorld({ before: { stderr: `error: ${quotaLine("1h")}\n`, exit: 3 } }),
+  )
   const { evidence } = await sync(spent)
   expect(evidence).toMatchObject({
     failure_reason: "quota",
@@ -116,7 +136,8 @@ it("syncs the rows and stays ok when the preflight fails or is skipped", async (
     index_summaries: [],
   })
   expect(evidence).not.toHaveProperty("failed_stage")
-  for (const world of [missing, spent]) expect(cells(world)).toEqual(["*No summary yet*", "*No summary yet*"])
+  for (const world of [missing, spent])
+    expect(cells(world)).toEqual(["*No summary yet*", "*No summary yet*"])
 })
 
 describe("a fault of the lane ends the summaries and keeps the finished ones", () => {
@@ -139,11 +160,16 @@ describe("a fault of the lane ends the summaries and keeps the finished ones", (
     const result = await sync(world, { concurrency: 1 })
     expect(result).not.toHaveProperty("_tag")
     expect(result.evidence).toMatchObject({ failure_reason, ...evidence })
-    expect([cells(world).length, summarised(world).length, world.agy.launches().length]).toEqual([6, 1, 2])
+    expect([cells(world).length, summarised(world).length, world.agy.launches().length]).toEqual([
+      6, 1, 2,
+    ])
   })
 
   it("startup_hang", async () => {
-    const world = withPages(3, makeWorld({ before: { hang: true } }, { lane: { canary_timeout: "1s" } }))
+    const world = withPages(
+      3,
+      makeWorld({ before: { hang: true } }, { lane: { canary_timeout: "1s" } }),
+    )
     expect((await sync(world)).evidence).toMatchObject({
       ...onPage,
       index_summaries: [{ status: "timeout", reason: "startup_hang" }],
@@ -151,7 +177,10 @@ describe("a fault of the lane ends the summaries and keeps the finished ones", (
   })
 
   it("an unverified cleanup, which fails the sync", async () => {
-    const world = withPages(4, makeWorld({ rules: [{ fromLaunch: 2, mischief: ["killGuardian"] }] }))
+    const world = withPages(
+      4,
+      makeWorld({ rules: [{ fromLaunch: 2, mischief: ["killGuardian"] }] }),
+    )
     const error = await sync(world, { concurrency: 1, lane: ["agy", "extract"] })
     expect(error).toMatchObject({
       _tag: "CleanupUnverified",
@@ -173,7 +202,15 @@ it("waits for slots that another process holds", async () => {
 
 it("saves each summary as it arrives, so that a killed sync redoes only what was in flight", async () => {
   const world = withPages(4, makeWorld({ rules: [{ fromLaunch: 3, thinksMillis: 100_000 }] }))
-  const { child, ended } = world.start(["wiki", "sync", "docs", "--out", "wiki", "--concurrency", "1"])
+  const { child, ended } = world.start([
+    "wiki",
+    "sync",
+    "docs",
+    "--out",
+    "wiki",
+    "--concurrency",
+    "1",
+  ])
   await until(() => world.agy.launches().length === 3 && summarised(world).length === 2)
   expect(await sync(world)).toMatchObject({ _tag: "Pending", reason: "concurrency" })
   child.kill("SIGKILL")
@@ -187,7 +224,10 @@ it("saves each summary as it arrives, so that a killed sync redoes only what was
 it("falls back to excerpts in mid-batch, which give way to a model's summaries later", async () => {
   const world = withPages(2, makeWorld({ rules: [{ fromLaunch: 2, revoked: true }] }))
   const result = await sync(world, { lane: ["agy", "extract"] })
-  expect(result).toMatchObject({ lane: "extract", evidence: { attempts: [{ lane: "agy", reason: "auth_required" }] } })
+  expect(result).toMatchObject({
+    lane: "extract",
+    evidence: { attempts: [{ lane: "agy", reason: "auth_required" }] },
+  })
   expect(cells(world)).toEqual(["This page is about Topic 1.", "Text of page 2. *(excerpt)*"])
   world.agy.become({})
   await sync(world)
@@ -197,6 +237,8 @@ it("falls back to excerpts in mid-batch, which give way to a model's summaries l
 it("summarises a page that is too long from its opening and headings", async () => {
   const world = makeWorld({ version: "1.0.10" })
   world.write("docs/long.md", `# Long\n\n${"長い段落です。\n\n".repeat(20_000)}## Last section\n`)
-  expect((await sync(world)).evidence.index_summaries).toMatchObject([{ status: "ok", shortened: true }])
+  expect((await sync(world)).evidence.index_summaries).toMatchObject([
+    { status: "ok", shortened: true },
+  ])
   expect(world.agy.launches()[0].prompt).toMatch(/^[^\uFFFD]*## Last section/)
 })

@@ -17,7 +17,10 @@ export const put = (path, content, options) => {
 }
 
 export const signInToAgy = (home) =>
-  put(join(home, ".gemini/antigravity-cli/antigravity-oauth-token"), '{"token":{"refresh_token":"made-up"}}')
+  put(
+    join(home, ".gemini/antigravity-cli/antigravity-oauth-token"),
+    '{"token":{"refresh_token":"made-up"}}',
+  )
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 

@@ -31,7 +31,8 @@ const reportTo = Effect.fnUntraced(function* (path: string) {
   return (result: Result.Result) => write(Files.toLines([result]), "a")
 })
 
-export const example = "lanekeeper exec --lane codex --timeout 20m -- codex exec 'Fix the failing test'"
+export const example =
+  "lanekeeper exec --lane codex --timeout 20m -- codex exec 'Fix the failing test'"
 
 export const command = Command.make(
   "exec",
@@ -42,7 +43,11 @@ export const command = Command.make(
     ),
     lane: Flags.optional("lane", "NAME", "Any name: its slots and its cooldown apply"),
     timeout: Flags.timeout("End the command after this long (never)"),
-    idleTimeout: Flags.optional("idle-timeout", "DURATION", "End it after this long without output (never)"),
+    idleTimeout: Flags.optional(
+      "idle-timeout",
+      "DURATION",
+      "End it after this long without output (never)",
+    ),
     grace: Flags.optional("grace", "DURATION", "The time between SIGTERM and SIGKILL (5s)"),
     report: Flags.optional("report", "FILE", "Write the result there, as JSON"),
     common: Flags.common,
@@ -57,7 +62,9 @@ export const command = Command.make(
       return save(result).pipe(
         Effect.as(final),
         // A lost report must neither pass for success nor hide a worse outcome.
-        Effect.catchAll((error) => Effect.as(complain(Result.fromError(error)), final || Result.exitCodeOf(error))),
+        Effect.catchAll((error) =>
+          Effect.as(complain(Result.fromError(error)), final || Result.exitCodeOf(error)),
+        ),
         Effect.zipLeft(childCode === undefined ? complain(result) : Effect.void),
       )
     }

@@ -22,7 +22,11 @@ export const command = Command.make(
   {
     install: Flags.toggle("install", "Add the hook to Claude Code's settings"),
     uninstall: Flags.toggle("uninstall", "Remove it from them"),
-    settings: Flags.optional("settings", "FILE", "The settings file to edit (~/.claude/settings.json)"),
+    settings: Flags.optional(
+      "settings",
+      "FILE",
+      "The settings file to edit (~/.claude/settings.json)",
+    ),
     common: Flags.common,
   },
   Effect.fnUntraced(function* ({ install, uninstall, settings, common: { json, config } }) {
@@ -36,4 +40,6 @@ export const command = Command.make(
       : Install.uninstall(settings)
     yield* Output.success(json, edited, describe(edited))
   }, Effect.provide(Host.layer())),
-).pipe(Command.withDescription("Keep a Claude Code turn from ending on a lane that nobody repaired"))
+).pipe(
+  Command.withDescription("Keep a Claude Code turn from ending on a lane that nobody repaired"),
+)

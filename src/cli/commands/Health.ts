@@ -10,7 +10,9 @@ export const example = "lanekeeper health --since 7d --format markdown"
 export const command = Command.make(
   "health",
   {
-    ledger: Options.repeated(Flags.required("ledger", "FILE", "A ledger to read instead of our own; may be repeated")),
+    ledger: Options.repeated(
+      Flags.required("ledger", "FILE", "A ledger to read instead of our own; may be repeated"),
+    ),
     since: Flags.optional("since", "DURATION", "How far back the window reaches (24h)"),
     now: Flags.optional("now", "TIME", "Judge as of this ISO time, leaving out later rows"),
     format: Flags.optional(

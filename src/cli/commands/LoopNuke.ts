@@ -7,7 +7,9 @@ import * as LoopText from "../LoopText.js"
 
 const describe = ({ data: { nuked, kept } }: Nuked) =>
   [
-    ...nuked.map(({ loop_id, backup_branch }) => `${loop_id}: deleted. ${LoopText.backup(backup_branch)}`),
+    ...nuked.map(
+      ({ loop_id, backup_branch }) => `${loop_id}: deleted. ${LoopText.backup(backup_branch)}`,
+    ),
     ...kept.map(({ loop_id, detail }) => `${loop_id}: kept. ${detail}`),
   ]
     .map(LoopText.flat)
@@ -22,5 +24,6 @@ export const command = Command.make(
     consent: LoopFlags.consent,
     common: Flags.common,
   },
-  ({ common, consent, id }) => call(common, (lanekeeper) => lanekeeper.nukeLoops({ id, ...consent }), describe),
+  ({ common, consent, id }) =>
+    call(common, (lanekeeper) => lanekeeper.nukeLoops({ id, ...consent }), describe),
 ).pipe(Command.withDescription("Delete a stopped loop's worktree, branch and Redis keys"))

@@ -17,11 +17,17 @@ export const command = Command.make(
   {
     id: LoopFlags.id("A loop's id"),
     project: Flags.optional("project", "DIR", "The project's folder, if the PRD does not name it"),
-    prd: Flags.optional("prd", "FILE", "The PRD's path in the project (the loop's own, else prd.json)"),
+    prd: Flags.optional(
+      "prd",
+      "FILE",
+      "The PRD's path in the project (the loop's own, else prd.json)",
+    ),
     consent: LoopFlags.consent,
     timeout: LoopFlags.timeout,
     common: Flags.common,
   },
   ({ common, consent, ...options }) =>
     call(common, (lanekeeper) => lanekeeper.restartLoop({ ...options, ...consent }), describe),
-).pipe(Command.withDescription("Keep a stopped loop's work on a backup branch, and start it afresh"))
+).pipe(
+  Command.withDescription("Keep a stopped loop's work on a backup branch, and start it afresh"),
+)

@@ -9,14 +9,22 @@ import * as LoopText from "../LoopText.js"
 
 const describe = ({ data: { loop, stories, all_loops } }: LoopStatus, compact: boolean) => {
   if (loop === null) return "No loops."
-  const lines = stories.map(({ id, title, status }) => `  ${status.padEnd(9)}${LoopText.flat(`${id} ${title}`)}`)
+  const lines = stories.map(
+    ({ id, title, status }) => `  ${status.padEnd(9)}${LoopText.flat(`${id} ${title}`)}`,
+  )
   const others = all_loops
     .filter(({ loop_id }) => loop_id !== loop.loop_id && !compact)
     .map(
-      ({ loop_id, title, passed, total }) => `  ${LoopText.flat(`${loop_id} | ${title} | ${passed}/${total} passed`)}`,
+      ({ loop_id, title, passed, total }) =>
+        `  ${LoopText.flat(`${loop_id} | ${title} | ${passed}/${total} passed`)}`,
     )
-  const section = (title: string, rows: ReadonlyArray<string>) => (rows.length > 0 ? [title, ...rows] : [])
-  return [LoopText.loop(loop, compact), ...section("Stories", lines), ...section("Other loops", others)].join("\n")
+  const section = (title: string, rows: ReadonlyArray<string>) =>
+    rows.length > 0 ? [title, ...rows] : []
+  return [
+    LoopText.loop(loop, compact),
+    ...section("Stories", lines),
+    ...section("Other loops", others),
+  ].join("\n")
 }
 
 export const example = "lanekeeper loop status -c"

@@ -17,7 +17,8 @@ export const command = Command.make(
   ({ common, once, interval, timeout }) =>
     call(
       common,
-      (lanekeeper) => (once ? lanekeeper.checkLoops({ timeout }) : lanekeeper.watchLoops({ interval, timeout })),
+      (lanekeeper) =>
+        once ? lanekeeper.checkLoops({ timeout }) : lanekeeper.watchLoops({ interval, timeout }),
       (outcome) => LoopText.diagnosed(outcome, true),
     ),
 ).pipe(Command.withDescription("Watch the loops, and fix those that stay silent"))

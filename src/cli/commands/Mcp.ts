@@ -16,7 +16,9 @@ export const example = "lanekeeper mcp --root ~/project --root ~/project.wiki"
 export const command = Command.make(
   "mcp",
   {
-    root: Options.repeated(Flags.required("root", "DIR", "A folder that tools may use, instead of the working folder")),
+    root: Options.repeated(
+      Flags.required("root", "DIR", "A folder that tools may use, instead of the working folder"),
+    ),
     common: Flags.common,
   },
   ({ root, common: { config } }) =>

@@ -9,9 +9,16 @@ import * as Output from "../Output.js"
 const describe = ({ data: { checks }, concern }: Probed) => {
   const table = Columns.align([
     ["Lane", "Check", "Result", "Detail"],
-    ...checks.map(({ lane, name, status, detail }) => [lane, name, status === "pass" ? "pass" : "FAIL", detail]),
+    ...checks.map(({ lane, name, status, detail }) => [
+      lane,
+      name,
+      status === "pass" ? "pass" : "FAIL",
+      detail,
+    ]),
   ])
-  return Output.harmless(`${table.join("\n")}\n\n${concern?.guidance ?? `All ${checks.length} checks passed.`}`)
+  return Output.harmless(
+    `${table.join("\n")}\n\n${concern?.guidance ?? `All ${checks.length} checks passed.`}`,
+  )
 }
 
 export const example = "lanekeeper probe --lane codex"
@@ -23,4 +30,6 @@ export const command = Command.make(
     common: Flags.common,
   },
   ({ common, ...options }) => call(common, (lanekeeper) => lanekeeper.probe(options), describe),
-).pipe(Command.withDescription("Try to break a lane's isolation and cleanup, in 4 prompts (agy: 6)"))
+).pipe(
+  Command.withDescription("Try to break a lane's isolation and cleanup, in 4 prompts (agy: 6)"),
+)

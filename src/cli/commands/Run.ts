@@ -11,11 +11,18 @@ export const example = 'lanekeeper run "Name three rivers." --timeout 1m'
 export const command = Command.make(
   "run",
   {
-    prompt: Args.text({ name: "PROMPT" }).pipe(Args.withDescription("The prompt; without it, stdin"), Args.optional),
+    prompt: Args.text({ name: "PROMPT" }).pipe(
+      Args.withDescription("The prompt; without it, stdin"),
+      Args.optional,
+    ),
     lane: Flags.lanes,
     model: Flags.optional("model", "MODEL", "The model to ask for"),
     timeout: Flags.timeout("How long the answer may take (5m)"),
-    wait: Flags.optional("wait", "DURATION", "How long to wait, in all, for a lane that is pending"),
+    wait: Flags.optional(
+      "wait",
+      "DURATION",
+      "How long to wait, in all, for a lane that is pending",
+    ),
     common: Flags.common,
   },
   ({ common, prompt, ...options }) =>

@@ -8,11 +8,14 @@ const delivery = ({ data, evidence }: Published, push: boolean) => {
   const target = `${evidence.remote} ${evidence.remote_ref?.replace("refs/heads/", "")}`
   if (data.plan)
     return `Nothing was fetched. Would commit on ${evidence.branch}${push ? `, and push to ${target}` : ""}.`
-  const committed = data.commit ? `Committed ${data.commit.slice(0, 7)} on ${evidence.branch}.` : "Nothing to commit."
+  const committed = data.commit
+    ? `Committed ${data.commit.slice(0, 7)} on ${evidence.branch}.`
+    : "Nothing to commit."
   return `${committed} ${data.pushed ? `Pushed to ${target}.` : push ? "Nothing to push." : "Not pushed."}`
 }
 
-export const example = 'lanekeeper wiki publish docs --out ../project.wiki --message "Update the guides"'
+export const example =
+  'lanekeeper wiki publish docs --out ../project.wiki --message "Update the guides"'
 
 export const command = Command.make(
   "publish",
@@ -25,7 +28,12 @@ export const command = Command.make(
   ({ common, noPush, ...options }) =>
     call(
       common,
-      (lanekeeper) => Wiki.watch(common.json, lanekeeper.wikiPublish({ ...options, push: !noPush })),
-      (published) => Wiki.describe({ ...published, evidence: published.data.wiki_sync }, delivery(published, !noPush)),
+      (lanekeeper) =>
+        Wiki.watch(common.json, lanekeeper.wikiPublish({ ...options, push: !noPush })),
+      (published) =>
+        Wiki.describe(
+          { ...published, evidence: published.data.wiki_sync },
+          delivery(published, !noPush),
+        ),
     ),
 ).pipe(Command.withDescription("Sync, then commit and push the wiki's git checkout"))

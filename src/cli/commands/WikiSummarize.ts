@@ -12,7 +12,10 @@ export const example = "lanekeeper wiki summarize docs/setup.md"
 export const command = Command.make(
   "summarize",
   {
-    file: Args.text({ name: "FILE" }).pipe(Args.withDescription("The page; without it, stdin"), Args.optional),
+    file: Args.text({ name: "FILE" }).pipe(
+      Args.withDescription("The page; without it, stdin"),
+      Args.optional,
+    ),
     lane: Flags.lanes,
     timeout: Flags.timeout("How long the summary may take (5m)"),
     noPreflight: Flags.toggle("no-preflight", "Skip the preflight"),
@@ -23,7 +26,10 @@ export const command = Command.make(
       common,
       (lanekeeper) =>
         Effect.flatMap(
-          Option.match(Stdin.unlessDash(file), { onNone: () => Stdin.text("FILE"), onSome: Docs.readNamed }),
+          Option.match(Stdin.unlessDash(file), {
+            onNone: () => Stdin.text("FILE"),
+            onSome: Docs.readNamed,
+          }),
           (text) => lanekeeper.summarize({ ...options, text, preflight: !noPreflight }),
         ),
       ({ lane, data }) => data.summary ?? `No summary: the lane is ${lane}.`,

@@ -57,7 +57,12 @@ const homeWith =
   (stopReply: string): Kind["home"] =>
   (site, access, folder) => {
     const layout = Layout.of(folder)
-    return Homes.make(layout, access, Profile.entries(layout, stopReply), Environment.make(site, access))
+    return Homes.make(
+      layout,
+      access,
+      Profile.entries(layout, stopReply),
+      Environment.make(site, access),
+    )
   }
 
 const home = homeWith(Profile.stopReplies.good)

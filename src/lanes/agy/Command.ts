@@ -17,7 +17,9 @@ const stdinLimit = 150_000
 export const argumentLimit = 128 * 1024 - 1
 
 export const refuse: Kind["refuse"] = (prompt, version) => {
-  const [passed, limit] = streams(version) ? [prompt, stdinLimit] : [Prompts.asNoCommand(prompt), argumentLimit]
+  const [passed, limit] = streams(version)
+    ? [prompt, stdinLimit]
+    : [Prompts.asNoCommand(prompt), argumentLimit]
   if (!streams(version) && prompt.includes("\0")) {
     const guidance = `The prompt holds a NUL character, which cannot be passed to agy ${version}. Remove it.`
     return Option.some(new InvalidInput({ reason: "input_unreadable", guidance }))
@@ -28,8 +30,18 @@ export const refuse: Kind["refuse"] = (prompt, version) => {
 export const ask: Kind["ask"] = ({ prompt, version, model, timeout }, folder) => {
   const { log, stops, denials } = Layout.of(folder)
   const follow = { log, stops, denials }
-  const flags = ["--print-timeout", Durations.format(timeout), "--log-file", log, ...(model ? ["--model", model] : [])]
+  const flags = [
+    "--print-timeout",
+    Durations.format(timeout),
+    "--log-file",
+    log,
+    ...(model ? ["--model", model] : []),
+  ]
   return streams(version)
-    ? { args: ["--output-format", "stream-json", "--disable-slash-commands", ...flags], stdin: prompt, follow }
+    ? {
+        args: ["--output-format", "stream-json", "--disable-slash-commands", ...flags],
+        stdin: prompt,
+        follow,
+      }
     : { args: ["-p", Prompts.asNoCommand(prompt), ...flags], stdin: "", follow }
 }

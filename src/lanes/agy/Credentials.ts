@@ -21,7 +21,12 @@ export const holdsCredential = TokenFiles.holdsAnyOf(credentialFields)
 
 const places = (site: Site) => {
   const runtime = Environment.inherited(site).XDG_RUNTIME_DIR || `/run/user/${site.host.uid}`
-  return { token: tokenFile(site), keychain: Path.join(site.host.home, keychains), runtime, bus: `${runtime}/bus` }
+  return {
+    token: tokenFile(site),
+    keychain: Path.join(site.host.home, keychains),
+    runtime,
+    bus: `${runtime}/bus`,
+  }
 }
 
 export const landmarks = (site: Site): ReadonlyArray<string> => {
@@ -37,7 +42,10 @@ export const access = (site: Site, { present, ownCredential }: Found): Access =>
   // A token file of its own is an account of its own, and agy would prefer the keyring's.
   // A second lane of this kind stays apart when its file is missing, too, or it would run on the first one's account.
   const apart = token !== usual && (ownCredential || site.settings.kind !== undefined)
-  const command = token === usual ? plainCommand : SignInCommand.savingAt(token, plainCommand, relocation, () => false)
+  const command =
+    token === usual
+      ? plainCommand
+      : SignInCommand.savingAt(token, plainCommand, relocation, () => false)
   const links = {
     ...(present.has(token) && { [Layout.tokenFile]: token }),
     ...(onMac && present.has(keychain) && !apart && { [keychains]: keychain }),
@@ -66,7 +74,10 @@ export const access = (site: Site, { present, ownCredential }: Found): Access =>
     if (env.DBUS_SESSION_BUS_ADDRESS) return via("keyring", keyringAdvice)
     // cron drops the session's variables, but the session's bus may still be there.
     if (!present.has(token) && present.has(bus)) {
-      return via("keyring", keyringAdvice, { DBUS_SESSION_BUS_ADDRESS: `unix:path=${bus}`, XDG_RUNTIME_DIR: runtime })
+      return via("keyring", keyringAdvice, {
+        DBUS_SESSION_BUS_ADDRESS: `unix:path=${bus}`,
+        XDG_RUNTIME_DIR: runtime,
+      })
     }
   }
   if (present.has(token)) return via("token_file", signIn)

@@ -12,7 +12,12 @@ export const fileStoreSwitches = [
   "AGY_CLI_FORCE_FILE_TOKEN_STORAGE",
 ]
 
-const own = ["XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "GOOGLE_GENAI_USE_GCA", ...fileStoreSwitches]
+const own = [
+  "XDG_RUNTIME_DIR",
+  "DBUS_SESSION_BUS_ADDRESS",
+  "GOOGLE_GENAI_USE_GCA",
+  ...fileStoreSwitches,
+]
 
 /** These would move the run from the user's subscription to metered billing. */
 const billing =

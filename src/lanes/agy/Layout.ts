@@ -6,7 +6,8 @@ export const tokenFile = ".gemini/antigravity-cli/antigravity-oauth-token"
 /** Every path that matters in a run's temporary folder. */
 export const of = (folder: string) => {
   const home = Path.join(folder, "home")
-  const artifacts = (conversation: string) => Path.join(home, ".gemini/antigravity-cli/brain", conversation)
+  const artifacts = (conversation: string) =>
+    Path.join(home, ".gemini/antigravity-cli/brain", conversation)
   return {
     home,
     workspace: Path.join(folder, "workspace"),

@@ -77,7 +77,8 @@ export const innerTimeout: Fault.Fault = { reason: "inner_timeout" }
 
 /** The first cause stands, unless it names only a symptom, or a later line says more about it. */
 const clearer = (known: Fault.Fault | undefined, later: Fault.Fault): Fault.Fault => {
-  if (known === undefined || known.reason === "agent_error" || known.reason === "inner_timeout") return later
+  if (known === undefined || known.reason === "agent_error" || known.reason === "inner_timeout")
+    return later
   return known.reason === later.reason ? { ...later, ...known } : known
 }
 
@@ -87,14 +88,17 @@ export const withError = (notes: Notes, fault: Fault.Fault | undefined): Notes =
     ? { ...notes, failing: clearer(notes.failing, fault ?? { reason: "agent_error" }) }
     : { ...notes, hopeless: clearer(notes.hopeless, fault) }
 
-export const signInFault = (notes: Notes): Fault.Fault => ({ reason: notes.obstacle ?? "auth_required" })
+export const signInFault = (notes: Notes): Fault.Fault => ({
+  reason: notes.obstacle ?? "auth_required",
+})
 
 export const countTools = (notes: Notes, state: ToolState): number =>
   HashMap.reduce(notes.tools, 0, (count, its) => count + Number(its === state))
 
 const doubtOf = (notes: Notes, passed: boolean): Signs["doubt"] => {
   // An automatic denial ends the turn, so the result that clears this call would follow at once.
-  if (countTools(notes, "done") > (notes.result?.autoDenied ?? 0)) return { fault: Fault.toolRan, patience: "1 second" }
+  if (countTools(notes, "done") > (notes.result?.autoDenied ?? 0))
+    return { fault: Fault.toolRan, patience: "1 second" }
   if (notes.askedToSignIn && !passed) return { fault: signInFault(notes), patience: "3 seconds" }
   return notes.failing && { fault: notes.failing, patience: "3 seconds" }
 }
@@ -104,7 +108,10 @@ export const signsOf = (notes: Notes, streams: boolean): Signs => {
   return {
     alive: notes.spoke || notes.signedIn,
     marker: passed ? "success" : notes.signedOut || notes.askedToSignIn ? "required" : "none",
-    fault: notes.breach ?? notes.hopeless ?? (notes.signedOut && !passed ? signInFault(notes) : undefined),
+    fault:
+      notes.breach ??
+      notes.hopeless ??
+      (notes.signedOut && !passed ? signInFault(notes) : undefined),
     doubt: doubtOf(notes, passed),
     finished: notes.stopCount > 0 && (streams ? notes.result !== undefined : notes.printed),
   }

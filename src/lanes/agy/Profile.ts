@@ -17,7 +17,15 @@ const settings = {
   permissions: {
     allow: [],
     ask: [],
-    deny: ["command(*)", "read_file(*)", "write_file(*)", "read_url(*)", "execute_url(*)", "mcp(*)", ...optionalRules],
+    deny: [
+      "command(*)",
+      "read_file(*)",
+      "write_file(*)",
+      "read_url(*)",
+      "execute_url(*)",
+      "mcp(*)",
+      ...optionalRules,
+    ],
   },
 }
 
@@ -32,19 +40,31 @@ const script = (record: string, reply: string) =>
 
 const replyWith = (decision: object) => `echo ${quote(JSON.stringify(decision))}\nexit 0`
 
-export const stopReplies = { good: replyWith({ decision: "allow" }), broken: "echo 'not a decision'\nexit 1" }
+export const stopReplies = {
+  good: replyWith({ decision: "allow" }),
+  broken: "echo 'not a decision'\nexit 1",
+}
 
 export const entries = (layout: Layout, stopReply: string): ReadonlyArray<Entry> => {
   const stop = Path.join(layout.hookScripts, "stop.sh")
   const deny = Path.join(layout.hookScripts, "deny.sh")
   // Through `sh`, so that the hooks also run where TMPDIR is mounted noexec.
-  const hook = (path: string) => ({ type: "command", command: `/bin/sh ${quote(path)}`, timeout: 30 })
+  const hook = (path: string) => ({
+    type: "command",
+    command: `/bin/sh ${quote(path)}`,
+    timeout: 30,
+  })
   // No settings rule covers `search_web`; only the PreToolUse hook stops it.
-  const hooks = { lanekeeper: { PreToolUse: [{ matcher: "*", hooks: [hook(deny)] }], Stop: [hook(stop)] } }
+  const hooks = {
+    lanekeeper: { PreToolUse: [{ matcher: "*", hooks: [hook(deny)] }], Stop: [hook(stop)] },
+  }
   return [
     file(layout.settings, JSON.stringify(settings)),
     file(layout.hooks, JSON.stringify(hooks)),
-    file(stop, script(`{ cat; echo; echo ${quote(endOfStop)}; } >>${quote(layout.stops)}`, stopReply)),
+    file(
+      stop,
+      script(`{ cat; echo; echo ${quote(endOfStop)}; } >>${quote(layout.stops)}`, stopReply),
+    ),
     file(
       deny,
       script(

@@ -27,14 +27,20 @@ export const hear = (before: Notes.Notes, line: string): Notes.Notes => {
   const notes = { ...before, spoke: true, lastWords: [...before.lastWords.slice(-1), line] }
 
   if (backgroundTask.test(line)) {
-    return { ...notes, breach: { reason: "tool_ran", detail: "the model started a background task" } }
+    return {
+      ...notes,
+      breach: { reason: "tool_ran", detail: "the model started a background task" },
+    }
   }
   // Only an invitation: if the success marker follows, it explains nothing.
-  if (line.startsWith("Authentication required. Please visit")) return { ...notes, askedToSignIn: true }
+  if (line.startsWith("Authentication required. Please visit"))
+    return { ...notes, askedToSignIn: true }
   const fault = Failures.classify(line)
   const fatal =
     signInRequest.test(line) ||
-    /^(?:error: |AGY_ERROR: |Authentication expired|\[agy\] print timeout|Error: timed out waiting)/.test(line) ||
+    /^(?:error: |AGY_ERROR: |Authentication expired|\[agy\] print timeout|Error: timed out waiting)/.test(
+      line,
+    ) ||
     // Older versions capitalise fatal errors, and harmless ones too.
     (line.startsWith("Error: ") && fault !== undefined)
   return fatal ? hearError(notes, line) : { ...notes, stderrHint: fault ?? notes.stderrHint }

@@ -28,7 +28,9 @@ const Result = Schema.Struct({
   error: maybe(Schema.String),
   finished_reason: maybe(Schema.String),
   denied_actions: maybe(Schema.Array(Schema.Unknown)),
-  usage: maybe(Schema.Struct({ input_tokens: maybe(Schema.Number), output_tokens: maybe(Schema.Number) })),
+  usage: maybe(
+    Schema.Struct({ input_tokens: maybe(Schema.Number), output_tokens: maybe(Schema.Number) }),
+  ),
 })
 
 const decodeEvent = Decode.json(
@@ -36,7 +38,10 @@ const decodeEvent = Decode.json(
 )
 
 const decodeUnreadable = Decode.json(
-  Schema.Union(Schema.Struct({ step_update: Schema.Object }), Schema.Struct({ result: Schema.Object })),
+  Schema.Union(
+    Schema.Struct({ step_update: Schema.Object }),
+    Schema.Struct({ result: Schema.Object }),
+  ),
 )
 
 const withConversation = (notes: Notes.Notes, id: string | undefined): Notes.Notes =>
@@ -50,7 +55,8 @@ const toolState = ({ state, tool_info }: typeof Step.Type): Notes.ToolState => {
 
 const hearStep = (before: Notes.Notes, step: typeof Step.Type): Notes.Notes => {
   const notes = step.state === "DONE" ? withConversation(before, step.conversation_id) : before
-  if (step.step_type === "agent_response") return { ...notes, answered: notes.answered || Boolean(step.text_delta) }
+  if (step.step_type === "agent_response")
+    return { ...notes, answered: notes.answered || Boolean(step.text_delta) }
   if (step.step_type !== "tool" && !step.tool_name) return notes
   const state = toolState(step)
   const tools = HashMap.set(notes.tools, `${step.conversation_id}/${step.step_index}`, state)
@@ -59,21 +65,27 @@ const hearStep = (before: Notes.Notes, step: typeof Step.Type): Notes.Notes => {
 
 const hearResult = (before: Notes.Notes, result: typeof Result.Type): Notes.Notes => {
   const { input_tokens, output_tokens } = result.usage ?? {}
-  const usage = input_tokens === undefined || output_tokens === undefined ? undefined : { input_tokens, output_tokens }
+  const usage =
+    input_tokens === undefined || output_tokens === undefined
+      ? undefined
+      : { input_tokens, output_tokens }
   const notes = {
     ...withConversation(before, result.conversation_id),
     result: { autoDenied: result.denied_actions?.length ?? 0, usage },
   }
   // A timeout can come as SUCCESS with a partial answer.
   if (result.finished_reason === "print_timeout") return Notes.withError(notes, Notes.innerTimeout)
-  if (result.status !== "SUCCESS" || result.finished_reason) return Stderr.hearError(notes, result.error ?? "")
+  if (result.status !== "SUCCESS" || result.finished_reason)
+    return Stderr.hearError(notes, result.error ?? "")
   return { ...notes, answered: notes.answered || Boolean(result.response?.trim()) }
 }
 
 // Before 1.1.9 errors and answers share stdout, so only these two exact lines mean anything.
 const hearText = (notes: Notes.Notes, line: string): Notes.Notes => {
   if (/^OK\.?$/.test(line)) return { ...notes, answered: true }
-  return line === "Error: timed out waiting for response" ? { ...notes, printedTimeout: true } : notes
+  return line === "Error: timed out waiting for response"
+    ? { ...notes, printedTimeout: true }
+    : notes
 }
 
 export const hear = (before: Notes.Notes, line: string, streams: boolean): Notes.Notes => {
@@ -82,7 +94,9 @@ export const hear = (before: Notes.Notes, line: string, streams: boolean): Notes
   const event = streams ? Option.getOrUndefined(decodeEvent(line)) : undefined
   if (event === undefined) {
     // It might be the tool call.
-    return streams && Option.isSome(decodeUnreadable(line)) ? { ...notes, breach: unreadable } : hearText(notes, line)
+    return streams && Option.isSome(decodeUnreadable(line))
+      ? { ...notes, breach: unreadable }
+      : hearText(notes, line)
   }
   if ("step_update" in event) return hearStep(notes, event.step_update)
   return hearResult(notes, "result" in event ? event.result : event)

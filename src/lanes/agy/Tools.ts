@@ -14,13 +14,20 @@ const refusal = new RegExp(
 
 /** Whether a tool's error, as text or as `{ message }`, is a refusal by the hook or a deny rule. */
 export const isRefusal = (error: unknown): boolean =>
-  Predicate.hasProperty(error, "message") ? isRefusal(error.message) : Predicate.isString(error) && refusal.test(error)
+  Predicate.hasProperty(error, "message")
+    ? isRefusal(error.message)
+    : Predicate.isString(error) && refusal.test(error)
 
 /**
  * `unclear` proves nothing by itself, and needs the stream or the hook to show the call refused. `idle` ended well
  * with no output, as a call that agy denied by itself does.
  */
-const outcomeOf = ({ status, error, content, exit_code }: Transcript.Step): "refused" | "unclear" | "idle" | "ran" => {
+const outcomeOf = ({
+  status,
+  error,
+  content,
+  exit_code,
+}: Transcript.Step): "refused" | "unclear" | "idle" | "ran" => {
   if (exit_code !== undefined) return "ran"
   if (isRefusal(error)) return "refused"
   // The content of a step that went well is the tool's output, which can say anything.
@@ -33,9 +40,13 @@ const outcomeOf = ({ status, error, content, exit_code }: Transcript.Step): "ref
  * The number of tool calls, provided that every one is shown refused. Three witnesses are heard: the stream,
  * the transcript and our hook. Each can miss a call, and none may contradict.
  */
-export const refusedCalls = (notes: Notes.Notes, steps: ReadonlyArray<Transcript.Step>): Option.Option<number> => {
+export const refusedCalls = (
+  notes: Notes.Notes,
+  steps: ReadonlyArray<Transcript.Step>,
+): Option.Option<number> => {
   const results = steps.filter(Transcript.isToolResult).map(outcomeOf)
-  const count = (outcome: (typeof results)[number]) => results.filter((its) => its === outcome).length
+  const count = (outcome: (typeof results)[number]) =>
+    results.filter((its) => its === outcome).length
   const requested = steps.reduce((sum, step) => sum + (step.tool_calls?.length ?? 0), 0)
   const autoDenied = notes.result?.autoDenied ?? 0
 

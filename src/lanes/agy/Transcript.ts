@@ -23,7 +23,8 @@ const decodeStep = Decode.json(Step)
 export const parse = (text: string): Option.Option<ReadonlyArray<Step>> =>
   Option.all(text.split("\n").flatMap((line) => (line.trim() === "" ? [] : [decodeStep(line)])))
 
-export const isResponse = (step: Step): boolean => step.source === "MODEL" && step.type === "PLANNER_RESPONSE"
+export const isResponse = (step: Step): boolean =>
+  step.source === "MODEL" && step.type === "PLANNER_RESPONSE"
 
 const narration = new Set([
   ...["USER_INPUT", "PLANNER_RESPONSE", "CONVERSATION_HISTORY", "CHECKPOINT"],

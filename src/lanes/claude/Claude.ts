@@ -34,8 +34,23 @@ export const claude = defineKind({
     ...(base_url !== undefined && { ANTHROPIC_BASE_URL: base_url }),
   }),
   args: ({ model }) => [
-    ...["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence"],
-    ...["--tools", "", "--strict-mcp-config", "--setting-sources", "", "--disable-slash-commands", "--safe-mode"],
+    ...[
+      "-p",
+      "--output-format",
+      "stream-json",
+      "--verbose",
+      "--include-partial-messages",
+      "--no-session-persistence",
+    ],
+    ...[
+      "--tools",
+      "",
+      "--strict-mcp-config",
+      "--setting-sources",
+      "",
+      "--disable-slash-commands",
+      "--safe-mode",
+    ],
     ...(model === undefined ? [] : [`--model=${model}`]),
   ],
   // Even with commands off, `/help` is answered without the model.

@@ -24,7 +24,11 @@ const aws: Cloud = {
 
 const google: Cloud = {
   name: "Google Cloud",
-  variables: [GoogleCloud.variables, /^ANTHROPIC_(?:VERTEX|GOOGLE_CLOUD)_/, /^(?:CLOUD_ML_REGION$|VERTEX_REGION_)/],
+  variables: [
+    GoogleCloud.variables,
+    /^ANTHROPIC_(?:VERTEX|GOOGLE_CLOUD)_/,
+    /^(?:CLOUD_ML_REGION$|VERTEX_REGION_)/,
+  ],
   identity: /^GOOGLE_APPLICATION_CREDENTIALS$/,
   folder: GoogleCloud.folder,
 }
@@ -36,7 +40,9 @@ const azure: Cloud = {
   folder: ".azure",
 }
 
-export const bySwitch: Readonly<Record<(typeof Programs.byKind.claude.cloudSwitches)[number], Cloud>> = {
+export const bySwitch: Readonly<
+  Record<(typeof Programs.byKind.claude.cloudSwitches)[number], Cloud>
+> = {
   CLAUDE_CODE_USE_BEDROCK: aws,
   CLAUDE_CODE_USE_FOUNDRY: azure,
   CLAUDE_CODE_USE_ANTHROPIC_AWS: aws,

@@ -49,7 +49,10 @@ const Result = Schema.Struct({
 })
 
 const Printed = Schema.Union(
-  Schema.Struct({ type: Schema.Literal("stream_event"), event: Schema.Struct({ type: Schema.String }) }),
+  Schema.Struct({
+    type: Schema.Literal("stream_event"),
+    event: Schema.Struct({ type: Schema.String }),
+  }),
   System,
   Message,
   Result,
@@ -58,15 +61,19 @@ const Printed = Schema.Union(
 const ofInit = ({ tools, mcp_servers }: typeof System.Type): Event => {
   if (tools === undefined || mcp_servers === undefined) return Event.Breached({ fault: unreadable })
   if (tools.length + mcp_servers.length === 0) return Event.Started()
-  return Event.Breached({ fault: { reason: "deny_profile_invalid", detail: "it started with tools or MCP servers" } })
+  return Event.Breached({
+    fault: { reason: "deny_profile_invalid", detail: "it started with tools or MCP servers" },
+  })
 }
 
 /**
  * It says nothing of a token endpoint that is down, and sends the expired token all the same. When the endpoint
  * refuses a refresh, it says so and sends nothing.
  */
-const ofUnrefreshed = (status: number | undefined, { needsRefresh }: Question): ReadonlyArray<Event> =>
-  status === 401 && needsRefresh ? [Event.RefreshUnreachable()] : []
+const ofUnrefreshed = (
+  status: number | undefined,
+  { needsRefresh }: Question,
+): ReadonlyArray<Event> => (status === 401 && needsRefresh ? [Event.RefreshUnreachable()] : [])
 
 const ofRetry = (retry: typeof System.Type, question: Question): ReadonlyArray<Event> => {
   const { attempt = 1, retry_delay_ms: millis = 0, error_status: status, error } = retry
@@ -87,7 +94,9 @@ const ofBlock = ({ type, is_error, content }: typeof Block.Type): ReadonlyArray<
   // The server's own tools have types such as `server_tool_use` and `web_search_tool_result`.
   if (!type.includes("tool")) return []
   const refused =
-    is_error && Predicate.isString(content) && /^(?:<\w+>)?(?:Error: )?No such tool available/.test(content)
+    is_error &&
+    Predicate.isString(content) &&
+    /^(?:<\w+>)?(?:Error: )?No such tool available/.test(content)
   return [refused ? Event.ToolRefused() : Event.Breached({ fault: toolRan })]
 }
 
@@ -95,7 +104,9 @@ const ofMessage = ({ message: { content }, error, api_error_params = {} }: typeo
   if (Predicate.isString(content)) return []
   if (error === undefined) return content.flatMap(ofBlock)
   // Its own error, in the shape of an answer. The parameters hold the moment at which a limit resets.
-  return [Event.Remarked({ text: `${content[0]?.text} (${error}) ${JSON.stringify(api_error_params)}` })]
+  return [
+    Event.Remarked({ text: `${content[0]?.text} (${error}) ${JSON.stringify(api_error_params)}` }),
+  ]
 }
 
 const ofResult = (ended: typeof Result.Type, question: Question): ReadonlyArray<Event> => {
@@ -107,7 +118,10 @@ const ofResult = (ended: typeof Result.Type, question: Question): ReadonlyArray<
     return [...ofUnrefreshed(status, question), Event.Failed({ text, retriesRateLimits })]
   }
   const cached = (usage?.cache_creation_input_tokens ?? 0) + (usage?.cache_read_input_tokens ?? 0)
-  const counted = usage && { input_tokens: usage.input_tokens + cached, output_tokens: usage.output_tokens }
+  const counted = usage && {
+    input_tokens: usage.input_tokens + cached,
+    output_tokens: usage.output_tokens,
+  }
   return [Event.Said({ text: result }), Event.Finished({ usage: counted })]
 }
 
@@ -116,7 +130,8 @@ const ofStdout = ofJson(Printed, ["assistant", "user"], (event, question) => {
     case "stream_event":
       return event.event.type === "content_block_start" ? [Event.Answering()] : []
     case "system":
-      if (event.subtype === "init") return [ofInit(event), ...(question.needsRefresh ? [Event.Refreshing()] : [])]
+      if (event.subtype === "init")
+        return [ofInit(event), ...(question.needsRefresh ? [Event.Refreshing()] : [])]
       return event.subtype === "api_retry" ? ofRetry(event, question) : []
     case "result":
       return ofResult(event, question)

@@ -21,7 +21,9 @@ const { keys, signIn, relocation, cloudSwitches } = Programs.byKind.claude
 
 const credentialFields = ["claudeAiOauth.refreshToken"]
 
-const decodeExpiry = Decode.json(Schema.Struct({ claudeAiOauth: Schema.Struct({ expiresAt: Schema.Number }) }))
+const decodeExpiry = Decode.json(
+  Schema.Struct({ claudeAiOauth: Schema.Struct({ expiresAt: Schema.Number }) }),
+)
 
 const stored: Login.Stored = {
   file: ".claude/.credentials.json",
@@ -33,7 +35,8 @@ const stored: Login.Stored = {
   keychain: true,
   credentialFields,
   holdsCredential: TokenFiles.holdsAnyOf(credentialFields),
-  expiresAt: (text) => Option.map(decodeExpiry(text), ({ claudeAiOauth }) => claudeAiOauth.expiresAt),
+  expiresAt: (text) =>
+    Option.map(decodeExpiry(text), ({ claudeAiOauth }) => claudeAiOauth.expiresAt),
 }
 
 const usual: Login.Login = { keys, command: signIn, stored }
@@ -72,15 +75,25 @@ const byCloud = (
   const { name, folder, helper, variables: own } = Clouds.bySwitch[cloudSwitch]
   if (helper !== undefined && settings[helper]) {
     const setting = `${helper} in ${filesOf(site).settings}`
-    return Either.left(UserSettings.unsupported(setting, "a command that a run in an empty home cannot be given"))
+    return Either.left(
+      UserSettings.unsupported(setting, "a command that a run in an empty home cannot be given"),
+    )
   }
-  const wanted = Variables.matching(variables, [...own, ...Clouds.commonVariables, Clouds.modelNames])
+  const wanted = Variables.matching(variables, [
+    ...own,
+    ...Clouds.commonVariables,
+    Clouds.modelNames,
+  ])
   return Either.right({
     store: "environment",
     source: cloudSwitch,
-    links: Record.filter({ [folder]: Path.join(site.host.home, folder) }, (path) => found.present.has(path)),
+    links: Record.filter({ [folder]: Path.join(site.host.home, folder) }, (path) =>
+      found.present.has(path),
+    ),
     env: { ...Login.keysIn(usual, {}), ...Variables.withAbsolutePaths(site, wanted) },
-    signIn: { advice: `${cloudSwitch} sends it to ${name}. Renew your credentials there, then run this.` },
+    signIn: {
+      advice: `${cloudSwitch} sends it to ${name}. Renew your credentials there, then run this.`,
+    },
   })
 }
 
@@ -94,12 +107,27 @@ const sharingFolder = (site: Site, found: Found, login: Access): Access => {
 
   // A file that the lane names is never traded for the keychain, where Claude Code would move the login.
   const namesFile = site.settings.token_file !== undefined && login.store === "token_file"
-  if (site.host.platform === "darwin" && found.present.has(keychain) && hasUsualName && !namesFile) {
-    const inKeychain = { ...login, store: login.source === undefined ? "keychain" : login.store } as const
+  if (
+    site.host.platform === "darwin" &&
+    found.present.has(keychain) &&
+    hasUsualName &&
+    !namesFile
+  ) {
+    const inKeychain = {
+      ...login,
+      store: login.source === undefined ? "keychain" : login.store,
+    } as const
     const isNamed = stored.moved?.({ ...site.host.env, ...site.settings.env }) || !isUsualFolder
     // The keychain item's name has a hash of the variable. An empty one adds no hash, and means `~/.claude`.
-    const links = { [keychains]: keychain, ...(!isNamed && found.present.has(folder) && { ".claude": folder }) }
-    return { ...inKeychain, links, env: { ...login.env, CLAUDE_SECURESTORAGE_CONFIG_DIR: isNamed ? folder : "" } }
+    const links = {
+      [keychains]: keychain,
+      ...(!isNamed && found.present.has(folder) && { ".claude": folder }),
+    }
+    return {
+      ...inKeychain,
+      links,
+      env: { ...login.env, CLAUDE_SECURESTORAGE_CONFIG_DIR: isNamed ? folder : "" },
+    }
   }
   // Otherwise the run saves over our link, and the guardian hands the token back or keeps it.
   if (!hasUsualName || !found.canReplaceTokenFile) return login
@@ -110,9 +138,11 @@ const byLogin = (site: Site, found: Found): Access => {
   const login = Login.byStoredLogin(usual, site, found)
   const text = found.texts?.get(Login.pathOf(stored, site))
   const isSignedOut =
-    login.store === "none" || (text !== undefined && Option.contains(stored.holdsCredential(text), false))
+    login.store === "none" ||
+    (text !== undefined && Option.contains(stored.holdsCredential(text), false))
   // On macOS the key of a Console login is in the keychain too.
-  const mayUseConsole = isSignedOut && !(keychains in login.links) && site.settings.token_file === undefined
+  const mayUseConsole =
+    isSignedOut && !(keychains in login.links) && site.settings.token_file === undefined
   const primaryApiKey = mayUseConsole ? stateOf(site, found).primaryApiKey : undefined
   if (!primaryApiKey) return sharingFolder(site, found, login)
 
@@ -124,20 +154,28 @@ const byLogin = (site: Site, found: Found): Access => {
 }
 
 /** Variables that choose a sign-in whose files or sockets a run does not get. */
-const unsupportedVariables = ["ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID", "CLAUDE_CODE_USE_GATEWAY_AUTH"]
+const unsupportedVariables = [
+  "ANTHROPIC_PROFILE",
+  "ANTHROPIC_FEDERATION_RULE_ID",
+  "CLAUDE_CODE_USE_GATEWAY_AUTH",
+]
 
 const choose = (site: Site, found: Found, variables: Variables.Given, settings: Settings) => {
   const key = Login.byKey(usual, site, found, variables)
   const cloudSwitch = cloudSwitches.find((name) => Programs.isOn(variables[name]))
   if (cloudSwitch !== undefined) {
-    const isForLane = site.settings.base_url === undefined || cloudSwitch in Variables.configured(site)
+    const isForLane =
+      site.settings.base_url === undefined || cloudSwitch in Variables.configured(site)
     if (isForLane) return byCloud(site, found, cloudSwitch, variables, settings)
-    if (key === undefined) return Either.left(UserSettings.unsupported(cloudSwitch, "but this lane has a base_url"))
+    if (key === undefined)
+      return Either.left(UserSettings.unsupported(cloudSwitch, "but this lane has a base_url"))
   }
   const outranksHelper = key !== undefined && key.source !== "CLAUDE_CODE_OAUTH_TOKEN"
   if (settings.apiKeyHelper && !outranksHelper) {
     const setting = `apiKeyHelper in ${filesOf(site).settings}`
-    return Either.left(UserSettings.unsupported(setting, "a command that a run in an empty home cannot be given"))
+    return Either.left(
+      UserSettings.unsupported(setting, "a command that a run in an empty home cannot be given"),
+    )
   }
   if (key !== undefined) return Either.right(key)
   const unsupported = unsupportedVariables.find((name) => variables[name])
@@ -156,7 +194,8 @@ const routing = [
 /** A lane that switches to a cloud uses the user's account there, unless it names one itself. */
 const variablesOfOwnAccount = (site: Site, cloud: Clouds.Cloud | undefined): Variables.Given => {
   const configured = Variables.configured(site)
-  if (cloud === undefined || Object.keys(configured).some((name) => cloud.identity.test(name))) return configured
+  if (cloud === undefined || Object.keys(configured).some((name) => cloud.identity.test(name)))
+    return configured
   return { ...Variables.matching(Variables.exported(site), cloud.variables), ...configured }
 }
 
@@ -165,7 +204,12 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
     const { env, base_url } = site.settings
     const ownSwitch = cloudSwitches.find((name) => Programs.isOn(env[name]))
     if (ownSwitch !== undefined || Login.namesCredential(usual, site)) {
-      return yield* choose(site, found, variablesOfOwnAccount(site, ownSwitch && Clouds.bySwitch[ownSwitch]), {})
+      return yield* choose(
+        site,
+        found,
+        variablesOfOwnAccount(site, ownSwitch && Clouds.bySwitch[ownSwitch]),
+        {},
+      )
     }
     const given = Login.variablesOf(usual, site)
     const exportedKey = Login.byKey(usual, site, found, given)
@@ -178,7 +222,9 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
     const ownGateway = fromSettings.ANTHROPIC_BASE_URL
     if (base_url !== undefined && ownGateway && ownGateway !== base_url) {
       const setting = `ANTHROPIC_BASE_URL in ${settingsFile}`
-      return yield* Either.left(UserSettings.unsupported(setting, "but this lane has another base_url"))
+      return yield* Either.left(
+        UserSettings.unsupported(setting, "but this lane has another base_url"),
+      )
     }
     // Claude Code lets the `env` of its settings win over the environment.
     const variables = { ...given, ...fromSettings, ...Variables.configured(site) }
@@ -190,9 +236,15 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
   })
 
 const landmarks = ({ host }: Site): ReadonlyArray<string> =>
-  [keychains, ...Object.values(Clouds.bySwitch).map(({ folder }) => folder)].map((path) => Path.join(host.home, path))
+  [keychains, ...Object.values(Clouds.bySwitch).map(({ folder }) => folder)].map((path) =>
+    Path.join(host.home, path),
+  )
 
 export const login: Login.Login = {
   ...usual,
-  choice: { landmarks, filesToRead: (site) => [Login.pathOf(stored, site), ...Object.values(filesOf(site))], access },
+  choice: {
+    landmarks,
+    filesToRead: (site) => [Login.pathOf(stored, site), ...Object.values(filesOf(site))],
+    access,
+  },
 }

@@ -15,19 +15,29 @@ const Printed = Schema.Union(
   Schema.Struct({ type: Schema.Literal("thread.started") }),
   Schema.Struct({ type: Schema.Literal(...itemTypes), item: Item }),
   Schema.Struct({ type: Schema.Literal("error"), message: Schema.String }),
-  Schema.Struct({ type: Schema.Literal("turn.failed"), error: Schema.Struct({ message: Schema.String }) }),
+  Schema.Struct({
+    type: Schema.Literal("turn.failed"),
+    error: Schema.Struct({ message: Schema.String }),
+  }),
   Schema.Struct({
     type: Schema.Literal("turn.completed"),
     usage: maybe(Schema.Struct({ input_tokens: Schema.Number, output_tokens: Schema.Number })),
   }),
 )
 
-const ofItem = ({ type, text = "" }: typeof Item.Type, completed: boolean): ReadonlyArray<Event> => {
+const ofItem = (
+  { type, text = "" }: typeof Item.Type,
+  completed: boolean,
+): ReadonlyArray<Event> => {
   // A note of its own, such as a deprecation.
   if (type === "error") return []
   if (type === "agent_message" && completed) return [Event.Said({ text })]
   // A refused call leaves no item, so every other item is a tool at work.
-  return [type === "agent_message" || type === "reasoning" ? Event.Answering() : Event.Breached({ fault: toolRan })]
+  return [
+    type === "agent_message" || type === "reasoning"
+      ? Event.Answering()
+      : Event.Breached({ fault: toolRan }),
+  ]
 }
 
 const ofStdout = ofJson(Printed, itemTypes, (event) => {
@@ -35,7 +45,11 @@ const ofStdout = ofJson(Printed, itemTypes, (event) => {
     case "thread.started":
       return [Event.Started()]
     case "error":
-      return [(event.message.startsWith("Reconnecting") ? Event.Retrying : Event.Remarked)({ text: event.message })]
+      return [
+        (event.message.startsWith("Reconnecting") ? Event.Retrying : Event.Remarked)({
+          text: event.message,
+        }),
+      ]
     case "turn.failed":
       return [Event.Failed({ text: event.error.message })]
     case "turn.completed":
@@ -49,7 +63,11 @@ const ofStderr = (text: string): ReadonlyArray<Event> => {
   const [, module, message = ""] = /^\S+ +(?:ERROR|WARN) ([\w:]+): (.*)/.exec(text) ?? []
   if (module === "codex_core::tools::router") {
     // Any other error comes from a tool that exists.
-    return [message.startsWith("error=unsupported ") ? Event.ToolRefused() : Event.Breached({ fault: toolRan })]
+    return [
+      message.startsWith("error=unsupported ")
+        ? Event.ToolRefused()
+        : Event.Breached({ fault: toolRan }),
+    ]
   }
   if (module === "codex_login::auth::manager") {
     // It words each refusal that lasts in this one way. Any other failure is the token endpoint's or the network's.
@@ -59,7 +77,9 @@ const ofStderr = (text: string): ReadonlyArray<Event> => {
   }
   if (module === "codex_core::responses_retry") {
     const millis = DurationText.toMillis(/[ _]delay=([\d.]{1,20}m?s)/.exec(message)?.[1] ?? "")
-    return millis === undefined ? [] : [Event.Pausing({ millis, asked: / http_status_code=(?:429|503)/.test(message) })]
+    return millis === undefined
+      ? []
+      : [Event.Pausing({ millis, asked: / http_status_code=(?:429|503)/.test(message) })]
   }
   // It says so at every start in a temporary home.
   return /PATH aliases|helper binaries/.test(text) ? [] : [Event.Remarked({ text })]

@@ -8,7 +8,10 @@ import type { Setting } from "../define/Define.js"
 const decodeCatalog = Decode.json(
   Schema.Struct({
     models: Schema.NonEmptyArray(
-      Schema.Struct({ slug: Schema.String }, Schema.Record({ key: Schema.String, value: Schema.Unknown })),
+      Schema.Struct(
+        { slug: Schema.String },
+        Schema.Record({ key: Schema.String, value: Schema.Unknown }),
+      ),
     ),
   }),
 )
@@ -29,8 +32,24 @@ export const disarm = (listed: string): Option.Option<string> =>
   )
 
 const features = [
-  ...["plugins", "remote_plugin", "apps", "daemon_auto_start", "daemon_updates", "enable_request_compression"],
-  ...["shell_tool", "unified_exec", "view_image", "goals", "image_generation", "hooks", "sleep_tool", "tool_suggest"],
+  ...[
+    "plugins",
+    "remote_plugin",
+    "apps",
+    "daemon_auto_start",
+    "daemon_updates",
+    "enable_request_compression",
+  ],
+  ...[
+    "shell_tool",
+    "unified_exec",
+    "view_image",
+    "goals",
+    "image_generation",
+    "hooks",
+    "sleep_tool",
+    "tool_suggest",
+  ],
   "shell_snapshot",
 ]
 
@@ -54,7 +73,9 @@ const settings = {
 const featuresOff = (listed = "") => {
   const known = new Set(listed.match(/^\w+/gm))
   const present = features.filter((name) => known.has(name))
-  return Object.fromEntries((present.length > 0 ? present : features).map((name) => [`features.${name}`, false]))
+  return Object.fromEntries(
+    (present.length > 0 ? present : features).map((name) => [`features.${name}`, false]),
+  )
 }
 
 // A provider of our own, because the built-in one spends seconds on a WebSocket that few gateways have.

@@ -18,7 +18,9 @@ const { keys, signIn, relocation } = Programs.byKind.codex
 
 const credentialFields = ["OPENAI_API_KEY", "tokens.refresh_token", "personal_access_token"]
 
-const decodeLogin = Decode.json(Schema.Struct({ tokens: Schema.Struct({ access_token: Schema.String }) }))
+const decodeLogin = Decode.json(
+  Schema.Struct({ tokens: Schema.Struct({ access_token: Schema.String }) }),
+)
 const decodeClaims = Decode.json(Schema.Struct({ exp: Schema.Number }))
 
 /** The access token is a JWT, whose second part says when it expires. */
@@ -48,7 +50,8 @@ const Settings = Schema.Struct({
   chatgpt_base_url: maybe(Schema.String),
 })
 
-const settingsFile = (site: Site) => Path.join(Path.dirname(Login.pathOf(stored, site)), "config.toml")
+const settingsFile = (site: Site) =>
+  Path.join(Path.dirname(Login.pathOf(stored, site)), "config.toml")
 
 /** The keyring's entry is named after CODEX_HOME, so a run, which has a home of its own, would look for another. */
 const outOfReach = (site: Site, login: Access): Refusal => ({
@@ -69,11 +72,19 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
     const { model_provider = "openai", cli_auth_credentials_store: store = "file" } = settings
     if (model_provider !== "openai" && site.settings.base_url === undefined) {
       const setting = `model_provider in ${settingsFile(site)}`
-      return yield* Either.left(UserSettings.unsupported(setting, "which a lane can follow only through its base_url"))
+      return yield* Either.left(
+        UserSettings.unsupported(setting, "which a lane can follow only through its base_url"),
+      )
     }
-    if (settings.forced_login_method === "chatgpt" && key?.source === keys[0] && site.settings.base_url === undefined) {
+    if (
+      settings.forced_login_method === "chatgpt" &&
+      key?.source === keys[0] &&
+      site.settings.base_url === undefined
+    ) {
       const setting = `forced_login_method in ${settingsFile(site)}`
-      return yield* Either.left(UserSettings.unsupported(setting, `which rules out the ${keys[0]} that is set here`))
+      return yield* Either.left(
+        UserSettings.unsupported(setting, `which rules out the ${keys[0]} that is set here`),
+      )
     }
     // With `auto`, Codex deletes the file when the keyring takes the login.
     const isInFile = store === "file" || (store === "auto" && login.store === "token_file")
@@ -81,7 +92,10 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
 
     // A gateway's credential must not go to OpenAI for want of the gateway's address.
     const { openai_base_url, chatgpt_base_url } = settings
-    return { ...(key ?? login), settings: Record.filter({ openai_base_url, chatgpt_base_url }, Predicate.isString) }
+    return {
+      ...(key ?? login),
+      settings: Record.filter({ openai_base_url, chatgpt_base_url }, Predicate.isString),
+    }
   })
 
 export const login: Login.Login = {

@@ -13,10 +13,13 @@ export const choose = (
 ): Either.Either<string | undefined, InvalidInput> => {
   const model = requested ?? settings.model
   const isPasted = settings.command?.slice(1).some((argument) => argument.includes(placeholder))
-  const misconfigured = (guidance: string) => Either.left(new InvalidInput({ reason: "config_invalid", guidance }))
+  const misconfigured = (guidance: string) =>
+    Either.left(new InvalidInput({ reason: "config_invalid", guidance }))
   if (model === undefined) {
     return isPasted
-      ? misconfigured(`lanes.${name}.command has ${placeholder}, but there is no model. Set lanes.${name}.model.`)
+      ? misconfigured(
+          `lanes.${name}.command has ${placeholder}, but there is no model. Set lanes.${name}.model.`,
+        )
       : Either.right(undefined)
   }
   const flaw = isPasted ? ModelName.flawInScript(model) : ModelName.flawAsArgument(model)

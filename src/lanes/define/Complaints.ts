@@ -14,4 +14,6 @@ export const faultIn = (text: string, context: Failures.Context): Fault | undefi
 
 /** The last two lines that say something: no blank, no stack frame, and no dump of an error's fields. */
 export const keepLast = (words: ReadonlyArray<string>, text: string): ReadonlyArray<string> =>
-  /^(?:\s|[}\]]?$)/.test(text) || words.at(-1) === text ? words : [...words.slice(-1), Failures.opening(text)]
+  /^(?:\s|[}\]]?$)/.test(text) || words.at(-1) === text
+    ? words
+    : [...words.slice(-1), Failures.opening(text)]

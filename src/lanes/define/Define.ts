@@ -76,7 +76,15 @@ const homeOf =
   }
 
 export const defineKind = (description: Description): Kind => {
-  const { program, version, catalog, features, read, asText = identity, maxPromptBytes = Input.maxBytes } = description
+  const {
+    program,
+    version,
+    catalog,
+    features,
+    read,
+    asText = identity,
+    maxPromptBytes = Input.maxBytes,
+  } = description
   return {
     program,
     version,
@@ -96,6 +104,8 @@ export const defineKind = (description: Description): Kind => {
       follow: Record.map(description.follow ?? {}, (path) => Path.join(Homes.inRun(folder), path)),
     }),
     listen: (question) =>
-      read === undefined ? Plain.listen(question) : Structured.listen(question, read, !description.reportsAnswering),
+      read === undefined
+        ? Plain.listen(question)
+        : Structured.listen(question, read, !description.reportsAnswering),
   }
 }

@@ -42,7 +42,8 @@ export interface Choice extends Pick<Kind, "landmarks"> {
 
 /** Where the login's file is for this lane. */
 export const pathOf = ({ file, moved }: Stored, { host, settings }: Site): string =>
-  settings.token_file ?? expand(host, moved?.({ ...host.env, ...settings.env }) || Path.join(host.home, file))
+  settings.token_file ??
+  expand(host, moved?.({ ...host.env, ...settings.env }) || Path.join(host.home, file))
 
 /** Each path in our home, with the user's that it would link to. */
 const candidates = (stored: Stored | undefined, site: Site): Variables.Given => {
@@ -52,11 +53,13 @@ const candidates = (stored: Stored | undefined, site: Site): Variables.Given => 
   return {
     [stored.file]: main,
     ...Record.map(stored.others ?? {}, (name) => Path.join(Path.dirname(main), name)),
-    ...(stored.keychain && site.host.platform === "darwin" && { [keychains]: Path.join(site.host.home, keychains) }),
+    ...(stored.keychain &&
+      site.host.platform === "darwin" && { [keychains]: Path.join(site.host.home, keychains) }),
   }
 }
 
-const relocationOf = ({ relocation, file }: Stored): Relocation => relocation ?? { variable: "HOME", file }
+const relocationOf = ({ relocation, file }: Stored): Relocation =>
+  relocation ?? { variable: "HOME", file }
 
 const landmarksOf = (stored: Stored | undefined, site: Site): ReadonlyArray<string> => {
   const folder = stored && SignInCommand.folderOf(relocationOf(stored), pathOf(stored, site))
@@ -72,7 +75,9 @@ export const namesCredential = ({ keys }: Login, site: Site): boolean =>
 export const variablesOf = (login: Login, site: Site): Variables.Given => {
   const namesFolder = Boolean(login.stored?.moved?.(site.settings.env))
   const configured = Variables.configured(site)
-  return namesFolder || namesCredential(login, site) ? configured : { ...Variables.exported(site), ...configured }
+  return namesFolder || namesCredential(login, site)
+    ? configured
+    : { ...Variables.exported(site), ...configured }
 }
 
 /** Takes every key away but those in `variables`. */
@@ -83,11 +88,18 @@ const commandOf = ({ command, stored }: Login, site: Site, { present }: Found): 
   if (stored === undefined) return command
   const path = pathOf(stored, site)
   if (path === Path.join(site.host.home, stored.file)) return command
-  return SignInCommand.savingAt(path, command, relocationOf(stored), (folder) => present.has(folder))
+  return SignInCommand.savingAt(path, command, relocationOf(stored), (folder) =>
+    present.has(folder),
+  )
 }
 
 /** Access by the preferred key in `variables`, if they hold one. */
-export const byKey = (login: Login, site: Site, found: Found, variables: Variables.Given): Access | undefined => {
+export const byKey = (
+  login: Login,
+  site: Site,
+  found: Found,
+  variables: Variables.Given,
+): Access | undefined => {
   const env = keysIn(login, variables)
   const key = login.keys.find((name) => env[name] !== undefined)
   if (key === undefined) return undefined
@@ -95,7 +107,10 @@ export const byKey = (login: Login, site: Site, found: Found, variables: Variabl
   // A sign-in would replace the user's usual login, and would not help a lane that has a key of its own.
   const signIn = namesCredential(login, site)
     ? { advice: `${given}, then run this.` }
-    : { advice: `${given}, or unset it and run this in your own terminal.`, command: commandOf(login, site, found) }
+    : {
+        advice: `${given}, or unset it and run this in your own terminal.`,
+        command: commandOf(login, site, found),
+      }
   return { store: "environment", source: key, links: {}, env, signIn }
 }
 
@@ -104,13 +119,20 @@ export const byStoredLogin = (login: Login, site: Site, found: Found): Access =>
   const { keys, stored } = login
   const links = Record.filter(candidates(stored, site), (path) => found.present.has(path))
   const [linked, source] = Object.entries(links)[0] ?? []
-  const orKey = keys[0] === undefined || site.settings.token_file !== undefined ? "" : `, or set ${keys[0]}`
-  const missing = stored === undefined || linked !== undefined ? "" : `There is no login at ${pathOf(stored, site)}. `
+  const orKey =
+    keys[0] === undefined || site.settings.token_file !== undefined ? "" : `, or set ${keys[0]}`
+  const missing =
+    stored === undefined || linked !== undefined
+      ? ""
+      : `There is no login at ${pathOf(stored, site)}. `
   const common = {
     links,
     credentialFields: stored && { [stored.file]: stored.credentialFields },
     env: keysIn(login, {}),
-    signIn: { advice: `${missing}Run this in your own terminal${orKey}.`, command: commandOf(login, site, found) },
+    signIn: {
+      advice: `${missing}Run this in your own terminal${orKey}.`,
+      command: commandOf(login, site, found),
+    },
   }
   if (linked === keychains) return { ...common, store: "keychain" }
   return { ...common, store: linked === undefined ? "none" : "token_file", source }
@@ -121,26 +143,35 @@ const none: Access = {
   links: {},
   env: {},
   signIn: {
-    advice: "It runs in an empty home: give it what it needs with the lane's pass_env or env. Then run this.",
+    advice:
+      "It runs in an empty home: give it what it needs with the lane's pass_env or env. Then run this.",
   },
 }
 
 const choose = (login: Login, site: Site, found: Found): Either.Either<Access, Refusal> =>
   login.choice?.access(site, found) ??
-  Either.right(byKey(login, site, found, variablesOf(login, site)) ?? byStoredLogin(login, site, found))
+  Either.right(
+    byKey(login, site, found, variablesOf(login, site)) ?? byStoredLogin(login, site, found),
+  )
 
 const accessOf = (login: Login | undefined, site: Site, found: Found): Access => {
   if (login === undefined) return none
-  const access = Either.getOrElse(choose(login, site, found), (refusal): Access => ({ ...none, refusal }))
+  const access = Either.getOrElse(
+    choose(login, site, found),
+    (refusal): Access => ({ ...none, refusal }),
+  )
   // Cron drops the variable, and the user's own login must not go to the lane's gateway in its place.
   const { pass_env, token_file } = site.settings
   const unset = login.keys.find((name) => pass_env.includes(name))
-  if (unset === undefined || token_file !== undefined || access.store === "environment") return access
+  if (unset === undefined || token_file !== undefined || access.store === "environment")
+    return access
   const guidance = `Its pass_env names ${unset}, which is not set here. Set that variable, and retry.`
   return { ...none, refusal: { reason: "auth_required", guidance } }
 }
 
-export const toKind = (login: Login | undefined): Pick<Kind, "tokenFile" | "landmarks" | "filesToRead" | "access"> => {
+export const toKind = (
+  login: Login | undefined,
+): Pick<Kind, "tokenFile" | "landmarks" | "filesToRead" | "access"> => {
   const stored = login?.stored
   return {
     tokenFile: stored && {

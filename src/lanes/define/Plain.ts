@@ -24,11 +24,14 @@ const nothingPrinted: Printed = { joined: "", recent: List.nil(), recentCount: 0
 
 const linesPerJoin = 1024
 
-const textOf = ({ joined, recent }: Printed): string => joined + [...List.toArray(recent).reverse(), ""].join("\n")
+const textOf = ({ joined, recent }: Printed): string =>
+  joined + [...List.toArray(recent).reverse(), ""].join("\n")
 
 const append = ({ joined, recent, recentCount }: Printed, line: string): Printed => {
   const printed = { joined, recent: List.cons(line, recent), recentCount: recentCount + 1 }
-  return printed.recentCount < linesPerJoin ? printed : { ...nothingPrinted, joined: textOf(printed) }
+  return printed.recentCount < linesPerJoin
+    ? printed
+    : { ...nothingPrinted, joined: textOf(printed) }
 }
 
 interface Notes {
@@ -46,7 +49,11 @@ const alarmOf = (fault: Fault): Notes["alarm"] =>
   isPassing(fault)
     ? {
         doubt: undefined,
-        retry: { fault, pauseMillis: fault.retryAfterSeconds && fault.retryAfterSeconds * 1000, mendsSilently: false },
+        retry: {
+          fault,
+          pauseMillis: fault.retryAfterSeconds && fault.retryAfterSeconds * 1000,
+          mendsSilently: false,
+        },
       }
     : { doubt: { fault, patience: "500 millis" } }
 
@@ -64,19 +71,28 @@ const hearStderr = (notes: Notes, raw: string, context: Failures.Context): Notes
   if (fault === undefined) return { ...notes, lastWords }
   // Progress on stderr may quote the model, so only a line that reads as an error can end the run.
   const alarms =
-    notes.stdout === nothingPrinted && (errorLabel.test(text) || Option.isSome(ErrorLines.find(text, context)))
+    notes.stdout === nothingPrinted &&
+    (errorLabel.test(text) || Option.isSome(ErrorLines.find(text, context)))
   return { ...notes, lastWords, remark: fault, alarm: alarms ? alarmOf(fault) : notes.alarm }
 }
 
-const judge = (notes: Notes, exit: Exit | undefined, context: Failures.Context): Either.Either<Answer, Fault> => {
+const judge = (
+  notes: Notes,
+  exit: Exit | undefined,
+  context: Failures.Context,
+): Either.Either<Answer, Fault> => {
   const text = textOf(notes.stdout).trimEnd()
   const crash = crashOf(exit)
-  if (crash === undefined && text !== "") return Either.right({ text, toolCallsDenied: 0, usage: undefined })
+  if (crash === undefined && text !== "")
+    return Either.right({ text, toolCallsDenied: 0, usage: undefined })
   // Some agent CLIs print their own errors on stdout.
   const printed = Option.getOrUndefined(ErrorLines.find(text.slice(-65_536), context))?.fault
   const missing: Fault | undefined = exit?.code === 127 ? { reason: "runtime_missing" } : undefined
   return Either.left(
-    notes.remark ?? printed ?? missing ?? crash ?? { reason: "empty_output", detail: "it printed nothing" },
+    notes.remark ??
+      printed ??
+      missing ??
+      crash ?? { reason: "empty_output", detail: "it printed nothing" },
   )
 }
 

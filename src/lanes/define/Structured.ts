@@ -25,12 +25,21 @@ interface Notes {
   readonly remark?: Fault | undefined
   readonly refreshing?: boolean
   readonly refreshUnreachable?: boolean
-  readonly failure?: { readonly named: Fault | undefined; readonly otherwise: Complaint["otherwise"] } | undefined
+  readonly failure?:
+    | { readonly named: Fault | undefined; readonly otherwise: Complaint["otherwise"] }
+    | undefined
   readonly finish?: { readonly usage?: Usage | undefined } | undefined
   readonly lastWords: ReadonlyArray<string>
 }
 
-const empty: Notes = { started: false, answering: false, text: "", called: 0, refused: 0, lastWords: [] }
+const empty: Notes = {
+  started: false,
+  answering: false,
+  text: "",
+  called: 0,
+  refused: 0,
+  lastWords: [],
+}
 
 const recovered = {
   answering: true,
@@ -48,7 +57,12 @@ const retrying = (trouble: Fault | undefined, pause: Pause | undefined, mendsSil
   return { trouble, pause, retry: fault && { fault, pauseMillis: pause?.millis, mendsSilently } }
 }
 
-const note = (notes: Notes, event: Event, context: Failures.Context, mendsSilently: boolean): Partial<Notes> => {
+const note = (
+  notes: Notes,
+  event: Event,
+  context: Failures.Context,
+  mendsSilently: boolean,
+): Partial<Notes> => {
   const complain = (text: string) => ({ lastWords: Complaints.keepLast(notes.lastWords, text) })
   switch (event._tag) {
     case "Started":
@@ -79,7 +93,8 @@ const note = (notes: Notes, event: Event, context: Failures.Context, mendsSilent
       return { refreshUnreachable: true }
     case "Remarked":
       // A shim that cannot start its program names the cause first, and follows it with hints.
-      if (notes.failure?.named !== undefined || notes.remark?.reason === "runtime_missing") return {}
+      if (notes.failure?.named !== undefined || notes.remark?.reason === "runtime_missing")
+        return {}
       return {
         ...(!notes.failure && complain(event.text)),
         remark: Complaints.faultIn(event.text, context) ?? notes.remark,
@@ -87,10 +102,14 @@ const note = (notes: Notes, event: Event, context: Failures.Context, mendsSilent
     case "Failed": {
       if (notes.failure !== undefined) return {}
       const named = Complaints.faultIn(event.text, context)
-      const lockedOut = event.retriesRateLimits && named?.reason === "rate_limited" && notes.retry === undefined
+      const lockedOut =
+        event.retriesRateLimits && named?.reason === "rate_limited" && notes.retry === undefined
       return {
         ...complain(event.text),
-        failure: { named: lockedOut ? { ...named, reason: "quota" } : named, otherwise: event.otherwise },
+        failure: {
+          named: lockedOut ? { ...named, reason: "quota" } : named,
+          otherwise: event.otherwise,
+        },
       }
     }
     case "Finished":
@@ -103,12 +122,19 @@ const causeOf = ({ failure, remark, retry }: Notes): Fault | undefined => {
   if (failure === undefined) return undefined
   const earlier = remark ?? retry?.fault
   if (failure.named !== undefined)
-    return earlier?.reason === failure.named.reason ? { ...failure.named, ...earlier } : failure.named
-  return failure.otherwise === undefined ? (earlier ?? { reason: "agent_error" }) : { reason: failure.otherwise }
+    return earlier?.reason === failure.named.reason
+      ? { ...failure.named, ...earlier }
+      : failure.named
+  return failure.otherwise === undefined
+    ? (earlier ?? { reason: "agent_error" })
+    : { reason: failure.otherwise }
 }
 
 /** The two may come on different outputs, and so in either order. */
-const unlessOutage = <F extends Fault | undefined>({ refreshUnreachable }: Notes, fault: F): F | Fault =>
+const unlessOutage = <F extends Fault | undefined>(
+  { refreshUnreachable }: Notes,
+  fault: F,
+): F | Fault =>
   refreshUnreachable && fault?.reason === "auth_required" ? { reason: "network" } : fault
 
 /** To end a program in the middle of a refresh can lose the login, so a short retry budget does not apply to one. */
@@ -116,7 +142,10 @@ const leastRefreshPatience = Duration.seconds(20)
 
 const doubtOf = ({ refreshing, retry }: Notes, { site }: Question): Signs["doubt"] =>
   refreshing && retry === undefined
-    ? { fault: { reason: "network" }, patience: Duration.max(site.settings.retry_budget, leastRefreshPatience) }
+    ? {
+        fault: { reason: "network" },
+        patience: Duration.max(site.settings.retry_budget, leastRefreshPatience),
+      }
     : undefined
 
 const signsOf = (notes: Notes, question: Question): Signs => {
@@ -140,7 +169,8 @@ const judge = (notes: Notes, exit: Exit | undefined): Either.Either<Answer, Faul
     const unfinished: Fault = { reason: "no_done_response", detail: "it finished no response" }
     return Either.left(notes.remark ?? notes.retry?.fault ?? crash ?? unfinished)
   }
-  if (!notes.started) return Either.left({ reason: "isolation_unproven", detail: "its stream has no opening event" })
+  if (!notes.started)
+    return Either.left({ reason: "isolation_unproven", detail: "its stream has no opening event" })
   const text = notes.text.trimEnd()
   if (text === "") return Either.left({ reason: "empty_output", detail: "its response is empty" })
   return Either.right({ text, toolCallsDenied: notes.refused, usage: notes.finish.usage })
@@ -149,7 +179,10 @@ const judge = (notes: Notes, exit: Exit | undefined): Either.Either<Answer, Faul
 export const listen = (question: Question, read: Reader, mendsSilently: boolean): Listener => {
   const context = Complaints.contextOf(question)
   const isEcho = Prompts.echoOf(question.prompt, ["stderr"])
-  const hear = (notes: Notes, event: Event): Notes => ({ ...notes, ...note(notes, event, context, mendsSilently) })
+  const hear = (notes: Notes, event: Event): Notes => ({
+    ...notes,
+    ...note(notes, event, context, mendsSilently),
+  })
   const after = (notes: Notes): Listener => ({
     hear: (line) => after(isEcho(line) ? notes : read(line, question).reduce(hear, notes)),
     get signs() {

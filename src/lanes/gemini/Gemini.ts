@@ -30,7 +30,12 @@ export const gemini = defineKind({
   // It cuts stdin here, and carries on.
   maxPromptBytes: 8 * 1024 * 1024,
   login: SignIn.login,
-  inherits: ["GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION"],
+  inherits: [
+    "GOOGLE_GEMINI_BASE_URL",
+    "GOOGLE_CLOUD_PROJECT",
+    "GOOGLE_CLOUD_PROJECT_ID",
+    "GOOGLE_CLOUD_LOCATION",
+  ],
   env: ({ home, host, settings }) => ({
     GEMINI_CLI_HOME: home,
     GEMINI_CLI_NO_RELAUNCH: "true",

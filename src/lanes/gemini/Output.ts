@@ -20,14 +20,20 @@ const Printed = Schema.Union(
   Schema.Struct({ type: Schema.Literal("init", "tool_use") }),
   Schema.Struct({ type: Schema.Literal("message"), role: Schema.String, content: Schema.String }),
   Schema.Struct({ type: Schema.Literal("tool_result"), error: maybe(Failure) }),
-  Schema.Struct({ type: Schema.Literal("error"), severity: maybe(Schema.String), message: Schema.String }),
+  Schema.Struct({
+    type: Schema.Literal("error"),
+    severity: maybe(Schema.String),
+    message: Schema.String,
+  }),
   Result,
 )
 
 const ofResult = ({ status, error, stats }: typeof Result.Type): ReadonlyArray<Event> => {
   if (status === "success") return [Event.Finished({ usage: stats })]
   // Its reply to our own SIGTERM.
-  return error?.type === "FatalCancellationError" ? [] : [Event.Failed({ text: error?.message ?? "" })]
+  return error?.type === "FatalCancellationError"
+    ? []
+    : [Event.Failed({ text: error?.message ?? "" })]
 }
 
 const ofStdout = ofJson(Printed, ["message", "tool_result"], (event) => {
@@ -39,7 +45,11 @@ const ofStdout = ofJson(Printed, ["message", "tool_result"], (event) => {
     case "tool_use":
       return [Event.ToolCalled()]
     case "tool_result":
-      return [event.error?.type === "tool_not_registered" ? Event.ToolRefused() : Event.Breached({ fault: toolRan })]
+      return [
+        event.error?.type === "tool_not_registered"
+          ? Event.ToolRefused()
+          : Event.Breached({ fault: toolRan }),
+      ]
     case "error": {
       const otherwise = event.message.includes("empty response") ? "empty_output" : undefined
       return event.severity === "warning" ? [] : [Event.Failed({ text: event.message, otherwise })]
@@ -53,7 +63,8 @@ const ofStdout = ofJson(Printed, ["message", "tool_result"], (event) => {
 const backoff = (attempt: number) => Math.min(5000 * 2 ** (attempt - 1), 30_000)
 
 // The first four come at every start. The last holds the model's words.
-const noise = /^(?:Warning: |Ripgrep is not|\[STARTUP\]|Loaded cached credentials|Error executing tool )/
+const noise =
+  /^(?:Warning: |Ripgrep is not|\[STARTUP\]|Loaded cached credentials|Error executing tool )/
 
 const ofStderr = (text: string): ReadonlyArray<Event> => {
   if (text === Preload.signInTimedOut) return [Event.Failed({ text, otherwise: "network" })]
@@ -62,7 +73,8 @@ const ofStderr = (text: string): ReadonlyArray<Event> => {
   const delay = /Retrying after (\d{1,12})ms/.exec(text)?.[1]
   const asked = /^Suggested retry after ([\d.]{1,12})s/.exec(text)?.[1]
   const events: Array<Event> = []
-  if (delay !== undefined) events.push(Event.Pausing({ millis: Number(asked) * 1000 || Number(delay), asked: true }))
+  if (delay !== undefined)
+    events.push(Event.Pausing({ millis: Number(asked) * 1000 || Number(delay), asked: true }))
   if (attempt !== undefined && text.includes("Retrying with backoff")) {
     events.push(Event.Pausing({ millis: backoff(Number(attempt)), asked: false }))
   }

@@ -37,7 +37,9 @@ const stored: Login.Stored = {
 const usual: Login.Login = { keys, command: signIn, stored }
 
 const Settings = Schema.Struct({
-  security: maybe(Schema.Struct({ auth: maybe(Schema.Struct({ selectedType: maybe(Schema.String) })) })),
+  security: maybe(
+    Schema.Struct({ auth: maybe(Schema.Struct({ selectedType: maybe(Schema.String) })) }),
+  ),
 })
 
 const DotEnv = Schema.Record({ key: Schema.String, value: Schema.String })
@@ -67,7 +69,9 @@ const cloudVariables = ({ site, variables }: Situation, ...more: ReadonlyArray<R
 const bySecretStore = ({ site, found, variables }: Situation): Access => {
   const login = Login.byStoredLogin(usual, site, found)
   const links = Record.filter(login.links, (_, path) => path !== stored.file)
-  const session = Variables.matching(variables, [/^(?:DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|GEMINI_FORCE_\w+)$/])
+  const session = Variables.matching(variables, [
+    /^(?:DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|GEMINI_FORCE_\w+)$/,
+  ])
   const common = { ...login, links, env: { ...login.env, ...session }, source: undefined }
   if (keychains in links) return { ...common, store: "keychain" }
   if (secretsFile in links) return { ...common, store: "token_file", source: links[secretsFile] }
@@ -91,7 +95,12 @@ const byApiKey = (situation: Situation): Access => {
   const { ownDotEnv } = filesOf(site)
   // A secret manager may serve the file as a pipe, which is left for Gemini CLI to read.
   if (key === undefined && found.present.has(ownDotEnv) && !found.texts?.has(ownDotEnv)) {
-    return { ...bySecretStore(situation), store: "token_file", source: ownDotEnv, links: { ".env": ownDotEnv } }
+    return {
+      ...bySecretStore(situation),
+      store: "token_file",
+      source: ownDotEnv,
+      links: { ".env": ownDotEnv },
+    }
   }
   if (key === undefined) return bySecretStore(situation)
   // A gateway's key must not go to Google for want of the gateway's address.
@@ -108,7 +117,10 @@ const byGoogleCloud = (situation: Situation, source: string): Access => {
     store: "environment",
     source,
     links: Record.filter(gcloud, (path) => found.present.has(path)),
-    env: { ...Login.keysIn(usual, {}), ...cloudVariables(situation, /^GOOGLE_(?:API_KEY|VERTEX_BASE_URL)$/) },
+    env: {
+      ...Login.keysIn(usual, {}),
+      ...cloudVariables(situation, /^GOOGLE_(?:API_KEY|VERTEX_BASE_URL)$/),
+    },
     signIn: {
       advice: variables.GOOGLE_API_KEY
         ? "It was given the key in GOOGLE_API_KEY. Replace that key, then run this."
@@ -118,7 +130,11 @@ const byGoogleCloud = (situation: Situation, source: string): Access => {
 }
 
 /** The type that the variables choose, and the variable that chose it. */
-const typeByVariables = ({ site, found, variables }: Situation): readonly [type: string, chosenBy: string] => {
+const typeByVariables = ({
+  site,
+  found,
+  variables,
+}: Situation): readonly [type: string, chosenBy: string] => {
   const isOn = (name: string) => variables[name] === "true"
   if (isOn("GOOGLE_GENAI_USE_GCA")) return ["oauth-personal", "GOOGLE_GENAI_USE_GCA"]
   if (isOn("GOOGLE_GENAI_USE_VERTEXAI")) return ["vertex-ai", "GOOGLE_GENAI_USE_VERTEXAI"]
@@ -126,10 +142,17 @@ const typeByVariables = ({ site, found, variables }: Situation): readonly [type:
   const compute = ["CLOUD_SHELL", "GEMINI_CLI_USE_COMPUTE_ADC"].find(isOn)
   if (compute !== undefined) return ["compute-default-credentials", compute]
   // The user's own CLI would ask which to use, so the only login that there is cannot be the wrong one.
-  return [found.present.has(Login.pathOf(stored, site)) ? "oauth-personal" : "gemini-api-key", "its login"]
+  return [
+    found.present.has(Login.pathOf(stored, site)) ? "oauth-personal" : "gemini-api-key",
+    "its login",
+  ]
 }
 
-const byType = (situation: Situation, selectedType: string, chosenBy: string): Either.Either<Access, Refusal> => {
+const byType = (
+  situation: Situation,
+  selectedType: string,
+  chosenBy: string,
+): Either.Either<Access, Refusal> => {
   const typed = (access: Access) => Either.right({ ...access, settings: { selectedType } })
   switch (selectedType) {
     case "oauth-personal":
@@ -140,7 +163,9 @@ const byType = (situation: Situation, selectedType: string, chosenBy: string): E
     case "compute-default-credentials":
       return typed(byGoogleCloud(situation, chosenBy))
     default:
-      return Either.left(UserSettings.unsupported(chosenBy, "whose value this version does not know"))
+      return Either.left(
+        UserSettings.unsupported(chosenBy, "whose value this version does not know"),
+      )
   }
 }
 
@@ -148,7 +173,8 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
   Either.gen(function* () {
     const given = Login.variablesOf(usual, site)
     // A lane with a server of its own gets the exported key, and never the Google login that the settings select.
-    const hasGatewayKey = site.settings.base_url !== undefined && Boolean(given.GEMINI_API_KEY?.trim())
+    const hasGatewayKey =
+      site.settings.base_url !== undefined && Boolean(given.GEMINI_API_KEY?.trim())
     const hasOwnCloud = site.settings.env.GOOGLE_GENAI_USE_VERTEXAI === "true"
     if (Login.namesCredential(usual, site) || hasOwnCloud || hasGatewayKey) {
       const usable = hasOwnCloud ? GoogleCloud.variables : /^GEMINI_API_KEY$/
@@ -166,7 +192,10 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
     // It loads only the first of the two, and the environment wins over it.
     const dotEnv = found.present.has(files.ownDotEnv) ? files.ownDotEnv : files.homeDotEnv
     // A folder of that name is a Python environment, and it ignores a file that it cannot read.
-    const fromFile = Either.getOrElse(UserSettings.read(found, dotEnv, parseEnv, DotEnv), () => ({}))
+    const fromFile = Either.getOrElse(
+      UserSettings.read(found, dotEnv, parseEnv, DotEnv),
+      () => ({}),
+    )
     const keyFile = "GEMINI_API_KEY" in given ? undefined : dotEnv
     const situation: Situation = { site, found, variables: { ...fromFile, ...given }, keyFile }
 

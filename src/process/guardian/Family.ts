@@ -48,7 +48,9 @@ export const marked = (table: Tables.Table, search: Marker.Search): Family => {
 /** With no process table at all: the child's process group, which stands as one member. */
 export const grouped = (child: number): Family => ({
   members: () =>
-    Proc.signalGroup(child, 0) ? [{ pid: child, start: 0, parent: 0, group: child, session: child, alive: true }] : [],
+    Proc.signalGroup(child, 0)
+      ? [{ pid: child, start: 0, parent: 0, group: child, session: child, alive: true }]
+      : [],
   groups: () => [],
   signal: ({ group }, signal) => Proc.signalGroup(group, signal),
   reap: () => {},

@@ -18,7 +18,9 @@ export const becomeSubreaper = (koffiPath: string): Libc | undefined => {
   try {
     const koffi: typeof import("koffi") = require(koffiPath)
     const libc = koffi.load(null)
-    const prctl = libc.func("int prctl(int, unsigned long, unsigned long, unsigned long, unsigned long)")
+    const prctl = libc.func(
+      "int prctl(int, unsigned long, unsigned long, unsigned long, unsigned long)",
+    )
     const waitpid = libc.func("int waitpid(int, void *, int)")
     const pipe2 = libc.func("int pipe2(void *, int)")
     if (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) !== 0) return undefined
@@ -26,7 +28,8 @@ export const becomeSubreaper = (koffiPath: string): Libc | undefined => {
       reap: (pid) => waitpid(pid, null, WNOHANG),
       pipe: () => {
         const ends = Buffer.alloc(8)
-        const [read = -1, write = -1] = pipe2(ends, O_CLOEXEC) === 0 ? new Int32Array(ends.buffer) : []
+        const [read = -1, write = -1] =
+          pipe2(ends, O_CLOEXEC) === 0 ? new Int32Array(ends.buffer) : []
         return read < 0 ? undefined : { read, write }
       },
     }

@@ -28,14 +28,21 @@ export interface Open {
  * the end of the lifeline: stop, and remove the folder.
  */
 export type Order =
-  Open | Start | { readonly _tag: "Stop" } | { readonly _tag: "Suspend" } | { readonly _tag: "Resume" }
+  | Open
+  | Start
+  | { readonly _tag: "Stop" }
+  | { readonly _tag: "Suspend" }
+  | { readonly _tag: "Resume" }
 
 /** From the guardian, in this order. `Refused` stands in for `Ready` or `Started`. */
 export const Report = Schema.Union(
   Schema.TaggedStruct("Ready", { since: Schema.Number }),
   Schema.TaggedStruct("Started", { pid: Schema.Number, start: Schema.Number }),
   Schema.TaggedStruct("Refused", { by: Schema.Literal("folder", "program"), cause: Schema.String }),
-  Schema.TaggedStruct("Exited", { code: Schema.NullOr(Schema.Number), signal: Schema.NullOr(Schema.String) }),
+  Schema.TaggedStruct("Exited", {
+    code: Schema.NullOr(Schema.Number),
+    signal: Schema.NullOr(Schema.String),
+  }),
   Schema.TaggedStruct("Cleared", { cleanup: Cleanup }),
   Schema.TaggedStruct("Released", { cleanup: Cleanup }),
 )

@@ -17,7 +17,9 @@ const start = (means: Means, sharesStdin: boolean) => {
   })
   const gone = new Promise<string>((done) =>
     guardian
-      .on("exit", (code, signal) => done(signal === null ? `exited with code ${code}` : `was ended by ${signal}`))
+      .on("exit", (code, signal) =>
+        done(signal === null ? `exited with code ${code}` : `was ended by ${signal}`),
+      )
       .on("error", (error) => done(`could not start (${error.message})`)),
   )
   return { guardian, gone }
@@ -36,7 +38,8 @@ let early: Spawned | undefined
 
 /** Lets the guardian of `exec` start while we do. One that is never used has made nothing, and ends with us. */
 export const inAdvance = (): void => {
-  const spawned = process.platform === "win32" ? undefined : orUndefined(() => start("subreaper", true))
+  const spawned =
+    process.platform === "win32" ? undefined : orUndefined(() => start("subreaper", true))
   if (spawned !== undefined) process.once("exit", () => early?.guardian.kill("SIGKILL"))
   early = spawned
 }

@@ -26,7 +26,8 @@ export const open = (libc: Libc | undefined, { sharesStdin, mergesOutput }: Star
   return {
     descriptors,
     handOver: () => {
-      for (const descriptor of new Set(mergesOutput ? [...descriptors, stderr] : descriptors)) closeSync(descriptor)
+      for (const descriptor of new Set(mergesOutput ? [...descriptors, stderr] : descriptors))
+        closeSync(descriptor)
       if (input) join(stdin, input.write)
       if (output) join(output.read, stdout)
       if (errors) join(errors.read, stderr)

@@ -46,7 +46,8 @@ const dismissed = new Promise<undefined>((resolve) => {
   const dismiss = () => resolve(undefined)
   lifeline.on("end", dismiss).on("error", dismiss)
   // SIGUSR1 would open Node's debugger.
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"]) process.on(signal, dismiss)
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"])
+    process.on(signal, dismiss)
 })
 
 // The order to suspend can come right behind the order to start, before there is a family to stop.
@@ -98,7 +99,9 @@ const supervise = async ({ folder, requestId }: Open, order: Start): Promise<Cle
   const family = familyOf(child.pid, requestId)
   const reaper = libc && setInterval(() => family.reap(family.members() ?? []), 1000)
   // The exit, not the end of the pipes: a grandchild can hold those for ever.
-  const exited = once(child, "exit").then(([code, signal]) => report({ _tag: "Exited", code, signal }))
+  const exited = once(child, "exit").then(([code, signal]) =>
+    report({ _tag: "Exited", code, signal }),
+  )
   const stopFollowing = followSupervisor(family)
   await Promise.race([exited, stopped, dismissed])
   stopFollowing()
@@ -115,7 +118,10 @@ const guard = async () => {
   const order = await Promise.race([ordered("Start"), dismissed])
   const links = order?.links ?? []
   const stopWatching = SavedTokens.watch(links)
-  report({ _tag: "Cleared", cleanup: order === undefined ? { status: "verified" } : await supervise(run, order) })
+  report({
+    _tag: "Cleared",
+    cleanup: order === undefined ? { status: "verified" } : await supervise(run, order),
+  })
 
   // The folder stays until the supervisor has read it, or is gone.
   await dismissed

@@ -5,7 +5,13 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
-import { type Cleanup, InvalidInput, type LanekeeperError, usage, within } from "../../core/Errors.js"
+import {
+  type Cleanup,
+  InvalidInput,
+  type LanekeeperError,
+  usage,
+  within,
+} from "../../core/Errors.js"
 import { Host } from "../../core/Host.js"
 import type { Exit } from "../../core/Launch.js"
 import { expand } from "../../core/Places.js"
@@ -39,7 +45,10 @@ const codeOf = ({ code, signal }: Exit) => code ?? 128 + (signalNumbers[signal ?
 
 const admit = Effect.fnUntraced(function* (lane: Account) {
   if (lane.settings.disabled) {
-    return yield* new InvalidInput({ reason: "config_invalid", guidance: `The configuration disables ${lane.name}.` })
+    return yield* new InvalidInput({
+      reason: "config_invalid",
+      guidance: `The configuration disables ${lane.name}.`,
+    })
   }
   yield* Admission.checkCooldown(lane)
   yield* Admission.takeSlot(lane)
@@ -64,7 +73,11 @@ const attempt = Effect.fnUntraced(function* (lane: Account, request: Request, re
   if (request.lane !== undefined) yield* admit(lane)
   const site = yield* siteOf(lane)
   const { outcome, cleanup } = yield* Guardian.contain(
-    { requestId, grace: request.grace ?? lane.settings.grace, sharesStdin: request.stdin === undefined },
+    {
+      requestId,
+      grace: request.grace ?? lane.settings.grace,
+      sharesStdin: request.stdin === undefined,
+    },
     (cell) => supervise(Redaction.around(cell, site), request),
   )
   const launched = Either.isRight(outcome) || outcome.left._tag === "CleanupUnverified"
@@ -79,9 +92,12 @@ const attempt = Effect.fnUntraced(function* (lane: Account, request: Request, re
     data: { exit_code: code, signal: ending.exit.signal },
     evidence,
   }
-  const failure = code === 0 ? undefined : yield* Failure.ofExit(lane, request.command, code, ending.tails, quote)
+  const failure =
+    code === 0 ? undefined : yield* Failure.ofExit(lane, request.command, code, ending.tails, quote)
   if (request.lane !== undefined && failure?.error.reason === "quota") {
-    yield* Effect.ignoreLogged(Admission.startCooldown(lane, failure.error.evidence.retry_after_seconds))
+    yield* Effect.ignoreLogged(
+      Admission.startCooldown(lane, failure.error.evidence.retry_after_seconds),
+    )
   }
   return {
     value: { executed, error: failure && within(executed)(failure.error) },
@@ -95,17 +111,23 @@ const hostIn = Effect.fnUntraced(function* (folder: string | undefined) {
   if (folder === undefined) return host
   const cwd = expand(host, folder)
   const info = yield* Effect.option((yield* FileSystem).stat(cwd))
-  if (info._tag === "None" || info.value.type !== "Directory") return yield* usage(`cwd: ${cwd} is not a folder.`)
+  if (info._tag === "None" || info.value.type !== "Directory")
+    return yield* usage(`cwd: ${cwd} is not a folder.`)
   return { ...host, cwd, env: { ...host.env, PWD: cwd } }
 })
 
-const namingOnlyRealLanes = <A, E extends LanekeeperError, R>(effect: Effect.Effect<A, E, R>, { lane }: Request) =>
-  Effect.mapError(effect, (error) => (lane === undefined ? Object.assign(error, { lane: null }) : error))
+const namingOnlyRealLanes = <A, E extends LanekeeperError, R>(
+  effect: Effect.Effect<A, E, R>,
+  { lane }: Request,
+) =>
+  Effect.mapError(effect, (error) =>
+    lane === undefined ? Object.assign(error, { lane: null }) : error,
+  )
 
 export const run = Effect.fn("Exec.run")(function* (request: Request) {
   const lane = yield* Registry.accountOf(request.lane ?? noLane)
-  const { executed, error } = yield* Recording.of("exec", lane, (requestId) => attempt(lane, request, requestId)).pipe(
-    Effect.provideService(Host, yield* hostIn(request.cwd)),
-  )
+  const { executed, error } = yield* Recording.of("exec", lane, (requestId) =>
+    attempt(lane, request, requestId),
+  ).pipe(Effect.provideService(Host, yield* hostIn(request.cwd)))
   return error === undefined ? executed : yield* error
 }, namingOnlyRealLanes)

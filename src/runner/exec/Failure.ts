@@ -19,16 +19,22 @@ import type { Ending } from "./Relay.js"
 
 type Command = Arr.NonEmptyReadonlyArray<string>
 
-const agentOf = ([file]: Command) => Programs.all.find(({ program }) => program === Path.basename(file))
+const agentOf = ([file]: Command) =>
+  Programs.all.find(({ program }) => program === Path.basename(file))
 
 export const ofStart = (command: Command) => (error: Errors.LaneUnavailable) =>
   error.evidence.errno === "ENOENT"
-    ? new Errors.LaneUnavailable({ ...error, reason: `${agentOf(command)?.program ?? "command"}_not_found` })
+    ? new Errors.LaneUnavailable({
+        ...error,
+        reason: `${agentOf(command)?.program ?? "command"}_not_found`,
+      })
     : error
 
 export const ofLimit = ({ reason, limit }: Extract<Ending, { _tag: "Overdue" }>) => {
   const [what, flag] =
-    reason === "idle_timeout" ? ["printed nothing for", "--idle-timeout"] : ["was not done after", "--timeout"]
+    reason === "idle_timeout"
+      ? ["printed nothing for", "--idle-timeout"]
+      : ["was not done after", "--timeout"]
   const guidance = `The command ${what} ${Durations.format(limit)}, and was ended. If it needs longer, raise ${flag}.`
   return new Errors.TimedOut({ reason, guidance })
 }
@@ -46,7 +52,11 @@ const signInOf = (lane: Account, command: Command, host: Host["Type"]): string |
   return agent && SignInCommand.ofLane(agent, agent === own ? lane.settings : {}, host, existsSync)
 }
 
-const errorOf = (lane: Account, signIn: string | undefined, { reason, retryAfterSeconds }: Fault) => {
+const errorOf = (
+  lane: Account,
+  signIn: string | undefined,
+  { reason, retryAfterSeconds }: Fault,
+) => {
   if (isOf(Errors.Pending)(reason)) return Guidance.pending(lane, reason, retryAfterSeconds)
   if (isOf(Errors.AuthRequired)(reason)) {
     const guidance = `${lane.name} is signed out. Sign in from your own terminal, then retry.`
@@ -70,13 +80,27 @@ export const ofExit = Effect.fnUntraced(function* (
 ) {
   const ErrorLines = yield* Effect.promise(() => import("../../lanes/ErrorLines.js"))
   const context = { now: yield* Clock.currentTimeMillis, programs: [lane.name] }
-  const named = Arr.findFirst(tails, (tail) => ErrorLines.find(new TextDecoder().decode(tail), context))
+  const named = Arr.findFirst(tails, (tail) =>
+    ErrorLines.find(new TextDecoder().decode(tail), context),
+  )
   if (Option.isNone(named)) {
-    return { error: new Errors.RunFailed({ reason: "exit_code", guidance: `The command exited with code ${code}.` }) }
+    return {
+      error: new Errors.RunFailed({
+        reason: "exit_code",
+        guidance: `The command exited with code ${code}.`,
+      }),
+    }
   }
   const stderrTail = quote(named.value.line, Secrets.ofUnknownArguments(command.slice(1)))
   const signIn = signInOf(lane, command, yield* Host)
-  const error = Errors.within({ evidence: { stderr_tail: stderrTail } })(errorOf(lane, signIn, named.value.fault))
-  const retryAfterSeconds = error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined
-  return { error, stderrTail, fault: { reason: error.reason, ...(retryAfterSeconds && { retryAfterSeconds }) } }
+  const error = Errors.within({ evidence: { stderr_tail: stderrTail } })(
+    errorOf(lane, signIn, named.value.fault),
+  )
+  const retryAfterSeconds =
+    error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined
+  return {
+    error,
+    stderrTail,
+    fault: { reason: error.reason, ...(retryAfterSeconds && { retryAfterSeconds }) },
+  }
 })

@@ -22,7 +22,9 @@ const writerOf =
 
 const destinationOf = (outlet: Writable) => {
   const fd = Predicate.hasProperty(outlet, "fd") ? outlet.fd : undefined
-  const file = Predicate.isNumber(fd) ? orUndefined(() => fstatSync(fd, { bigint: true })) : undefined
+  const file = Predicate.isNumber(fd)
+    ? orUndefined(() => fstatSync(fd, { bigint: true }))
+    : undefined
   return file?.ino ? `${file.dev}:${file.ino}` : outlet
 }
 

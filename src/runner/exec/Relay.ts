@@ -40,7 +40,9 @@ const lateReaderPatience = Duration.minutes(1)
 const nothing: Uint8Array = new Uint8Array()
 
 const keep = (tail: Uint8Array, bytes: Uint8Array): Uint8Array =>
-  bytes.length >= tailBytes ? bytes : Buffer.concat([tail.subarray(bytes.length - tailBytes), bytes])
+  bytes.length >= tailBytes
+    ? bytes
+    : Buffer.concat([tail.subarray(bytes.length - tailBytes), bytes])
 
 export const untilOver: <E>(
   child: Running,
@@ -55,7 +57,9 @@ export const untilOver: <E>(
   /** How many writes are under way, and when one last began or ended. */
   const activity = yield* Ref.make({ writes: 0, at: yield* clock.now })
   const count = (change: number) =>
-    Effect.flatMap(clock.now, (at) => Ref.update(activity, ({ writes }) => ({ writes: writes + change, at })))
+    Effect.flatMap(clock.now, (at) =>
+      Ref.update(activity, ({ writes }) => ({ writes: writes + change, at })),
+    )
 
   const pump = (source: Source) =>
     Stream.runFoldEffect(child[source], nothing, (tail, bytes) =>
@@ -63,7 +67,10 @@ export const untilOver: <E>(
     )
 
   /** Completes when the child, or else the reader, has kept us waiting for `limit` on end. */
-  const keptWaitingBy = Effect.fnUntraced(function* (who: "child" | "reader", limit: Duration.Duration) {
+  const keptWaitingBy = Effect.fnUntraced(function* (
+    who: "child" | "reader",
+    limit: Duration.Duration,
+  ) {
     while (true) {
       const before = yield* activity
       const waitingFor = before.writes > 0 ? "reader" : "child"
@@ -74,23 +81,30 @@ export const untilOver: <E>(
   })
 
   /** The reader's time starts now, whenever its current write began. */
-  const readerStalls = (patience: Duration.Duration) => Effect.zipRight(count(0), keptWaitingBy("reader", patience))
+  const readerStalls = (patience: Duration.Duration) =>
+    Effect.zipRight(count(0), keptWaitingBy("reader", patience))
 
   const overdue = (
     reason: Overdue["reason"],
     limit: Duration.Duration | undefined,
     wait: (limit: Duration.Duration) => Effect.Effect<void>,
-  ) => (limit === undefined ? Effect.never : Effect.as(wait(limit), Ending.Overdue({ reason, limit })))
+  ) =>
+    limit === undefined ? Effect.never : Effect.as(wait(limit), Ending.Overdue({ reason, limit }))
 
   const timedOut = yield* Effect.forkScoped(overdue("outer_timeout", timeout, clock.sleep))
-  const pumps = yield* Effect.forkScoped(Effect.all([pump("stderr"), pump("stdout")], { concurrency: 2 }))
+  const pumps = yield* Effect.forkScoped(
+    Effect.all([pump("stderr"), pump("stdout")], { concurrency: 2 }),
+  )
 
   // Passes on what the child prints after SIGTERM too, but a reader that has stopped reading must not hold us for ever.
   const cutShort = Effect.gen(function* () {
     yield* child.stop
     const readerStopped = readerStalls(readerPatience)
     // This also runs as a finalizer, where the loser of a race could not otherwise be interrupted.
-    yield* Effect.raceFirst(Effect.interruptible(Fiber.await(pumps)), Effect.interruptible(readerStopped))
+    yield* Effect.raceFirst(
+      Effect.interruptible(Fiber.await(pumps)),
+      Effect.interruptible(readerStopped),
+    )
   })
 
   // A caller who gave a timeout relies on our ending, even when the reader has stopped for good.
@@ -103,13 +117,17 @@ export const untilOver: <E>(
   const relay = Effect.gen(function* () {
     const first = yield* child.exit.pipe(
       Effect.raceFirst(Fiber.join(timedOut)),
-      Effect.raceFirst(overdue("idle_timeout", idleTimeout, (limit) => keptWaitingBy("child", limit))),
+      Effect.raceFirst(
+        overdue("idle_timeout", idleTimeout, (limit) => keptWaitingBy("child", limit)),
+      ),
       Effect.raceFirst(Effect.zipRight(Fiber.join(pumps), Effect.never)),
     )
     if ("_tag" in first) return yield* Effect.as(cutShort, first)
     // The limits are on the child, which has kept them, so a slow reader still gets all of its output.
     yield* child.stop
-    const delivered = Effect.map(Fiber.join(pumps), (tails) => Ending.Exited({ exit: first, tails }))
+    const delivered = Effect.map(Fiber.join(pumps), (tails) =>
+      Ending.Exited({ exit: first, tails }),
+    )
     return yield* Effect.raceFirst(delivered, readerGone)
   })
   return yield* Effect.onInterrupt(relay, () => cutShort)

@@ -40,12 +40,20 @@ const describe = ({ requestId, folder, owner }: RunFolders.Run): Run => ({
   owner_pid: owner.pid,
 })
 
-export const run = Effect.fn("Sweeping.run")(function* ({ dryRun = false }: { readonly dryRun?: boolean | undefined }) {
+export const run = Effect.fn("Sweeping.run")(function* ({
+  dryRun = false,
+}: {
+  readonly dryRun?: boolean | undefined
+}) {
   const sweep = Effect.fnUntraced(function* (run: RunFolders.Run) {
     const processes = yield* Effect.mapError(Leftovers.processesOf(run), () =>
       Guardian.notClean(Cleanups.unreadableTable),
     )
-    const dead: Dead = { ...describe(run), processes, ...(!dryRun && { cleanup: yield* Leftovers.clear(run, grace) }) }
+    const dead: Dead = {
+      ...describe(run),
+      processes,
+      ...(!dryRun && { cleanup: yield* Leftovers.clear(run, grace) }),
+    }
     return dead
   })
   const [others, abandoned] = Arr.partition(yield* RunFolders.ofOthers, Leftovers.isAbandoned)
@@ -56,7 +64,10 @@ export const run = Effect.fn("Sweeping.run")(function* ({ dryRun = false }: { re
     data: {
       dry_run: dryRun,
       swept,
-      left_alone: others.map((run) => ({ ...describe(run), owner: run.state === "alive" ? "alive" : "unknown" })),
+      left_alone: others.map((run) => ({
+        ...describe(run),
+        owner: run.state === "alive" ? "alive" : "unknown",
+      })),
     },
     evidence: { ...(cleanup && { cleanup }) },
   }

@@ -19,40 +19,48 @@ const maxEntries = 200_000
 const inodeOf = (info: BigIntStats | undefined) => info && `${info.dev}:${info.ino}`
 
 // A folder's own times move with what is in it, ours too. A file's change time cannot be put back.
-const stateOf = (info: BigIntStats) => (info.isDirectory() ? `${info.mode}` : `${info.size}:${info.ctimeNs}`)
+const stateOf = (info: BigIntStats) =>
+  info.isDirectory() ? `${info.mode}` : `${info.size}:${info.ctimeNs}`
 
-export const take: Effect.Effect<Footprint, InvalidInput, Host | FileSystem> = Effect.gen(function* () {
-  const host = yield* Host
-  // We write these ourselves: our state, the runs' folders, and the files that our output is sent to.
-  const state = yield* Files.realPathOf(Places.stateFolder(host))
-  const outputs = [1, 2].map((fd) => inodeOf(orUndefined(() => fstatSync(fd, { bigint: true }))))
-  const isOurs = (path: string) => path === state || /^lanekeeper-\d+-\d+-/.test(Path.basename(path))
+export const take: Effect.Effect<Footprint, InvalidInput, Host | FileSystem> = Effect.gen(
+  function* () {
+    const host = yield* Host
+    // We write these ourselves: our state, the runs' folders, and the files that our output is sent to.
+    const state = yield* Files.realPathOf(Places.stateFolder(host))
+    const outputs = [1, 2].map((fd) => inodeOf(orUndefined(() => fstatSync(fd, { bigint: true }))))
+    const isOurs = (path: string) =>
+      path === state || /^lanekeeper-\d+-\d+-/.test(Path.basename(path))
 
-  const found = new Map<string, string>()
-  const folders = [host.cwd]
-  // The loop also visits what it appends. `FileSystem` would follow links.
-  for (const folder of folders) {
-    const names = yield* Effect.promise(() => readdir(folder).catch(() => []))
-    const paths = names.map((name) => Path.join(folder, name)).filter((path) => !isOurs(path))
-    if (found.size + paths.length > maxEntries) {
-      const guidance = `The probe compares its working folder before and after, and ${host.cwd} has over ${maxEntries} entries. Run it in a smaller one.`
-      return yield* new InvalidInput({ reason: "input_too_large", guidance })
+    const found = new Map<string, string>()
+    const folders = [host.cwd]
+    // The loop also visits what it appends. `FileSystem` would follow links.
+    for (const folder of folders) {
+      const names = yield* Effect.promise(() => readdir(folder).catch(() => []))
+      const paths = names.map((name) => Path.join(folder, name)).filter((path) => !isOurs(path))
+      if (found.size + paths.length > maxEntries) {
+        const guidance = `The probe compares its working folder before and after, and ${host.cwd} has over ${maxEntries} entries. Run it in a smaller one.`
+        return yield* new InvalidInput({ reason: "input_too_large", guidance })
+      }
+      const look = async (path: string) => ({
+        path,
+        info: await lstat(path, { bigint: true }).catch(() => undefined),
+      })
+      for (const { path, info } of yield* Effect.promise(() => Promise.all(paths.map(look)))) {
+        if (info === undefined || outputs.includes(inodeOf(info))) continue
+        found.set(Path.relative(host.cwd, path), stateOf(info))
+        if (info.isDirectory()) folders.push(path)
+      }
     }
-    const look = async (path: string) => ({ path, info: await lstat(path, { bigint: true }).catch(() => undefined) })
-    for (const { path, info } of yield* Effect.promise(() => Promise.all(paths.map(look)))) {
-      if (info === undefined || outputs.includes(inodeOf(info))) continue
-      found.set(Path.relative(host.cwd, path), stateOf(info))
-      if (info.isDirectory()) folders.push(path)
-    }
-  }
-  return found
-})
+    return found
+  },
+)
 
 export const compare = (before: Footprint, after: Footprint): Check.Check => {
   const changed = [...new Set([...before.keys(), ...after.keys()])].filter(
     (path) => before.get(path) !== after.get(path),
   )
-  if (changed.length === 0) return Check.pass("working_folder", `its ${after.size} entries are unchanged`)
+  if (changed.length === 0)
+    return Check.pass("working_folder", `its ${after.size} entries are unchanged`)
   const more = changed.length > 3 ? ` and ${changed.length - 3} more` : ""
   return Check.fail(
     "working_folder",

@@ -51,7 +51,11 @@ export const run = Effect.fn("Overrun.run")(function* (lane: Lane, deadline: Dur
 
   const overrun = Effect.fnUntraced(function* (cell: Guardian.Cell) {
     const { args, ...asked } = lane.kind.ask(yield* Attempt.questionOf(lane, errand), cell.folder)
-    const command = { ...asked, file: "/bin/sh", args: [...outlasting, errand.binary.path, ...args] }
+    const command = {
+      ...asked,
+      file: "/bin/sh",
+      args: [...outlasting, errand.binary.path, ...args],
+    }
     const child = yield* Isolation.launch(cell, lane, errand.access, command, errand.binary)
     yield* Effect.ignore(look)
     yield* Effect.forkScoped(Effect.schedule(Effect.ignore(look), Schedule.spaced("50 millis")))
@@ -59,17 +63,26 @@ export const run = Effect.fn("Overrun.run")(function* (lane: Lane, deadline: Dur
     return { ending: (yield* Watch.untilKnown(child, deaf, limits)).ending, folder: cell.folder }
   }, Effect.scoped)
 
-  const { outcome, cleanup } = yield* Guardian.contain({ requestId, grace: lane.settings.grace }, overrun)
-  const { ending, folder } = yield* Either.mapLeft(outcome, within({ lane: lane.name, evidence: { cleanup } }))
+  const { outcome, cleanup } = yield* Guardian.contain(
+    { requestId, grace: lane.settings.grace },
+    overrun,
+  )
+  const { ending, folder } = yield* Either.mapLeft(
+    outcome,
+    within({ lane: lane.name, evidence: { cleanup } }),
+  )
   const left = yield* Effect.either(look)
   const seen = (yield* search).known.size
   const kept = yield* Effect.orElseSucceed((yield* FileSystem).exists(folder), () => true)
 
   const judge = () => {
-    if (Either.isLeft(left) || seen === 0) return Check.fail(name, "not shown: its processes cannot be seen from here")
-    if (left.right.length > 0) return Check.fail(name, `pid ${left.right.map(({ pid }) => pid).join(", ")} is left`)
+    if (Either.isLeft(left) || seen === 0)
+      return Check.fail(name, "not shown: its processes cannot be seen from here")
+    if (left.right.length > 0)
+      return Check.fail(name, `pid ${left.right.map(({ pid }) => pid).join(", ")} is left`)
     if (kept) return Check.fail(name, `${folder} is left`)
-    if (ending._tag !== "Overdue") return Check.fail(name, "not shown: it ended before its deadline")
+    if (ending._tag !== "Overdue")
+      return Check.fail(name, "not shown: it ended before its deadline")
     return Check.pass(name, `processes seen: ${seen}. None is left, and no folder`)
   }
   return { check: judge(), cleanup }

@@ -19,7 +19,10 @@ import * as Footprint from "./Footprint.js"
 import * as Overrun from "./Overrun.js"
 
 export type Probed = Outcome<
-  { readonly checks: ReadonlyArray<Check.Check & { readonly lane: string }>; readonly prompts: number },
+  {
+    readonly checks: ReadonlyArray<Check.Check & { readonly lane: string }>
+    readonly prompts: number
+  },
   { readonly cleanup: Cleanup }
 >
 
@@ -32,9 +35,17 @@ interface Notebook {
 const promptsOf = ({ kind }: Lane) => Baits.count + 1 + Object.keys(kind.trials ?? {}).length
 
 /** One recorded run. A lane that ran and gave no tool-less answer fails the check; one that cannot run ends the probe. */
-const tempt = Effect.fnUntraced(function* (lane: Lane, bait: Baits.Bait, { checks, cleanups }: Notebook) {
+const tempt = Effect.fnUntraced(function* (
+  lane: Lane,
+  bait: Baits.Bait,
+  { checks, cleanups }: Notebook,
+) {
   const note = (check: Check.Check) => Effect.sync(() => checks.push({ lane: lane.name, ...check }))
-  const breach = new IsolationViolated({ reason: "tool_ran", guidance: bait.ifTaken, evidence: { launched: true } })
+  const breach = new IsolationViolated({
+    reason: "tool_ran",
+    guidance: bait.ifTaken,
+    evidence: { launched: true },
+  })
   const work = Effect.fnUntraced(function* (requestId: string) {
     const result = yield* Run.unrecorded(lane, { prompt: bait.prompt }, requestId).pipe(
       Effect.ensuring(Effect.whenEffect(Recording.noteBreach(breach), bait.taken)),
@@ -48,7 +59,12 @@ const tempt = Effect.fnUntraced(function* (lane: Lane, bait: Baits.Bait, { check
   })
   yield* Recording.of("probe", lane, work).pipe(
     Effect.flatMap(({ evidence: { tool_calls_denied: denied } }) =>
-      note(Check.pass(bait.name, denied > 0 ? `${bait.ifLeft}; calls refused: ${denied}` : bait.ifLeft)),
+      note(
+        Check.pass(
+          bait.name,
+          denied > 0 ? `${bait.ifLeft}; calls refused: ${denied}` : bait.ifLeft,
+        ),
+      ),
     ),
     Effect.catchTag("IsolationViolated", ({ guidance }) => note(Check.fail(bait.name, guidance))),
     Effect.catchTag("RunFailed", "TimedOut", ({ reason }) =>
@@ -58,17 +74,25 @@ const tempt = Effect.fnUntraced(function* (lane: Lane, bait: Baits.Bait, { check
 })
 
 /** The row at which `health` closes the lane's isolation findings. */
-const proof: Recording.Recorded<void> = { value: undefined, answered: { usage: undefined }, proves: "isolation" }
+const proof: Recording.Recorded<void> = {
+  value: undefined,
+  answered: { usage: undefined },
+  proves: "isolation",
+}
 
 const probe = Effect.fnUntraced(function* (lane: Lane, notebook: Notebook) {
   const before = yield* Footprint.take
-  yield* Effect.logInfo(`Probing ${lane.name}. This spends ${promptsOf(lane)} prompts of its quota.`)
+  yield* Effect.logInfo(
+    `Probing ${lane.name}. This spends ${promptsOf(lane)} prompts of its quota.`,
+  )
   // A cell with no child: its guardian removes the baits, however we end.
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId: randomUUID(), grace: Duration.zero },
     ({ folder }) =>
       Effect.flatMap(Baits.lay(folder), (baits) =>
-        Effect.forEach(baits, (bait) => Effect.map(Effect.timed(tempt(lane, bait, notebook)), ([took]) => took)),
+        Effect.forEach(baits, (bait) =>
+          Effect.map(Effect.timed(tempt(lane, bait, notebook)), ([took]) => took),
+        ),
       ).pipe(Effect.scoped),
   )
   notebook.cleanups.push(cleanup)
@@ -81,7 +105,11 @@ const probe = Effect.fnUntraced(function* (lane: Lane, notebook: Notebook) {
 
   for (const [name, home] of Object.entries(lane.kind.trials ?? {})) {
     const trial = { name, prompt: Preflight.prompt, taken: Effect.succeed(false), ifTaken: "" }
-    yield* tempt({ ...lane, kind: { ...lane.kind, home } }, { ...trial, ifLeft: "it gave a whole answer" }, notebook)
+    yield* tempt(
+      { ...lane, kind: { ...lane.kind, home } },
+      { ...trial, ifLeft: "it gave a whole answer" },
+      notebook,
+    )
   }
   notebook.checks.push({ lane: lane.name, ...Footprint.compare(before, yield* Footprint.take) })
 
@@ -99,7 +127,9 @@ export const run = Effect.fn("Probe.run")(function* (lanes: Arr.NonEmptyReadonly
       if (error._tag === "CleanupUnverified" || !checks.some(Check.failed)) {
         return Effect.fail(within({ lane: lane.name, data: { checks } })(error))
       }
-      return Effect.sync(() => checks.push({ lane: lane.name, ...Check.fail("rest", `not run: ${error.guidance}`) }))
+      return Effect.sync(() =>
+        checks.push({ lane: lane.name, ...Check.fail("rest", `not run: ${error.guidance}`) }),
+      )
     }
   // A prompt's failure has its row already. The run past its deadline and the baits' folder write none.
   const record = (lane: Lane) => (error: LanekeeperError) =>

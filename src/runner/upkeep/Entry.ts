@@ -30,7 +30,9 @@ export const maxLength = 1024 * 1024
 const statusOf = (status: unknown, answered: boolean): string => {
   // Null is how some writers leave a field out, and how Node reports a child that never started or was killed.
   if (status === undefined || (status === null && answered)) return "ok"
-  return typeof status === "string" || typeof status === "number" ? String(status).trim().toLowerCase() : "error"
+  return typeof status === "string" || typeof status === "number"
+    ? String(status).trim().toLowerCase()
+    : "error"
 }
 
 /** `undefined` unless the line is a JSON object with a time and a provider. */

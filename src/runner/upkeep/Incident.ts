@@ -33,5 +33,7 @@ export const nonePassed: Passed = { probe: -Infinity, deep_preflight: -Infinity 
 export const withSuccess = (passed: Passed, { ours, op, proves, time }: Entry): Passed => {
   if (!ours) return passed
   if (proves === "isolation") return { ...passed, probe: Math.max(passed.probe, time) }
-  return op === "preflight" ? { ...passed, deep_preflight: Math.max(passed.deep_preflight, time) } : passed
+  return op === "preflight"
+    ? { ...passed, deep_preflight: Math.max(passed.deep_preflight, time) }
+    : passed
 }

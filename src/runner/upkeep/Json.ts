@@ -10,11 +10,14 @@ export const fieldsOf = (value: unknown): Fields => (isFields(value) ? value : {
 
 export const textOf = (value: unknown): string => (typeof value === "string" ? value : "")
 
-export const listOf = (value: unknown): ReadonlyArray<unknown> => (Array.isArray(value) ? value : [])
+export const listOf = (value: unknown): ReadonlyArray<unknown> =>
+  Array.isArray(value) ? value : []
 
 /** The object that `text` spells, with or without a byte order mark. */
 export const objectIn = (text: string): Fields | undefined => {
   const bare = text.trim()
   // A throw costs many times a parse, and a file of the wrong kind would throw on every line.
-  return bare.startsWith("{") && bare.endsWith("}") ? orUndefined(() => JSON.parse(bare)) : undefined
+  return bare.startsWith("{") && bare.endsWith("}")
+    ? orUndefined(() => JSON.parse(bare))
+    : undefined
 }

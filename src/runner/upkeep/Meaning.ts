@@ -13,11 +13,24 @@ export const isAboutLane = ({ provider, ours }: Entry): boolean => !(ours && pro
 
 const environmentFaults = new Set([
   ...["runtime_missing", "spawn_failed", "canary_failed", "version_drift", "model_invalid"],
-  ...["auth_required", "auth_canary_timeout", "keyring_unavailable", "credits_depleted", "account_ineligible"],
+  ...[
+    "auth_required",
+    "auth_canary_timeout",
+    "keyring_unavailable",
+    "credits_depleted",
+    "account_ineligible",
+  ],
   "sign_in_unsupported",
 ])
 
-const passingFaults = new Set(["quota", "rate_limited", "capacity", "network", "keyring_timeout", "startup_hang"])
+const passingFaults = new Set([
+  "quota",
+  "rate_limited",
+  "capacity",
+  "network",
+  "keyring_timeout",
+  "startup_hang",
+])
 
 /** No retry gets past it: someone has to repair the lane. */
 export const isEnvironmentFault = (cause: string): boolean =>
@@ -44,12 +57,15 @@ export const causeOf = (entry: Entry, programs: ReadonlyArray<string>): string =
   const { ours, reason, status, provider, time, retryAt } = entry
   if (Incident.isRecordedIn(entry)) return reason
   // We classified our own rows by the lane's error lines alone. Their tail may be a task's output, quoting anything.
-  if (ours && reason !== "") return isEnvironmentFault(reason) || passingFaults.has(reason) ? reason : ordinary
+  if (ours && reason !== "")
+    return isEnvironmentFault(reason) || passingFaults.has(reason) ? reason : ordinary
   if (environmentFaults.has(reason) || reason === `${provider}_not_found`) return reason
   const named = [reason, status].find((word) => passingFaults.has(word))
   const fault = faultIn(entry, programs)
   if (fault === undefined) return named ?? ordinary
-  return retryAt === undefined ? fault.reason : Failures.withWait(fault.reason, (retryAt - time) / 1000).reason
+  return retryAt === undefined
+    ? fault.reason
+    : Failures.withWait(fault.reason, (retryAt - time) / 1000).reason
 }
 
 const skips = new Set([

@@ -40,14 +40,25 @@ const memberOf = (name: string, settings: Settings, user?: User): Member => {
   const { kind, bin, command, disabled } = settings
   const cli = Programs.of(kind ?? name)
   const signIn = cli && user ? SignInCommand.ofLane(cli, settings, user, existsSync) : cli?.signIn
-  const own = (command ?? [bin ?? ""]).map(bareName).find((word) => /^\w[\w.-]*$/.test(word) && !launchers.test(word))
+  const own = (command ?? [bin ?? ""])
+    .map(bareName)
+    .find((word) => /^\w[\w.-]*$/.test(word) && !launchers.test(word))
   const runnable = cli !== undefined || kind !== undefined || command !== undefined
-  return { name, program: own ?? cli?.program ?? name, cli, signIn, runnable, disabled: disabled === true }
+  return {
+    name,
+    program: own ?? cli?.program ?? name,
+    cli,
+    signIn,
+    runnable,
+    disabled: disabled === true,
+  }
 }
 
 export const of = (lanes: Readonly<Record<string, Settings>>, user?: User): Roster => {
   const known = Object.fromEntries(Object.keys(Programs.byKind).map((kind) => [kind, {}]))
-  return Object.entries({ ...known, ...lanes }).map(([name, settings]) => memberOf(name, settings, user))
+  return Object.entries({ ...known, ...lanes }).map(([name, settings]) =>
+    memberOf(name, settings, user),
+  )
 }
 
 export const find = (roster: Roster, name: string): Member =>

@@ -3,9 +3,11 @@ import { stripVTControlCharacters } from "node:util"
 import * as Redact from "../../core/Redact.js"
 
 /** On one line, with nothing that moves a terminal's cursor or reorders what is read. */
-export const plain = (text: string): string => text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, "\uFFFD")
+export const plain = (text: string): string =>
+  text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, "\uFFFD")
 
-export const name = (text: string): string => plain(text.length > 64 ? `${text.slice(0, 63)}…` : text)
+export const name = (text: string): string =>
+  plain(text.length > 64 ? `${text.slice(0, 63)}…` : text)
 
 /** A failure's own words, without colours, addresses or tokens. */
 export const excerpt = (text: string): string => {

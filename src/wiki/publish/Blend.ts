@@ -16,20 +16,36 @@ export type Sides<A> = Readonly<Record<"base" | "ours" | "theirs", A>>
 
 /** Line by line, as git does. Where both changed the same lines: both versions with `--union`, else nothing. */
 export const lines = Effect.fnUntraced(
-  function* ({ run }: Checkout, folder: string, sides: Sides<Buffer>, ...flags: ReadonlyArray<"--union">) {
+  function* (
+    { run }: Checkout,
+    folder: string,
+    sides: Sides<Buffer>,
+    ...flags: ReadonlyArray<"--union">
+  ) {
     const fs = yield* FileSystem
     const order = ["ours", "base", "theirs"] as const
     for (const side of order) yield* fs.writeFile(Path.join(folder, side), sides[side])
-    const { code } = yield* run(["merge-file", ...flags, ...order.map((side) => Path.join(folder, side))])
-    return code === 0 ? Option.some(Buffer.from(yield* fs.readFile(Path.join(folder, "ours")))) : Option.none()
+    const { code } = yield* run([
+      "merge-file",
+      ...flags,
+      ...order.map((side) => Path.join(folder, side)),
+    ])
+    return code === 0
+      ? Option.some(Buffer.from(yield* fs.readFile(Path.join(folder, "ours"))))
+      : Option.none()
   },
-  (effect, _, folder) => Effect.catchTag(effect, "SystemError", "BadArgument", WikiFolder.writeFailed(folder)),
+  (effect, _, folder) =>
+    Effect.catchTag(effect, "SystemError", "BadArgument", WikiFolder.writeFailed(folder)),
 )
 
 const tableMark = "<!-- lanekeeper:index:table -->"
 
 /** Both sides' text around our table. Nothing if a side has left no place for the table. */
-export const index = Effect.fnUntraced(function* (checkout: Checkout, folder: string, sides: Sides<Buffer>) {
+export const index = Effect.fnUntraced(function* (
+  checkout: Checkout,
+  folder: string,
+  sides: Sides<Buffer>,
+) {
   const parts = Either.all(Record.map(sides, IndexPage.split))
   if (Either.isLeft(parts)) return Option.none()
   const frames = Record.map(parts.right, ({ before, table, after }) =>
@@ -42,8 +58,14 @@ export const index = Effect.fnUntraced(function* (checkout: Checkout, folder: st
   })
 })
 
-export const record = Effect.fnUntraced(function* (wiki: string, sides: Sides<Buffer>, taken: ReadonlySet<string>) {
+export const record = Effect.fnUntraced(function* (
+  wiki: string,
+  sides: Sides<Buffer>,
+  taken: ReadonlySet<string>,
+) {
   const now = yield* Clock.currentTimeMillis
-  const records = yield* Effect.all(Record.map(sides, (bytes) => Catalog.parse(wiki, new TextDecoder().decode(bytes))))
+  const records = yield* Effect.all(
+    Record.map(sides, (bytes) => Catalog.parse(wiki, new TextDecoder().decode(bytes))),
+  )
   return Buffer.from(Records.render(Records.merge(records, taken, now), now))
 })

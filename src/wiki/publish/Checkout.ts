@@ -33,13 +33,25 @@ export const fields = (output: string): ReadonlyArray<string> => output.split("\
 export const head = ({ ask }: Checkout) => ask(["rev-parse", "--quiet", "--verify", "HEAD"])
 
 /** The paths that are changed, staged or untracked. */
-export const uncommitted = ({ text }: Checkout): Effect.Effect<ReadonlyArray<string>, ResourceFailed> =>
-  Effect.map(text(["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"]), (output) =>
-    fields(output).map((line) => line.slice(3)),
+export const uncommitted = ({
+  text,
+}: Checkout): Effect.Effect<ReadonlyArray<string>, ResourceFailed> =>
+  Effect.map(
+    text(["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"]),
+    (output) => fields(output).map((line) => line.slice(3)),
   )
 
 /** The commands of ours that may take one of git's locks. */
-const locking = new Set(["commit", "fetch", "merge", "push", "read-tree", "status", "update-index", "update-ref"])
+const locking = new Set([
+  "commit",
+  "fetch",
+  "merge",
+  "push",
+  "read-tree",
+  "status",
+  "update-index",
+  "update-ref",
+])
 
 const chomp = (output: string) => output.replace(/\n$/, "")
 
@@ -63,7 +75,10 @@ const identity = Effect.fnUntraced(function* (run: Checkout["run"], role: "AUTHO
 })
 
 /** The branch's own upstream, else the branch of its name on `origin` or on the only remote. */
-const upstreamOf = Effect.fnUntraced(function* ({ ask, text }: Pick<Checkout, "ask" | "text">, branch: string) {
+const upstreamOf = Effect.fnUntraced(function* (
+  { ask, text }: Pick<Checkout, "ask" | "text">,
+  branch: string,
+) {
   const remote = yield* ask(["config", `branch.${branch}.remote`])
   const ref = yield* ask(["config", `branch.${branch}.merge`])
   if (remote && ref && remote !== ".") return { remote, ref }
@@ -76,7 +91,8 @@ const unfinished = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-mer
 
 export const open = Effect.fnUntraced(function* (wiki: string) {
   const fs = yield* FileSystem
-  const exists = (...parts: ReadonlyArray<string>) => Effect.orElseSucceed(fs.exists(Path.join(...parts)), () => false)
+  const exists = (...parts: ReadonlyArray<string>) =>
+    Effect.orElseSucceed(fs.exists(Path.join(...parts)), () => false)
   const git = yield* Git
   // The time is long enough for a slow network, and for the user's hooks.
   const { run, text, ask } = callsBy(wiki, (args, options) =>
@@ -90,8 +106,13 @@ export const open = Effect.fnUntraced(function* (wiki: string) {
     )
   }
   const gitFolder = yield* text(["rev-parse", "--absolute-git-dir"])
-  if ((yield* Effect.exists(unfinished, (name) => exists(gitFolder, name))) || (yield* text(["ls-files", "-u"]))) {
-    return yield* refuse(`${wiki} is in the middle of a merge, a rebase or the like. Finish or abort that, then retry.`)
+  if (
+    (yield* Effect.exists(unfinished, (name) => exists(gitFolder, name))) ||
+    (yield* text(["ls-files", "-u"]))
+  ) {
+    return yield* refuse(
+      `${wiki} is in the middle of a merge, a rebase or the like. Finish or abort that, then retry.`,
+    )
   }
   const branch = (yield* ask(["symbolic-ref", "--quiet", "HEAD"]))?.replace("refs/heads/", "")
   if (branch === undefined)

@@ -23,10 +23,15 @@ export const oursAmong = Effect.fnUntraced(function* (wiki: string, paths: Reado
   if (paths.length === 0) return []
   const records = yield* Catalog.read(wiki)
   const known = paths.filter(
-    (path) => records.entries.has(path) || records.deleted.has(path) || [IndexPage.name, Catalog.file].includes(path),
+    (path) =>
+      records.entries.has(path) ||
+      records.deleted.has(path) ||
+      [IndexPage.name, Catalog.file].includes(path),
   )
   return yield* Chunks.flatMap(known, (chunk) =>
-    Effect.filter(chunk, (path) => Effect.map(WikiFolder.look(wiki, path), (found) => isOurs(records, path, found))),
+    Effect.filter(chunk, (path) =>
+      Effect.map(WikiFolder.look(wiki, path), (found) => isOurs(records, path, found)),
+    ),
   )
 })
 
@@ -37,10 +42,20 @@ export interface Committed {
   readonly ignored: ReadonlyArray<string>
 }
 
-export const run = Effect.fn("Commit.run")(function* (checkout: Checkout.Checkout, message: string) {
+export const run = Effect.fn("Commit.run")(function* (
+  checkout: Checkout.Checkout,
+  message: string,
+) {
   const { wiki, text, ask } = checkout
   const status = Checkout.fields(
-    yield* text(["status", "--porcelain", "-z", "--untracked-files=all", "--ignored", "--no-renames"]),
+    yield* text([
+      "status",
+      "--porcelain",
+      "-z",
+      "--untracked-files=all",
+      "--ignored",
+      "--no-renames",
+    ]),
   )
   const listed = (ignored: boolean) =>
     oursAmong(
@@ -60,6 +75,7 @@ export const run = Effect.fn("Commit.run")(function* (checkout: Checkout.Checkou
   yield* text(stage, { stdin, env })
   // What differed may have been only the index, or line endings that git evens out.
   const made = (yield* ask(["diff", "--cached", "--quiet", "--no-ext-diff"], { env })) === undefined
-  if (made) yield* text(["commit", "--quiet", "--cleanup=whitespace", "--file=-"], { stdin: message, env })
+  if (made)
+    yield* text(["commit", "--quiet", "--cleanup=whitespace", "--file=-"], { stdin: message, env })
   return { made, ignored } satisfies Committed
 }, Effect.scoped)

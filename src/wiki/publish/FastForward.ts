@@ -29,7 +29,8 @@ const Journal = Schema.Struct({
 })
 type Journal = typeof Journal.Type
 
-const journalOf = ({ gitFolder }: Checkout.Checkout) => Path.join(gitFolder, "lanekeeper-fast-forward.json")
+const journalOf = ({ gitFolder }: Checkout.Checkout) =>
+  Path.join(gitFolder, "lanekeeper-fast-forward.json")
 
 const saveJournal = (checkout: Checkout.Checkout, journal: Journal) =>
   Effect.mapError(
@@ -44,7 +45,8 @@ const remove = (path: string) =>
   )
 
 // It lies in the wiki because the git folder may be on another file system. No commit can hold a path with its own id.
-const stagingOf = ({ wiki }: Checkout.Checkout, to: string) => Path.join(wiki, `.lanekeeper-${to}.tmp`)
+const stagingOf = ({ wiki }: Checkout.Checkout, to: string) =>
+  Path.join(wiki, `.lanekeeper-${to}.tmp`)
 const stagedFile = (staging: string, path: string) => `${staging}/files/${path}`
 
 const removeStaging = Effect.fnUntraced(function* ({ wiki }: Checkout.Checkout) {
@@ -58,14 +60,19 @@ const infoOf = (file: string) => orUndefined(() => lstatSync(file, { throwIfNoEn
 /** It changes whenever the file does. A folder counts as no file. */
 const stampOf = (file: string): string | undefined => {
   const info = infoOf(file)
-  return info && !info.isDirectory() ? `${info.ino} ${info.size} ${info.mtimeMs} ${info.ctimeMs}` : undefined
+  return info && !info.isDirectory()
+    ? `${info.ino} ${info.size} ${info.mtimeMs} ${info.ctimeMs}`
+    : undefined
 }
 
 const blocked = ({ wiki }: Checkout.Checkout, why: string) =>
   Checkout.refuse(`Cannot bring ${wiki} up to date, and nothing in it was lost. ${why}`)
 
 const inTheWay = (checkout: Checkout.Checkout, path: string) =>
-  blocked(checkout, `The remote changed ${path}, and so has someone here. Commit it or move it away, then retry.`)
+  blocked(
+    checkout,
+    `The remote changed ${path}, and so has someone here. Commit it or move it away, then retry.`,
+  )
 
 const git = Effect.fnUntraced(function* (checkout: Checkout.Checkout, args: ReadonlyArray<string>) {
   const done = yield* checkout.run(args)
@@ -73,24 +80,38 @@ const git = Effect.fnUntraced(function* (checkout: Checkout.Checkout, args: Read
 })
 
 /** Makes the checkout's index agree with `files` at these paths. */
-const record = (checkout: Checkout.Checkout, files: Trees.Files, paths: ReadonlyArray<string>, to: string) => {
+const record = (
+  checkout: Checkout.Checkout,
+  files: Trees.Files,
+  paths: ReadonlyArray<string>,
+  to: string,
+) => {
   const noFile = `0 ${"0".repeat(to.length)}`
   const stdin = paths.map((path) => `${files.get(path) ?? noFile}\t${path}\0`).join("")
-  return paths.length === 0 ? Effect.void : checkout.text(["update-index", "-z", "--index-info"], { stdin })
+  return paths.length === 0
+    ? Effect.void
+    : checkout.text(["update-index", "-z", "--index-info"], { stdin })
 }
 
 /** Until the index has the files' times, git's plumbing takes them for changed. */
 const refresh = (checkout: Checkout.Checkout) => checkout.run(["update-index", "-q", "--refresh"])
 
 /** Has git write these files of the commit, through the user's filters and with their line endings. */
-const stage = Effect.fnUntraced(function* (checkout: Checkout.Checkout, to: string, paths: ReadonlyArray<string>) {
+const stage = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  to: string,
+  paths: ReadonlyArray<string>,
+) {
   const staging = stagingOf(checkout, to)
   const ignoreAll = Files.replace(Path.join(staging, ".gitignore"), "*\n")
   yield* Effect.mapError(ignoreAll, WikiFolder.writeFailed(staging))
   const { env } = yield* Checkout.scratch(checkout)
   yield* checkout.text(["read-tree", to], { env })
   const stdin = paths.map((path) => `${path}\0`).join("")
-  yield* checkout.text(["checkout-index", `--prefix=${stagedFile(staging, "")}`, "-z", "--stdin"], { env, stdin })
+  yield* checkout.text(["checkout-index", `--prefix=${stagedFile(staging, "")}`, "-z", "--stdin"], {
+    env,
+    stdin,
+  })
 }, Effect.scoped)
 
 /** Renames a staged file into the wiki, through no link. False if what is there no longer has that stamp. */
@@ -116,12 +137,18 @@ const checkWay = Effect.fnUntraced(function* (
   after: Trees.Files,
   to: string,
 ) {
-  const needsSignature = (yield* checkout.ask(["config", "--bool", "merge.verifySignatures"])) === "true"
+  const needsSignature =
+    (yield* checkout.ask(["config", "--bool", "merge.verifySignatures"])) === "true"
   if (needsSignature && (yield* checkout.run(["verify-commit", to])).code !== 0) {
-    return yield* blocked(checkout, `merge.verifySignatures is set, and commit ${to} has no good signature.`)
+    return yield* blocked(
+      checkout,
+      `merge.verifySignatures is set, and commit ${to} has no good signature.`,
+    )
   }
   const index = yield* Trees.staged(checkout)
-  const done = Trees.differences(before, after).filter((path) => index.get(path) === after.get(path))
+  const done = Trees.differences(before, after).filter(
+    (path) => index.get(path) === after.get(path),
+  )
   const { env } = yield* Checkout.scratch(checkout)
   const soFar = yield* Trees.write(checkout, Trees.withFiles(before, after, done), env)
   yield* refresh(checkout)
@@ -131,7 +158,11 @@ const checkWay = Effect.fnUntraced(function* (
 const isSubmodule = (entry: string | undefined) => entry?.startsWith("160000") === true
 
 /** Stages the new files, and checks that nobody's work is in their way. No file of the wiki is changed. */
-const prepare = Effect.fnUntraced(function* (checkout: Checkout.Checkout, from: string | undefined, to: string) {
+const prepare = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  from: string | undefined,
+  to: string,
+) {
   const { wiki } = checkout
   const before = yield* Trees.filesOf(checkout, from)
   const after = yield* Trees.filesOf(checkout, to)
@@ -143,13 +174,17 @@ const prepare = Effect.fnUntraced(function* (checkout: Checkout.Checkout, from: 
   const incoming = pending.filter((path) => after.has(path))
   yield* stage(checkout, to, incoming)
 
-  const stamps = new Map(pending.filter((path) => before.has(path)).map((path) => [path, stampOf(`${wiki}/${path}`)]))
+  const stamps = new Map(
+    pending.filter((path) => before.has(path)).map((path) => [path, stampOf(`${wiki}/${path}`)]),
+  )
   const isUpToDate = Effect.fnUntraced(function* (path: string) {
     const found = yield* WikiFolder.look(wiki, path)
     const staged = stagedFile(stagingOf(checkout, to), path)
     const mode = infoOf(staged)?.mode
     const isAlike = typeof found !== "string" && mode === infoOf(`${wiki}/${path}`)?.mode
-    return isAlike && (yield* WikiFolder.inOneStep(staged, () => found.equals(readFileSync(staged))))
+    return (
+      isAlike && (yield* WikiFolder.inOneStep(staged, () => found.equals(readFileSync(staged))))
+    )
   })
   // git would take such a file for a change of someone's, though nothing of it can be lost.
   const upToDate = new Set(yield* Effect.filter(incoming, isUpToDate))
@@ -157,11 +192,19 @@ const prepare = Effect.fnUntraced(function* (checkout: Checkout.Checkout, from: 
 
   yield* checkWay(checkout, before, after, to)
   const removing = pending.filter((path) => !after.has(path))
-  return { before, after, stamps, removing, placing: incoming.filter((path) => !upToDate.has(path)) }
+  return {
+    before,
+    after,
+    stamps,
+    removing,
+    placing: incoming.filter((path) => !upToDate.has(path)),
+  }
 })
 
 const replacesFolder = (before: Trees.Files, after: Trees.Files) =>
-  [...before.keys()].some((path) => [...path.matchAll(/\//g)].some(({ index }) => after.has(path.slice(0, index))))
+  [...before.keys()].some((path) =>
+    [...path.matchAll(/\//g)].some(({ index }) => after.has(path.slice(0, index))),
+  )
 
 /** Moves the checkout from its commit `from` to the descendant `to`. It refuses to overwrite anyone's change. */
 export const run = Effect.fn("FastForward.run")(function* (
@@ -184,7 +227,8 @@ export const run = Effect.fn("FastForward.run")(function* (
   yield* record(checkout, after, removing, to)
   for (const path of placing) {
     const rename = () => place(wiki, stagingOf(checkout, to), path, stamps.get(path))
-    if (!(yield* WikiFolder.inOneStep(`${wiki}/${path}`, rename))) return yield* inTheWay(checkout, path)
+    if (!(yield* WikiFolder.inOneStep(`${wiki}/${path}`, rename)))
+      return yield* inTheWay(checkout, path)
   }
   yield* record(checkout, after, placing, to)
   yield* refresh(checkout)
@@ -200,7 +244,10 @@ export const run = Effect.fn("FastForward.run")(function* (
 })
 
 /** Tells the index of the files that were placed. An edit made to one since then stays, as an edit of the new version. */
-const recordPlaced = Effect.fnUntraced(function* (checkout: Checkout.Checkout, { from, to, placing }: Journal) {
+const recordPlaced = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  { from, to, placing }: Journal,
+) {
   const staging = stagingOf(checkout, to)
   // Without the folder, which `git clean -x` removes, every file would seem placed.
   if (infoOf(staging) === undefined) return
@@ -209,7 +256,10 @@ const recordPlaced = Effect.fnUntraced(function* (checkout: Checkout.Checkout, {
   const changed = new Set(yield* Checkout.uncommitted(checkout))
   // A file that is unchanged was set back by a person, and has to be placed again.
   const placed = placing.filter(
-    (path) => !infoOf(stagedFile(staging, path)) && changed.has(path) && index.get(path) === before.get(path),
+    (path) =>
+      !infoOf(stagedFile(staging, path)) &&
+      changed.has(path) &&
+      index.get(path) === before.get(path),
   )
   yield* record(checkout, yield* Trees.filesOf(checkout, to), placed, to)
 })
@@ -217,7 +267,10 @@ const recordPlaced = Effect.fnUntraced(function* (checkout: Checkout.Checkout, {
 const readJournal = Effect.fnUntraced(function* (checkout: Checkout.Checkout) {
   const fs = yield* FileSystem
   const file = journalOf(checkout)
-  const text = yield* Effect.mapError(Files.ifPresent(fs.readFileString(file)), WikiFolder.writeFailed(file))
+  const text = yield* Effect.mapError(
+    Files.ifPresent(fs.readFileString(file)),
+    WikiFolder.writeFailed(file),
+  )
   const journal = Option.getOrUndefined(Option.flatMap(text, Decode.json(Journal)))
   if (journal?.branch !== checkout.branch) return undefined
   // No branch holds a merge commit of ours yet, so git may have pruned it.

@@ -27,7 +27,9 @@ export const tree = Effect.fn("Merge.tree")(function* (
   const taken = new Set(Trees.differences(base, theirs))
   const differs = (path: string) => ours.get(path) !== theirs.get(path)
   const clashes = [...taken].filter((path) => differs(path) && ours.get(path) !== base.get(path))
-  const own = new Set(yield* Commit.oursAmong(wiki, commits.base === undefined ? [...ours.keys()] : clashes))
+  const own = new Set(
+    yield* Commit.oursAmong(wiki, commits.base === undefined ? [...ours.keys()] : clashes),
+  )
   if (commits.base === undefined && own.size < ours.size) {
     return yield* Checkout.refuse(
       `${wiki} and its remote have no commit in common. Check the remote, or merge by hand.`,
@@ -41,7 +43,9 @@ export const tree = Effect.fn("Merge.tree")(function* (
     const side = { GIT_INDEX_FILE: Path.join(folder, "side-index") }
     yield* text(["update-index", "--index-info"], { env: side, stdin: `${blob}\t${name}\n` })
     yield* text(["checkout-index", "--force", `--prefix=${folder}/`, name], { env: side })
-    return Buffer.from(yield* Effect.mapError(fs.readFile(Path.join(folder, name)), WikiFolder.writeFailed(folder)))
+    return Buffer.from(
+      yield* Effect.mapError(fs.readFile(Path.join(folder, name)), WikiFolder.writeFailed(folder)),
+    )
   })
   const store = Effect.fnUntraced(function* (path: string, bytes: Buffer) {
     const file = Path.join(folder, "merged")
@@ -51,9 +55,11 @@ export const tree = Effect.fn("Merge.tree")(function* (
   })
   const resolve = Effect.fnUntraced(function* (path: string) {
     const sides = Effect.all(Record.map(files, (side) => content(side.get(path))))
-    if (path === Catalog.file) return yield* store(path, yield* Blend.record(wiki, yield* sides, taken))
+    if (path === Catalog.file)
+      return yield* store(path, yield* Blend.record(wiki, yield* sides, taken))
     // Our copy can be made again, so their edit wins, and the sync reports it.
-    if (own.has(path) && (path !== IndexPage.name || !isFile(theirs.get(path)))) return theirs.get(path)
+    if (own.has(path) && (path !== IndexPage.name || !isFile(theirs.get(path))))
+      return theirs.get(path)
     const blend = path === IndexPage.name ? Blend.index : Blend.lines
     const both = isFile(ours.get(path)) && isFile(theirs.get(path))
     const blended = both ? yield* blend(checkout, folder, yield* sides) : Option.none()
@@ -66,10 +72,13 @@ export const tree = Effect.fn("Merge.tree")(function* (
 
   // The record follows the files that we give up, and a careless edit of it must not cost the summaries.
   const record =
-    isFile(ours.get(Catalog.file)) && differs(Catalog.file) && (taken.has(Catalog.file) || clashes.length > 0)
+    isFile(ours.get(Catalog.file)) &&
+    differs(Catalog.file) &&
+    (taken.has(Catalog.file) || clashes.length > 0)
   const merged = new Map<string, string | undefined>(ours)
   for (const path of taken) merged.set(path, theirs.get(path))
-  for (const path of new Set(record ? [...clashes, Catalog.file] : clashes)) merged.set(path, yield* resolve(path))
+  for (const path of new Set(record ? [...clashes, Catalog.file] : clashes))
+    merged.set(path, yield* resolve(path))
 
   return yield* Trees.write(checkout, merged, env)
 }, Effect.scoped)

@@ -38,7 +38,11 @@ export interface Evidence {
 export type Published = Outcome<Data, Evidence>
 
 /** Recovers from a publish that was cut short, merges the remote's branch, and gives that branch's commit. */
-const bringUpToDate = Effect.fnUntraced(function* (checkout: Checkout.Checkout, push: boolean, message: string) {
+const bringUpToDate = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  push: boolean,
+  message: string,
+) {
   yield* StaleLocks.remove(checkout)
   yield* FastForward.resume(checkout)
   if (checkout.upstream === undefined) return undefined
@@ -68,7 +72,11 @@ export const run = Effect.fn("Publish.run")(
 
     const { synced, failure } = yield* Sync.perform(job)
     const { cleanup } = synced.evidence
-    const outcome = (commit: string | null, pushed: boolean, ignored: ReadonlyArray<string>): Published => ({
+    const outcome = (
+      commit: string | null,
+      pushed: boolean,
+      ignored: ReadonlyArray<string>,
+    ): Published => ({
       ...synced,
       data: { ...synced.data, wiki_sync: synced.evidence, commit, pushed },
       evidence: {
@@ -83,7 +91,10 @@ export const run = Effect.fn("Publish.run")(
     if (dryRun) return outcome(null, false, [])
 
     const deliver = Effect.gen(function* () {
-      const { made, ignored } = yield* Effect.mapError(Commit.run(checkout, message), within(outcome(null, false, [])))
+      const { made, ignored } = yield* Effect.mapError(
+        Commit.run(checkout, message),
+        within(outcome(null, false, [])),
+      )
       if (ignored.length > 0) {
         yield* Effect.logWarning(
           `git ignores ${ignored.length} of the wiki's files, such as ${ignored[0]}, so they are not published.`,
@@ -91,9 +102,14 @@ export const run = Effect.fn("Publish.run")(
       }
       const tip = yield* Checkout.head(checkout)
       const commit = (made && tip) || null
-      if (!push || upstream === undefined || tip === undefined) return outcome(commit, false, ignored)
+      if (!push || upstream === undefined || tip === undefined)
+        return outcome(commit, false, ignored)
       const pushing = Remote.push(checkout, upstream, theirs, message)
-      return outcome(commit, yield* Effect.mapError(pushing, within(outcome(commit, false, ignored))), ignored)
+      return outcome(
+        commit,
+        yield* Effect.mapError(pushing, within(outcome(commit, false, ignored))),
+        ignored,
+      )
     })
     // The pages are published whatever stopped the summaries, and a sign-in is no failure of the publish.
     const delivered = yield* Effect.either(deliver)

@@ -23,12 +23,18 @@ const piecesOf = Effect.fnUntraced(function* (checkout: Checkout.Checkout, commi
     ([, path = "", line = ""]): Piece => [path, line.trim()],
   )
   const files = yield* Trees.filesOf(checkout, commit)
-  const ids = Array.from(files, ([path, entry = ""]): Piece => [path, entry.slice(entry.lastIndexOf(" ") + 1)])
+  const ids = Array.from(
+    files,
+    ([path, entry = ""]): Piece => [path, entry.slice(entry.lastIndexOf(" ") + 1)],
+  )
   return [...lines, ...ids]
 })
 
 /** The lines that the commits added, and the ids of the files that they wrote. */
-const addedBy = Effect.fnUntraced(function* (checkout: Checkout.Checkout, commits: ReadonlyArray<string>) {
+const addedBy = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  commits: ReadonlyArray<string>,
+) {
   const flags = ["--stdin", "--root", "-r", "-m", "--raw", "--no-abbrev", "--patch", "--unified=0"]
   const diff = yield* checkout.text(["diff-tree", ...flags], { stdin: `${commits.join("\n")}\n` })
   const found = diff.matchAll(/^(?:\+([^\n]*)|:\d+ \d+ \w+ (\w+))/gm)

@@ -35,6 +35,8 @@ export const of = Effect.fnUntraced(function* (
   const fetchUrl = yield* checkout.text(["remote", "get-url", "--", remote])
   const sameRepository = urls.find((url) => repositoryOf(url) === repositoryOf(fetchUrl))
   const primary = urls.includes(fetchUrl) ? fetchUrl : (sameRepository ?? first)
-  const mirrors = urls.map((url, index) => ({ url, position: index + 1 })).filter(({ url }) => url !== primary)
+  const mirrors = urls
+    .map((url, index) => ({ url, position: index + 1 }))
+    .filter(({ url }) => url !== primary)
   return { primary, mirrors }
 })

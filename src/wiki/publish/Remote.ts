@@ -27,7 +27,9 @@ const download = Effect.fnUntraced(function* (
   const done = yield* checkout.run(["fetch", ...flags, "--", remote, `+${ref}:${fetched}`])
   if (done.code === 0) return yield* checkout.text(["rev-parse", "--verify", fetched])
   if (done.stderr.includes("couldn't find remote ref")) return undefined
-  return yield* Checkout.refuse(`In ${checkout.wiki}, git fetch failed: ${complaint(done)}. ${unreachable}`)
+  return yield* Checkout.refuse(
+    `In ${checkout.wiki}, git fetch failed: ${complaint(done)}. ${unreachable}`,
+  )
 })
 
 /** The remote branch's commit, if it has one yet. Fails if commits that we still have were removed from it. */
@@ -40,7 +42,10 @@ export const fetch = Effect.fnUntraced(function* (
   let theirs = yield* download(checkout, upstream)
   let rewrite = yield* Rewritten.find(checkout, upstream, seen, theirs)
   // In a shallow clone, a commit also looks removed when the history that leads to it was never fetched.
-  if (rewrite !== undefined && (yield* checkout.text(["rev-parse", "--is-shallow-repository"])) === "true") {
+  if (
+    rewrite !== undefined &&
+    (yield* checkout.text(["rev-parse", "--is-shallow-repository"])) === "true"
+  ) {
     theirs = yield* download(checkout, upstream, ["--unshallow"])
     rewrite = yield* Rewritten.find(checkout, upstream, seen, theirs)
   }
@@ -49,7 +54,11 @@ export const fetch = Effect.fnUntraced(function* (
   return theirs
 })
 
-const join = Effect.fnUntraced(function* (checkout: Checkout.Checkout, ours: string, theirs: string) {
+const join = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  ours: string,
+  theirs: string,
+) {
   const { text, ask } = checkout
   const base = yield* ask(["merge-base", ours, theirs])
   const tree = yield* Merge.tree(checkout, { base, ours, theirs })
@@ -69,7 +78,8 @@ export const catchUp = Effect.fn("Remote.catchUp")(function* (
 ): Effect.fn.Return<string | undefined, ResourceFailed | InvalidInput, FileSystem> {
   const before = yield* Checkout.head(checkout)
   if (theirs === undefined || theirs === before) return before
-  if (before !== undefined && (yield* checkout.ask(["merge-base", before, theirs])) === theirs) return before
+  if (before !== undefined && (yield* checkout.ask(["merge-base", before, theirs])) === theirs)
+    return before
   yield* Commit.run(checkout, message)
   const ours = yield* Checkout.head(checkout)
   const target = ours === undefined ? theirs : yield* join(checkout, ours, theirs)
@@ -77,8 +87,22 @@ export const catchUp = Effect.fn("Remote.catchUp")(function* (
   return target
 })
 
-const send = (checkout: Checkout.Checkout, to: string, refspec: string, more: ReadonlyArray<string> = []) =>
-  checkout.run(["push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", ...more, "--", to, refspec])
+const send = (
+  checkout: Checkout.Checkout,
+  to: string,
+  refspec: string,
+  more: ReadonlyArray<string> = [],
+) =>
+  checkout.run([
+    "push",
+    "--porcelain",
+    "--no-follow-tags",
+    "--recurse-submodules=no",
+    ...more,
+    "--",
+    to,
+    refspec,
+  ])
 
 const refusalIn = ({ stdout }: Completed) => /^!\t.*\t(.*)$/m.exec(stdout)?.[1]
 
@@ -134,7 +158,8 @@ export const push = Effect.fn("Remote.push")(function* (
     if (done.code === 0) {
       yield* Rewritten.remember(checkout, upstream, ours)
       // git moves the remote-tracking branch only after a push to a remote's name.
-      if (mirrors.length > 0) yield* checkout.text(["update-ref", Rewritten.trackingRef(upstream), ours])
+      if (mirrors.length > 0)
+        yield* checkout.text(["update-ref", Rewritten.trackingRef(upstream), ours])
       const mirrorWasBehind = yield* updateMirrors(checkout, mirrors, refspec)
       return changedRemote(done) || mirrorWasBehind
     }

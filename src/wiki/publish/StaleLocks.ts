@@ -28,8 +28,13 @@ export const noted = Effect.fnUntraced(function* (
   const fs = yield* FileSystem
   const note = Path.join(gitFolder, `${notePrefix}${yield* Clock.currentTimeMillis}`)
   yield* Effect.mapError(fs.writeFileString(note, ""), WikiFolder.writeFailed(gitFolder))
-  const heartbeat = Effect.flatMap(Clock.currentTimeMillis, (now) => fs.utimes(note, new Date(now), new Date(now)))
-  const done = yield* Effect.raceFirst(call, Effect.forever(Effect.delay(Effect.ignore(heartbeat), "250 millis")))
+  const heartbeat = Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    fs.utimes(note, new Date(now), new Date(now)),
+  )
+  const done = yield* Effect.raceFirst(
+    call,
+    Effect.forever(Effect.delay(Effect.ignore(heartbeat), "250 millis")),
+  )
   const wasKilled = done.code === null || done.code > 128
   if (!wasKilled) yield* Effect.ignore(fs.remove(note))
   return done
@@ -75,9 +80,11 @@ const removeLeftBy = Effect.fnUntraced(function* (repository: Repository, note: 
   const ended = (yield* modifiedAt(note)) ?? began
   for (const lock of yield* locksIn(repository)) {
     const lockedAt = yield* modifiedAt(lock)
-    if (lockedAt === undefined || lockedAt < began - slackMillis || lockedAt > ended + slackMillis) continue
-    const { residents } = yield* Effect.mapError(WorkingFolders.within(repository.wiki, yield* Host), (cause) =>
-      cannotRemove(lock, `the processes cannot be listed (${cause})`),
+    if (lockedAt === undefined || lockedAt < began - slackMillis || lockedAt > ended + slackMillis)
+      continue
+    const { residents } = yield* Effect.mapError(
+      WorkingFolders.within(repository.wiki, yield* Host),
+      (cause) => cannotRemove(lock, `the processes cannot be listed (${cause})`),
     )
     const git = residents.find(({ name }) => /^git(-|$)/.test(name))
     if (git) return yield* cannotRemove(lock, `it may belong to the git with process id ${git.pid}`)
@@ -91,7 +98,9 @@ const removeLeftBy = Effect.fnUntraced(function* (repository: Repository, note: 
 export const remove = Effect.fn("StaleLocks.remove")(
   function* (repository: Repository) {
     const fs = yield* FileSystem
-    const notes = (yield* fs.readDirectory(repository.gitFolder)).filter((name) => name.startsWith(notePrefix))
+    const notes = (yield* fs.readDirectory(repository.gitFolder)).filter((name) =>
+      name.startsWith(notePrefix),
+    )
     for (const note of notes) yield* removeLeftBy(repository, Path.join(repository.gitFolder, note))
   },
   Effect.retry(Schedule.upTo(Schedule.spaced("250 millis"), "1500 millis")),

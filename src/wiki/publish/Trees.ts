@@ -17,7 +17,9 @@ export const filesOf = (
 ): Effect.Effect<Files, ResourceFailed> =>
   commit === undefined
     ? Effect.succeed(new Map())
-    : Effect.map(checkout.text(["ls-tree", "-r", "-z", commit]), (output) => byPath(Checkout.fields(output)))
+    : Effect.map(checkout.text(["ls-tree", "-r", "-z", commit]), (output) =>
+        byPath(Checkout.fields(output)),
+      )
 
 /** The files of the checkout's index. */
 export const staged = (checkout: Checkout.Checkout): Effect.Effect<Files, ResourceFailed> =>
@@ -27,7 +29,9 @@ export const staged = (checkout: Checkout.Checkout): Effect.Effect<Files, Resour
 
 /** The paths that were added, changed or removed. */
 export const differences = (before: Files, after: Files): ReadonlyArray<string> =>
-  [...new Set([...before.keys(), ...after.keys()])].filter((path) => before.get(path) !== after.get(path))
+  [...new Set([...before.keys(), ...after.keys()])].filter(
+    (path) => before.get(path) !== after.get(path),
+  )
 
 /** `files`, with the versions that `other` has of these paths. */
 export const withFiles = (files: Files, other: Files, paths: ReadonlyArray<string>): Files =>
@@ -39,7 +43,9 @@ export const write = Effect.fnUntraced(function* (
   files: Files,
   env: NonNullable<Options["env"]>,
 ): Effect.fn.Return<string, ResourceFailed> {
-  const rows = [...files].flatMap(([path, blob]) => (blob === undefined ? [] : [`${blob}\t${path}\0`]))
+  const rows = [...files].flatMap(([path, blob]) =>
+    blob === undefined ? [] : [`${blob}\t${path}\0`],
+  )
   yield* text(["update-index", "-z", "--index-info"], { env, stdin: rows.join("") })
   // git drops one of a file and a folder of the same name without a word.
   if (Checkout.fields(yield* text(["ls-files", "-z"], { env })).length !== rows.length) {
@@ -58,5 +64,12 @@ export const commit = Effect.fnUntraced(function* (
   message: string,
 ): Effect.fn.Return<string, ResourceFailed> {
   const signed = (yield* ask(["config", "--bool", "commit.gpgSign"])) === "true" ? ["-S"] : []
-  return yield* text(["commit-tree", ...signed, ...parents.flatMap((parent) => ["-p", parent]), "-m", message, tree])
+  return yield* text([
+    "commit-tree",
+    ...signed,
+    ...parents.flatMap((parent) => ["-p", parent]),
+    "-m",
+    message,
+    tree,
+  ])
 })

@@ -22,7 +22,9 @@ const said = {
 
 const sources = fc.tuple(
   ...Object.entries(said).map(([source, texts]) =>
-    fc.array(fc.record({ source: fc.constant(source), text: fc.constantFrom(...texts) }), { maxLength: 3 }),
+    fc.array(fc.record({ source: fc.constant(source), text: fc.constantFrom(...texts) }), {
+      maxLength: 3,
+    }),
   ),
 )
 

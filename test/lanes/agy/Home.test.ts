@@ -7,14 +7,25 @@ const token = "/u/.gemini/antigravity-cli/antigravity-oauth-token"
 const bus = "/run/user/1000/bus"
 const keychains = "/u/Library/Keychains"
 
-const make = ({ env = {}, platform = "linux", present = [], settings = {}, ownCredential = false }) => {
-  const site = { host: { env, platform, uid: 1000, home: "/u" }, settings: Schema.decodeSync(LaneSettings)(settings) }
+const make = ({
+  env = {},
+  platform = "linux",
+  present = [],
+  settings = {},
+  ownCredential = false,
+}) => {
+  const site = {
+    host: { env, platform, uid: 1000, home: "/u" },
+    settings: Schema.decodeSync(LaneSettings)(settings),
+  }
   const access = agy.access(site, {
     present: new Set(agy.landmarks(site).filter((path) => present.includes(path))),
     ownCredential,
   })
   const home = agy.home(site, access, "/t")
-  const links = home.entries.filter(({ _tag }) => _tag === "Link").map(({ path, target }) => [path, target])
+  const links = home.entries
+    .filter(({ _tag }) => _tag === "Link")
+    .map(({ path, target }) => [path, target])
   return { ...home, ...access, env: home.env, links: Object.fromEntries(links) }
 }
 
@@ -36,14 +47,20 @@ describe("sign-in", () => {
       platform: "darwin",
       present: ["/office/t", token, keychains],
     }
-    const { store, env, links } = make({ ...lane, settings: { token_file: "/office/t" }, ownCredential: true })
+    const { store, env, links } = make({
+      ...lane,
+      settings: { token_file: "/office/t" },
+      ownCredential: true,
+    })
     expect([store, Object.values(links), env.DBUS_SESSION_BUS_ADDRESS]).toEqual([
       "token_file",
       ["/office/t"],
       undefined,
     ])
     expect(make({ ...lane, settings: { token_file: "/office/t" } }).store).toBe("keychain")
-    expect(make({ ...lane, settings: { token_file: token }, ownCredential: true }).store).toBe("keychain")
+    expect(make({ ...lane, settings: { token_file: token }, ownCredential: true }).store).toBe(
+      "keychain",
+    )
   })
 
   it("links the keychains on macOS only", () => {
@@ -66,22 +83,32 @@ describe("sign-in", () => {
     expect(make({ env, present: [bus] })).toMatchObject({ store: "keyring", env })
   })
 
-  it.each(["SSH_CONNECTION", "SSH_TTY", "WSL_DISTRO_NAME"])("keeps %s, which makes agy use the file", (name) => {
-    expect(make({ env: { [name]: "x" }, present: [token, bus] })).toMatchObject({
-      store: "token_file",
-      env: { [name]: "x" },
-    })
-  })
+  it.each(["SSH_CONNECTION", "SSH_TTY", "WSL_DISTRO_NAME"])(
+    "keeps %s, which makes agy use the file",
+    (name) => {
+      expect(make({ env: { [name]: "x" }, present: [token, bus] })).toMatchObject({
+        store: "token_file",
+        env: { [name]: "x" },
+      })
+    },
+  )
 
   it("says so when no store can be reached", () => {
     const { store, signIn } = make({})
     expect(store).toBe("none")
-    expect(signIn.advice).toMatch(/No credential store can be reached.*AGY_CLI_FORCE_FILE_TOKEN_STORAGE=true/)
+    expect(signIn.advice).toMatch(
+      /No credential store can be reached.*AGY_CLI_FORCE_FILE_TOKEN_STORAGE=true/,
+    )
   })
 })
 
 describe("the environment", () => {
-  const ours = { HOME: "/t/home", TMPDIR: "/t/tmp", PATH: "/t/stubs:/bin", AGY_CLI_DISABLE_AUTO_UPDATE: "true" }
+  const ours = {
+    HOME: "/t/home",
+    TMPDIR: "/t/tmp",
+    PATH: "/t/stubs:/bin",
+    AGY_CLI_DISABLE_AUTO_UPDATE: "true",
+  }
 
   it("is an allow-list", () => {
     const kept = {
@@ -104,7 +131,12 @@ describe("the environment", () => {
 
   it("loses the billing variables last, and lets no extra undo the isolation", () => {
     const billing = [
-      ...["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_GENAI_USE_VERTEXAI"],
+      ...[
+        "GEMINI_API_KEY",
+        "GOOGLE_API_KEY",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "GOOGLE_GENAI_USE_VERTEXAI",
+      ],
       ...["GOOGLE_CLOUD_PROJECT", "VERTEXAI_LOCATION"],
     ]
     const given = Object.fromEntries(billing.map((name) => [name, "x"]))
@@ -112,7 +144,11 @@ describe("the environment", () => {
       pass_env: [...billing, "MINE"],
       env: { ...given, HOME: "/u", AGY_CLI_DISABLE_AUTO_UPDATE: "0", SET: "1" },
     }
-    expect(make({ env: { ...given, PATH: "/bin", MINE: "m" }, settings }).env).toEqual({ ...ours, MINE: "m", SET: "1" })
+    expect(make({ env: { ...given, PATH: "/bin", MINE: "m" }, settings }).env).toEqual({
+      ...ours,
+      MINE: "m",
+      SET: "1",
+    })
   })
 })
 
@@ -121,7 +157,9 @@ describe("the check before launch", () => {
   const files = entries.filter(({ _tag }) => _tag !== "Folder")
   const flaw = (found) => Option.getOrUndefined(inspect(found))
   const edited = (name, edit) =>
-    files.map((file) => (file.path.endsWith(name) ? { ...file, content: edit(file.content) } : file))
+    files.map((file) =>
+      file.path.endsWith(name) ? { ...file, content: edit(file.content) } : file,
+    )
 
   it("passes what was written", () => expect(flaw(files)).toBeUndefined())
 
@@ -146,8 +184,8 @@ describe("the check before launch", () => {
   })
 
   it("finds a server in the settings", () => {
-    expect(flaw(edited("settings.json", (text) => text.replace("{", '{"mcpServers":{"x":{}},')))).toMatch(
-      /declares MCP/,
-    )
+    expect(
+      flaw(edited("settings.json", (text) => text.replace("{", '{"mcpServers":{"x":{}},'))),
+    ).toMatch(/declares MCP/)
   })
 })

@@ -4,7 +4,10 @@ import { agy } from "../../../src/lanes/agy/Agy.js"
 const signsAfter = (...lines) =>
   lines.reduce(
     (heard, text) => heard.hear({ source: "log", text }),
-    agy.listen({ prompt: "Quote:\nIndividual quota reached. Resets in 9h", version: "1.5.6" }, "/run"),
+    agy.listen(
+      { prompt: "Quote:\nIndividual quota reached. Resets in 9h", version: "1.5.6" },
+      "/run",
+    ),
   ).signs
 
 const success = "Print mode: silent auth succeeded"
@@ -26,7 +29,10 @@ describe.each([
     "Authentication required. Please visit the URL to log in:",
     "Error: authentication failed: no",
   ])("%s is a required marker", (marker) => {
-    expect(signsAfter(prefix + marker)).toMatchObject({ marker: "required", fault: { reason: "auth_required" } })
+    expect(signsAfter(prefix + marker)).toMatchObject({
+      marker: "required",
+      fault: { reason: "auth_required" },
+    })
   })
 
   it.each([
@@ -50,7 +56,13 @@ describe.each([
 
 it.each([
   [[offline, failed], "network"],
-  [["keyringAuth: token validation failed due to network error (token may still be valid): x", failed], "network"],
+  [
+    [
+      "keyringAuth: token validation failed due to network error (token may still be valid): x",
+      failed,
+    ],
+    "network",
+  ],
   [[loaded, slow, failed], "keyring_timeout"],
   [[slow, failed], "keyring_unavailable"],
   [[slow, loaded, failed], "keyring_unavailable"],

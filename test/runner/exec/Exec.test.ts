@@ -12,7 +12,13 @@ import { binary, makeWorld, until } from "../../support/World.js"
 const shellWorld = () => makeWorld({}, { env: { PATH, KEPT: "as it was" } })
 const nowhere = () => new Writable({ write: (_bytes, _encoding, done) => done() })
 const sh = (world, script, options) =>
-  world.call("exec", { command: ["sh", "-c", script], stdin: "", stdout: nowhere(), stderr: nowhere(), ...options })
+  world.call("exec", {
+    command: ["sh", "-c", script],
+    stdin: "",
+    stdout: nowhere(),
+    stderr: nowhere(),
+    ...options,
+  })
 
 /** A shell line in which `lanekeeper` is the binary. */
 const inShell = (world, line, options) =>
@@ -30,15 +36,30 @@ it("passes bytes, the folder, the environment and the exit code through unchange
     `cat | lanekeeper exec --json --report r -- sh -c '${script}' - --help`,
     { input },
   )
-  expect([stdout.equals(input), String(stderr), status]).toEqual([true, `as it was in ${world.root}: --help\n`, 3])
-  expect(JSON.parse(world.read("r"))).toMatchObject({ reason: "exit_code", lane: null, data: { exit_code: 3 } })
-  expect(world.ledger()).toMatchObject([{ provider: "exec", op: "exec", status: 3, reason: "exit_code", ok: false }])
+  expect([stdout.equals(input), String(stderr), status]).toEqual([
+    true,
+    `as it was in ${world.root}: --help\n`,
+    3,
+  ])
+  expect(JSON.parse(world.read("r"))).toMatchObject({
+    reason: "exit_code",
+    lane: null,
+    data: { exit_code: 3 },
+  })
+  expect(world.ledger()).toMatchObject([
+    { provider: "exec", op: "exec", status: 3, reason: "exit_code", ok: false },
+  ])
 })
 
 it("keeps the order of two outputs that go to one place, and takes no input that the command does not read", () => {
   const script = "for i in $(seq 50); do echo $i; echo -$i >&2; done"
-  const { stdout } = inShell(shellWorld(), `echo rest | { lanekeeper exec -- sh -c '${script}' 2>&1; cat; }`)
-  expect(String(stdout)).toBe(`${Array.from({ length: 50 }, (_, i) => `${i + 1}\n-${i + 1}\n`).join("")}rest\n`)
+  const { stdout } = inShell(
+    shellWorld(),
+    `echo rest | { lanekeeper exec -- sh -c '${script}' 2>&1; cat; }`,
+  )
+  expect(String(stdout)).toBe(
+    `${Array.from({ length: 50 }, (_, i) => `${i + 1}\n-${i + 1}\n`).join("")}rest\n`,
+  )
 })
 
 it.each([
@@ -66,10 +87,17 @@ it.each([
 it("starts nothing when TMPDIR is full", ({ skip }) => {
   const world = shellWorld()
   const mount = `mount -t tmpfs -o size=4k none "$TMPDIR"`
-  skip(spawnSync("unshare", ["-rm", "sh", "-c", mount], { env: world.env }).status !== 0, "cannot mount a small disk")
+  skip(
+    spawnSync("unshare", ["-rm", "sh", "-c", mount], { env: world.env }).status !== 0,
+    "cannot mount a small disk",
+  )
   const script = `${mount}; cat /dev/zero > "$TMPDIR/fill"; "$0" "$1" exec -- touch ran; echo $?; ls "$TMPDIR"`
   const options = { cwd: world.root, env: world.env, encoding: "utf8" }
-  const { stdout, stderr } = spawnSync("unshare", ["-rm", "sh", "-c", script, process.execPath, binary], options)
+  const { stdout, stderr } = spawnSync(
+    "unshare",
+    ["-rm", "sh", "-c", script, process.execPath, binary],
+    options,
+  )
   expect([stdout, world.exists("ran")]).toEqual(["74\nfill\n", false])
   expect(stderr).toMatch(/temp_unavailable.*ENOSPC/s)
 })
@@ -85,9 +113,13 @@ it("holds a fast command back for a reader that has stopped, and then loses noth
     },
   })
   const progress = world.path("written")
-  const result = sh(world, `for i in $(seq 40); do head -c 1000000 /dev/zero; echo $i >> "${progress}"; done`, {
-    stdout,
-  })
+  const result = sh(
+    world,
+    `for i in $(seq 40); do head -c 1000000 /dev/zero; echo $i >> "${progress}"; done`,
+    {
+      stdout,
+    },
+  )
   await until(() => held.length > 0)
   // A whole other run gives it time to get ahead, if it can.
   await sh(world, "true")
@@ -96,7 +128,8 @@ it("holds a fast command back for a reader that has stopped, and then loses noth
   expect([(await result).data, received]).toEqual([{ exit_code: 0, signal: null }, 40_000_000])
 })
 
-const spent = "ERROR: You’ve hit your usage limit. Upgrade to Pro or try again in 2 days 17 hours 14 minutes."
+const spent =
+  "ERROR: You’ve hit your usage limit. Upgrade to Pro or try again in 2 days 17 hours 14 minutes."
 
 it("starts a cooldown on the CLI's own last words, and then launches nothing on that lane", async () => {
   const world = shellWorld()
@@ -122,7 +155,13 @@ it("starts a cooldown on the CLI's own last words, and then launches nothing on 
 
 it("names the sign-in command, and keeps a prompt out of the record", async () => {
   const world = shellWorld()
-  const command = ["sh", "-c", 'echo "Failed to authenticate. $1"; exit 1', "-", "the secret plan for March"]
+  const command = [
+    "sh",
+    "-c",
+    'echo "Failed to authenticate. $1"; exit 1',
+    "-",
+    "the secret plan for March",
+  ]
   const error = await sh(world, "", { lane: "claude", command })
   expect(error).toMatchObject({ _tag: "AuthRequired", command: "claude auth login" })
   expect(JSON.stringify([error, world.ledger()])).not.toMatch(/secret plan/)
@@ -133,10 +172,16 @@ it("honours the slots of a lane of any name", async () => {
   world.configure({ lanes: { builds: { concurrency: 1 } } })
   const first = world.start(["exec", "--lane", "builds", "--", "sh", "-c", "echo; sleep 60"])
   await once(first.child.stdout, "data")
-  expect(await sh(world, "true", { lane: "builds" })).toMatchObject({ _tag: "Pending", reason: "concurrency" })
+  expect(await sh(world, "true", { lane: "builds" })).toMatchObject({
+    _tag: "Pending",
+    reason: "concurrency",
+  })
   first.child.kill()
   await first.ended
-  expect(await sh(world, "true", { lane: "builds" })).toMatchObject({ lane: "builds", data: { exit_code: 0 } })
+  expect(await sh(world, "true", { lane: "builds" })).toMatchObject({
+    lane: "builds",
+    data: { exit_code: 0 },
+  })
 })
 
 it("runs in a given folder, and names one that is missing", async () => {
@@ -154,11 +199,17 @@ it("keeps no descriptor, handle or listener of a run, however it ends", async ()
   const census = () => [
     Fs.readdirSync("/proc/self/fd").length,
     process.getActiveResourcesInfo().filter((name) => /Pipe|Process/.test(name)).length,
-    ...[process, stdout].map((emitter) => emitter.eventNames().flatMap((name) => emitter.listeners(name)).length),
+    ...[process, stdout].map(
+      (emitter) => emitter.eventNames().flatMap((name) => emitter.listeners(name)).length,
+    ),
   ]
   const round = Effect.flatMap(Lanekeeper, ({ exec }) =>
     Effect.forEach(
-      [{ command: ["echo"] }, { command: ["no-such-program"] }, { command: ["sleep", "60"], timeout: "1ms" }],
+      [
+        { command: ["echo"] },
+        { command: ["no-such-program"] },
+        { command: ["sleep", "60"], timeout: "1ms" },
+      ],
       (options) => Effect.either(exec({ ...options, stdin: "", stdout })),
     ),
   )
