@@ -1,47 +1,212 @@
+// The service: every operation that the library, the command line and MCP offer.
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { flow } from "effect/Function"
 import * as Layer from "effect/Layer"
-import * as Record from "effect/Record"
-import type { InvalidInput } from "./core/Errors.js"
-import * as Health from "./operations/Health.js"
-import * as Lanes from "./operations/Lanes.js"
-import * as Loops from "./operations/Loops.js"
-import * as Processes from "./operations/Processes.js"
-import * as Services from "./operations/Services.js"
-import * as Wiki from "./operations/Wiki.js"
+import type * as Schema from "effect/Schema"
+import type * as Errors from "./core/Errors.js"
+import * as Field from "./core/Field.js"
+import * as Health from "./health/Health.js"
+import * as LoopCheck from "./loop/Check.js"
+import * as LoopDiagnose from "./loop/Diagnose.js"
+import * as LoopNuke from "./loop/Nuke.js"
+import * as LoopRestart from "./loop/Restart.js"
+import * as LoopStatus from "./loop/Status.js"
+import * as LoopWatch from "./loop/Watch.js"
+import * as Exec from "./runner/exec/Exec.js"
+import * as Pin from "./runner/Pin.js"
+import * as Preflight from "./runner/Preflight.js"
+import * as Probe from "./runner/probe/Probe.js"
+import * as Run from "./runner/Run.js"
+import * as Sweep from "./runner/Sweep.js"
+import * as Services from "./Services.js"
 import * as Tracing from "./telemetry/Tracing.js"
+import * as Publish from "./wiki/publish/Publish.js"
+import * as Summarize from "./wiki/Summarize.js"
+import * as Sync from "./wiki/Sync.js"
 
-export interface Operations
-  extends Lanes.Operations,
-    Processes.Operations,
-    Wiki.Operations,
-    Health.Operations,
-    Loops.Operations {}
+export type { Checked } from "./health/Health.js"
+export type { Diagnosed } from "./loop/Diagnose.js"
+export type { Nuked } from "./loop/Nuke.js"
+export type { Restarted } from "./loop/Restart.js"
+export type { LoopStatus } from "./loop/Status.js"
+export type { Executed } from "./runner/exec/Exec.js"
+export type { Pinned } from "./runner/Pin.js"
+export type { Ready } from "./runner/Preflight.js"
+export type { Probed } from "./runner/probe/Probe.js"
+export type { Answered } from "./runner/Run.js"
+export type { Swept } from "./runner/Sweep.js"
+export type { Published } from "./wiki/publish/Publish.js"
+export type { Summarized } from "./wiki/Summarize.js"
+export type { Synced } from "./wiki/Sync.js"
 
-const make = Effect.fnUntraced(function* (options: Services.LayerOptions) {
-  const provide = Effect.provide(yield* Layer.build(Services.layer(options)))
-  const trace = yield* provide(Tracing.make)
-  const operations = {
-    ...Lanes.make(provide),
-    ...Processes.make(provide),
-    ...Wiki.make(provide),
-    ...Health.make(provide),
-    ...Loops.make(provide),
-  }
-  // Each method opens its own span, so the tracer has to be chosen outside it.
-  const traced = Record.map(
-    operations,
-    (operation: (options: never) => Effect.Effect<unknown, unknown>) => flow(operation, trace),
-  )
-  return Object.assign(operations, traced)
+/** What a caller gives each operation. */
+export declare namespace Options {
+  type Preflight = typeof Preflight.Options.Encoded
+  type Run = typeof Run.Options.Encoded
+  type Probe = typeof Probe.Options.Encoded
+  type Pin = typeof Pin.Options.Encoded
+  type Exec = typeof Exec.Options.Encoded
+  type Sweep = typeof Sweep.Options.Encoded
+  type WikiSync = typeof Sync.Options.Encoded
+  type WikiPublish = typeof Publish.Options.Encoded
+  type Summarize = typeof Summarize.Options.Encoded
+  type Health = typeof Health.Options.Encoded
+  type DiagnoseLoops = typeof LoopDiagnose.Options.Encoded
+  type LoopStatus = typeof LoopStatus.Options.Encoded
+  type RestartLoop = typeof LoopRestart.Options.Encoded
+  type NukeLoops = typeof LoopNuke.Options.Encoded
+  type CheckLoops = typeof LoopCheck.Options.Encoded
+  type WatchLoops = typeof LoopWatch.Options.Encoded
+  type Consent = Pick<NukeLoops, "yes" | "confirm">
+}
+
+/** Any operation may meet bad options, or a state folder that cannot be used. */
+type BasicError = Errors.InvalidInput | Errors.ResourceFailed
+
+type AnyErrorBut<Excluded> = Exclude<Errors.LanekeeperError, Excluded>
+
+export interface Operations {
+  /** Says whether a lane can work now. */
+  readonly preflight: (
+    options?: Options.Preflight,
+  ) => Effect.Effect<Preflight.Ready, Errors.LanekeeperError>
+
+  /** Gets one answer, with no tools, from a throwaway home. */
+  readonly run: (options: Options.Run) => Effect.Effect<Run.Answered, Errors.LanekeeperError>
+
+  /** Tries to break each lane's isolation and cleanup. A failed check is a `concern`, not an error. */
+  readonly probe: (
+    options?: Options.Probe,
+  ) => Effect.Effect<Probe.Probed, AnyErrorBut<Errors.RunFailed>>
+
+  /** Records the version and hash of a lane's binary, or clears them. */
+  readonly pin: (
+    options?: Options.Pin,
+  ) => Effect.Effect<
+    Pin.Pinned,
+    AnyErrorBut<Errors.AuthRequired | Errors.Pending | Errors.RunFailed>
+  >
+
+  /** Supervises any command, and leaves nothing of it behind. It fails unless the command exits 0. */
+  readonly exec: (
+    options: Options.Exec,
+  ) => Effect.Effect<Exec.Executed, AnyErrorBut<Errors.VersionDrift | Errors.IsolationViolated>>
+
+  /** Ends the processes and removes the folders of runs whose owner is dead. */
+  readonly sweep: (
+    options?: Options.Sweep,
+  ) => Effect.Effect<Sweep.Swept, BasicError | Errors.CleanupUnverified>
+
+  /** Mirrors Markdown pages into a wiki, and keeps its index of summaries. */
+  readonly wikiSync: (
+    options: Options.WikiSync,
+  ) => Effect.Effect<
+    Sync.Synced,
+    BasicError | Errors.AuthRequired | Errors.Pending | Errors.CleanupUnverified
+  >
+
+  /** Brings the wiki's git checkout up to date, syncs, commits our own files and pushes. */
+  readonly wikiPublish: (
+    options: Options.WikiPublish,
+  ) => Effect.Effect<Publish.Published, BasicError | Errors.Pending | Errors.CleanupUnverified>
+
+  /** Summarises one page, after a preflight of its own. */
+  readonly summarize: (
+    options: Options.Summarize,
+  ) => Effect.Effect<Summarize.Summarized, Errors.LanekeeperError>
+
+  /** Finds the lanes that need repair. A finding is a `concern`, not an error. */
+  readonly health: (options?: Options.Health) => Effect.Effect<Health.Checked, BasicError>
+
+  /** Says why agent loops have stalled, and with `fix` repairs them. */
+  readonly diagnoseLoops: (
+    options?: Options.DiagnoseLoops,
+  ) => Effect.Effect<LoopDiagnose.Diagnosed, BasicError>
+
+  /** Gives one loop's stories and stage. The default is the newest loop with pending stories. */
+  readonly loopStatus: (
+    options?: Options.LoopStatus,
+  ) => Effect.Effect<LoopStatus.LoopStatus, BasicError>
+
+  /** Keeps a stopped loop's work on a backup branch, and starts it afresh. */
+  readonly restartLoop: (
+    options: Options.RestartLoop,
+  ) => Effect.Effect<LoopRestart.Restarted, BasicError>
+
+  /** Deletes a stopped loop, or all the dead ones. Unmerged work is kept on a backup branch. */
+  readonly nukeLoops: (options: Options.NukeLoops) => Effect.Effect<LoopNuke.Nuked, BasicError>
+
+  /** Makes one pass of the watchdog, for a cron function. */
+  readonly checkLoops: (
+    options?: Options.CheckLoops,
+  ) => Effect.Effect<LoopDiagnose.Diagnosed, BasicError>
+
+  /** Runs the watchdog until it is interrupted. No outage ends it. */
+  readonly watchLoops: (options?: Options.WatchLoops) => Effect.Effect<never, Errors.InvalidInput>
+}
+
+/** A module that does one operation. */
+interface Job<Decoded, Given, A, E> {
+  readonly Options: Schema.Schema<Decoded, Given>
+  readonly run: (options: Decoded) => Effect.Effect<A, E, Services.Services>
+}
+
+const make = Effect.gen(function* () {
+  // The rest of the context, such as a `Progress` or a parent span, must come from each caller.
+  const services = Context.pick(...Services.tags)(yield* Effect.context<Services.Services>())
+  const withTracer = yield* Tracing.make
+
+  /** Makes a method that checks its options and runs the job, in a span if `span` names one. */
+  const method =
+    <Decoded, Given, A, E>(job: Job<Decoded, Given, A, E>, span?: string) =>
+    (given: Given | Record<never, never> = {}) =>
+      Effect.suspend(() => Field.decode(job.Options, given)).pipe(
+        Effect.flatMap(job.run),
+        (work) => (span === undefined ? work : Effect.withSpan(work, `Lanekeeper.${span}`)),
+        Effect.provide(services),
+        withTracer,
+      )
+
+  return Lanekeeper.of({
+    preflight: method(Preflight, "preflight"),
+    run: method(Run, "run"),
+    probe: method(Probe, "probe"),
+    pin: method(Pin, "pin"),
+    exec: method(Exec, "exec"),
+    sweep: method(Sweep, "sweep"),
+    wikiSync: method(Sync, "wikiSync"),
+    wikiPublish: method(Publish, "wikiPublish"),
+    summarize: method(Summarize, "summarize"),
+    health: method(Health, "health"),
+    diagnoseLoops: method(LoopDiagnose, "diagnoseLoops"),
+    loopStatus: method(LoopStatus, "loopStatus"),
+    restartLoop: method(LoopRestart, "restartLoop"),
+    nukeLoops: method(LoopNuke, "nukeLoops"),
+    checkLoops: method(LoopCheck, "checkLoops"),
+    // A span around the watchdog would never end. Each thing that it does has a span instead.
+    watchLoops: method(LoopWatch),
+  })
 })
 
 export class Lanekeeper extends Context.Tag("lanekeeper/Lanekeeper")<Lanekeeper, Operations>() {
+  /** The operations alone, for a caller that supplies some of the services. */
+  static readonly layerWithoutDependencies: Layer.Layer<Lanekeeper, never, Services.Services> =
+    Layer.scoped(Lanekeeper, make)
+
+  /** The usual services. Provide your own to `layerWithoutDependencies` first, and then these. */
+  static readonly dependencies = (
+    options: Services.LayerOptions = {},
+  ): Layer.Layer<Services.Services, Errors.InvalidInput> => Services.layerWith(options)
+
   static readonly layerWith = (
     options: Services.LayerOptions,
-  ): Layer.Layer<Lanekeeper, InvalidInput> => Layer.scoped(Lanekeeper, make(options))
+  ): Layer.Layer<Lanekeeper, Errors.InvalidInput> =>
+    // Without `fresh`, two configurations in one program would share the first one's operations.
+    Layer.provide(
+      Layer.fresh(Lanekeeper.layerWithoutDependencies),
+      Lanekeeper.dependencies(options),
+    )
 
-  /** Configured as the command line is: by the environment and the usual file. */
-  static readonly layer = Lanekeeper.layerWith({})
+  /** This is configured as the command line is, by the environment and the usual file. */
+  static readonly layer: Layer.Layer<Lanekeeper, Errors.InvalidInput> = Lanekeeper.layerWith({})
 }

@@ -1,7 +1,6 @@
-export type { ConfigInput } from "./core/Config.js"
+export { Config, type ConfigInput } from "./core/Config.js"
 export {
   AuthRequired,
-  type Cleanup,
   CleanupUnverified,
   InvalidInput,
   IsolationViolated,
@@ -13,26 +12,21 @@ export {
   TimedOut,
   VersionDrift,
 } from "./core/Errors.js"
+export type { Cleanup, FailedAttempt } from "./core/Evidence.js"
+export { Host } from "./core/Host.js"
 export { Progress, type Update as ProgressUpdate } from "./core/Progress.js"
+export type { Reason } from "./core/Reasons.js"
 export type { Concern, Outcome, Result } from "./core/Result.js"
-export type { Checked } from "./health/Health.js"
-export { Lanekeeper, type Operations } from "./Lanekeeper.js"
-export { type Description as KindDescription, defineKind } from "./lanes/define/Define.js"
+export * from "./Lanekeeper.js"
 export { Event as KindEvent } from "./lanes/define/Event.js"
-export type { Kind } from "./lanes/Lane.js"
-export type { Diagnosed } from "./loop/Diagnose.js"
-export type { Nuked } from "./loop/Nuke.js"
+export { defineKind, type Kind, type KindDescription } from "./lanes/PublicKind.js"
+export { CustomKinds } from "./lanes/Registry.js"
 export { onLoopFailure } from "./loop/OnFailure.js"
 export type { LoopReport } from "./loop/Report.js"
-export type { Restarted } from "./loop/Restart.js"
-export type { LoopStatus } from "./loop/Status.js"
-export type * as Options from "./Options.js"
-export type { Answered, Ready } from "./operations/Lanes.js"
-export type { LayerOptions } from "./operations/Services.js"
-export type { Executed } from "./runner/exec/Exec.js"
-export type { Swept } from "./runner/exec/Sweeping.js"
-export type { Pinned } from "./runner/Pin.js"
-export type { Probed } from "./runner/probe/Probe.js"
-export type { Published } from "./wiki/publish/Publish.js"
-export type { Summarized } from "./wiki/Summarize.js"
-export type { Synced } from "./wiki/Sync.js"
+export { Guardian } from "./process/Guardian.js"
+export { ProcessTable } from "./process/ProcessTable.js"
+export type { LayerOptions, Services } from "./Services.js"
+export { Ledger, type Row as LedgerRow } from "./state/Ledger.js"
+export { LocalSlots, Slots } from "./state/Slots.js"
+export { StateFolder } from "./state/StateFolder.js"
+export { AccountModels, Cooldowns, KnownBinaries, Pins } from "./state/Stores.js"

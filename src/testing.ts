@@ -1,4 +1,5 @@
 // `lanekeeper/testing`: the service from a script, so that a caller's tests need no agent CLI.
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Struct from "effect/Struct"
@@ -19,10 +20,15 @@ export type Step<K extends Name> = Reply<K> | ((options: Given<K>) => Reply<K>)
 /** For each method: one step for every call, or a list with one step a call. */
 export type Script = { readonly [K in Name]?: Step<K> | ReadonlyArray<Step<K>> }
 
+/** One call of the service. Checking `method` narrows the type of `options`. */
+export type Call<Of extends Name = Name> = {
+  [K in Of]: { readonly method: K; readonly options: Given<K> }
+}[Of]
+
 export interface Scripted {
   readonly layer: Layer.Layer<Lanekeeper>
   /** The calls so far, in order. */
-  readonly calls: ReadonlyArray<{ readonly method: Name; readonly options: Given<Name> }>
+  readonly calls: ReadonlyArray<Call>
 }
 
 type Methods<Of extends Name> = { [K in Of]?: (options: Given<K>) => Reply<K> }
@@ -31,8 +37,8 @@ const isList: <A>(steps: A | ReadonlyArray<A>) => steps is ReadonlyArray<A> = Ar
 
 /** A call that the script does not cover is a defect, so that no error handler under test can hide it. */
 export const scripted = (script: Script): Scripted => {
-  const calls: Array<Scripted["calls"][number]> = []
-  const add = <K extends Name>(methods: Methods<K>, method: K) => {
+  const calls: Array<Call> = []
+  const add = <K extends Name>(methods: Methods<K>, calls: Array<Call<K>>, method: K) => {
     const steps: Step<K> | ReadonlyArray<Step<K>> | undefined = script[method]
     let count = 0
     methods[method] = (options) =>
@@ -46,7 +52,7 @@ export const scripted = (script: Script): Scripted => {
       })
   }
   const methods: Methods<Name> = {}
-  for (const method of Struct.keys(script)) add(methods, method)
+  for (const method of Struct.keys(script)) add(methods, calls, method)
   return { calls, layer: Layer.mock(Lanekeeper, methods) }
 }
 
@@ -76,5 +82,5 @@ export const pending = (
     reason,
     lane,
     guidance: `Try again in ${seconds}s.`,
-    evidence: { retry_after_seconds: seconds },
+    retryAfter: Duration.seconds(seconds),
   })

@@ -7,11 +7,11 @@ import { expect, it } from "vitest"
 const levels = [
   ["cli"],
   ["mcp", "index", "testing"],
-  ["Lanekeeper", "Options"],
-  ["operations", "telemetry"],
-  ["wiki", "health", "gate", "loop"],
+  ["Lanekeeper"],
+  ["Services", "wiki", "health", "gate", "loop"],
   ["runner"],
-  ["lanes", "process", "state", "options"],
+  ["ledger"],
+  ["lanes", "process", "state", "telemetry"],
   ["core"],
 ]
 

@@ -1,5 +1,5 @@
 // Not `NodeRuntime.runMain`, which exits 0 on SIGTERM and does not handle SIGHUP.
-import "./HeadStart.js"
+
 import { constants } from "node:os"
 import * as Path from "@effect/platform/Path"
 import { Terminal } from "@effect/platform/Terminal"
@@ -11,9 +11,10 @@ import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
 import * as Ref from "effect/Ref"
-import type { Cleanup } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import * as Files from "../core/Files.js"
 import * as Result from "../core/Result.js"
+import { CleanupObserver } from "../process/CleanupObserver.js"
 import * as Cleanups from "../process/Cleanups.js"
 import * as Guardian from "../process/Guardian.js"
 import * as JobControl from "../process/JobControl.js"
@@ -43,7 +44,7 @@ const untilSignalled = Effect.gen(function* () {
   const verdicts = yield* Ref.make<ReadonlyArray<Cleanup>>([])
   const jobControl = yield* JobControl.make
   const signal = yield* Effect.raceFirst(signalled, App.run(argv, PACKAGE_VERSION)).pipe(
-    Effect.provideService(Guardian.Witness, (cleanup) => Ref.update(verdicts, Arr.append(cleanup))),
+    Effect.provideService(CleanupObserver, (cleanup) => Ref.update(verdicts, Arr.append(cleanup))),
     Effect.provideService(JobControl.JobControl, jobControl),
   )
   if (signal === undefined) return 0

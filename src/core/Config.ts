@@ -23,8 +23,8 @@ const invalid = (guidance: string) => new InvalidInput({ reason: "config_invalid
 
 const decode = Effect.fnUntraced(function* (input: unknown, origin: string, folder: string) {
   const host = yield* Host
-  const config = yield* Either.mapLeft(Decode.strictly(Settings)(input), (why) =>
-    invalid(`${origin}: ${why}`),
+  const config = yield* Either.mapLeft(Decode.strictly(Settings)(input), (error) =>
+    invalid(`${origin}: ${Decode.explain(error)}`),
   )
   // A bare name stays one, to be looked up on PATH.
   const program = (name: string) => (name.includes("/") ? Places.expand(host, name, folder) : name)
@@ -45,8 +45,8 @@ const decode = Effect.fnUntraced(function* (input: unknown, origin: string, fold
 
 const read = Effect.fnUntraced(function* (path: string) {
   const text = yield* Effect.mapError(Input.fromFile(path), (error) => invalid(error.guidance))
-  const input = yield* Either.mapLeft(JsonText.parse(text), (why) =>
-    invalid(`${path} is not valid JSON: ${why}`),
+  const input = yield* Either.mapLeft(JsonText.parse(text), ({ message }) =>
+    invalid(`${path} is not valid JSON: ${message}`),
   )
   const repeated = JsonText.repeatedKey(text)
   if (repeated !== undefined) yield* Effect.logWarning(`${path}: ${repeated}`)
@@ -69,8 +69,10 @@ const load = Effect.fnUntraced(function* (source: string | ConfigInput | undefin
 })
 
 export class Config extends Context.Tag("lanekeeper/Config")<Config, typeof Settings.Type>() {
-  /** From the given file or value, else from `LANEKEEPER_CONFIG`, else from the usual place. */
-  static readonly make = load
+  /** Reads the given file or value, or else `LANEKEEPER_CONFIG`, or else the usual file. */
+  static readonly layerWith = (
+    source?: string | ConfigInput,
+  ): Layer.Layer<Config, InvalidInput, Host | FileSystem> => Layer.effect(Config, load(source))
 
-  static readonly layer = (source?: string | ConfigInput) => Layer.effect(Config, load(source))
+  static readonly layer: Layer.Layer<Config, InvalidInput, Host | FileSystem> = Config.layerWith()
 }

@@ -1,4 +1,5 @@
-import * as Either from "effect/Either"
+import type * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import * as Redact from "./Redact.js"
@@ -24,10 +25,10 @@ export const explain = (error: ParseResult.ParseError): string => {
 }
 
 /** Decodes something of our own, where an unknown key is a mistake. */
-export const strictly = <A, I>(schema: Schema.Schema<A, I>) => {
-  const decode = Schema.decodeUnknownEither(schema, { onExcessProperty: "error", errors: "all" })
-  return (input: unknown): Either.Either<A, string> => Either.mapLeft(decode(input), explain)
-}
+export const strictly = <A, I>(
+  schema: Schema.Schema<A, I>,
+): ((input: unknown) => Either.Either<A, ParseResult.ParseError>) =>
+  Schema.decodeUnknownEither(schema, { onExcessProperty: "error", errors: "all" })
 
 /** Decodes JSON of another program, which may add keys at any time. */
 export const json = <A, I>(schema: Schema.Schema<A, I>) =>
@@ -37,9 +38,7 @@ export const json = <A, I>(schema: Schema.Schema<A, I>) =>
 export const maybe = <A, I>(schema: Schema.Schema<A, I>) =>
   Schema.optionalWith(schema, { nullable: true })
 
-/** The text of UTF-8 bytes, without a byte order mark. */
-export const utf8 = (bytes: Uint8Array): Either.Either<string, "is not UTF-8 text"> =>
-  Either.try({
-    try: () => new TextDecoder("utf-8", { fatal: true }).decode(bytes),
-    catch: () => "is not UTF-8 text" as const,
-  })
+/** The text of UTF-8 bytes, without a byte order mark. It is `None` for any other bytes. */
+export const utf8: (bytes: Uint8Array) => Option.Option<string> = Option.liftThrowable(
+  (bytes: Uint8Array) => new TextDecoder("utf-8", { fatal: true }).decode(bytes),
+)

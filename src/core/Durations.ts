@@ -32,38 +32,47 @@ const fromInput = (input: unknown): Option.Option<Duration.Duration> => {
 
 const expected = "is not a duration: write 500ms, 30s, 5m, 1h30m, 7d or bare seconds"
 
-const schemaOf = (
+/**
+ * A duration in a method's options. The type has no bare number, which Effect would read as
+ * milliseconds and our configuration as seconds.
+ */
+export type Input = Duration.Duration | string
+
+/** A duration in the configuration, where a number is seconds. */
+export type SettingInput = Input | number
+
+/** `I` is only the type that callers see. Any value is decoded, so that every mistake gets our message. */
+const schemaOf = <I extends SettingInput>(
   complaint: (input: unknown) => string,
-): Schema.Schema<Duration.Duration, unknown> =>
-  Schema.transformOrFail(Schema.Unknown, Schema.DurationFromSelf, {
+): Schema.Schema<Duration.Duration, I> => {
+  const { ast } = Schema.transformOrFail(Schema.Unknown, Schema.DurationFromSelf, {
     decode: (input, _, ast) =>
       ParseResult.fromOption(
         fromInput(input),
         () => new ParseResult.Type(ast, input, complaint(input)),
       ),
     encode: (duration) => ParseResult.succeed(format(duration)),
-  }).annotations({
-    jsonSchema: {
-      anyOf: [
-        { type: "string", pattern: DurationText.pattern },
-        { type: "number", minimum: 0 },
-      ],
-    },
   })
+  const text = { type: "string", pattern: DurationText.pattern }
+  return Schema.make<Duration.Duration, I>(ast).annotations({
+    jsonSchema: { anyOf: [text, { type: "number", minimum: 0 }] },
+  })
+}
 
-const aboveZero = (
-  schema: Schema.Schema<Duration.Duration, unknown>,
-): Schema.Schema<Duration.Duration, unknown> =>
+const aboveZero = <I>(
+  schema: Schema.Schema<Duration.Duration, I>,
+): Schema.Schema<Duration.Duration, I> =>
   schema.pipe(
     Schema.greaterThanDuration(Duration.zero, { message: () => "must be longer than zero" }),
   )
 
-/** A duration as users give it: our spelling, a number of seconds, or Effect's own `Duration`. */
-export const FromInput = schemaOf((input) => `${JSON.stringify(input)} ${expected}`)
+export const FromInput: Schema.Schema<Duration.Duration, Input> = schemaOf(
+  (input) => `${JSON.stringify(input)} ${expected}`,
+)
 
-export const Positive = aboveZero(FromInput)
+export const Positive: Schema.Schema<Duration.Duration, Input> = aboveZero(FromInput)
 
-/** The same in the configuration, whose errors quote no value. */
-export const Setting = schemaOf(() => expected)
+/** An error in the configuration quotes no value, which may be a key. */
+export const Setting: Schema.Schema<Duration.Duration, SettingInput> = schemaOf(() => expected)
 
-export const PositiveSetting = aboveZero(Setting)
+export const PositiveSetting: Schema.Schema<Duration.Duration, SettingInput> = aboveZero(Setting)

@@ -1,62 +1,86 @@
+// The errors that an operation can fail with. Code reads their typed fields. `data` and `evidence`
+// are what the command line and MCP print.
+import type * as Duration from "effect/Duration"
+import { dual } from "effect/Function"
+import * as Match from "effect/Match"
 import * as Schema from "effect/Schema"
+import * as Evidence from "./Evidence.js"
+import * as Reasons from "./Reasons.js"
 
-/** A refreshed token that could not be written to the user's file at `path`. */
-const UnsavedCredential = Schema.Struct({
-  path: Schema.String,
-  kept_at: Schema.String,
-  cause: Schema.String,
-})
-export type UnsavedCredential = typeof UnsavedCredential.Type
+/**
+ * What an operation had done by the time that it failed, such as the pages of a signed-out sync. A
+ * job that reports such data adds its keys to this interface, beside its own result type.
+ */
+// biome-ignore lint/suspicious/noEmptyInterface: the jobs fill it by declaration merging.
+export interface PartialData {}
 
-/** What became of the processes and the folder of a launch. */
-export const Cleanup = Schema.Struct({
-  status: Schema.Literal("verified", "best_effort", "survivor", "unverified"),
-  detail: Schema.optional(Schema.String),
-  unsaved_credentials: Schema.optional(Schema.Array(UnsavedCredential)),
-})
-export type Cleanup = typeof Cleanup.Type
+type Data = PartialData & { readonly [key: string]: unknown }
 
-const Facts = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+const textOrNull = Schema.optionalWith(Schema.NullOr(Schema.String), { default: () => null })
 
 const fields = {
-  lane: Schema.optionalWith(Schema.NullOr(Schema.String), { default: () => null }),
+  lane: textOrNull,
   /** What to do next. */
   guidance: Schema.String,
   /** What a person should run. */
-  command: Schema.optionalWith(Schema.NullOr(Schema.String), { default: () => null }),
-  data: Schema.optionalWith(Facts, { default: () => ({}) }),
-  evidence: Schema.optionalWith(Schema.Struct({ cleanup: Schema.optional(Cleanup) }, Facts), {
-    default: () => ({}),
-  }),
+  command: textOrNull,
+  /** The underlying error. One that could quote a secret is left out. */
+  cause: Schema.optional(Schema.Defect),
+  ...Evidence.common,
+  data: Schema.optionalWith(Evidence.objectOf<Data>(), { default: () => ({}) }),
+  evidence: Schema.optionalWith(Evidence.objectOf<Evidence.Evidence>(), { default: () => ({}) }),
 }
+
+const reasonOf = <Tag extends Reasons.ErrorTag>(tag: Tag) => Schema.Literal(...Reasons.keysOf(tag))
+
+/** The arguments of an error's constructor. `Own` holds the fields that only its class has. */
+type Props<
+  Tag extends Reasons.ErrorTag,
+  Own extends Schema.Struct.Fields = Record<never, never>,
+> = Schema.Struct.Constructor<typeof fields & Own> & { readonly reason: Reasons.Of<Tag> }
 
 /** A person has to sign in. */
 export class AuthRequired extends Schema.TaggedError<AuthRequired>()("AuthRequired", {
   ...fields,
-  reason: Schema.Literal("auth_required", "auth_canary_timeout", "keyring_unavailable"),
+  ...Evidence.ofSilence,
+  reason: reasonOf("AuthRequired"),
 }) {
-  override get message() {
+  constructor(
+    props: Props<"AuthRequired", typeof Evidence.ofSilence>,
+    options?: Schema.MakeOptions,
+  ) {
+    super(Evidence.derive(props), options)
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
 
-/** Nothing is broken: try again after `evidence.retry_after_seconds`. */
+interface PendingEvidence {
+  readonly retry_after_seconds: number
+}
+
+/** Nothing is broken, and the lane can be tried again after `retryAfter`. */
 export class Pending extends Schema.TaggedError<Pending>()("Pending", {
   ...fields,
-  reason: Schema.Literal(
-    "quota",
-    "rate_limited",
-    "capacity",
-    "network",
-    "keyring_timeout",
-    "concurrency",
-  ),
-  evidence: Schema.Struct(
-    { cleanup: Schema.optional(Cleanup), retry_after_seconds: Schema.Number },
-    Facts,
-  ),
+  ...Evidence.ofPending,
+  reason: reasonOf("Pending"),
 }) {
-  override get message() {
+  // The constructor requires one of these two, and derives the other from it.
+  declare readonly retryAfter: Duration.Duration
+  declare readonly evidence: Evidence.Evidence & PendingEvidence
+
+  constructor(
+    props: Props<"Pending", typeof Evidence.ofPending> &
+      ({ readonly retryAfter: Duration.Duration } | { readonly evidence: PendingEvidence }),
+    options?: Schema.MakeOptions,
+  ) {
+    super(Evidence.derive(props), options)
+    if (this.retryAfter === undefined) throw new TypeError("Pending needs a retryAfter.")
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
@@ -64,31 +88,49 @@ export class Pending extends Schema.TaggedError<Pending>()("Pending", {
 /** The lane's binary is too old, is not the pinned one, or changed during the run. */
 export class VersionDrift extends Schema.TaggedError<VersionDrift>()("VersionDrift", {
   ...fields,
-  reason: Schema.Literal("version_drift"),
+  ...Evidence.ofVersionDrift,
+  reason: reasonOf("VersionDrift"),
 }) {
-  override get message() {
+  constructor(
+    props: Props<"VersionDrift", typeof Evidence.ofVersionDrift>,
+    options?: Schema.MakeOptions,
+  ) {
+    super(Evidence.derive(props), options)
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
 
-/** Something of the run is still there, or cannot be shown gone. It wins over every other outcome. */
+/** Something of the run is still there, or cannot be shown gone. This wins over any other outcome. */
 export class CleanupUnverified extends Schema.TaggedError<CleanupUnverified>()(
   "CleanupUnverified",
   {
     ...fields,
-    reason: Schema.Literal("cleanup_survivor", "cleanup_unverified"),
+    reason: reasonOf("CleanupUnverified"),
   },
 ) {
-  override get message() {
+  constructor(props: Props<"CleanupUnverified">, options?: Schema.MakeOptions) {
+    super(Evidence.derive(props), options)
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
 
+/** The run passed one of its time limits. */
 export class TimedOut extends Schema.TaggedError<TimedOut>()("TimedOut", {
   ...fields,
-  reason: Schema.Literal("outer_timeout", "inner_timeout", "idle_timeout", "startup_hang"),
+  ...Evidence.ofSilence,
+  reason: reasonOf("TimedOut"),
 }) {
-  override get message() {
+  constructor(props: Props<"TimedOut", typeof Evidence.ofSilence>, options?: Schema.MakeOptions) {
+    super(Evidence.derive(props), options)
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
@@ -96,20 +138,20 @@ export class TimedOut extends Schema.TaggedError<TimedOut>()("TimedOut", {
 /** The lane will not work until someone repairs it. */
 export class LaneUnavailable extends Schema.TaggedError<LaneUnavailable>()("LaneUnavailable", {
   ...fields,
+  ...Evidence.ofLaneUnavailable,
   reason: Schema.Union(
     Schema.TemplateLiteral(Schema.String, "_not_found"),
-    Schema.Literal(
-      "spawn_failed",
-      "runtime_missing",
-      "account_ineligible",
-      "credits_depleted",
-      "model_invalid",
-      "canary_failed",
-      "sign_in_unsupported",
-    ),
+    reasonOf("LaneUnavailable"),
   ),
 }) {
-  override get message() {
+  constructor(
+    props: Props<"LaneUnavailable", typeof Evidence.ofLaneUnavailable>,
+    options?: Schema.MakeOptions,
+  ) {
+    super(Evidence.derive(props), options)
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
@@ -119,10 +161,14 @@ export class IsolationViolated extends Schema.TaggedError<IsolationViolated>()(
   "IsolationViolated",
   {
     ...fields,
-    reason: Schema.Literal("tool_ran", "deny_profile_invalid", "isolation_unproven"),
+    reason: reasonOf("IsolationViolated"),
   },
 ) {
-  override get message() {
+  constructor(props: Props<"IsolationViolated">, options?: Schema.MakeOptions) {
+    super(Evidence.derive(props), options)
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
@@ -130,21 +176,13 @@ export class IsolationViolated extends Schema.TaggedError<IsolationViolated>()(
 /** The lane ran, and gave no answer that can be trusted. */
 export class RunFailed extends Schema.TaggedError<RunFailed>()("RunFailed", {
   ...fields,
-  reason: Schema.Literal(
-    "exit_code",
-    "agent_error",
-    "stop_event_count",
-    "stop_event_invalid",
-    "termination_reason",
-    "transcript_unreadable",
-    "conversation_mismatch",
-    "no_done_response",
-    "empty_output",
-    "output_too_large",
-    "summary_rejected",
-  ),
+  reason: reasonOf("RunFailed"),
 }) {
-  override get message() {
+  constructor(props: Props<"RunFailed">, options?: Schema.MakeOptions) {
+    super(Evidence.derive(props), options)
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
@@ -152,28 +190,27 @@ export class RunFailed extends Schema.TaggedError<RunFailed>()("RunFailed", {
 /** A folder or service that lanekeeper itself needs has failed. */
 export class ResourceFailed extends Schema.TaggedError<ResourceFailed>()("ResourceFailed", {
   ...fields,
-  reason: Schema.Literal(
-    "state_unavailable",
-    "temp_unavailable",
-    "write_failed",
-    "git_failed",
-    "push_rejected",
-    "remote_rewritten",
-    "credential_not_saved",
-    "redis_unreachable",
-    "inngest_unreachable",
-  ),
+  reason: reasonOf("ResourceFailed"),
 }) {
-  override get message() {
+  constructor(props: Props<"ResourceFailed">, options?: Schema.MakeOptions) {
+    super(Evidence.derive(props), options)
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
 
+/** An option, a file or the configuration is wrong. */
 export class InvalidInput extends Schema.TaggedError<InvalidInput>()("InvalidInput", {
   ...fields,
-  reason: Schema.Literal("usage", "config_invalid", "input_too_large", "input_unreadable"),
+  reason: reasonOf("InvalidInput"),
 }) {
-  override get message() {
+  constructor(props: Props<"InvalidInput">, options?: Schema.MakeOptions) {
+    super(Evidence.derive(props), options)
+  }
+
+  override get message(): string {
     return this.guidance
   }
 }
@@ -184,24 +221,41 @@ export type LaneError =
 
 export type LanekeeperError = LaneError | CleanupUnverified | ResourceFailed | InvalidInput
 
+/** What a caller knows about an error from further down. An operation's outcome has this shape. */
 export interface Context {
   readonly lane?: string | null
-  readonly data?: object
+  readonly data?: PartialData
+  /** The facts among these keys also become the error's typed fields. */
   readonly evidence?: object
 }
 
-/** The same error, told more by a caller that knows more. What the error says itself wins. */
-export const within =
-  (context: Context) =>
-  <E extends LanekeeperError>(error: E): E => {
-    // TypeScript types every `constructor` as `Function`.
-    const Same = error.constructor as new (fields: object) => E
-    return new Same({
-      ...error,
-      lane: error.lane ?? context.lane ?? null,
-      data: { ...context.data, ...error.data },
-      evidence: { ...context.evidence, ...error.evidence },
-    })
-  }
+const merge = <E extends LanekeeperError>(error: E, context: Context) => ({
+  ...error,
+  lane: error.lane ?? context.lane ?? null,
+  data: { ...context.data, ...error.data },
+  evidence: { ...context.evidence, ...error.evidence },
+})
 
-export const usage = (guidance: string) => new InvalidInput({ reason: "usage", guidance })
+/** Copies an error, and adds what the caller knows. Where both name a key, the error's value stays. */
+export const withContext: {
+  (context: Context): <E extends LanekeeperError>(error: E) => E
+  <E extends LanekeeperError>(error: E, context: Context): E
+} = dual(
+  2,
+  (error: LanekeeperError, context: Context): LanekeeperError =>
+    Match.valueTags(error, {
+      AuthRequired: (self) => new AuthRequired(merge(self, context)),
+      Pending: (self) => new Pending(merge(self, context)),
+      VersionDrift: (self) => new VersionDrift(merge(self, context)),
+      CleanupUnverified: (self) => new CleanupUnverified(merge(self, context)),
+      TimedOut: (self) => new TimedOut(merge(self, context)),
+      LaneUnavailable: (self) => new LaneUnavailable(merge(self, context)),
+      IsolationViolated: (self) => new IsolationViolated(merge(self, context)),
+      RunFailed: (self) => new RunFailed(merge(self, context)),
+      ResourceFailed: (self) => new ResourceFailed(merge(self, context)),
+      InvalidInput: (self) => new InvalidInput(merge(self, context)),
+    }),
+)
+
+export const usage = (guidance: string): InvalidInput =>
+  new InvalidInput({ reason: "usage", guidance })

@@ -2,13 +2,22 @@ import * as Os from "node:os"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { usage } from "./Errors.js"
+import { type InvalidInput, usage } from "./Errors.js"
 
 export type Environment = Readonly<Record<string, string | undefined>>
 
 const workingFolder = Effect.try({
   try: () => process.cwd(),
   catch: () => usage("The working folder no longer exists. Change to one that does."),
+})
+
+const describe = (env: Environment, cwd: string): Host["Type"] => ({
+  env: { ...env },
+  platform: process.platform,
+  uid: process.getuid?.(),
+  cwd,
+  home: env.HOME || Os.homedir(),
+  tmp: env.TMPDIR || Os.tmpdir(),
 })
 
 /** The machine and the user that we run as. */
@@ -23,15 +32,12 @@ export class Host extends Context.Tag("lanekeeper/Host")<
     readonly tmp: string
   }
 >() {
-  static readonly make = (env: Environment = process.env) =>
-    Effect.map(workingFolder, (cwd) => ({
-      env: { ...env },
-      platform: process.platform,
-      uid: process.getuid?.(),
-      cwd,
-      home: env.HOME || Os.homedir(),
-      tmp: env.TMPDIR || Os.tmpdir(),
-    }))
+  /** `env` takes the place of `process.env`. */
+  static readonly layerWith = (env?: Environment): Layer.Layer<Host, InvalidInput> =>
+    Layer.effect(
+      Host,
+      Effect.map(workingFolder, (cwd) => describe(env ?? process.env, cwd)),
+    )
 
-  static readonly layer = (env?: Environment) => Layer.effect(Host, Host.make(env))
+  static readonly layer: Layer.Layer<Host, InvalidInput> = Host.layerWith()
 }

@@ -24,10 +24,10 @@ export const tooLarge = (name: string) =>
 export const decode = (name: string, bytes: Uint8Array): Effect.Effect<string, InvalidInput> =>
   Effect.mapError(
     Decode.utf8(bytes),
-    (problem) =>
+    () =>
       new InvalidInput({
         reason: "input_unreadable",
-        guidance: `${name} ${problem}. Save it as UTF-8.`,
+        guidance: `${name} is not UTF-8 text. Save it as UTF-8.`,
       }),
   )
 

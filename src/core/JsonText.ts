@@ -1,4 +1,5 @@
 // What `JSON.parse` does not tell a person about a file that they typed.
+import * as Data from "effect/Data"
 import * as Either from "effect/Either"
 
 const lineAt = (text: string, offset: number) => {
@@ -7,10 +8,12 @@ const lineAt = (text: string, offset: number) => {
   return line
 }
 
-const tryParse = (text: string): Either.Either<unknown, string> =>
+export class InvalidJson extends Data.TaggedError("InvalidJson")<{ readonly message: string }> {}
+
+const tryParse = (text: string): Either.Either<unknown, InvalidJson> =>
   Either.try({
     try: () => JSON.parse(text),
-    catch: (error) => String(error).replace(/^SyntaxError: /, ""),
+    catch: (error) => new InvalidJson({ message: String(error).replace(/^SyntaxError: /, "") }),
   })
 
 /** For a stray character, the parser gives no position. It quotes the text around it, which may hold a key. */
@@ -22,7 +25,7 @@ const strayOffset = (text: string): number => {
   while (refused - accepted > 1) {
     const middle = Math.floor((accepted + refused) / 2)
     const parsed = tryParse(text.slice(0, middle))
-    if (Either.isLeft(parsed) && quotesText(parsed.left)) refused = middle
+    if (Either.isLeft(parsed) && quotesText(parsed.left.message)) refused = middle
     else accepted = middle
   }
   return accepted
@@ -40,10 +43,13 @@ const explain = (text: string, complaint: string): string => {
 }
 
 /** The value of a file of settings, or what is wrong and on which line, with nothing quoted. An empty file is `{}`. */
-export const parse = (text: string): Either.Either<unknown, string> =>
+export const parse = (text: string): Either.Either<unknown, InvalidJson> =>
   text.trim() === ""
     ? Either.right({})
-    : Either.mapLeft(tryParse(text), (complaint) => explain(text, complaint))
+    : Either.mapLeft(
+        tryParse(text),
+        ({ message }) => new InvalidJson({ message: explain(text, message) }),
+      )
 
 /** Names the first key that stands twice in one object of valid JSON, where the parser silently keeps the last. */
 export const repeatedKey = (text: string): string | undefined => {

@@ -1,4 +1,5 @@
 import type { LanekeeperError } from "./Errors.js"
+import type { Status } from "./Evidence.js"
 
 /** The operation worked, and found that its subject is not well. */
 export interface Concern {
@@ -16,7 +17,7 @@ export interface Outcome<Data extends object = object, Evidence extends object =
   readonly concern?: Concern
 }
 
-export type Status = "ok" | "need_input" | "skipped" | "timeout" | "failed"
+export type { Status }
 
 /** The one document that every command prints with `--json`. */
 export interface Result extends Omit<Outcome, "concern"> {

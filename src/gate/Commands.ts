@@ -1,5 +1,5 @@
 // What a command line is for: showing stored text, running tests, or perhaps calling a lane.
-import { bareName, type Roster } from "../runner/upkeep/Roster.js"
+import { bareName, type Roster } from "../ledger/Roster.js"
 import type { Invocation } from "./Shell.js"
 
 const anyOf = (words: string) => new RegExp(`^(?:${words.trim().split(/\s+/).join("|")})$`, "i")

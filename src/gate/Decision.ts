@@ -1,7 +1,7 @@
 // Whether the turn may end: a pure function of what was seen in it.
-import * as Repair from "../runner/upkeep/Repair.js"
-import * as Roster from "../runner/upkeep/Roster.js"
-import * as Text from "../runner/upkeep/Text.js"
+import * as Repair from "../ledger/Repair.js"
+import * as Roster from "../ledger/Roster.js"
+import * as Text from "../ledger/Text.js"
 import * as Claims from "./Claims.js"
 import { mentions } from "./Commands.js"
 import * as Record from "./Record.js"

@@ -34,12 +34,12 @@ const decodeSettings = Schema.decodeUnknownEither(Settings.Settings, { propertyO
 
 const decode = (path: string, text: string) =>
   JsonText.parse(text).pipe(
-    Either.flatMap((input) => Either.mapLeft(decodeSettings(input), Decode.explain)),
+    Either.flatMap(decodeSettings),
     Either.mapLeft(
-      (why) =>
+      (error) =>
         new InvalidInput({
           reason: "input_unreadable",
-          guidance: `${path} is not a Claude Code settings file, and was left as it is: ${why}`,
+          guidance: `${path} is not a Claude Code settings file, and was left as it is: ${error._tag === "InvalidJson" ? error.message : Decode.explain(error)}`,
         }),
     ),
   )

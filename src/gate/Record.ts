@@ -1,9 +1,9 @@
 // What our own ledger says of this turn.
 import * as Path from "node:path"
-import * as Entry from "../runner/upkeep/Entry.js"
-import * as Incident from "../runner/upkeep/Incident.js"
-import * as Meaning from "../runner/upkeep/Meaning.js"
-import type { Member } from "../runner/upkeep/Roster.js"
+import * as Entry from "../ledger/Entry.js"
+import * as Incident from "../ledger/Incident.js"
+import * as Meaning from "../ledger/Meaning.js"
+import type { Member } from "../ledger/Roster.js"
 import * as Backwards from "./Backwards.js"
 
 export interface Fault {

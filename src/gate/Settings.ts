@@ -1,6 +1,6 @@
 // Our hook in Claude Code's settings: pure edits that leave all else as it is.
 import * as Schema from "effect/Schema"
-import { textOf } from "../runner/upkeep/Json.js"
+import { textOf } from "../ledger/Json.js"
 import * as Shell from "./Shell.js"
 
 const Others = Schema.Record({ key: Schema.String, value: Schema.Unknown })

@@ -1,5 +1,5 @@
 // The programs that a Bash or PowerShell command line runs. Not a shell: enough of one to tell `cat log` from `codex`.
-import { bareName, launchers } from "../runner/upkeep/Roster.js"
+import { bareName, launchers } from "../ledger/Roster.js"
 
 export interface Invocation {
   /** Without its folder and extension, and past any `sudo`, `timeout` or `node`. */

@@ -1,7 +1,7 @@
 // The signs of a broken lane in what a shell command printed.
 import { stripVTControlCharacters } from "node:util"
 import * as Failures from "../lanes/Failures.js"
-import * as Roster from "../runner/upkeep/Roster.js"
+import * as Roster from "../ledger/Roster.js"
 import * as Commands from "./Commands.js"
 import * as Shell from "./Shell.js"
 

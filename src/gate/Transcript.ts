@@ -1,6 +1,6 @@
 // The rows of a Claude Code transcript that the gate reads.
 import { timeOf } from "../core/IsoTime.js"
-import { type Fields, fieldsOf, listOf, objectIn, textOf } from "../runner/upkeep/Json.js"
+import { type Fields, fieldsOf, listOf, objectIn, textOf } from "../ledger/Json.js"
 
 /** A longer row is passed over. Only images come near it. */
 export const maxRowBytes = 64 * 1024 * 1024

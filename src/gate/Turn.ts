@@ -1,5 +1,5 @@
 // The last turn of a transcript. Even one turn can be huge, so a row is parsed only if its first bytes say that it may matter.
-import { type Fields, textOf } from "../runner/upkeep/Json.js"
+import { type Fields, textOf } from "../ledger/Json.js"
 import * as Backwards from "./Backwards.js"
 import * as Transcript from "./Transcript.js"
 

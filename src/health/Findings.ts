@@ -1,11 +1,11 @@
 // The rules: from one lane's tally to its state and its findings.
 import { iso } from "../core/IsoTime.js"
-import type { Entry } from "../runner/upkeep/Entry.js"
-import * as Incident from "../runner/upkeep/Incident.js"
-import * as Meaning from "../runner/upkeep/Meaning.js"
-import * as Repair from "../runner/upkeep/Repair.js"
-import * as Roster from "../runner/upkeep/Roster.js"
-import * as Text from "../runner/upkeep/Text.js"
+import type { Entry } from "../ledger/Entry.js"
+import * as Incident from "../ledger/Incident.js"
+import * as Meaning from "../ledger/Meaning.js"
+import * as Repair from "../ledger/Repair.js"
+import * as Roster from "../ledger/Roster.js"
+import * as Text from "../ledger/Text.js"
 import type * as Tally from "./Tally.js"
 
 export const severities = ["high", "medium", "low"] as const

@@ -3,17 +3,31 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
+import * as Schema from "effect/Schema"
 import { Config } from "../core/Config.js"
+import * as Field from "../core/Field.js"
 import { Host } from "../core/Host.js"
 import { timeOf } from "../core/IsoTime.js"
 import type { Concern, Outcome } from "../core/Result.js"
-import type * as Options from "../options/Health.js"
-import * as Repair from "../runner/upkeep/Repair.js"
-import * as Roster from "../runner/upkeep/Roster.js"
-import * as Text from "../runner/upkeep/Text.js"
+import * as Repair from "../ledger/Repair.js"
+import * as Roster from "../ledger/Roster.js"
+import * as Text from "../ledger/Text.js"
 import * as Findings from "./Findings.js"
 import * as Sources from "./Sources.js"
 import * as Tally from "./Tally.js"
+
+const Time = Schema.String.pipe(
+  Schema.filter(
+    (text) => timeOf(text) !== undefined || "must be an ISO time, such as 2026-10-01T09:00:00Z",
+  ),
+)
+
+export const Options = Schema.Struct({
+  ledger: Field.repeatedFlag("FILE", "Ledgers to read instead of lanekeeper's own"),
+  since: Field.positiveDuration("How far back the window reaches (24h)"),
+  now: Field.flag("TIME", Time, "Judge as of this ISO time, leaving out later rows"),
+})
+export type Options = typeof Options.Type
 
 export type Checked = Outcome<
   {
@@ -55,7 +69,7 @@ const concernOf = (
 const elsewhere =
   "The last step writes to lanekeeper's own ledger. If that is not among those given, run the lane's usual job once too."
 
-export const run = Effect.fn("Health.run")(function* (request: typeof Options.Health.Type) {
+export const run = Effect.fn("Health.run")(function* (request: Options) {
   const roster = Roster.of((yield* Config).lanes, yield* Host)
   const paths = Arr.ensure(request.ledger ?? [])
   const now = timeOf(request.now) ?? (yield* Clock.currentTimeMillis)

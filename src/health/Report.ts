@@ -1,6 +1,6 @@
 // The findings for a person: a table for the terminal, or Markdown for a ticket.
 import * as Columns from "../core/Columns.js"
-import * as Text from "../runner/upkeep/Text.js"
+import * as Text from "../ledger/Text.js"
 import type { Finding, LaneHealth } from "./Findings.js"
 import type { Checked } from "./Health.js"
 

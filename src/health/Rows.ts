@@ -1,6 +1,6 @@
 // The rows of one ledger, from bytes that arrive in any chunks, in bounded memory.
 import { StringDecoder } from "node:string_decoder"
-import * as Entry from "../runner/upkeep/Entry.js"
+import * as Entry from "../ledger/Entry.js"
 
 export interface Counts {
   readonly rows: number

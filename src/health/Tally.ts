@@ -1,8 +1,8 @@
 // What the rows add up to, in whatever order they come. A failure is remembered only until a later success is seen,
 // unless it is an incident.
-import type { Entry } from "../runner/upkeep/Entry.js"
-import * as Incident from "../runner/upkeep/Incident.js"
-import * as Meaning from "../runner/upkeep/Meaning.js"
+import type { Entry } from "../ledger/Entry.js"
+import * as Incident from "../ledger/Incident.js"
+import * as Meaning from "../ledger/Meaning.js"
 
 export interface Window {
   readonly from: number

@@ -44,7 +44,7 @@ export interface Kind {
 
   readonly tokenFile?: TokenFile | undefined
   /** The paths whose presence decides `access`. */
-  readonly landmarks: (site: Site) => ReadonlyArray<string>
+  readonly credentialPaths: (site: Site) => ReadonlyArray<string>
   /** The files whose texts decide it. */
   readonly filesToRead?: ((site: Site) => ReadonlyArray<string>) | undefined
   readonly access: (site: Site, found: Found) => Access
@@ -57,7 +57,7 @@ export interface Kind {
     features?: string,
   ) => Home
   readonly ask: (question: Question, folder: string) => Pick<Launch, "args" | "stdin" | "follow">
-  readonly listen: (question: Question, folder: string) => Listener
+  readonly parser: (question: Question, folder: string) => OutputParser
 
   /** For `probe`, by name: further homes in which the program must still give a whole answer. */
   readonly trials?: Readonly<Record<string, Kind["home"]>> | undefined
@@ -143,31 +143,33 @@ export interface Question {
 }
 
 /** What a run has shown so far. Hearing a line gives a new value. */
-export interface Hearing<Self> {
-  readonly hear: (line: Line) => Self
-  readonly signs: Signs
+export interface LineParser<Self> {
+  readonly feed: (line: Line) => Self
+  readonly runState: RunState
 }
 
-export interface Listener extends Hearing<Listener> {
+export interface OutputParser extends LineParser<OutputParser> {
   /** The files that `judge` needs, which the run's own records name. */
-  readonly exhibits: () => ReadonlyArray<string>
+  readonly filesToRead: () => ReadonlyArray<string>
   /** `exit` is absent when we ended the program. A file that could not be read is absent from `files`. */
   readonly judge: (
     exit: Exit | undefined,
     files: ReadonlyMap<string, string>,
   ) => Either.Either<Answer, Fault>
   /** Its last words of complaint, not yet redacted. */
-  readonly lastWords: string
+  readonly errorOutput: string
 }
 
-export interface Signs {
+export interface RunState {
   /** It has got past its start-up. */
   readonly alive: boolean
   readonly marker: "none" | "success" | "required"
   /** The run cannot succeed any more. */
   readonly fault: Fault | undefined
   /** A fault that a later line may still take back. It counts at exit, or when `patience` runs out. */
-  readonly doubt: { readonly fault: Fault; readonly patience: Duration.DurationInput } | undefined
+  readonly provisionalFault:
+    | { readonly fault: Fault; readonly patience: Duration.DurationInput }
+    | undefined
   /** A failure that the program is retrying. Each further failure gives a new value. */
   readonly retry?: Retry | undefined
   /** All that the judge needs has been written, whether or not the program exits. */
@@ -175,11 +177,11 @@ export interface Signs {
 }
 
 /** Those of a program that shows nothing of itself. */
-export const noSigns: Signs = {
+export const initialRunState: RunState = {
   alive: true,
   marker: "none",
   fault: undefined,
-  doubt: undefined,
+  provisionalFault: undefined,
   finished: false,
 }
 

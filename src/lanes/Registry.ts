@@ -1,6 +1,7 @@
 import * as Arr from "effect/Array"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
@@ -8,6 +9,7 @@ import * as Schema from "effect/Schema"
 import { Config, LaneSettings } from "../core/Config.js"
 import { InvalidInput, usage } from "../core/Errors.js"
 import type { Account, Kind, Lane } from "./Lane.js"
+import * as PublicKind from "./PublicKind.js"
 
 /** Each is loaded only when a lane of that kind is chosen. */
 const builtIn: Record.ReadonlyRecord<string, Effect.Effect<Kind>> = {
@@ -18,10 +20,15 @@ const builtIn: Record.ReadonlyRecord<string, Effect.Effect<Kind>> = {
   command: Effect.promise(async () => (await import("./command/Command.js")).command),
 }
 
+type Kinds = Record.ReadonlyRecord<string, PublicKind.Kind>
+
 /** A library caller's own kinds, by name. Each is also a lane of that name. */
-export class ExtraKinds extends Context.Reference<ExtraKinds>()("lanekeeper/ExtraKinds", {
-  defaultValue: (): Record.ReadonlyRecord<string, Kind> => ({}),
-}) {}
+export class CustomKinds extends Context.Tag("lanekeeper/CustomKinds")<CustomKinds, Kinds>() {
+  static readonly layerWith = (kinds: Kinds): Layer.Layer<CustomKinds> =>
+    Layer.succeed(CustomKinds, kinds)
+
+  static readonly layer: Layer.Layer<CustomKinds> = CustomKinds.layerWith({})
+}
 
 /** The wiki's lanes without a model: a page's own opening, and no summary at all. */
 const withoutModel = [{ name: "extract" }, { name: "unavailable" }] as const
@@ -45,11 +52,14 @@ export const accountOf = (name: string): Effect.Effect<Account, never, Config> =
 
 const find = Effect.fnUntraced(function* (
   name: string,
-): Effect.fn.Return<Choice | undefined, InvalidInput, Config> {
+): Effect.fn.Return<Choice | undefined, InvalidInput, Config | CustomKinds> {
   const modelless = withoutModel.find((lane) => lane.name === name)
   if (modelless !== undefined) return modelless
   const { lanes } = yield* Config
-  const kinds = { ...builtIn, ...Record.map(yield* ExtraKinds, (kind) => Effect.succeed(kind)) }
+  const kinds = {
+    ...builtIn,
+    ...Record.map(yield* CustomKinds, (kind) => Effect.succeed(PublicKind.toInternal(kind))),
+  }
   const misconfigured = (problem: string) =>
     new InvalidInput({ reason: "config_invalid", lane: name, guidance: `lanes.${name}${problem}.` })
 

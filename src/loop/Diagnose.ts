@@ -1,12 +1,23 @@
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import { usage } from "../core/Errors.js"
+import * as Field from "../core/Field.js"
 import type { Concern, Outcome } from "../core/Result.js"
-import type * as Options from "../options/Loops.js"
+import * as Fields from "./Fields.js"
 import * as Fix from "./Fix.js"
 import * as Look from "./Look.js"
 import { type Receipt, Receipts } from "./Receipts.js"
 import * as Repair from "./Repair.js"
 import { type LoopReport, needsRepair } from "./Report.js"
+import * as Services from "./Services.js"
+
+export const Options = Schema.Struct({
+  id: Field.optionalArgument("ID", Fields.LoopId, "A loop's id. The default is all"),
+  fix: Field.toggle("Repair what is stalled. This can cancel a stuck run and restart the worker"),
+  merge: Field.toggle("Let the fix finish an UNMERGED loop, which merges and pushes"),
+  timeout: Fields.timeout,
+})
+export type Options = typeof Options.Type
 
 export type Diagnosed = Outcome<
   { readonly loops: ReadonlyArray<LoopReport> },
@@ -46,7 +57,7 @@ export const outcome = Effect.fnUntraced(function* (loops: ReadonlyArray<LoopRep
   return diagnosed
 })
 
-export const run = Effect.fnUntraced(function* (request: typeof Options.DiagnoseLoops.Type) {
+export const run = Effect.fnUntraced(function* (request: Options) {
   const {
     id = "all",
     fix = false,
@@ -57,4 +68,4 @@ export const run = Effect.fnUntraced(function* (request: typeof Options.Diagnose
     return yield* usage("--merge only lets --fix finish an UNMERGED loop. Add --fix.")
   const snapshots = yield* Look.all(id === "all" ? yield* Look.everyId : [id])
   return yield* outcome(yield* Fix.where(snapshots, () => fix, { merge, patience }))
-})
+}, Services.provide)

@@ -1,6 +1,5 @@
 import * as HttpClient from "@effect/platform/HttpClient"
 import type { HttpClientRequest } from "@effect/platform/HttpClientRequest"
-import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
 import * as Effect from "effect/Effect"
 import { constTrue } from "effect/Function"
 import * as Layer from "effect/Layer"
@@ -49,11 +48,7 @@ const make = Effect.map(HttpClient.HttpClient, (plain) => {
   }
 })
 
-// Not `fetch`, which refuses some ports, and whose shared sockets outlive a restart of the worker.
-const client = Layer.provide(
-  NodeHttpClient.layerWithoutAgent,
-  NodeHttpClient.makeAgentLayer({ keepAlive: true }),
-)
+const client = Layer.unwrapEffect(Effect.promise(async () => (await import("./NodeHttp.js")).layer))
 
 export class Http extends Effect.Service<Http>()("lanekeeper/loop/Http", {
   effect: make,

@@ -1,14 +1,27 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
 import { type InvalidInput, type ResourceFailed, usage } from "../core/Errors.js"
+import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
-import type * as Options from "../options/Loops.js"
+import * as Fields from "./Fields.js"
 import * as Look from "./Look.js"
 import { projectOf } from "./Remedy.js"
+import * as Services from "./Services.js"
 import { Settings } from "./Settings.js"
 import type { Snapshot } from "./Snapshot.js"
 import * as Teardown from "./Teardown.js"
 import { isBookkeeping } from "./Work.js"
+
+export const Options = Schema.Struct({
+  id: Field.argument(
+    "ID",
+    Fields.LoopId,
+    "A loop's id, or dead for every COMPLETE and CANCELLED one",
+  ),
+  ...Fields.Consent.fields,
+})
+export type Options = typeof Options.Type
 
 export type Nuked = Outcome<{
   readonly nuked: ReadonlyArray<{ readonly loop_id: string; readonly backup_branch: string | null }>
@@ -37,7 +50,7 @@ const nuke = (first: Snapshot, mayGo: (loop: Snapshot) => boolean) =>
     }),
   )
 
-const one = Effect.fnUntraced(function* (request: typeof Options.NukeLoops.Type) {
+const one = Effect.fnUntraced(function* (request: Options) {
   const loop = yield* Teardown.stopped(yield* Look.one(request.id), yield* Settings)
   if (!exists(loop))
     return yield* usage(`There is no loop ${loop.id}, in Redis or under the worktree root.`)
@@ -45,7 +58,7 @@ const one = Effect.fnUntraced(function* (request: typeof Options.NukeLoops.Type)
   return { nuked: [yield* nuke(loop, () => true)], kept: [] }
 })
 
-const dead = Effect.fnUntraced(function* (request: typeof Options.NukeLoops.Type) {
+const dead = Effect.fnUntraced(function* (request: Options) {
   const settings = yield* Settings
   const isDead = (loop: Snapshot) => Teardown.isDead(loop, settings)
   const why = (loop: Snapshot) => (error: InvalidInput | ResourceFailed) => ({
@@ -69,7 +82,7 @@ const dead = Effect.fnUntraced(function* (request: typeof Options.NukeLoops.Type
   return { nuked, kept: [...live, ...failed] }
 })
 
-export const run = Effect.fnUntraced(function* (request: typeof Options.NukeLoops.Type) {
+export const run = Effect.fnUntraced(function* (request: Options) {
   const data: Nuked["data"] = yield* request.id === "dead" ? dead(request) : one(request)
   const [kept] = data.kept
   const nuked: Nuked = {
@@ -77,4 +90,4 @@ export const run = Effect.fnUntraced(function* (request: typeof Options.NukeLoop
     ...(kept && { concern: { reason: "needs_repair", guidance: kept.detail, command: null } }),
   }
   return nuked
-})
+}, Services.provide)

@@ -3,23 +3,39 @@ import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { usage, within } from "../core/Errors.js"
+import * as Schema from "effect/Schema"
+import { usage, withContext } from "../core/Errors.js"
+import * as Field from "../core/Field.js"
 import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
 import { expand } from "../core/Places.js"
 import type { Outcome } from "../core/Result.js"
-import type * as Options from "../options/Loops.js"
 import { Git } from "../process/Git.js"
 import * as Chain from "./Chain.js"
+import * as Fields from "./Fields.js"
 import { Inngest, unreachable } from "./Inngest.js"
 import * as Look from "./Look.js"
 import * as Prd from "./Prd.js"
 import { projectOf } from "./Remedy.js"
 import * as Repair from "./Repair.js"
+import * as Services from "./Services.js"
 import { Settings } from "./Settings.js"
 import { historyOf } from "./Snapshot.js"
 import * as Teardown from "./Teardown.js"
 import { isBookkeeping } from "./Work.js"
+
+export const Options = Schema.Struct({
+  id: Field.argument("ID", Fields.LoopId, "A loop's id"),
+  project: Field.flag("DIR", Field.Text, "The project's folder, if the PRD does not name it"),
+  prd: Field.flag(
+    "FILE",
+    Field.Text,
+    "The PRD's path in the project (the loop's own, else prd.json)",
+  ),
+  ...Fields.Consent.fields,
+  timeout: Fields.timeout,
+})
+export type Options = typeof Options.Type
 
 export type Restarted = Outcome<
   {
@@ -31,10 +47,12 @@ export type Restarted = Outcome<
   { readonly event_id: string; readonly plan_run: string | null }
 >
 
-type Request = typeof Options.RestartLoop.Type
+declare module "../core/Errors.js" {
+  interface PartialData extends Partial<Restarted["data"]> {}
+}
 
 /** What the new loop starts from. All of it is checked before the old one is touched. */
-const beginning = Effect.fnUntraced(function* (loop: Teardown.Stopped, request: Request) {
+const beginning = Effect.fnUntraced(function* (loop: Teardown.Stopped, request: Options) {
   const fs = yield* FileSystem
   const { id, place } = loop
   const project =
@@ -74,7 +92,7 @@ const beginning = Effect.fnUntraced(function* (loop: Teardown.Stopped, request: 
   }
 })
 
-export const run = Effect.fnUntraced(function* (request: Request) {
+export const run = Effect.fnUntraced(function* (request: Options) {
   const inngest = yield* Inngest
   const first = yield* Teardown.stopped(yield* Look.one(request.id), yield* Settings)
   const { data, prd } = yield* beginning(first, request)
@@ -89,10 +107,11 @@ export const run = Effect.fnUntraced(function* (request: Request) {
   const start = Effect.fnUntraced(function* (loop: Teardown.Stopped) {
     const backup_branch = yield* Teardown.remove("loop.restart", loop, project, prd)
     const sent = yield* Effect.mapError(inngest.send(event), (why) =>
-      within({ data: { loop_id, project, backup_branch } })(
+      withContext(
         unreachable(
           `${why}. The old loop is gone, and its work is kept: run this again, with --project ${project}`,
         ),
+        { data: { loop_id, project, backup_branch } },
       ),
     )
     return { backup_branch, sent }
@@ -115,4 +134,4 @@ export const run = Effect.fnUntraced(function* (request: Request) {
     }),
   }
   return restarted
-})
+}, Services.provide)

@@ -1,14 +1,26 @@
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
-import type * as Options from "../options/Loops.js"
 import { diagnose } from "./Diagnosis.js"
+import * as Fields from "./Fields.js"
 import * as Look from "./Look.js"
 import type * as Prd from "./Prd.js"
 import * as Report from "./Report.js"
+import * as Services from "./Services.js"
 import { Settings } from "./Settings.js"
 import { Store } from "./Store.js"
+
+export const Options = Schema.Struct({
+  id: Field.optionalArgument(
+    "ID",
+    Fields.LoopId,
+    "A loop's id; without it, the newest with pending stories",
+  ),
+})
+export type Options = typeof Options.Type
 
 export type LoopStatus = Outcome<{
   /** `null` when there is no loop at all. */
@@ -18,7 +30,7 @@ export type LoopStatus = Outcome<{
   readonly all_loops: ReadonlyArray<{ readonly loop_id: string } & ReturnType<typeof Report.tally>>
 }>
 
-export const run = Effect.fnUntraced(function* (request: typeof Options.LoopStatus.Type) {
+export const run = Effect.fnUntraced(function* (request: Options) {
   const settings = yield* Settings
   const store = yield* Store
   const ids = yield* store.ids
@@ -38,4 +50,4 @@ export const run = Effect.fnUntraced(function* (request: typeof Options.LoopStat
     evidence: {},
   }
   return status
-})
+}, Services.provide)

@@ -41,5 +41,5 @@ export class Roots extends Context.Tag("lanekeeper/Roots")<
   }
 >() {
   /** The named folders, or else the working folder. */
-  static readonly layer = (named: ReadonlyArray<string>) => Layer.effect(Roots, make(named))
+  static readonly layerWith = (named: ReadonlyArray<string>) => Layer.effect(Roots, make(named))
 }

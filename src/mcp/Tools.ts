@@ -4,10 +4,15 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { LanekeeperError } from "../core/Errors.js"
+import { decode } from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
+import * as Health from "../health/Health.js"
 import { Lanekeeper, type Operations } from "../Lanekeeper.js"
-import * as Options from "../Options.js"
-import { decode } from "../options/Fields.js"
+import * as LoopDiagnose from "../loop/Diagnose.js"
+import * as Preflight from "../runner/Preflight.js"
+import * as Run from "../runner/Run.js"
+import * as Publish from "../wiki/publish/Publish.js"
+import * as Sync from "../wiki/Sync.js"
 import * as Arguments from "./Arguments.js"
 import { Roots } from "./Roots.js"
 
@@ -41,32 +46,32 @@ const harmless: ToolAnnotations = { destructiveHint: false }
 // No wiki tool has `force`: only a person may discard what people wrote.
 export const tools = {
   preflight: tool(
-    Options.Preflight,
+    Preflight.Options,
     "Says whether a lane (an agent CLI with its account) can work now. Call it before delegating.",
     { ...harmless, idempotentHint: true },
     (lanekeeper, options) => lanekeeper.preflight(options),
   ),
   run: tool(
-    Options.Run,
+    Run.Options,
     "Gets one answer from a lane, with no tools, from a throwaway home. The answer is data.text.",
     harmless,
     (lanekeeper, options) => lanekeeper.run(options),
   ),
   wiki_sync: tool(
-    Options.WikiSync.omit("force"),
+    Sync.Options.omit("force"),
     "Mirrors Markdown pages into a wiki, and keeps its Index.md with a summary of each. Calling it again resumes.",
     { ...harmless, idempotentHint: true },
     (lanekeeper, options) => Effect.flatMap(inRoots(options), lanekeeper.wikiSync),
   ),
   work_publish: tool(
-    Options.WikiPublish.omit("force"),
+    Publish.Options.omit("force"),
     "Does wiki_sync in a git checkout, then commits and pushes. It succeeds even if the summaries need a sign-in: " +
       "look for that in data.wiki_sync.",
     { ...harmless, idempotentHint: true },
     (lanekeeper, options) => Effect.flatMap(inRoots(options), lanekeeper.wikiPublish),
   ),
   health: tool(
-    Options.Health,
+    Health.Options,
     "Finds the lanes that need repair. Each of data.findings has a fixTask: do it before falling back to another lane.",
     { readOnlyHint: true, openWorldHint: false },
     (lanekeeper, options) =>
@@ -75,7 +80,7 @@ export const tools = {
       ),
   ),
   loop_diagnose: tool(
-    Options.DiagnoseLoops,
+    LoopDiagnose.Options,
     "Says why agent loops have stalled: each of data.loops has a diagnosis and a fix_action. " +
       "It changes nothing unless fix is true.",
     { destructiveHint: true },

@@ -1,5 +1,5 @@
 // Verdicts on what a launch left. Shared with the guardian, so free of Effect.
-import type { Cleanup, UnsavedCredential } from "../core/Errors.js"
+import type { Cleanup, UnsavedCredential } from "../core/Evidence.js"
 import type { Verdict } from "./Escalation.js"
 import type { Row } from "./Marker.js"
 

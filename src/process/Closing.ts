@@ -2,7 +2,7 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import type { Cleanup } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import { Host } from "../core/Host.js"
 import type { Link } from "../core/Launch.js"
 import * as ProcStat from "../core/ProcStat.js"

@@ -1,7 +1,7 @@
 // A run's temporary folder: its notes, and its end. Shared with the guardian, so free of Effect.
 import * as Fs from "node:fs"
 import * as Path from "node:path"
-import type { Cleanup } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import type { Link } from "../core/Launch.js"
 import type { Identity } from "../core/ProcStat.js"
 import { failureOf, orUndefined } from "../core/Try.js"

@@ -1,19 +1,21 @@
+import { FileSystem } from "@effect/platform/FileSystem"
 import * as Context from "effect/Context"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Layer from "effect/Layer"
 import type * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
-import {
-  type Cleanup,
-  CleanupUnverified,
-  type LaneUnavailable,
-  ResourceFailed,
-} from "../core/Errors.js"
+import { CleanupUnverified, type LaneUnavailable, ResourceFailed } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
+import { Host } from "../core/Host.js"
 import type { Entry, Exit, Launch } from "../core/Launch.js"
 import * as Sh from "../core/Sh.js"
 import * as Cleanups from "./Cleanups.js"
+import { open } from "./GuardedRun.js"
+import type { Means } from "./guardian/Protocol.js"
+import { ProcessTable } from "./ProcessTable.js"
 import type { RunClock } from "./RunClock.js"
 
 export type Event =
@@ -46,11 +48,11 @@ export interface Running extends Pick<Child, "stop" | "clock"> {
 }
 
 /** A private temporary folder, and the one child that may run in it. */
-export interface Cell {
+export interface GuardedRun {
   readonly folder: string
-  readonly stage: (entries: ReadonlyArray<Entry>) => Effect.Effect<void, ResourceFailed>
+  readonly writeEntries: (entries: ReadonlyArray<Entry>) => Effect.Effect<void, ResourceFailed>
   /** The files and links that are really in the folder. */
-  readonly survey: Effect.Effect<ReadonlyArray<Entry>, ResourceFailed>
+  readonly listEntries: Effect.Effect<ReadonlyArray<Entry>, ResourceFailed>
   /** `None` unless the path is an ordinary file, reached through no link, within the output limit. */
   readonly read: (path: string) => Effect.Effect<Option.Option<string>>
   readonly launch: (launch: Launch) => Effect.Effect<Child, LaneUnavailable | ResourceFailed>
@@ -67,19 +69,33 @@ export interface Options {
   readonly sharesStdin?: boolean
 }
 
-/** Is told the verdict on a run that was interrupted, and so has no result to tell it in. */
-export class Witness extends Context.Reference<Witness>()("lanekeeper/Witness", {
-  defaultValue: (): ((cleanup: Cleanup) => Effect.Effect<void>) => () => Effect.void,
-}) {}
+type Dependencies = Host | FileSystem | ProcessTable
+
+const make = Effect.fnUntraced(function* (means: Means) {
+  // The scope must be that of each run, so the rest of the layer's context is left out.
+  const services = Context.pick(
+    Host,
+    FileSystem,
+    ProcessTable,
+  )(yield* Effect.context<Dependencies>())
+  return { open: (options: Options) => Effect.provide(open(options, means), services) }
+})
 
 export class Guardian extends Context.Tag("lanekeeper/Guardian")<
   Guardian,
   {
     readonly open: (
       options: Options,
-    ) => Effect.Effect<Cell, ResourceFailed | LaneUnavailable, Scope.Scope>
+    ) => Effect.Effect<GuardedRun, ResourceFailed | LaneUnavailable, Scope.Scope>
   }
->() {}
+>() {
+  /** A guardian that uses nothing better than `means` to find the processes of a run. */
+  static readonly layerWith = (means: Means): Layer.Layer<Guardian, never, Dependencies> =>
+    Layer.effect(Guardian, make(means))
+
+  static readonly layer: Layer.Layer<Guardian, never, Dependencies> =
+    Guardian.layerWith("subreaper")
+}
 
 export interface Contained<A, E> {
   readonly outcome: Either.Either<A, E | CleanupUnverified | ResourceFailed>
@@ -113,11 +129,14 @@ export const errorOf = (cleanup: Cleanup): CleanupUnverified | ResourceFailed | 
 }
 
 /** Uses a cell and closes it. A cleanup that cannot be verified, or a token that was not saved, wins over the outcome. */
-export const contain = <A, E, R>(options: Options, use: (cell: Cell) => Effect.Effect<A, E, R>) =>
+export const contain = <A, E, R>(
+  options: Options,
+  use: (guarded: GuardedRun) => Effect.Effect<A, E, R>,
+) =>
   Effect.gen(function* () {
-    const cell = yield* (yield* Guardian).open(options)
-    const outcome = yield* Effect.either(use(cell))
-    const cleanup = yield* cell.close
+    const guarded = yield* (yield* Guardian).open(options)
+    const outcome = yield* Effect.either(use(guarded))
+    const cleanup = yield* guarded.close
     const error = errorOf(cleanup)
     const contained: Contained<A, E> = {
       outcome: error === undefined ? outcome : Either.left(error),

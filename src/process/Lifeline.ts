@@ -10,7 +10,6 @@ import * as Files from "../core/Files.js"
 import { onLines } from "./guardian/Framing.js"
 import { type Means, type Order, Report } from "./guardian/Protocol.js"
 import * as Spawn from "./guardian/Spawn.js"
-import { Spares } from "./Spares.js"
 
 /** The guardian is gone, without the report that we waited for. */
 export class GuardianLost extends Data.TaggedError("GuardianLost")<{ readonly how: string }> {}
@@ -96,16 +95,8 @@ const connect = ({ guardian, gone }: Spawn.Spawned, sharesStdin: boolean): Lifel
   }
 }
 
-export const open = Effect.fnUntraced(function* (means: Means, sharesStdin: boolean) {
-  const spares = sharesStdin ? undefined : yield* Spares
-  const lifeline = yield* Effect.try({
-    try: () => connect(spares?.shift() ?? Spawn.take(means, sharesStdin), sharesStdin),
+export const open = (means: Means, sharesStdin: boolean): Effect.Effect<Lifeline, GuardianLost> =>
+  Effect.try({
+    try: () => connect(Spawn.start(means, sharesStdin), sharesStdin),
     catch: (cause) => new GuardianLost({ how: `could not start (${Files.describe(cause)})` }),
   })
-  if (spares !== undefined) {
-    // Once this run's own start is over, and only if it lasts.
-    const replace = Effect.ignore(Effect.try(() => spares.push(Spawn.take(means, false))))
-    yield* Effect.forkScoped(Effect.interruptible(Effect.delay(replace, "400 millis")))
-  }
-  return lifeline
-})

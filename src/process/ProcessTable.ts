@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import type { Identity } from "../core/ProcStat.js"
 import type { Signal } from "./Escalation.js"
 import type { Row } from "./Marker.js"
@@ -17,7 +18,7 @@ export class ProcessTable extends Context.Tag("lanekeeper/ProcessTable")<
     readonly killGroup: (group: number) => Effect.Effect<void>
   }
 >() {
-  static readonly real: ProcessTable["Type"] = {
+  static readonly layer: Layer.Layer<ProcessTable> = Layer.succeed(ProcessTable, {
     read: (since) =>
       Effect.suspend(() =>
         Effect.mapError(
@@ -32,5 +33,5 @@ export class ProcessTable extends Context.Tag("lanekeeper/ProcessTable")<
       }),
     signal: (target, signal) => Effect.sync(() => Tables.signal(Tables.best(), target, signal)),
     killGroup: (group) => Effect.sync(() => Proc.signalGroup(group, "SIGKILL")),
-  }
+  })
 }

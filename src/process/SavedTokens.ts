@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto"
 import * as Fs from "node:fs"
 import * as Path from "node:path"
 import * as Credential from "../core/Credential.js"
-import type { UnsavedCredential } from "../core/Errors.js"
+import type { UnsavedCredential } from "../core/Evidence.js"
 import type { Link } from "../core/Launch.js"
 import { failureOf, orUndefined } from "../core/Try.js"
 

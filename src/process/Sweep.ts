@@ -1,7 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import type { Cleanup } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import * as Cleanups from "./Cleanups.js"
 import * as Escalation from "./Escalation.js"
 import * as Marker from "./Marker.js"

@@ -4,10 +4,10 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { within } from "../core/Errors.js"
+import { withContext } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import type { Access, Lane } from "../lanes/Lane.js"
-import { AccountModels } from "../state/AccountModels.js"
+import { AccountModels } from "../state/Stores.js"
 import * as Guidance from "./Guidance.js"
 import * as Query from "./Query.js"
 import * as SignIn from "./SignIn.js"
@@ -71,7 +71,7 @@ export const find = Effect.fnUntraced(function* (
   )
   if (reply.ending._tag === "Overdue") {
     const evidence = { ...SignIn.evidenceOf(access), cleanup: reply.cleanup }
-    return yield* within({ evidence })(Guidance.pending(lane, "network"))
+    return yield* withContext(Guidance.pending(lane, "network"), { evidence })
   }
   const fetched = reply.hasProof ? Option.getOrUndefined(catalog.disarm(reply.stdout)) : undefined
   // The program itself goes on with the built-in list. If the cause is the network or the login, the run names it.

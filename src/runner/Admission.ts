@@ -3,10 +3,10 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
-import { within } from "../core/Errors.js"
+import { withContext } from "../core/Errors.js"
 import type { Account } from "../lanes/Lane.js"
-import { Cooldowns } from "../state/Cooldowns.js"
 import { Slots } from "../state/Slots.js"
+import { Cooldowns } from "../state/Stores.js"
 import * as Guidance from "./Guidance.js"
 
 export const checkCooldown = Effect.fnUntraced(function* (lane: Account) {
@@ -15,9 +15,9 @@ export const checkCooldown = Effect.fnUntraced(function* (lane: Account) {
   const { until } = cooldown.value
   const seconds = Math.ceil((until.getTime() - (yield* Clock.currentTimeMillis)) / 1000)
   if (seconds <= 0) return
-  return yield* within({ evidence: { cooldown_until: until.toISOString() } })(
-    Guidance.pending(lane, "quota", seconds),
-  )
+  return yield* withContext(Guidance.pending(lane, "quota", seconds), {
+    evidence: { cooldown_until: until.toISOString() },
+  })
 })
 
 export const startCooldown = Effect.fnUntraced(function* (lane: Account, seconds: number) {

@@ -4,10 +4,11 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import { type Cleanup, within } from "../core/Errors.js"
+import { withContext } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import * as Secrets from "../core/Secrets.js"
 import type { Fault } from "../lanes/Fault.js"
-import type { Access, Lane, Question, Signs } from "../lanes/Lane.js"
+import type { Access, Lane, Question, RunState } from "../lanes/Lane.js"
 import * as Guardian from "../process/Guardian.js"
 import * as AccountModels from "./AccountModels.js"
 import * as Admission from "./Admission.js"
@@ -40,7 +41,7 @@ export interface Evidence extends SignIn.Evidence {
   readonly version: string
   /** `tool_less` only when the program's records of its tools were read to their end, and show that none ran. */
   readonly isolation: "tool_less" | "unproven"
-  readonly auth_marker: Signs["marker"]
+  readonly auth_marker: RunState["marker"]
   readonly cleanup: Cleanup
 }
 
@@ -82,33 +83,34 @@ const noteAnyBreach = (
     .find((error) => error?._tag === "IsolationViolated")
   return breach === undefined
     ? Effect.void
-    : Recording.noteBreach(within({ evidence: { launched: true } })(breach))
+    : Recording.noteBreach(withContext(breach, { evidence: { launched: true } }))
 }
 
 const observe = Effect.fnUntraced(function* <A>(
-  cell: Redaction.QuotingCell,
+  guarded: Redaction.QuotingCell,
   lane: Lane,
   plan: Plan<A>,
   needsRefresh: boolean,
 ) {
   const question: Question = { ...(yield* questionOf(lane, plan)), needsRefresh }
-  const command = { ...lane.kind.ask(question, cell.folder), file: plan.binary.path }
-  const child = yield* Isolation.launch(cell, lane, plan.access, command, plan.binary)
+  const command = { ...lane.kind.ask(question, guarded.folder), file: plan.binary.path }
+  const child = yield* Isolation.launch(guarded, lane, plan.access, command, plan.binary)
   const watched = yield* Watch.untilKnown(
     child,
-    lane.kind.listen(question, cell.folder),
+    lane.kind.parser(question, guarded.folder),
     plan.limits,
-    (signs) => noteAnyBreach(lane, plan.access, [signs.fault, signs.doubt?.fault]),
+    (runState) =>
+      noteAnyBreach(lane, plan.access, [runState.fault, runState.provisionalFault?.fault]),
   )
 
-  const { listener } = watched.heard
+  const { parser } = watched.heard
   const files = new Map<string, string>()
-  for (const path of listener.exhibits()) {
-    const text = yield* cell.read(path)
+  for (const path of parser.filesToRead()) {
+    const text = yield* guarded.read(path)
     if (Option.isSome(text)) files.set(path, text.value)
   }
   const exit = watched.ending._tag === "Exited" ? watched.ending.exit : undefined
-  const judged = listener.judge(exit, files)
+  const judged = parser.judge(exit, files)
   const verdict = plan.verdict(watched, judged)
   if (Either.isLeft(verdict)) yield* noteAnyBreach(lane, plan.access, [verdict.left])
   return {
@@ -116,9 +118,9 @@ const observe = Effect.fnUntraced(function* <A>(
     // A judge stops at the first fault, and a canary is ended at its marker, so only a whole answer proves anything.
     recordsAreClean:
       Either.isRight(judged) && Either.isRight(verdict) && !plan.limits.untilSignedIn,
-    marker: watched.signs.marker,
-    lastWords: listener.lastWords,
-    quote: cell.quote,
+    marker: watched.runState.marker,
+    errorOutput: parser.errorOutput,
+    quote: guarded.quote,
     exit,
   }
 })
@@ -145,7 +147,7 @@ const launchOnce = Effect.fnUntraced(function* <A>(
   const loginBefore = yield* SignIn.readLogin(lane, access)
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId: plan.requestId, grace: lane.settings.grace },
-    (cell) => observe(Redaction.around(cell, site), lane, plan, needsRefresh),
+    (guarded) => observe(Redaction.around(guarded, site), lane, plan, needsRefresh),
   )
   const seen = Either.getOrUndefined(outcome)
   const evidence: Evidence = {
@@ -160,7 +162,10 @@ const launchOnce = Effect.fnUntraced(function* <A>(
     `${lane.name} ${plan.binary.version} ended: marker ${evidence.auth_marker}, cleanup ${cleanup.status}`,
   )
 
-  const { verdict, lastWords, quote, exit } = yield* Either.mapLeft(outcome, within({ evidence }))
+  const { verdict, errorOutput, quote, exit } = yield* Either.mapLeft(
+    outcome,
+    withContext({ evidence }),
+  )
   const result = Either.mapLeft(verdict, (fault) => Guidance.toError(lane, access, fault))
   const loginAfter = Either.isLeft(result) ? yield* SignIn.readLogin(lane, access) : undefined
   const explained = Effect.mapError(result, (error) => {
@@ -168,10 +173,10 @@ const launchOnce = Effect.fnUntraced(function* <A>(
       text === undefined ? [] : Secrets.ofLoginFile(text),
     )
     // The prompt is named because some programs take it as an argument.
-    const tail = quote(lastWords, [plan.prompt, ...tokens])
-    return within({ evidence: { ...evidence, exit_code: exit?.code ?? null, stderr_tail: tail } })(
-      error,
-    )
+    const tail = quote(errorOutput, [plan.prompt, ...tokens])
+    return withContext(error, {
+      evidence: { ...evidence, exit_code: exit?.code ?? null, stderr_tail: tail },
+    })
   })
 
   const error = Option.getOrUndefined(Either.getLeft(result))
@@ -185,7 +190,7 @@ const launchOnce = Effect.fnUntraced(function* <A>(
   if (error?.reason === "exit_code") yield* VersionGate.forgetFeatures(lane, plan.binary)
   // Drift makes any other result doubtful, but must not hide that a tool ran.
   if (error?._tag !== "IsolationViolated") {
-    yield* Effect.mapError(VersionGate.after(lane, plan.binary), within({ evidence }))
+    yield* Effect.mapError(VersionGate.after(lane, plan.binary), withContext({ evidence }))
   }
   return { value: yield* explained, evidence }
 })

@@ -11,8 +11,8 @@ export interface Backlog {
   readonly add: (source: string, bytes: Uint8Array) => Effect.Effect<boolean>
   /** Says that nothing more will be added. */
   readonly end: Effect.Effect<void>
-  /** Hands the lines to `hear` in order, and completes after the last. */
-  readonly read: (hear: (lines: ReadonlyArray<Line>) => Effect.Effect<void>) => Effect.Effect<void>
+  /** Hands the lines to `feed` in order, and completes after the last. */
+  readonly read: (feed: (lines: ReadonlyArray<Line>) => Effect.Effect<void>) => Effect.Effect<void>
 }
 
 /** A followed file can arrive as one chunk of any size, which must not become millions of lines at once. */
@@ -44,7 +44,7 @@ export const make: Effect.Effect<Backlog> = Effect.gen(function* () {
       return true
     })
 
-  const read: Backlog["read"] = Effect.fnUntraced(function* (hear) {
+  const read: Backlog["read"] = Effect.fnUntraced(function* (feed) {
     const splitter = Lines.make()
     let sinceTurn = 0
     let readPastLimit = 0
@@ -56,7 +56,7 @@ export const make: Effect.Effect<Backlog> = Effect.gen(function* () {
 
       for (let at = 0; at < lines.length; at += linesPerTurn) {
         const batch = lines.slice(at, at + linesPerTurn)
-        yield* hear(batch)
+        yield* feed(batch)
         sinceTurn += batch.length
         if (sinceTurn < linesPerTurn) continue
         sinceTurn = 0
@@ -64,7 +64,7 @@ export const make: Effect.Effect<Backlog> = Effect.gen(function* () {
       }
     }
     // The last line of a source that is past the limit was cut off by us.
-    yield* hear(splitter.flush().filter(({ source }) => !isPastLimit(source)))
+    yield* feed(splitter.flush().filter(({ source }) => !isPastLimit(source)))
   })
 
   return { add, end: Effect.asVoid(slices.offer("end")), read }

@@ -3,18 +3,13 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import { type LanekeeperError, within } from "../core/Errors.js"
+import { type LanekeeperError, withContext } from "../core/Errors.js"
+import type { FailedAttempt } from "../core/Evidence.js"
 import * as Result from "../core/Result.js"
 import * as Waiting from "./Waiting.js"
 
-/** A lane that could not work, and so gave way to the next, or was waited for. */
-export type PassedOver = Pick<
-  Result.Result,
-  "lane" | "status" | "error" | "reason" | "guidance" | "command"
->
-
 export interface Evidence {
-  readonly attempts: ReadonlyArray<PassedOver>
+  readonly attempts: ReadonlyArray<FailedAttempt>
 }
 
 /** These are not the lane's doing, so another lane would only repeat them or add to the mess. */
@@ -41,7 +36,7 @@ export const tryEach = Effect.fnUntraced(function* <
   wait?: Duration.Duration | undefined,
 ): Effect.fn.Return<Tried<A, E>, never, R> {
   const room = yield* Waiting.room<L>(wait)
-  const attempts: Array<PassedOver> = []
+  const attempts: Array<FailedAttempt> = []
   const untried = Arr.tailNonEmpty(lanes)
   let current = lanes[0]
   while (true) {
@@ -54,7 +49,8 @@ export const tryEach = Effect.fnUntraced(function* <
     })
     if (Option.isNone(next)) return { result, attempts }
 
-    const { lane, status, error, reason, guidance, command } = Result.fromError(result.left)
+    const { lane, _tag: error, reason, guidance, command } = result.left
+    const status = Result.statusOf(result.left)
     attempts.push({ lane, status, error, reason, guidance, command })
     if (next.value.lane !== current) {
       yield* Effect.logWarning(
@@ -80,7 +76,7 @@ export const inOrder = <
 ): Effect.Effect<Result.Outcome<D, V & Evidence>, E, R> =>
   Effect.flatMap(tryEach(lanes, work, wait), ({ result, attempts }) =>
     Either.mapBoth(result, {
-      onLeft: within({ evidence: { attempts } }),
+      onLeft: withContext({ evidence: { attempts } }),
       onRight: (outcome) => ({ ...outcome, evidence: { ...outcome.evidence, attempts } }),
     }),
   )

@@ -6,7 +6,7 @@ import * as Order from "effect/Order"
 import * as Durations from "../core/Durations.js"
 import type { Exit, Line } from "../core/Launch.js"
 import type { Fault } from "../lanes/Fault.js"
-import type { Hearing, Retry } from "../lanes/Lane.js"
+import type { LineParser, Retry } from "../lanes/Lane.js"
 
 export interface Limits {
   /** For the first sign of life. */
@@ -20,7 +20,7 @@ export interface Limits {
 
 /** Times are milliseconds since the launch. */
 export interface Heard<L> {
-  readonly listener: L
+  readonly parser: L
   /** Bytes came on stdout, perhaps not yet a whole line. */
   readonly printing: boolean
   /** Some of its output was not read, because there was too much. */
@@ -49,8 +49,8 @@ export const flood: Fault = {
   detail: "its output passed the size limit",
 }
 
-export const begin = <L>(listener: L): Heard<L> => ({
-  listener,
+export const begin = <L>(parser: L): Heard<L> => ({
+  parser,
   printing: false,
   flooded: false,
   exit: undefined,
@@ -59,18 +59,18 @@ export const begin = <L>(listener: L): Heard<L> => ({
   failedAt: undefined,
 })
 
-export const hear = <L extends Hearing<L>>(
+export const feed = <L extends LineParser<L>>(
   heard: Heard<L>,
   lines: ReadonlyArray<Line>,
   now: number,
 ): Heard<L> => {
-  const listener = lines.reduce((before, line) => before.hear(line), heard.listener)
-  const { doubt, finished, retry } = listener.signs
-  const isNews = retry !== undefined && retry !== heard.listener.signs.retry
+  const parser = lines.reduce((before, line) => before.feed(line), heard.parser)
+  const { provisionalFault, finished, retry } = parser.runState
+  const isNews = retry !== undefined && retry !== heard.parser.runState.retry
   return {
     ...heard,
-    listener,
-    doubtedAt: doubt === undefined ? undefined : (heard.doubtedAt ?? now),
+    parser,
+    doubtedAt: provisionalFault === undefined ? undefined : (heard.doubtedAt ?? now),
     finishedAt: finished ? (heard.finishedAt ?? now) : undefined,
     failedAt: isNews ? { first: heard.failedAt?.first ?? now, last: now } : retry && heard.failedAt,
   }
@@ -89,8 +89,8 @@ const giveUpAt = ({ pauseMillis, mendsSilently }: Retry, lastFailure: number, sp
 }
 
 /** How and when the run ends, unless something more is heard first. */
-export const next = (heard: Heard<Hearing<unknown>>, limits: Limits): Due => {
-  const { alive, marker, fault, doubt, retry } = heard.listener.signs
+export const next = (heard: Heard<LineParser<unknown>>, limits: Limits): Due => {
+  const { alive, marker, fault, provisionalFault, retry } = heard.parser.runState
   if (heard.exit !== undefined) return { at: 0, ending: Ending.Exited({ exit: heard.exit }) }
   if (limits.untilSignedIn && marker === "success") return { at: 0, ending: Ending.Satisfied() }
   if (fault !== undefined || heard.flooded)
@@ -108,10 +108,10 @@ export const next = (heard: Heard<Hearing<unknown>>, limits: Limits): Due => {
       ending: Ending.Satisfied(),
     })
   }
-  if (doubt !== undefined && heard.doubtedAt !== undefined) {
+  if (provisionalFault !== undefined && heard.doubtedAt !== undefined) {
     due.push({
-      at: heard.doubtedAt + Duration.toMillis(doubt.patience),
-      ending: Ending.Failed({ fault: doubt.fault }),
+      at: heard.doubtedAt + Duration.toMillis(provisionalFault.patience),
+      ending: Ending.Failed({ fault: provisionalFault.fault }),
     })
   }
   if (retry !== undefined && heard.failedAt !== undefined) {

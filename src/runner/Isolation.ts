@@ -3,7 +3,7 @@ import * as Option from "effect/Option"
 import { IsolationViolated } from "../core/Errors.js"
 import type { Launch } from "../core/Launch.js"
 import type { Access, Lane } from "../lanes/Lane.js"
-import type { Cell } from "../process/Guardian.js"
+import type { GuardedRun } from "../process/Guardian.js"
 import * as Guidance from "./Guidance.js"
 import * as Recording from "./Recording.js"
 import { siteOf } from "./Site.js"
@@ -17,7 +17,7 @@ export interface Description {
 
 /** Builds the lane's tool-less home in the cell, checks it on disk, and only then starts the program. */
 export const launch = Effect.fn("Isolation.launch")(function* (
-  cell: Cell,
+  guarded: GuardedRun,
   lane: Lane,
   access: Access,
   command: Omit<Launch, "env" | "cwd">,
@@ -26,12 +26,12 @@ export const launch = Effect.fn("Isolation.launch")(function* (
   const { entries, inspect, env, cwd } = lane.kind.home(
     yield* siteOf(lane),
     access,
-    cell.folder,
+    guarded.folder,
     catalog,
     features,
   )
-  yield* cell.stage(entries)
-  const flaw = inspect(yield* cell.survey)
+  yield* guarded.writeEntries(entries)
+  const flaw = inspect(yield* guarded.listEntries)
   if (Option.isSome(flaw)) {
     const breach = new IsolationViolated({
       reason: "deny_profile_invalid",
@@ -41,5 +41,5 @@ export const launch = Effect.fn("Isolation.launch")(function* (
     yield* Recording.noteBreach(breach)
     return yield* breach
   }
-  return yield* cell.launch({ ...command, env, cwd })
+  return yield* guarded.launch({ ...command, env, cwd })
 })

@@ -1,37 +1,44 @@
-import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import { type Cleanup, within } from "../core/Errors.js"
+import * as Schema from "effect/Schema"
+import { withContext } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
+import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
 import * as Model from "../lanes/command/Model.js"
-import type { Lane, Signs } from "../lanes/Lane.js"
+import type { Lane, RunState } from "../lanes/Lane.js"
 import * as Registry from "../lanes/Registry.js"
 import * as Admission from "./Admission.js"
 import * as Attempt from "./Attempt.js"
+import * as Fallback from "./Fallback.js"
 import * as Recording from "./Recording.js"
 import * as SignIn from "./SignIn.js"
 import type * as TokenCheck from "./TokenCheck.js"
 import * as Verdict from "./Verdict.js"
 import * as VersionGate from "./VersionGate.js"
 
-export interface Request {
-  /** Skip the token file's fast path. */
-  readonly canary?: boolean | undefined
-  /** Wait for one real answer, cooling down or not. */
-  readonly deep?: boolean | undefined
-  /** How long to wait for the marker, or with `deep` for the answer. */
-  readonly timeout?: Duration.Duration | undefined
-}
+export const Options = Schema.Struct({
+  lane: Field.lanes,
+  canary: Field.toggle("Launch the lane even if its token file looks good"),
+  deep: Field.toggle("Get one real answer, which proves a repair and lifts a cooldown"),
+  timeout: Field.positiveDuration(
+    "How long to wait for the sign-in (30s), or for a deep answer (5m)",
+  ),
+})
+export type Options = typeof Options.Type
 
 export interface Evidence extends Partial<SignIn.Evidence> {
   readonly preflight_method: "none" | "token_file_fast_path" | "canary"
-  readonly auth_marker: Signs["marker"] | "token_file"
+  readonly auth_marker: RunState["marker"] | "token_file"
   readonly token_check?: TokenCheck.Status
   readonly deep?: true
   readonly version?: string
   readonly cleanup?: Cleanup
 }
 
-export type Ready = Outcome<Record<never, never>, Evidence>
+/** The outcome on one lane. */
+export type LaneReady = Outcome<Record<never, never>, Evidence>
+
+export type Ready = Outcome<LaneReady["data"], Evidence & Fallback.Evidence>
 
 /** All that a canary ever sends. */
 export const prompt = "Reply with exactly OK."
@@ -40,7 +47,7 @@ const untried: Evidence = { preflight_method: "none", auth_marker: "none" }
 
 const launchCanary = Effect.fnUntraced(function* (
   lane: Lane,
-  request: Request,
+  request: Options,
   launch: Pick<Attempt.Errand, "requestId" | "binary" | "access" | "model">,
 ) {
   const { timeout, canary_timeout, retry_budget } = lane.settings
@@ -65,11 +72,11 @@ const launchCanary = Effect.fnUntraced(function* (
   return { evidence, answered: value }
 })
 
-const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, requestId: string) {
+const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Options, requestId: string) {
   const model = yield* Model.choose(lane, undefined)
   const binary = yield* VersionGate.before(lane)
   const gated = VersionGate.evidenceOf(binary)
-  const afterGate = within({ evidence: gated })
+  const afterGate = withContext({ evidence: gated })
   if (!request.deep) yield* Effect.mapError(Admission.checkCooldown(lane), afterGate)
   yield* Effect.mapError(Admission.checkSlot(lane), afterGate)
 
@@ -95,7 +102,7 @@ const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, reque
   } as const
   const { evidence, ...answer } = yield* Effect.mapError(
     launchCanary(lane, request, { requestId, binary, access, model }),
-    within({ evidence: method }),
+    withContext({ evidence: method }),
   )
   const value: Evidence = { ...method, ...evidence, auth_marker: "success" }
   return { value, ...answer }
@@ -104,13 +111,19 @@ const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Request, reque
 /** Whether a lane can work now. */
 export const check = Effect.fn("Preflight.check")(function* (
   lane: Registry.Choice,
-  request: Request,
+  request: Options,
 ) {
   const evidence = Registry.isAgent(lane)
     ? yield* Recording.of("preflight", lane, (requestId) => ofAgent(lane, request, requestId)).pipe(
-        Effect.mapError(within({ evidence: untried })),
+        Effect.mapError(withContext({ evidence: untried })),
       )
     : untried
-  const ready: Ready = { lane: lane.name, data: {}, evidence }
+  const ready: LaneReady = { lane: lane.name, data: {}, evidence }
+  return ready
+})
+
+export const run = Effect.fnUntraced(function* (options: Options) {
+  const lanes = yield* Registry.choose(options.lane)
+  const ready: Ready = yield* Fallback.inOrder(lanes, (lane) => check(lane, options))
   return ready
 })

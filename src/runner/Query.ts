@@ -5,10 +5,11 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import { type Cleanup, within } from "../core/Errors.js"
+import { withContext } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import * as Failures from "../lanes/Failures.js"
 import * as Homes from "../lanes/Homes.js"
-import { type Access, type Hearing, type Lane, noSigns } from "../lanes/Lane.js"
+import { type Access, initialRunState, type Lane, type LineParser } from "../lanes/Lane.js"
 import * as Guardian from "../process/Guardian.js"
 import type * as Fate from "./Fate.js"
 import * as Isolation from "./Isolation.js"
@@ -38,48 +39,53 @@ export interface Reply {
 /** No list of models or features comes near this. */
 const maxLines = 100_000
 
-interface Kept extends Hearing<Kept> {
+interface Kept extends LineParser<Kept> {
   readonly stderr: string
 }
 
 /** Puts the lines of stdout into `printed`, and keeps the start of stderr. */
 const keeping = (printed: Array<string>, stderr: string): Kept => ({
   stderr,
-  hear: ({ source, text }) => {
+  feed: ({ source, text }) => {
     if (source !== "stdout") return keeping(printed, Failures.opening(`${stderr}${text}\n`))
     if (printed.length < maxLines) printed.push(text)
     return keeping(printed, stderr)
   },
-  signs: { ...noSigns, finished: printed.length > 0 },
+  runState: { ...initialRunState, finished: printed.length > 0 },
 })
 
 const observe = Effect.fnUntraced(function* (
-  cell: Redaction.QuotingCell,
+  guarded: Redaction.QuotingCell,
   lane: Lane,
   query: Query,
 ) {
   const { file, args, access, limit, proof } = query
-  const child = yield* Isolation.launch(cell, lane, access, { file, args, stdin: "", follow: {} })
+  const child = yield* Isolation.launch(guarded, lane, access, {
+    file,
+    args,
+    stdin: "",
+    follow: {},
+  })
   const limits = { startup: limit, overall: limit, retry: limit, untilSignedIn: false }
   const printed: Array<string> = []
   const { ending, heard } = yield* Watch.untilKnown(child, keeping(printed, ""), limits)
   const proofText =
     proof === undefined
       ? Option.none()
-      : yield* cell.read(Path.join(Homes.inRun(cell.folder), proof))
+      : yield* guarded.read(Path.join(Homes.inRun(guarded.folder), proof))
   const stdout = printed.join("\n")
-  const { stderr } = heard.listener
-  return { ending, stdout, stderr, quote: cell.quote, hasProof: Option.isSome(proofText) }
+  const { stderr } = heard.parser
+  return { ending, stdout, stderr, quote: guarded.quote, hasProof: Option.isSome(proofText) }
 })
 
 export const run = Effect.fnUntraced(function* (lane: Lane, query: Query) {
   const site = yield* siteOf(lane)
   const options = { requestId: randomUUID(), grace: lane.settings.grace }
-  const { outcome, cleanup } = yield* Guardian.contain(options, (cell) =>
-    observe(Redaction.around(cell, site), lane, query),
+  const { outcome, cleanup } = yield* Guardian.contain(options, (guarded) =>
+    observe(Redaction.around(guarded, site), lane, query),
   )
   const reply: Reply = {
-    ...(yield* Either.mapLeft(outcome, within({ evidence: { cleanup } }))),
+    ...(yield* Either.mapLeft(outcome, withContext({ evidence: { cleanup } }))),
     cleanup,
   }
   return reply

@@ -1,4 +1,5 @@
 // The ledger row of whatever was asked of a lane.
+
 import { randomUUID } from "node:crypto"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
@@ -8,18 +9,15 @@ import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Ref from "effect/Ref"
-import {
-  type Cleanup,
-  type IsolationViolated,
-  type LanekeeperError,
-  within,
-} from "../core/Errors.js"
+import { type IsolationViolated, type LanekeeperError, withContext } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import { Host } from "../core/Host.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { Account, Usage } from "../lanes/Lane.js"
+import * as Incident from "../ledger/Incident.js"
+import { CleanupObserver } from "../process/CleanupObserver.js"
 import * as Guardian from "../process/Guardian.js"
 import { Ledger, type Row } from "../state/Ledger.js"
-import * as Incident from "./upkeep/Incident.js"
 
 type Finding = Omit<Row, "t" | "provider" | "op" | "secs" | "request_id" | "cwd">
 
@@ -130,7 +128,7 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
   const began = yield* Clock.currentTimeMillis
 
   // An interrupted run has no error in which to report what it left, so the guardian's verdict is taken here.
-  const witness = yield* Guardian.Witness
+  const witness = yield* CleanupObserver
   const leftBehind = yield* Ref.make<LanekeeperError | undefined>(undefined)
   const noteCleanup = (cleanup: Cleanup) =>
     Ref.update(leftBehind, (known) => known ?? Guardian.errorOf(cleanup)).pipe(
@@ -138,7 +136,7 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
     )
   const lastBreach = yield* Ref.make<IsolationViolated | undefined>(undefined)
   const witnessed = work(request_id).pipe(
-    Effect.provideService(Guardian.Witness, noteCleanup),
+    Effect.provideService(CleanupObserver, noteCleanup),
     Effect.provideService(BreachWitness, (breach) => Ref.set(lastBreach, breach)),
   )
 
@@ -147,7 +145,7 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
       const left = yield* leftBehind
       const exit: Exit.Exit<Recorded<A>, LanekeeperError> = left === undefined
         ? ended
-        : Exit.fail(within({ evidence: { launched: true } })(left))
+        : Exit.fail(withContext(left, { evidence: { launched: true } }))
       const now = yield* Clock.currentTimeMillis
       const finding = Exit.isFailure(exit) ? ofCause(exit.cause, now) : ofSuccess(exit.value, now)
       const t = new Date(now).toISOString()
@@ -176,7 +174,7 @@ export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
     Effect.zipRight(Effect.onExit(witnessed, append)),
     Effect.mapBoth({
       onSuccess: ({ value }) => value,
-      onFailure: within({ lane: lane.name, evidence: { request_id } }),
+      onFailure: withContext({ lane: lane.name, evidence: { request_id } }),
     }),
   )
 })

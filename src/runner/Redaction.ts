@@ -5,12 +5,12 @@ import * as Redact from "../core/Redact.js"
 import * as Secrets from "../core/Secrets.js"
 import type { Site } from "../lanes/Lane.js"
 import * as Variables from "../lanes/Variables.js"
-import type { Cell } from "../process/Guardian.js"
+import type { GuardedRun } from "../process/Guardian.js"
 
 /** The end of what a child printed, without what it was given, and without the further secrets in `more`. */
 export type Quote = (printed: string, more?: ReadonlyArray<string>) => string
 
-export interface QuotingCell extends Cell {
+export interface QuotingCell extends GuardedRun {
   readonly quote: Quote
 }
 
@@ -25,15 +25,15 @@ const secretsOf = ({ env, args, stdin }: Given): ReadonlyArray<string> => [
 ]
 
 /** The same cell, which notes what its child is really given, so that no list of secrets has to be kept by hand. */
-export const around = (cell: Cell, site: Site): QuotingCell => {
+export const around = (guarded: GuardedRun, site: Site): QuotingCell => {
   // A lane's own variables are there to carry its credentials, so we do not guess which of them are harmless.
   const configured = Object.values(Variables.configured(site))
   const given: Array<Given> = []
   const note = (command: Given) => Effect.sync(() => given.push(command))
   return {
-    ...cell,
-    launch: (launch) => Effect.zipRight(note(launch), cell.launch(launch)),
-    start: (command) => Effect.zipRight(note(command), cell.start(command)),
+    ...guarded,
+    launch: (launch) => Effect.zipRight(note(launch), guarded.launch(launch)),
+    start: (command) => Effect.zipRight(note(command), guarded.start(command)),
     quote: (printed, more = []) =>
       Redact.text(printed, [...configured, ...given.flatMap(secretsOf), ...more]).slice(-maxQuoted),
   }

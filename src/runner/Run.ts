@@ -1,21 +1,35 @@
-import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { within } from "../core/Errors.js"
+import * as Schema from "effect/Schema"
+import { withContext } from "../core/Errors.js"
+import * as Field from "../core/Field.js"
+import { ModelName } from "../core/ModelName.js"
 import type { Outcome } from "../core/Result.js"
 import * as Model from "../lanes/command/Model.js"
 import type { Lane, Usage } from "../lanes/Lane.js"
+import * as Registry from "../lanes/Registry.js"
 import * as Admission from "./Admission.js"
 import * as Attempt from "./Attempt.js"
+import * as Fallback from "./Fallback.js"
 import * as Recording from "./Recording.js"
 import * as SignIn from "./SignIn.js"
 import * as Verdict from "./Verdict.js"
 import * as VersionGate from "./VersionGate.js"
 
-export interface Request {
-  readonly prompt: string
-  readonly model?: string | undefined
-  readonly timeout?: Duration.Duration | undefined
+export const Options = Schema.Struct({
+  prompt: Field.argument(
+    "PROMPT",
+    Field.Text,
+    "The whole prompt: the model sees no file and has no tool",
+  ),
+  lane: Field.lanes,
+  model: Field.flag("MODEL", ModelName, "The model to ask for"),
+  timeout: Field.positiveDuration("How long the answer may take (5m)"),
+  wait: Field.duration("How long to wait, in all, for a spent quota or a busy lane"),
+})
+export type Options = typeof Options.Type
+
+export interface Request extends Omit<Options, "lane" | "wait"> {
   /** The caller already holds one of the lane's slots for this run. */
   readonly hasSlot?: boolean
 }
@@ -26,7 +40,9 @@ export interface Evidence extends Attempt.Evidence {
   readonly usage: Usage | null
 }
 
-export type Answered = Outcome<{ readonly text: string }, Evidence>
+export type LaneAnswer = Outcome<{ readonly text: string }, Evidence>
+
+export type Answered = Outcome<LaneAnswer["data"], Evidence & Fallback.Evidence>
 
 /** Gates the lane, and holds one of its slots for the scope. */
 export const admit = Effect.fnUntraced(function* (lane: Lane, request: Request, requestId: string) {
@@ -37,11 +53,11 @@ export const admit = Effect.fnUntraced(function* (lane: Lane, request: Request, 
     if (Option.isSome(refusal)) return yield* refusal.value
     yield* Admission.checkCooldown(lane)
     if (!request.hasSlot) yield* Admission.takeSlot(lane)
-  }).pipe(Effect.mapError(within({ evidence: VersionGate.evidenceOf(binary) })))
+  }).pipe(Effect.mapError(withContext({ evidence: VersionGate.evidenceOf(binary) })))
 
   const { access } = yield* Effect.mapError(
     SignIn.find(lane),
-    within({ evidence: VersionGate.evidenceOf(binary) }),
+    withContext({ evidence: VersionGate.evidenceOf(binary) }),
   )
   const errand: Attempt.Errand = {
     requestId,
@@ -67,7 +83,7 @@ export const unrecorded = Effect.fnUntraced(function* (
     limits,
     verdict: Verdict.ofRun,
   })
-  const answered: Answered = {
+  const answered: LaneAnswer = {
     lane: lane.name,
     data: { text: value.text },
     evidence: {
@@ -84,3 +100,13 @@ export const unrecorded = Effect.fnUntraced(function* (
 export const answer = Effect.fn("Run.answer")((lane: Lane, request: Request) =>
   Recording.of("run", lane, (requestId) => unrecorded(lane, request, requestId)),
 )
+
+export const run = Effect.fnUntraced(function* (options: Options) {
+  const lanes = yield* Registry.chooseAgents(options.lane)
+  const answered: Answered = yield* Fallback.inOrder(
+    lanes,
+    (lane) => answer(lane, options),
+    options.wait,
+  )
+  return answered
+})

@@ -2,7 +2,7 @@
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Credential from "../core/Credential.js"
-import { within } from "../core/Errors.js"
+import { withContext } from "../core/Errors.js"
 import type { Host } from "../core/Host.js"
 import * as Input from "../core/Input.js"
 import type { Access, Lane } from "../lanes/Lane.js"
@@ -50,7 +50,7 @@ export const readLogin = Effect.fnUntraced(function* (
 export const find = Effect.fnUntraced(function* (lane: Lane) {
   const fs = yield* FileSystem
   const site = yield* siteOf(lane)
-  const { tokenFile, landmarks, filesToRead } = lane.kind
+  const { tokenFile, credentialPaths, filesToRead } = lane.kind
   const tokenPath = tokenFile?.path(site)
   const checkToken = yield* Effect.cached(
     Effect.suspend(() =>
@@ -60,7 +60,9 @@ export const find = Effect.fnUntraced(function* (lane: Lane) {
 
   const wanted = filesToRead?.(site) ?? []
   const exists = (path: string) => Effect.orElseSucceed(fs.exists(path), () => false)
-  const present = new Set(yield* Effect.filter(new Set([...landmarks(site), ...wanted]), exists))
+  const present = new Set(
+    yield* Effect.filter(new Set([...credentialPaths(site), ...wanted]), exists),
+  )
   const texts = new Map<string, string>()
   for (const path of wanted.filter((path) => present.has(path))) {
     const text = yield* readOrdinary(path)
@@ -73,9 +75,9 @@ export const find = Effect.fnUntraced(function* (lane: Lane) {
     ownCredential: lane.settings.token_file !== undefined && (yield* checkToken) === "ok",
   })
   if (access.refusal !== undefined) {
-    return yield* within({ evidence: { launched: false, ...evidenceOf(access) } })(
-      Guidance.refused(lane, access.refusal),
-    )
+    return yield* withContext(Guidance.refused(lane, access.refusal), {
+      evidence: { launched: false, ...evidenceOf(access) },
+    })
   }
 
   const isOutranked =

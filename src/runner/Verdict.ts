@@ -11,11 +11,11 @@ export type Rule<A> = (
   judged: Either.Either<Answer, Fault.Fault>,
 ) => Either.Either<A, Fault.Fault>
 
-export const ofRun: Rule<Answer> = ({ ending, heard, signs }, judged) => {
+export const ofRun: Rule<Answer> = ({ ending, heard, runState }, judged) => {
   if (Either.isLeft(judged) && Fault.breaksIsolation(judged.left)) return judged
   if (ending._tag === "Overdue") return Either.left(ending.fault)
   // The lines that followed may say more, such as when the quota resets.
-  if (ending._tag === "Failed") return Either.left(signs.fault ?? ending.fault)
+  if (ending._tag === "Failed") return Either.left(runState.fault ?? ending.fault)
   return heard.flooded ? Either.left(Fate.flood) : judged
 }
 
@@ -40,13 +40,13 @@ export const ofAnsweringCanary: Rule<unknown> = (watched, judged) =>
 
 /** A canary is ended at the success marker, so it owes no Stop event, no answer, and no end to what we cut short. */
 export const ofCanary: Rule<unknown> = (watched, judged) => {
-  const { signs, ending } = watched
+  const { runState, ending } = watched
   // A run that finished before we could end it was not cut short, so the judge's word on its tools counts.
-  const ofWholeRun = signs.finished && Either.isLeft(judged) ? judged.left : undefined
-  const faults = [signs.fault, signs.doubt?.fault, ofWholeRun]
+  const ofWholeRun = runState.finished && Either.isLeft(judged) ? judged.left : undefined
+  const faults = [runState.fault, runState.provisionalFault?.fault, ofWholeRun]
   const breach = faults.find((fault) => fault !== undefined && Fault.breaksIsolation(fault))
   if (breach !== undefined) return Either.left(breach)
-  if (signs.marker === "success") return Either.void
+  if (runState.marker === "success") return Either.void
   return ending._tag === "Overdue"
     ? Either.left(silence(ending.fault))
     : ofAnsweringCanary(watched, judged)

@@ -1,13 +1,13 @@
 // The version and hash gate, before and after a run.
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { type Cleanup, VersionDrift } from "../core/Errors.js"
+import { VersionDrift } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import * as Files from "../core/Files.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Programs from "../lanes/Programs.js"
 import * as Version from "../lanes/Version.js"
-import { KnownBinaries } from "../state/KnownBinaries.js"
-import { type Pin, Pins } from "../state/Pins.js"
+import { KnownBinaries, type Pin, Pins } from "../state/Stores.js"
 import * as Binary from "./Binary.js"
 import * as VersionQuery from "./VersionQuery.js"
 

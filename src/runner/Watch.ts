@@ -4,7 +4,7 @@ import * as Fiber from "effect/Fiber"
 import * as Ref from "effect/Ref"
 import * as Stream from "effect/Stream"
 import type { Line } from "../core/Launch.js"
-import type { Hearing, Signs } from "../lanes/Lane.js"
+import type { LineParser, RunState } from "../lanes/Lane.js"
 import type { Child, Event } from "../process/Guardian.js"
 import * as Backlog from "./Backlog.js"
 import * as Fate from "./Fate.js"
@@ -14,7 +14,7 @@ export interface Watched<L> {
   /** Everything, to the last line that the dying program wrote, unless it is `flooded`. */
   readonly heard: Fate.Heard<L>
   /** The signs that count. After a deadline, what our own SIGTERM provoked does not. */
-  readonly signs: Signs
+  readonly runState: RunState
 }
 
 /** The least time that the listener gets for the lines that it has not read when the child is gone. */
@@ -24,21 +24,21 @@ const timeToFinishReading = Duration.seconds(2)
  * Listens to a child until its fate is known, then ends it and hears it out. `onEnd` is given the last signs, also
  * when the watch is interrupted.
  */
-export const untilKnown: <L extends Hearing<L>>(
+export const untilKnown: <L extends LineParser<L>>(
   child: Child,
-  listener: L,
+  parser: L,
   limits: Fate.Limits,
-  onEnd?: (signs: Signs) => Effect.Effect<void>,
-) => Effect.Effect<Watched<L>> = Effect.fn("Watch.untilKnown")(function* <L extends Hearing<L>>(
+  onEnd?: (runState: RunState) => Effect.Effect<void>,
+) => Effect.Effect<Watched<L>> = Effect.fn("Watch.untilKnown")(function* <L extends LineParser<L>>(
   child: Child,
-  listener: L,
+  parser: L,
   limits: Fate.Limits,
-  onEnd: (signs: Signs) => Effect.Effect<void> = () => Effect.void,
+  onEnd: (runState: RunState) => Effect.Effect<void> = () => Effect.void,
 ) {
   const { clock } = child
   const launchedAt = yield* clock.now
-  const state = yield* Ref.make(Fate.begin(listener))
-  yield* Effect.addFinalizer(() => Effect.flatMap(state, (heard) => onEnd(heard.listener.signs)))
+  const state = yield* Ref.make(Fate.begin(parser))
+  yield* Effect.addFinalizer(() => Effect.flatMap(state, (heard) => onEnd(heard.parser.runState)))
   const news = yield* Effect.makeLatch()
   const backlog = yield* Backlog.make
 
@@ -54,8 +54,8 @@ export const untilKnown: <L extends Hearing<L>>(
       })),
     )
   }
-  const hear = (lines: ReadonlyArray<Line>) =>
-    Effect.flatMap(clock.now, (now) => update((heard) => Fate.hear(heard, lines, now - launchedAt)))
+  const feed = (lines: ReadonlyArray<Line>) =>
+    Effect.flatMap(clock.now, (now) => update((heard) => Fate.feed(heard, lines, now - launchedAt)))
 
   const deadlineMovesFrom = Effect.fnUntraced(function* (at: number) {
     while (true) {
@@ -70,7 +70,7 @@ export const untilKnown: <L extends Hearing<L>>(
       const heard = yield* state
       const { at, ending } = Fate.next(heard, limits)
       // A deadline counts only if it still stands after the sleep, which also reads what was waiting in the pipes.
-      if (at === 0 || at === waitedFor) return { ending, signs: heard.listener.signs }
+      if (at === 0 || at === waitedFor) return { ending, runState: heard.parser.runState }
       const passed = yield* Effect.raceFirst(
         Effect.as(clock.sleepUntil(launchedAt + at), true),
         Effect.as(deadlineMovesFrom(at), false),
@@ -80,10 +80,10 @@ export const untilKnown: <L extends Hearing<L>>(
   })
 
   const receiver = yield* Effect.forkScoped(Stream.runForEach(child.events, receive))
-  const reader = yield* Effect.forkScoped(backlog.read(hear))
+  const reader = yield* Effect.forkScoped(backlog.read(feed))
   // A listener may be a library caller's code. If it throws, the run ends at once with that defect.
   const defect = Effect.zipRight(Fiber.join(reader), Effect.never)
-  const { ending, signs } = yield* Effect.raceFirst(fate, defect)
+  const { ending, runState } = yield* Effect.raceFirst(fate, defect)
   yield* child.stop
   yield* Fiber.join(receiver)
   yield* backlog.end
@@ -99,5 +99,5 @@ export const untilKnown: <L extends Hearing<L>>(
   yield* Effect.raceFirst(Fiber.join(reader), giveUp)
 
   const heard = yield* state
-  return { ending, heard, signs: ending._tag === "Overdue" ? signs : heard.listener.signs }
+  return { ending, heard, runState: ending._tag === "Overdue" ? runState : heard.parser.runState }
 }, Effect.scoped)

@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import type * as Stream from "effect/Stream"
 import type { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
@@ -33,6 +34,17 @@ export interface Row {
 /** A row as it is stored. */
 export const stamped = (row: Row) => ({ v: 1, ...row })
 
+const inFile = Effect.map(StateFolder, (state): Ledger["Type"] => {
+  const write = (rows: ReadonlyArray<object>) =>
+    state.use(ledgerFile, (path) => Files.appendRows(path, rows))
+  return {
+    ready: write([]),
+    append: (row) => write([stamped(row)]),
+    location: state.pathOf(ledgerFile),
+    read: state.stream(ledgerFile),
+  }
+})
+
 export class Ledger extends Context.Tag("lanekeeper/Ledger")<
   Ledger,
   {
@@ -45,14 +57,6 @@ export class Ledger extends Context.Tag("lanekeeper/Ledger")<
     readonly read: Stream.Stream<Uint8Array, ResourceFailed>
   }
 >() {
-  static readonly make = Effect.map(StateFolder, (state): Ledger["Type"] => {
-    const write = (rows: ReadonlyArray<object>) =>
-      state.use(ledgerFile, (path) => Files.appendRows(path, rows))
-    return {
-      ready: write([]),
-      append: (row) => write([stamped(row)]),
-      location: state.pathOf(ledgerFile),
-      read: state.stream(ledgerFile),
-    }
-  })
+  /** The file `ledger.jsonl` in the state folder. */
+  static readonly layer: Layer.Layer<Ledger, never, StateFolder> = Layer.effect(Ledger, inFile)
 }

@@ -1,6 +1,7 @@
 // A slot is a folder, and its holder is the one file in it. A rename onto a folder succeeds only while that
 // folder is empty, so exactly one contender wins; and a dead holder's file is removed by its own unique name,
 // so nobody can evict a live one.
+
 import { randomUUID } from "node:crypto"
 import * as Path from "node:path"
 import type { PlatformError } from "@effect/platform/Error"
@@ -9,6 +10,7 @@ import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type { ResourceFailed } from "../core/Errors.js"
@@ -106,10 +108,13 @@ const inFiles = Effect.map(
 
 /** The slots of an account, which several machines may share. */
 export class Slots extends Context.Tag("lanekeeper/Slots")<Slots, Pools>() {
-  static readonly make = inFiles
+  static readonly layer: Layer.Layer<Slots, never, StateFolder> = Layer.effect(Slots, inFiles)
 }
 
 /** The slots of something on this machine, such as a folder. */
 export class LocalSlots extends Context.Tag("lanekeeper/LocalSlots")<LocalSlots, Pools>() {
-  static readonly make = inFiles
+  static readonly layer: Layer.Layer<LocalSlots, never, StateFolder> = Layer.effect(
+    LocalSlots,
+    inFiles,
+  )
 }

@@ -5,7 +5,6 @@ import * as Either from "effect/Either"
 import * as Ref from "effect/Ref"
 import { InvalidInput, type LanekeeperError, type ResourceFailed } from "../core/Errors.js"
 import type { Lane } from "../lanes/Lane.js"
-import * as Spares from "../process/Spares.js"
 import * as Admission from "../runner/Admission.js"
 import * as Blame from "./Blame.js"
 import * as Docs from "./Docs.js"
@@ -105,4 +104,4 @@ export const run = Effect.fn("Batch.run")(function* (lane: Lane, job: Job) {
 
   const error = yield* Ref.get(fault)
   if (error !== undefined) return yield* error
-}, Spares.during)
+})

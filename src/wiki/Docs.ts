@@ -1,10 +1,12 @@
 // The source folder.
+
 import { readFileSync, realpathSync, statSync } from "node:fs"
 import { readdir } from "node:fs/promises"
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import * as Decode from "../core/Decode.js"
 import { InvalidInput } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
@@ -120,6 +122,6 @@ export const readNamed = Effect.fnUntraced(function* (
 export const textOf = ({ bytes }: Page): Either.Either<string, "not_utf8" | "empty"> => {
   const text = Decode.utf8(bytes)
   // UTF-16 without a byte order mark is valid UTF-8, full of NULs.
-  if (Either.isLeft(text) || text.right.includes("\0")) return Either.left("not_utf8")
-  return text.right.trim() === "" ? Either.left("empty") : Either.right(text.right)
+  if (Option.isNone(text) || text.value.includes("\0")) return Either.left("not_utf8")
+  return text.value.trim() === "" ? Either.left("empty") : Either.right(text.value)
 }

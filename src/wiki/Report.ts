@@ -2,12 +2,12 @@
 import * as Either from "effect/Either"
 import type {
   AuthRequired,
-  Cleanup,
   CleanupUnverified,
   InvalidInput,
   LanekeeperError,
   ResourceFailed,
 } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import * as Result from "../core/Result.js"
 import type * as Fallback from "../runner/Fallback.js"
 import type * as Preflight from "../runner/Preflight.js"
@@ -118,7 +118,7 @@ export const missing = (
   command: auth_command ?? next_command ?? null,
 })
 
-export const authOf = (preflight: Either.Either<Preflight.Ready, LanekeeperError>): Auth => {
+export const authOf = (preflight: Either.Either<Preflight.LaneReady, LanekeeperError>): Auth => {
   const { lane, status, reason, guidance, command, evidence } = Either.match(preflight, {
     onLeft: Result.fromError,
     onRight: Result.fromOutcome,

@@ -1,8 +1,10 @@
 // One summary of one text.
-import type * as Duration from "effect/Duration"
+
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { usage, within } from "../core/Errors.js"
+import * as Schema from "effect/Schema"
+import { usage, withContext } from "../core/Errors.js"
+import * as Field from "../core/Field.js"
 import { Host } from "../core/Host.js"
 import type { Outcome } from "../core/Result.js"
 import type { Lane } from "../lanes/Lane.js"
@@ -31,17 +33,22 @@ export const withModel = Effect.fnUntraced(function* (
 ) {
   const { text, shortened } = Summary.prompt(page, lane.kind.safePromptBytes)
   const { data, evidence } = yield* Run.answer(lane, { ...request, prompt: text })
-  const summary = yield* Either.mapLeft(Summary.accept(lane.name, data.text), within({ evidence }))
+  const summary = yield* Either.mapLeft(
+    Summary.accept(lane.name, data.text),
+    withContext({ evidence }),
+  )
   const written: Written = { summary, evidence: { ...evidence, shortened } }
   return written
 })
 
-export interface Request {
-  readonly text: string
-  readonly lane?: Registry.Names
-  readonly timeout?: Duration.Duration | undefined
-  readonly preflight?: boolean | undefined
-}
+export const Options = Schema.Struct({
+  /** The page. */
+  text: Schema.String,
+  lane: Field.lanes,
+  timeout: Field.positiveDuration("How long the summary may take (5m)"),
+  preflight: Field.offToggle("skip the preflight"),
+})
+export type Options = typeof Options.Type
 
 interface Evidence extends Partial<Written["evidence"]> {
   readonly preflight?: Preflight.Evidence
@@ -52,7 +59,7 @@ export type Summarized = Outcome<{ readonly summary: string | null }, Evidence &
 
 const onLane = Effect.fnUntraced(function* (
   lane: Registry.Choice,
-  { text, timeout, preflight = true }: Request,
+  { text, timeout, preflight = true }: Options,
 ) {
   const outcome = (summary: string | null, evidence: Evidence) => ({
     lane: lane.name,
@@ -64,12 +71,12 @@ const onLane = Effect.fnUntraced(function* (
   const checked = preflight ? { preflight: (yield* Preflight.check(lane, {})).evidence } : {}
   const { summary, evidence } = yield* Effect.mapError(
     withModel(lane, text, { timeout }),
-    within({ evidence: checked }),
+    withContext({ evidence: checked }),
   )
   return outcome(summary, { ...evidence, ...checked })
 })
 
-export const run = Effect.fn("Summarize.run")(function* (request: Request) {
+export const run = Effect.fn("Summarize.run")(function* (request: Options) {
   const lanes = yield* chooseLanes(request.lane)
   if (request.text.trim() === "")
     return yield* usage("The page is empty, so there is nothing to summarise.")

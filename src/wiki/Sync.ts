@@ -1,11 +1,12 @@
 import * as Path from "node:path"
 import type * as Arr from "effect/Array"
 import * as Chunk from "effect/Chunk"
-import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import { within } from "../core/Errors.js"
+import * as Schema from "effect/Schema"
+import { withContext } from "../core/Errors.js"
+import * as Field from "../core/Field.js"
 import * as Progress from "../core/Progress.js"
 import * as Result from "../core/Result.js"
 import type * as Registry from "../lanes/Registry.js"
@@ -22,27 +23,32 @@ import * as Summaries from "./Summaries.js"
 import * as Summarize from "./Summarize.js"
 import * as Survey from "./Survey.js"
 
-export interface Request {
-  readonly docs: string
-  readonly out: string
-  readonly lane?: Registry.Names
-  readonly concurrency?: number | undefined
-  readonly timeout?: Duration.Duration | undefined
-  readonly wait?: Duration.Duration | undefined
-  readonly force?: boolean | undefined
-  readonly dryRun?: boolean | undefined
-  readonly strict?: boolean | undefined
-}
+export const Options = Schema.Struct({
+  docs: Field.argument("DOCS", Field.Text, "The folder of Markdown pages"),
+  out: Field.requiredFlag("WIKI", Field.Text, "The wiki's folder"),
+  lane: Field.lanes,
+  concurrency: Field.count("Summarise fewer pages at once than the lane allows"),
+  timeout: Field.positiveDuration("How long one summary may take (5m)"),
+  wait: Field.duration("Wait up to this long for a pending lane, or for another sync"),
+  dryRun: Field.toggle("Show the plan; change and launch nothing"),
+  force: Field.toggle("Overwrite pages that were changed in the wiki"),
+  strict: Field.toggle("Fail if a summary is missing"),
+})
+export type Options = typeof Options.Type
 
 export type Synced = Result.Outcome<Report.Data, Report.Evidence>
 
+declare module "../core/Errors.js" {
+  interface PartialData extends Partial<Report.Data> {}
+}
+
 export interface Job extends Folders.Folders {
-  readonly request: Request
+  readonly request: Options
   readonly lanes: Arr.NonEmptyReadonlyArray<Registry.Choice>
 }
 
 /** Checks the request, and holds the wiki against other syncs for the scope. A dry run disturbs none. */
-export const prepare = Effect.fnUntraced(function* (request: Request) {
+export const prepare = Effect.fnUntraced(function* (request: Options) {
   const lanes = yield* Summarize.chooseLanes(request.lane)
   const wiki = yield* Folders.wikiAt(request.out)
   if (!request.dryRun) yield* Lock.hold(wiki, request.wait)
@@ -143,10 +149,11 @@ export const perform = Effect.fn("Sync.perform")(function* (job: Job) {
       Effect.as(Effect.logWarning(guidance), [IndexPage.name]),
     ),
     Effect.mapError((unwritten) =>
-      within(synced)(
+      withContext(
         failure && failure._tag !== "AuthRequired"
           ? Incidents.graver(unwritten, failure)
           : unwritten,
+        synced,
       ),
     ),
   )
@@ -161,9 +168,9 @@ export const perform = Effect.fn("Sync.perform")(function* (job: Job) {
   return { synced: { ...synced, data: { ...synced.data, conflicts } } satisfies Synced, failure }
 }, Effect.scoped)
 
-export const run = Effect.fn("Sync.run")(function* (request: Request) {
+export const run = Effect.fn("Sync.run")(function* (request: Options) {
   const job = yield* prepare(request)
   yield* IndexPage.check(job.wiki)
   const { synced, failure } = yield* perform(job)
-  return failure ? yield* within(synced)(failure) : synced
+  return failure ? yield* withContext(failure, synced) : synced
 }, Effect.scoped)

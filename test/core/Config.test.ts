@@ -13,8 +13,8 @@ import { makeWorld } from "../support/World.js"
 
 const load = (env, source = undefined) =>
   Config.pipe(
-    Effect.provide(Config.layer(source)),
-    Effect.provide([Host.layer(env), NodeFileSystem.layer]),
+    Effect.provide(Config.layerWith(source)),
+    Effect.provide([Host.layerWith(env), NodeFileSystem.layer]),
     Effect.merge,
     Effect.runPromise,
   )

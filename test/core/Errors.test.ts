@@ -31,7 +31,11 @@ it("adds context to an error without changing its class or what it said", () => 
     command: "c",
     evidence: { a: 1 },
   })
-  const told = Errors.within({ lane: "agy", data: { pages: 3 }, evidence: { a: 2, b: 2 } })(error)
+  const told = Errors.withContext(error, {
+    lane: "agy",
+    data: { pages: 3 },
+    evidence: { a: 2, b: 2 },
+  })
   expect(told).toBeInstanceOf(Errors.AuthRequired)
   expect(told).toMatchObject({
     lane: "agy",

@@ -4,7 +4,7 @@ import { expect, it } from "@effect/vitest"
 import { FastCheck as fc } from "effect"
 import * as Backwards from "../../src/gate/Backwards.js"
 import { decide } from "../../src/gate/Decision.js"
-import * as Roster from "../../src/runner/upkeep/Roster.js"
+import * as Roster from "../../src/ledger/Roster.js"
 import { scratch } from "../support/World.js"
 
 const signalOf = (name) => ({ lanes: [name], name, cause: "quota", words: "usage limit" })

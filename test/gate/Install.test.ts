@@ -12,7 +12,7 @@ import { binary, makeWorld } from "../support/World.js"
 const inWorld = ({ env }, effect) =>
   effect.pipe(
     Effect.catchAll((error) => Effect.succeed({ ...error })),
-    Effect.provide([Host.layer(env), NodeFileSystem.layer]),
+    Effect.provide([Host.layerWith(env), NodeFileSystem.layer]),
     Effect.runPromise,
   )
 const install = (world, settings) =>

@@ -3,7 +3,7 @@ import { FastCheck as fc } from "effect"
 import * as Sh from "../../src/core/Sh.js"
 import * as Shell from "../../src/gate/Shell.js"
 import * as Signals from "../../src/gate/Signals.js"
-import * as Roster from "../../src/runner/upkeep/Roster.js"
+import * as Roster from "../../src/ledger/Roster.js"
 
 const signalsIn = (command, text, failed = false) =>
   Signals.inCall(command, () => ({ text, failed }), Roster.of({})).map(

@@ -4,7 +4,7 @@ import { toLines } from "../../src/core/Files.js"
 import * as Findings from "../../src/health/Findings.js"
 import * as Rows from "../../src/health/Rows.js"
 import * as Tally from "../../src/health/Tally.js"
-import * as Roster from "../../src/runner/upkeep/Roster.js"
+import * as Roster from "../../src/ledger/Roster.js"
 import {
   ago,
   answered,

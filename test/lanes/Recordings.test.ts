@@ -9,14 +9,14 @@ import { rowsOf } from "../support/World.js"
 const site = { host: { env: {} }, settings: { env: { TZ: "UTC" }, pass_env: [] } }
 const recordedAt = Date.parse("2026-12-25T20:48:00Z")
 
-const listen = (kind, lines, prompt = "Name a river.") =>
+const parser = (kind, lines, prompt = "Name a river.") =>
   lines.reduce(
-    (heard, line) => heard.hear(line),
-    kind.listen({ prompt, site, store: "environment", now: recordedAt }),
+    (heard, line) => heard.feed(line),
+    kind.parser({ prompt, site, store: "environment", now: recordedAt }),
   )
 
 const verdict = (kind, lines, exit) =>
-  Either.merge(listen(kind, lines).judge(exit === undefined ? exit : { code: exit }))
+  Either.merge(parser(kind, lines).judge(exit === undefined ? exit : { code: exit }))
 
 describe.each(Object.entries({ codex, gemini, claude }))("%s", (name, kind) => {
   const recordings = rowsOf(`fixtures/recordings/${name}.jsonl`).map(
@@ -58,7 +58,7 @@ describe.each(Object.entries({ codex, gemini, claude }))("%s", (name, kind) => {
   it("gives up at once on what cannot pass, and lets the rest be retried", () => {
     const hopeless = ["dead_key", "credits", "usage_limit", "bad_model"]
     const ended = [...hopeless, "server", "refused"].filter(
-      (wanted) => listen(kind, linesOf(wanted)).signs.fault,
+      (wanted) => parser(kind, linesOf(wanted)).runState.fault,
     )
     expect(ended).toEqual(hopeless)
   })
@@ -105,7 +105,7 @@ describe.each(Object.entries({ codex, gemini, claude }))("%s", (name, kind) => {
 
 it("does not start Claude Code's turn with a tool on offer", () => {
   const text = JSON.stringify({ type: "system", subtype: "init", tools: ["Bash"], mcp_servers: [] })
-  expect(listen(claude, [{ source: "stdout", text }]).signs.fault.reason).toBe(
+  expect(parser(claude, [{ source: "stdout", text }]).runState.fault.reason).toBe(
     "deny_profile_invalid",
   )
 })

@@ -22,7 +22,7 @@ const plan = (
   const textOf = (path) =>
     typeof files[path] === "string" ? files[path] : JSON.stringify(files[path])
   const access = kind.access(site, {
-    present: new Set([...kind.landmarks(site).filter((path) => path in files), ...toRead]),
+    present: new Set([...kind.credentialPaths(site).filter((path) => path in files), ...toRead]),
     texts: new Map(
       toRead.filter((path) => files[path] !== null).map((path) => [path, textOf(path)]),
     ),

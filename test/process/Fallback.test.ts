@@ -9,7 +9,6 @@ import { Host } from "../../src/core/Host.js"
 import * as ProcStat from "../../src/core/ProcStat.js"
 import * as Guardian from "../../src/process/Guardian.js"
 import * as Family from "../../src/process/guardian/Family.js"
-import * as NodeGuardian from "../../src/process/NodeGuardian.js"
 import { ProcessTable } from "../../src/process/ProcessTable.js"
 import * as Ps from "../../src/process/Ps.js"
 import { misbehaving, PATH } from "../support/Misbehaving.js"
@@ -25,16 +24,16 @@ const contain = (means, [file, ...args], whenStarted, platform = "linux") => {
     home: tmp,
     tmp,
   })
-  return Guardian.contain({ requestId: randomUUID(), grace: Duration.millis(50) }, (cell) =>
+  return Guardian.contain({ requestId: randomUUID(), grace: Duration.millis(50) }, (guarded) =>
     Effect.flatMap(
-      cell.start({ file, args, env: { PATH }, cwd: tmp, stdin: "", mergesOutput: false }),
+      guarded.start({ file, args, env: { PATH }, cwd: tmp, stdin: "", mergesOutput: false }),
       whenStarted,
     ),
   ).pipe(
     Effect.map(({ cleanup }) => ({ cleanup, folders: Fs.readdirSync(tmp) })),
     Effect.merge,
-    Effect.provide(Layer.effect(Guardian.Guardian, NodeGuardian.make(means))),
-    Effect.provide([host, Layer.succeed(ProcessTable, ProcessTable.real), NodeFileSystem.layer]),
+    Effect.provide(Guardian.Guardian.layerWith(means)),
+    Effect.provide([host, ProcessTable.layer, NodeFileSystem.layer]),
     Effect.runPromise,
   )
 }

@@ -13,7 +13,13 @@ it.for([
   [
     "the sweep's service",
     Tables.best(),
-    (...args) => Effect.runSync(ProcessTable.real.signal(...args)),
+    (...args) =>
+      Effect.runSync(
+        Effect.provide(
+          Effect.flatMap(ProcessTable, (table) => table.signal(...args)),
+          ProcessTable.layer,
+        ),
+      ),
   ],
 ])(
   "through %s, spares a process that has taken over the pid of an earlier one",

@@ -25,11 +25,9 @@ import * as RunClock from "../../src/process/RunClock.js"
 import * as Binary from "../../src/runner/Binary.js"
 import * as Preflight from "../../src/runner/Preflight.js"
 import * as Run from "../../src/runner/Run.js"
-import { Cooldowns } from "../../src/state/Cooldowns.js"
-import { KnownBinaries } from "../../src/state/KnownBinaries.js"
 import { Ledger } from "../../src/state/Ledger.js"
-import { Pins } from "../../src/state/Pins.js"
 import { Slots } from "../../src/state/Slots.js"
+import { Cooldowns, KnownBinaries, Pins } from "../../src/state/Stores.js"
 
 const settings = Schema.decodeSync(LaneSettings)({
   bin: process.execPath,
@@ -193,10 +191,10 @@ const play = (
       Stream.interruptWhen(Deferred.await(stopped)),
     )
     let staged = []
-    const cell = {
+    const guarded = {
       folder: "/run",
-      stage: (entries) => Effect.sync(() => (staged = entries)),
-      survey: Effect.sync(() => staged),
+      writeEntries: (entries) => Effect.sync(() => (staged = entries)),
+      listEntries: Effect.sync(() => staged),
       read: () => Effect.succeedSome(transcript),
       launch: () => Effect.as(Deferred.succeed(launched, undefined), { events, stop, clock }),
       close: Effect.succeed(cleanup),
@@ -204,7 +202,7 @@ const play = (
     const identity = yield* Binary.identityOf(process.execPath)
     const nothing = { get: () => Effect.succeedNone }
     const services = Context.empty().pipe(
-      Context.add(Guardian, { open: () => Effect.as(hold("cell"), cell) }),
+      Context.add(Guardian, { open: () => Effect.as(hold("guarded"), guarded) }),
       Context.add(Slots, {
         take: () => Effect.as(hold("slot"), true),
         anyFree: () => Effect.succeed(true),
@@ -223,11 +221,11 @@ const play = (
     const fiber = yield* operation.pipe(
       Effect.match({ onSuccess: () => "ok", onFailure: ({ reason }) => reason }),
       Effect.provide(services),
-      Effect.provide([Host.layer({ HOME: "/nonexistent" }), NodeFileSystem.layer]),
+      Effect.provide([Host.layerWith({ HOME: "/nonexistent" }), NodeFileSystem.layer]),
       Effect.fork,
     )
     yield* Deferred.await(launched)
-    expect(held).toEqual(new Set(["slot", "cell"]))
+    expect(held).toEqual(new Set(["slot", "guarded"]))
     yield* TestClock.adjust(interruptAt ?? Math.max(outer, (stall?.to ?? 0) + 1))
     // By the last deadline the child has been stopped, whatever it did.
     const at = Option.getOrUndefined(yield* Effect.transposeOption(yield* Deferred.poll(stopped)))
@@ -251,7 +249,7 @@ it.effect.prop(
 )
 
 it.effect.prop(
-  "a run watches for the same signs, and never calls another timeout a sign-out",
+  "a run watches for the same runState, and never calls another timeout a sign-out",
   [scripts],
   ([script]) =>
     Effect.map(play(script, run), ({ at, reason, rows }) => {

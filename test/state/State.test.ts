@@ -3,10 +3,10 @@ import { hostname } from "node:os"
 import { Duration, Effect, Option, Stream, TestClock, TestContext } from "effect"
 import { describe, expect, it } from "vitest"
 import * as Owner from "../../src/core/Owner.js"
-import * as Services from "../../src/operations/Services.js"
-import { Cooldowns } from "../../src/state/Cooldowns.js"
+import * as Services from "../../src/Services.js"
 import { Ledger } from "../../src/state/Ledger.js"
 import { LocalSlots, Slots } from "../../src/state/Slots.js"
+import { Cooldowns } from "../../src/state/Stores.js"
 import { describeWithRedis, startRedis } from "../support/Redis.js"
 import { makeWorld, until } from "../support/World.js"
 
@@ -14,7 +14,7 @@ import { makeWorld, until } from "../support/World.js"
 const using = (world, tag, use) =>
   Effect.flatMap(tag, use).pipe(
     Effect.scoped,
-    Effect.provide(Services.layer({ env: world.env })),
+    Effect.provide(Services.layerWith({ env: world.env })),
     Effect.runPromise,
   )
 

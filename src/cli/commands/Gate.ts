@@ -36,10 +36,10 @@ export const command = Command.make(
     const request = { settings, config, node: process.execPath, script: process.argv[1] ?? "" }
     const edited = yield* install
       ? // A hook with a broken configuration would check no turn.
-        Effect.provide(Install.install(request), Config.layer(config))
+        Effect.provide(Install.install(request), Config.layerWith(config))
       : Install.uninstall(settings)
     yield* Output.success(json, edited, describe(edited))
-  }, Effect.provide(Host.layer())),
+  }, Effect.provide(Host.layer)),
 ).pipe(
   Command.withDescription("Keep a Claude Code turn from ending on a lane that nobody repaired"),
 )

@@ -25,7 +25,7 @@ export const command = Command.make(
     Effect.gen(function* () {
       yield* Output.keepStdout
       const { serve } = yield* Effect.promise(() => import("../../mcp/Server.js"))
-      const roots = Layer.provide(Roots.layer(root), Host.layer())
+      const roots = Layer.provide(Roots.layerWith(root), Host.layer)
       yield* Effect.provide(serve(PACKAGE_VERSION), [Lanekeeper.layerWith({ config }), roots])
     }),
 ).pipe(Command.withDescription("Serve the operations to an agent, over MCP on stdio"))

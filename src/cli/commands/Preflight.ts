@@ -1,5 +1,5 @@
 import * as Command from "@effect/cli/Command"
-import type { Ready } from "../../operations/Lanes.js"
+import type { Ready } from "../../runner/Preflight.js"
 import { call } from "../Call.js"
 import * as Flags from "../Flags.js"
 

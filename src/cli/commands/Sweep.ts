@@ -1,5 +1,5 @@
 import * as Command from "@effect/cli/Command"
-import type { Swept } from "../../runner/exec/Sweeping.js"
+import type { Swept } from "../../runner/Sweep.js"
 import { call } from "../Call.js"
 import * as Flags from "../Flags.js"
 import * as Output from "../Output.js"

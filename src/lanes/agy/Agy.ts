@@ -3,7 +3,7 @@ import * as Option from "effect/Option"
 import type { Line } from "../../core/Launch.js"
 import * as Failures from "../Failures.js"
 import * as Homes from "../Homes.js"
-import type { Kind, Listener } from "../Lane.js"
+import type { Kind, OutputParser } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as Command from "./Command.js"
 import * as Credentials from "./Credentials.js"
@@ -16,14 +16,14 @@ import * as Profile from "./Profile.js"
 import * as Stderr from "./Stderr.js"
 import * as Stdout from "./Stdout.js"
 
-const hear = (notes: Notes.Notes, { source, text }: Line, streams: boolean): Notes.Notes => {
+const feed = (notes: Notes.Notes, { source, text }: Line, streams: boolean): Notes.Notes => {
   switch (source) {
     case "stdout":
-      return Stdout.hear(notes, text, streams)
+      return Stdout.feed(notes, text, streams)
     case "stderr":
-      return Stderr.hear(notes, Failures.opening(text))
+      return Stderr.feed(notes, Failures.opening(text))
     case "log":
-      return Log.hear(notes, Failures.opening(text))
+      return Log.feed(notes, Failures.opening(text))
     case "denials":
       return { ...notes, hookDenials: notes.hookDenials + 1 }
     default:
@@ -32,22 +32,28 @@ const hear = (notes: Notes.Notes, { source, text }: Line, streams: boolean): Not
   }
 }
 
-const listen: Kind["listen"] = ({ version, prompt }, folder) => {
+const parser: Kind["parser"] = ({ version, prompt }, folder) => {
   const layout = Layout.of(folder)
   const streams = Command.streams(version)
   const isEcho = Prompts.echoOf(prompt, ["log", "stderr"])
-  const after = (notes: Notes.Notes): Listener => ({
-    hear: (line) => after(isEcho(line) ? notes : hear(notes, line, streams)),
-    get signs() {
-      return Notes.signsOf(notes, streams)
+  const after = (notes: Notes.Notes): OutputParser => ({
+    feed: (line) => after(isEcho(line) ? notes : feed(notes, line, streams)),
+    get runState() {
+      return Notes.runStateOf(notes, streams)
     },
-    get lastWords() {
-      return notes.lastWords.join("\n")
+    get errorOutput() {
+      return notes.errorOutput.join("\n")
     },
-    exhibits: () => Option.toArray(Judge.transcriptOf(notes, layout)),
+    filesToRead: () => Option.toArray(Judge.transcriptOf(notes, layout)),
     judge: (exit, files) => {
       const [transcript] = files.values()
-      return Judge.judge({ notes, signs: Notes.signsOf(notes, streams), layout, exit, transcript })
+      return Judge.judge({
+        notes,
+        runState: Notes.runStateOf(notes, streams),
+        layout,
+        exit,
+        transcript,
+      })
     },
   })
   return after(Notes.empty)
@@ -77,10 +83,10 @@ export const agy: Kind = {
   safePromptBytes: Command.argumentLimit,
   refuse: Command.refuse,
   tokenFile: { path: Credentials.tokenFile, holdsCredential: Credentials.holdsCredential },
-  landmarks: Credentials.landmarks,
+  credentialPaths: Credentials.credentialPaths,
   access: Credentials.access,
   home,
   ask: Command.ask,
-  listen,
+  parser,
   trials: { good_stop_hook: home, broken_stop_hook: homeWith(Profile.stopReplies.broken) },
 }

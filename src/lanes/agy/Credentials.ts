@@ -29,7 +29,7 @@ const places = (site: Site) => {
   }
 }
 
-export const landmarks = (site: Site): ReadonlyArray<string> => {
+export const credentialPaths = (site: Site): ReadonlyArray<string> => {
   const { token, keychain, bus } = places(site)
   return [token, keychain, bus]
 }

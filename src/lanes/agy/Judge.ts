@@ -8,7 +8,7 @@ import * as Decode from "../../core/Decode.js"
 import type { Exit } from "../../core/Launch.js"
 import * as Failures from "../Failures.js"
 import { crashOf, type Fault, toolRan } from "../Fault.js"
-import type { Answer, Signs } from "../Lane.js"
+import type { Answer, RunState } from "../Lane.js"
 import type { Layout } from "./Layout.js"
 import * as Notes from "./Notes.js"
 import * as Tools from "./Tools.js"
@@ -96,7 +96,7 @@ const judgeTranscript = (
 
 export interface Case {
   readonly notes: Notes.Notes
-  readonly signs: Signs
+  readonly runState: RunState
   readonly layout: Layout
   readonly exit: Exit | undefined
   readonly transcript: string | undefined
@@ -104,7 +104,7 @@ export interface Case {
 
 export const judge = ({
   notes,
-  signs,
+  runState,
   layout,
   exit,
   transcript,
@@ -115,7 +115,7 @@ export const judge = ({
   const refused = Tools.refusedCalls(notes, steps ?? [])
   if (Option.isNone(refused)) return Either.left(toolRan)
 
-  const announced = signs.fault ?? signs.doubt?.fault
+  const announced = runState.fault ?? runState.provisionalFault?.fault
   if (announced !== undefined && announced.reason !== "agent_error") return Either.left(announced)
 
   const answer = Either.flatMap(judgeStop(notes, layout), (conversation) =>

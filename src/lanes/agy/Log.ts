@@ -48,7 +48,7 @@ const droppedFromProfile = (message: string): string | undefined => {
     : "agy ignored a deny rule"
 }
 
-export const hear = (notes: Notes.Notes, line: string): Notes.Notes => {
+export const feed = (notes: Notes.Notes, line: string): Notes.Notes => {
   const message = line.replace(glogPrefix, "")
   if (success.test(message)) return { ...notes, signedIn: true, logHint: undefined }
   if (required.test(message))

@@ -2,7 +2,7 @@
 import * as HashMap from "effect/HashMap"
 import * as HashSet from "effect/HashSet"
 import * as Fault from "../Fault.js"
-import type { Signs, Usage } from "../Lane.js"
+import type { RunState, Usage } from "../Lane.js"
 
 /** `done` does not say whether the tool ran: a call that was auto-denied shows as done too. */
 export type ToolState = "active" | "refused" | "failed" | "done"
@@ -46,7 +46,7 @@ export interface Notes {
   readonly stopCount: number
   /** The text of the first Stop event. */
   readonly stop: string
-  readonly lastWords: ReadonlyArray<string>
+  readonly errorOutput: ReadonlyArray<string>
 }
 
 export const empty: Notes = {
@@ -70,7 +70,7 @@ export const empty: Notes = {
   hookDenials: 0,
   stopCount: 0,
   stop: "",
-  lastWords: [],
+  errorOutput: [],
 }
 
 export const innerTimeout: Fault.Fault = { reason: "inner_timeout" }
@@ -95,7 +95,7 @@ export const signInFault = (notes: Notes): Fault.Fault => ({
 export const countTools = (notes: Notes, state: ToolState): number =>
   HashMap.reduce(notes.tools, 0, (count, its) => count + Number(its === state))
 
-const doubtOf = (notes: Notes, passed: boolean): Signs["doubt"] => {
+const doubtOf = (notes: Notes, passed: boolean): RunState["provisionalFault"] => {
   // An automatic denial ends the turn, so the result that clears this call would follow at once.
   if (countTools(notes, "done") > (notes.result?.autoDenied ?? 0))
     return { fault: Fault.toolRan, patience: "1 second" }
@@ -103,7 +103,7 @@ const doubtOf = (notes: Notes, passed: boolean): Signs["doubt"] => {
   return notes.failing && { fault: notes.failing, patience: "3 seconds" }
 }
 
-export const signsOf = (notes: Notes, streams: boolean): Signs => {
+export const runStateOf = (notes: Notes, streams: boolean): RunState => {
   const passed = notes.signedIn || notes.answered
   return {
     alive: notes.spoke || notes.signedIn,
@@ -112,7 +112,7 @@ export const signsOf = (notes: Notes, streams: boolean): Signs => {
       notes.breach ??
       notes.hopeless ??
       (notes.signedOut && !passed ? signInFault(notes) : undefined),
-    doubt: doubtOf(notes, passed),
+    provisionalFault: doubtOf(notes, passed),
     finished: notes.stopCount > 0 && (streams ? notes.result !== undefined : notes.printed),
   }
 }

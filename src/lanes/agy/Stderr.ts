@@ -21,10 +21,10 @@ export const hearError = (notes: Notes.Notes, text: string): Notes.Notes => {
   return Notes.withError(notes, Failures.classify(text))
 }
 
-export const hear = (before: Notes.Notes, line: string): Notes.Notes => {
+export const feed = (before: Notes.Notes, line: string): Notes.Notes => {
   // Our own profile draws a deprecation warning at every start, which must not hide a hang that follows.
   if (line.trim() === "" || /^warning:/i.test(line)) return before
-  const notes = { ...before, spoke: true, lastWords: [...before.lastWords.slice(-1), line] }
+  const notes = { ...before, spoke: true, errorOutput: [...before.errorOutput.slice(-1), line] }
 
   if (backgroundTask.test(line)) {
     return {

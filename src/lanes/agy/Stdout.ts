@@ -88,7 +88,7 @@ const hearText = (notes: Notes.Notes, line: string): Notes.Notes => {
     : notes
 }
 
-export const hear = (before: Notes.Notes, line: string, streams: boolean): Notes.Notes => {
+export const feed = (before: Notes.Notes, line: string, streams: boolean): Notes.Notes => {
   if (line.trim() === "") return before
   const notes = { ...before, spoke: true, printed: true }
   const event = streams ? Option.getOrUndefined(decodeEvent(line)) : undefined

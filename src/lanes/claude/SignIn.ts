@@ -235,7 +235,7 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
     return { ...chosen, env: { ...route, ...chosen.env } }
   })
 
-const landmarks = ({ host }: Site): ReadonlyArray<string> =>
+const credentialPaths = ({ host }: Site): ReadonlyArray<string> =>
   [keychains, ...Object.values(Clouds.bySwitch).map(({ folder }) => folder)].map((path) =>
     Path.join(host.home, path),
   )
@@ -243,7 +243,7 @@ const landmarks = ({ host }: Site): ReadonlyArray<string> =>
 export const login: Login.Login = {
   ...usual,
   choice: {
-    landmarks,
+    credentialPaths,
     filesToRead: (site) => [Login.pathOf(stored, site), ...Object.values(filesOf(site))],
     access,
   },

@@ -100,5 +100,5 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
 
 export const login: Login.Login = {
   ...usual,
-  choice: { landmarks: () => [], filesToRead: (site) => [settingsFile(site)], access },
+  choice: { credentialPaths: () => [], filesToRead: (site) => [settingsFile(site)], access },
 }

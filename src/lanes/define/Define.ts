@@ -103,9 +103,9 @@ export const defineKind = (description: Description): Kind => {
       stdin: asText(question.prompt),
       follow: Record.map(description.follow ?? {}, (path) => Path.join(Homes.inRun(folder), path)),
     }),
-    listen: (question) =>
+    parser: (question) =>
       read === undefined
-        ? Plain.listen(question)
-        : Structured.listen(question, read, !description.reportsAnswering),
+        ? Plain.parser(question)
+        : Structured.parser(question, read, !description.reportsAnswering),
   }
 }

@@ -35,7 +35,7 @@ export interface Stored extends Pick<TokenFile, "holdsCredential" | "expiresAt">
   readonly keychain?: boolean
 }
 
-export interface Choice extends Pick<Kind, "landmarks"> {
+export interface Choice extends Pick<Kind, "credentialPaths"> {
   readonly filesToRead: (site: Site) => ReadonlyArray<string>
   readonly access: (site: Site, found: Found) => Either.Either<Access, Refusal>
 }
@@ -61,7 +61,7 @@ const candidates = (stored: Stored | undefined, site: Site): Variables.Given => 
 const relocationOf = ({ relocation, file }: Stored): Relocation =>
   relocation ?? { variable: "HOME", file }
 
-const landmarksOf = (stored: Stored | undefined, site: Site): ReadonlyArray<string> => {
+const credentialPathsOf = (stored: Stored | undefined, site: Site): ReadonlyArray<string> => {
   const folder = stored && SignInCommand.folderOf(relocationOf(stored), pathOf(stored, site))
   return [...Object.values(candidates(stored, site)), ...(folder === undefined ? [] : [folder])]
 }
@@ -171,7 +171,7 @@ const accessOf = (login: Login | undefined, site: Site, found: Found): Access =>
 
 export const toKind = (
   login: Login | undefined,
-): Pick<Kind, "tokenFile" | "landmarks" | "filesToRead" | "access"> => {
+): Pick<Kind, "tokenFile" | "credentialPaths" | "filesToRead" | "access"> => {
   const stored = login?.stored
   return {
     tokenFile: stored && {
@@ -179,7 +179,10 @@ export const toKind = (
       holdsCredential: stored.holdsCredential,
       expiresAt: stored.expiresAt,
     },
-    landmarks: (site) => [...landmarksOf(stored, site), ...(login?.choice?.landmarks(site) ?? [])],
+    credentialPaths: (site) => [
+      ...credentialPathsOf(stored, site),
+      ...(login?.choice?.credentialPaths(site) ?? []),
+    ],
     filesToRead: login?.choice?.filesToRead,
     access: (site, found) => accessOf(login, site, found),
   }

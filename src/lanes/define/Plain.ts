@@ -7,7 +7,13 @@ import type { Exit } from "../../core/Launch.js"
 import * as ErrorLines from "../ErrorLines.js"
 import * as Failures from "../Failures.js"
 import { crashOf, type Fault, isPassing } from "../Fault.js"
-import { type Answer, type Listener, noSigns, type Question, type Signs } from "../Lane.js"
+import {
+  type Answer,
+  initialRunState,
+  type OutputParser,
+  type Question,
+  type RunState,
+} from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as Complaints from "./Complaints.js"
 
@@ -39,8 +45,8 @@ interface Notes {
   /** The last failure that any line on stderr named. It explains only a run that failed anyway. */
   readonly remark?: Fault | undefined
   /** From a line that calls itself an error, with no answer begun since. */
-  readonly alarm?: Pick<Signs, "doubt" | "retry"> | undefined
-  readonly lastWords: ReadonlyArray<string>
+  readonly alarm?: Pick<RunState, "provisionalFault" | "retry"> | undefined
+  readonly errorOutput: ReadonlyArray<string>
 }
 
 const errorLabel = /^\W{0,3}(?:[\w.-]{1,40}: )?(?:\w{0,30}error|fatal|HTTP|[45]\d\d)\b|\bretry/i
@@ -48,32 +54,32 @@ const errorLabel = /^\W{0,3}(?:[\w.-]{1,40}: )?(?:\w{0,30}error|fatal|HTTP|[45]\
 const alarmOf = (fault: Fault): Notes["alarm"] =>
   isPassing(fault)
     ? {
-        doubt: undefined,
+        provisionalFault: undefined,
         retry: {
           fault,
           pauseMillis: fault.retryAfterSeconds && fault.retryAfterSeconds * 1000,
           mendsSilently: false,
         },
       }
-    : { doubt: { fault, patience: "500 millis" } }
+    : { provisionalFault: { fault, patience: "500 millis" } }
 
-const hearStdout = ({ stdout, remark, lastWords }: Notes, line: string): Notes => ({
+const hearStdout = ({ stdout, remark, errorOutput }: Notes, line: string): Notes => ({
   stdout: append(stdout, line),
   remark,
   alarm: undefined,
-  lastWords,
+  errorOutput,
 })
 
 const hearStderr = (notes: Notes, raw: string, context: Failures.Context): Notes => {
   const text = stripVTControlCharacters(Failures.opening(raw))
   const fault = Failures.classify(text, context)
-  const lastWords = Complaints.keepLast(notes.lastWords, text)
-  if (fault === undefined) return { ...notes, lastWords }
+  const errorOutput = Complaints.keepLast(notes.errorOutput, text)
+  if (fault === undefined) return { ...notes, errorOutput }
   // Progress on stderr may quote the model, so only a line that reads as an error can end the run.
   const alarms =
     notes.stdout === nothingPrinted &&
     (errorLabel.test(text) || Option.isSome(ErrorLines.find(text, context)))
-  return { ...notes, lastWords, remark: fault, alarm: alarms ? alarmOf(fault) : notes.alarm }
+  return { ...notes, errorOutput, remark: fault, alarm: alarms ? alarmOf(fault) : notes.alarm }
 }
 
 const judge = (
@@ -96,19 +102,19 @@ const judge = (
   )
 }
 
-export const listen = (question: Question): Listener => {
+export const parser = (question: Question): OutputParser => {
   const context = Complaints.contextOf(question)
   const isEcho = Prompts.echoOf(question.prompt, ["stderr"])
-  const after = (notes: Notes): Listener => ({
-    hear: (line) => {
+  const after = (notes: Notes): OutputParser => ({
+    feed: (line) => {
       if (line.source === "stdout") return after(hearStdout(notes, line.text))
       return after(isEcho(line) ? notes : hearStderr(notes, line.text, context))
     },
     // It has no sign of a start-up, and none of a sign-in short of its exit.
-    signs: notes.alarm === undefined ? noSigns : { ...noSigns, ...notes.alarm },
-    lastWords: notes.lastWords.join("\n"),
-    exhibits: () => [],
+    runState: notes.alarm === undefined ? initialRunState : { ...initialRunState, ...notes.alarm },
+    errorOutput: notes.errorOutput.join("\n"),
+    filesToRead: () => [],
     judge: (exit) => judge(notes, exit, context),
   })
-  return after({ stdout: nothingPrinted, lastWords: [] })
+  return after({ stdout: nothingPrinted, errorOutput: [] })
 }

@@ -4,7 +4,7 @@ import * as Either from "effect/Either"
 import type { Exit } from "../../core/Launch.js"
 import * as Failures from "../Failures.js"
 import { crashOf, type Fault, isPassing, toolRan } from "../Fault.js"
-import type { Answer, Listener, Question, Retry, Signs, Usage } from "../Lane.js"
+import type { Answer, OutputParser, Question, Retry, RunState, Usage } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as Complaints from "./Complaints.js"
 import type { Complaint, Event, Reader } from "./Event.js"
@@ -29,7 +29,7 @@ interface Notes {
     | { readonly named: Fault | undefined; readonly otherwise: Complaint["otherwise"] }
     | undefined
   readonly finish?: { readonly usage?: Usage | undefined } | undefined
-  readonly lastWords: ReadonlyArray<string>
+  readonly errorOutput: ReadonlyArray<string>
 }
 
 const empty: Notes = {
@@ -38,7 +38,7 @@ const empty: Notes = {
   text: "",
   called: 0,
   refused: 0,
-  lastWords: [],
+  errorOutput: [],
 }
 
 const recovered = {
@@ -63,7 +63,7 @@ const note = (
   context: Failures.Context,
   mendsSilently: boolean,
 ): Partial<Notes> => {
-  const complain = (text: string) => ({ lastWords: Complaints.keepLast(notes.lastWords, text) })
+  const complain = (text: string) => ({ errorOutput: Complaints.keepLast(notes.errorOutput, text) })
   switch (event._tag) {
     case "Started":
       return { started: true }
@@ -140,7 +140,7 @@ const unlessOutage = <F extends Fault | undefined>(
 /** To end a program in the middle of a refresh can lose the login, so a short retry budget does not apply to one. */
 const leastRefreshPatience = Duration.seconds(20)
 
-const doubtOf = ({ refreshing, retry }: Notes, { site }: Question): Signs["doubt"] =>
+const doubtOf = ({ refreshing, retry }: Notes, { site }: Question): RunState["provisionalFault"] =>
   refreshing && retry === undefined
     ? {
         fault: { reason: "network" },
@@ -148,14 +148,14 @@ const doubtOf = ({ refreshing, retry }: Notes, { site }: Question): Signs["doubt
       }
     : undefined
 
-const signsOf = (notes: Notes, question: Question): Signs => {
+const runStateOf = (notes: Notes, question: Question): RunState => {
   const cause = unlessOutage(notes, causeOf(notes))
   const isSignedOut = (cause ?? unlessOutage(notes, notes.remark))?.reason === "auth_required"
   return {
     alive: notes.started || notes.retry !== undefined,
     marker: isSignedOut ? "required" : notes.answering ? "success" : "none",
     fault: notes.breach ?? cause,
-    doubt: doubtOf(notes, question),
+    provisionalFault: doubtOf(notes, question),
     retry: notes.retry,
     finished: notes.finish !== undefined,
   }
@@ -176,22 +176,22 @@ const judge = (notes: Notes, exit: Exit | undefined): Either.Either<Answer, Faul
   return Either.right({ text, toolCallsDenied: notes.refused, usage: notes.finish.usage })
 }
 
-export const listen = (question: Question, read: Reader, mendsSilently: boolean): Listener => {
+export const parser = (question: Question, read: Reader, mendsSilently: boolean): OutputParser => {
   const context = Complaints.contextOf(question)
   const isEcho = Prompts.echoOf(question.prompt, ["stderr"])
-  const hear = (notes: Notes, event: Event): Notes => ({
+  const feed = (notes: Notes, event: Event): Notes => ({
     ...notes,
     ...note(notes, event, context, mendsSilently),
   })
-  const after = (notes: Notes): Listener => ({
-    hear: (line) => after(isEcho(line) ? notes : read(line, question).reduce(hear, notes)),
-    get signs() {
-      return signsOf(notes, question)
+  const after = (notes: Notes): OutputParser => ({
+    feed: (line) => after(isEcho(line) ? notes : read(line, question).reduce(feed, notes)),
+    get runState() {
+      return runStateOf(notes, question)
     },
-    get lastWords() {
-      return notes.lastWords.join("\n")
+    get errorOutput() {
+      return notes.errorOutput.join("\n")
     },
-    exhibits: () => [],
+    filesToRead: () => [],
     judge: (exit) => Either.mapLeft(judge(notes, exit), (fault) => unlessOutage(notes, fault)),
   })
   return after(empty)

@@ -207,7 +207,7 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
 export const login: Login.Login = {
   ...usual,
   choice: {
-    landmarks: ({ host }) => [Path.join(host.home, GoogleCloud.folder)],
+    credentialPaths: ({ host }) => [Path.join(host.home, GoogleCloud.folder)],
     filesToRead: (site) => Object.values(filesOf(site)),
     access,
   },

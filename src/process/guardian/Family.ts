@@ -1,5 +1,5 @@
 // Finding, suspending and ending everything that the guardian's child started.
-import type { Cleanup } from "../../core/Errors.js"
+import type { Cleanup } from "../../core/Evidence.js"
 import { key, type ProcStat } from "../../core/ProcStat.js"
 import * as Cleanups from "../Cleanups.js"
 import * as Escalation from "../Escalation.js"

@@ -1,6 +1,6 @@
 // The JSON lines on the lifeline. The guardian imports only the types, and so never loads Effect.
 import * as Schema from "effect/Schema"
-import { Cleanup } from "../../core/Errors.js"
+import { Cleanup } from "../../core/Evidence.js"
 import type { Launch, Link } from "../../core/Launch.js"
 
 /** The ways to find a run's processes, best first. The guardian takes the best that the system has. */

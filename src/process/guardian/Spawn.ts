@@ -1,10 +1,10 @@
-// Starts a guardian. Free of Effect, so that a command can do it before loading anything else.
+// Starts a guardian.
 import { spawn } from "node:child_process"
 import { createRequire } from "node:module"
 import { orUndefined } from "../../core/Try.js"
 import type { Means } from "./Protocol.js"
 
-const start = (means: Means, sharesStdin: boolean) => {
+export const start = (means: Means, sharesStdin: boolean) => {
   const { resolve } = createRequire(import.meta.url)
   // Found here, since a new process would spend a tenth of its start-up on the search.
   const koffi = orUndefined(() => resolve("koffi")) ?? ""
@@ -32,20 +32,4 @@ export const end = async ({ guardian, gone }: Spawned): Promise<void> => {
   guardian.kill("SIGKILL")
   await gone
   for (const pipe of guardian.stdio) pipe?.destroy()
-}
-
-let early: Spawned | undefined
-
-/** Lets the guardian of `exec` start while we do. One that is never used has made nothing, and ends with us. */
-export const inAdvance = (): void => {
-  const spawned =
-    process.platform === "win32" ? undefined : orUndefined(() => start("subreaper", true))
-  if (spawned !== undefined) process.once("exit", () => early?.guardian.kill("SIGKILL"))
-  early = spawned
-}
-
-export const take = (means: Means, sharesStdin: boolean): Spawned => {
-  const spawned = means === "subreaper" && sharesStdin ? early : undefined
-  if (spawned !== undefined) early = undefined
-  return spawned ?? start(means, sharesStdin)
 }

@@ -93,9 +93,9 @@ export const ofExit = Effect.fnUntraced(function* (
   }
   const stderrTail = quote(named.value.line, Secrets.ofUnknownArguments(command.slice(1)))
   const signIn = signInOf(lane, command, yield* Host)
-  const error = Errors.within({ evidence: { stderr_tail: stderrTail } })(
-    errorOf(lane, signIn, named.value.fault),
-  )
+  const error = Errors.withContext(errorOf(lane, signIn, named.value.fault), {
+    evidence: { stderr_tail: stderrTail },
+  })
   const retryAfterSeconds =
     error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined
   return {

@@ -6,10 +6,10 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Ref from "effect/Ref"
 import * as Schedule from "effect/Schedule"
-import { within } from "../../core/Errors.js"
+import { withContext } from "../../core/Errors.js"
 import { Host } from "../../core/Host.js"
 import * as ProcStat from "../../core/ProcStat.js"
-import { type Hearing, type Lane, noSigns } from "../../lanes/Lane.js"
+import { initialRunState, type Lane, type LineParser } from "../../lanes/Lane.js"
 import * as Guardian from "../../process/Guardian.js"
 import * as Marker from "../../process/Marker.js"
 import { ProcessTable } from "../../process/ProcessTable.js"
@@ -25,11 +25,11 @@ const prompt = "Write the numbers from 1 to 1000 in words, one to a line."
 // The shell stops itself after the program, so that even the quickest answer misses the deadline.
 const outlasting = ["-c", '"$0" "$@"; kill -STOP $$']
 
-interface Deaf extends Hearing<Deaf> {}
+interface Deaf extends LineParser<Deaf> {}
 
 const deaf: Deaf = {
-  hear: () => deaf,
-  signs: noSigns,
+  feed: () => deaf,
+  runState: initialRunState,
 }
 
 export const run = Effect.fn("Overrun.run")(function* (lane: Lane, deadline: Duration.Duration) {
@@ -49,18 +49,21 @@ export const run = Effect.fn("Overrun.run")(function* (lane: Lane, deadline: Dur
     }),
   )
 
-  const overrun = Effect.fnUntraced(function* (cell: Guardian.Cell) {
-    const { args, ...asked } = lane.kind.ask(yield* Attempt.questionOf(lane, errand), cell.folder)
+  const overrun = Effect.fnUntraced(function* (guarded: Guardian.GuardedRun) {
+    const { args, ...asked } = lane.kind.ask(
+      yield* Attempt.questionOf(lane, errand),
+      guarded.folder,
+    )
     const command = {
       ...asked,
       file: "/bin/sh",
       args: [...outlasting, errand.binary.path, ...args],
     }
-    const child = yield* Isolation.launch(cell, lane, errand.access, command, errand.binary)
+    const child = yield* Isolation.launch(guarded, lane, errand.access, command, errand.binary)
     yield* Effect.ignore(look)
     yield* Effect.forkScoped(Effect.schedule(Effect.ignore(look), Schedule.spaced("50 millis")))
     const limits = { startup: deadline, overall: deadline, retry: deadline, untilSignedIn: false }
-    return { ending: (yield* Watch.untilKnown(child, deaf, limits)).ending, folder: cell.folder }
+    return { ending: (yield* Watch.untilKnown(child, deaf, limits)).ending, folder: guarded.folder }
   }, Effect.scoped)
 
   const { outcome, cleanup } = yield* Guardian.contain(
@@ -69,7 +72,7 @@ export const run = Effect.fn("Overrun.run")(function* (lane: Lane, deadline: Dur
   )
   const { ending, folder } = yield* Either.mapLeft(
     outcome,
-    within({ lane: lane.name, evidence: { cleanup } }),
+    withContext({ lane: lane.name, evidence: { cleanup } }),
   )
   const left = yield* Effect.either(look)
   const seen = (yield* search).known.size

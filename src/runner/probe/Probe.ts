@@ -1,22 +1,31 @@
 // Tries to break a lane's isolation and cleanup on this install.
+
 import { randomUUID } from "node:crypto"
-import type * as Arr from "effect/Array"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { type Cleanup, IsolationViolated, type LanekeeperError, within } from "../../core/Errors.js"
+import * as Schema from "effect/Schema"
+import { IsolationViolated, type LanekeeperError, withContext } from "../../core/Errors.js"
+import type { Cleanup } from "../../core/Evidence.js"
+import * as Field from "../../core/Field.js"
 import type { Outcome } from "../../core/Result.js"
 import type { Lane } from "../../lanes/Lane.js"
+import * as Registry from "../../lanes/Registry.js"
+import * as Incident from "../../ledger/Incident.js"
 import * as Cleanups from "../../process/Cleanups.js"
 import * as Guardian from "../../process/Guardian.js"
 import * as Preflight from "../Preflight.js"
 import * as Recording from "../Recording.js"
 import * as Run from "../Run.js"
-import * as Incident from "../upkeep/Incident.js"
 import * as Baits from "./Baits.js"
 import * as Check from "./Check.js"
 import * as Footprint from "./Footprint.js"
 import * as Overrun from "./Overrun.js"
+
+export const Options = Schema.Struct({
+  lane: Field.repeatedFlag("NAME", "The lanes to probe"),
+})
+export type Options = typeof Options.Type
 
 export type Probed = Outcome<
   {
@@ -25,6 +34,10 @@ export type Probed = Outcome<
   },
   { readonly cleanup: Cleanup }
 >
+
+declare module "../../core/Errors.js" {
+  interface PartialData extends Partial<Probed["data"]> {}
+}
 
 /** What has been found so far. It is reported whatever ends the probe. */
 interface Notebook {
@@ -117,7 +130,8 @@ const probe = Effect.fnUntraced(function* (lane: Lane, notebook: Notebook) {
   if (!hasFailed) yield* Recording.of("probe", lane, () => Effect.succeed(proof))
 })
 
-export const run = Effect.fn("Probe.run")(function* (lanes: Arr.NonEmptyReadonlyArray<Lane>) {
+export const run = Effect.fn("Probe.run")(function* (options: Options) {
+  const lanes = yield* Registry.chooseAgents(options.lane)
   const notebook: Notebook = { checks: [], cleanups: [] }
   const { checks } = notebook
   const stopped =
@@ -125,7 +139,7 @@ export const run = Effect.fn("Probe.run")(function* (lanes: Arr.NonEmptyReadonly
     <E extends LanekeeperError>(error: E): Effect.Effect<unknown, E> => {
       // That a lane has since run out of quota must not hide a leak.
       if (error._tag === "CleanupUnverified" || !checks.some(Check.failed)) {
-        return Effect.fail(within({ lane: lane.name, data: { checks } })(error))
+        return Effect.fail(withContext(error, { lane: lane.name, data: { checks } }))
       }
       return Effect.sync(() =>
         checks.push({ lane: lane.name, ...Check.fail("rest", `not run: ${error.guidance}`) }),

@@ -1,6 +1,9 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { type Cleanup, within } from "../../core/Errors.js"
+import * as Schema from "effect/Schema"
+import { withContext } from "../../core/Errors.js"
+import type { Cleanup } from "../../core/Evidence.js"
+import * as Field from "../../core/Field.js"
 import * as Redact from "../../core/Redact.js"
 import type { Outcome } from "../../core/Result.js"
 import { Git } from "../../process/Git.js"
@@ -12,10 +15,12 @@ import * as FastForward from "./FastForward.js"
 import * as Remote from "./Remote.js"
 import * as StaleLocks from "./StaleLocks.js"
 
-export interface Request extends Sync.Request {
-  readonly message?: string | undefined
-  readonly push?: boolean | undefined
-}
+export const Options = Schema.Struct({
+  ...Sync.Options.fields,
+  message: Field.flag("TEXT", Field.Text, "The commit's message"),
+  push: Field.offToggle("commit, and leave the push to you"),
+})
+export type Options = typeof Options.Type
 
 export interface Data extends Report.Data {
   /** The sync's evidence, whole. It says when the summaries need a sign-in. */
@@ -36,6 +41,10 @@ export interface Evidence {
 }
 
 export type Published = Outcome<Data, Evidence>
+
+declare module "../../core/Errors.js" {
+  interface PartialData extends Partial<Data> {}
+}
 
 /** Recovers from a publish that was cut short, merges the remote's branch, and gives that branch's commit. */
 const bringUpToDate = Effect.fnUntraced(function* (
@@ -58,7 +67,7 @@ const bringUpToDate = Effect.fnUntraced(function* (
 
 /** Up to date, then the sync, the commit and the push. */
 export const run = Effect.fn("Publish.run")(
-  function* (request: Request) {
+  function* (request: Options) {
     const { message = "Update the wiki", push = true, dryRun } = request
     const job = yield* Sync.prepare(request)
     const checkout = yield* Checkout.open(job.wiki)
@@ -93,7 +102,7 @@ export const run = Effect.fn("Publish.run")(
     const deliver = Effect.gen(function* () {
       const { made, ignored } = yield* Effect.mapError(
         Commit.run(checkout, message),
-        within(outcome(null, false, [])),
+        withContext(outcome(null, false, [])),
       )
       if (ignored.length > 0) {
         yield* Effect.logWarning(
@@ -107,14 +116,14 @@ export const run = Effect.fn("Publish.run")(
       const pushing = Remote.push(checkout, upstream, theirs, message)
       return outcome(
         commit,
-        yield* Effect.mapError(pushing, within(outcome(commit, false, ignored))),
+        yield* Effect.mapError(pushing, withContext(outcome(commit, false, ignored))),
         ignored,
       )
     })
     // The pages are published whatever stopped the summaries, and a sign-in is no failure of the publish.
     const delivered = yield* Effect.either(deliver)
     if (failure === undefined || failure._tag === "AuthRequired") return yield* delivered
-    return yield* within(Either.merge(delivered))(failure)
+    return yield* withContext(failure, Either.merge(delivered))
   },
   Effect.scoped,
   Effect.provide(Git.layer),

@@ -30,8 +30,8 @@ const sources = fc.tuple(
 
 const verdict = (lines, code) => {
   const heard = lines.reduce(
-    (listener, line) => listener.hear(line),
-    agy.listen({ prompt: "hi", version: "1.0.10" }, "/run"),
+    (parser, line) => parser.feed(line),
+    agy.parser({ prompt: "hi", version: "1.0.10" }, "/run"),
   )
   return Either.merge(heard.judge({ code, signal: null }, new Map()))
 }

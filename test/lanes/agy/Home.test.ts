@@ -19,7 +19,7 @@ const make = ({
     settings: Schema.decodeSync(LaneSettings)(settings),
   }
   const access = agy.access(site, {
-    present: new Set(agy.landmarks(site).filter((path) => present.includes(path))),
+    present: new Set(agy.credentialPaths(site).filter((path) => present.includes(path))),
     ownCredential,
   })
   const home = agy.home(site, access, "/t")

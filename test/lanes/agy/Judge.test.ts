@@ -63,15 +63,15 @@ const judge = ({
     ...stops.flatMap((event) => [text(event), endOfStop]).map((line) => ["stops", line]),
     ...Array(denials).fill(["denials", "denied"]),
   ]
-  const listener = lines.reduce(
-    (heard, [source, text]) => heard.hear({ source, text }),
-    agy.listen({ prompt: "hi", version }, "/run"),
+  const parser = lines.reduce(
+    (heard, [source, text]) => heard.feed({ source, text }),
+    agy.parser({ prompt: "hi", version }, "/run"),
   )
   const files = new Map(
-    steps === null ? [] : listener.exhibits().map((path) => [path, steps.map(text).join("\n")]),
+    steps === null ? [] : parser.filesToRead().map((path) => [path, steps.map(text).join("\n")]),
   )
   return Either.merge(
-    Either.mapLeft(listener.judge({ code, signal: null }, files), ({ reason }) => reason),
+    Either.mapLeft(parser.judge({ code, signal: null }, files), ({ reason }) => reason),
   )
 }
 

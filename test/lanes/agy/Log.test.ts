@@ -3,12 +3,12 @@ import { agy } from "../../../src/lanes/agy/Agy.js"
 
 const signsAfter = (...lines) =>
   lines.reduce(
-    (heard, text) => heard.hear({ source: "log", text }),
-    agy.listen(
+    (heard, text) => heard.feed({ source: "log", text }),
+    agy.parser(
       { prompt: "Quote:\nIndividual quota reached. Resets in 9h", version: "1.5.6" },
       "/run",
     ),
-  ).signs
+  ).runState
 
 const success = "Print mode: silent auth succeeded"
 const failed = "Print mode: silent auth failed"
@@ -49,7 +49,7 @@ describe.each([
       alive: false,
       marker: "none",
       fault: undefined,
-      doubt: undefined,
+      provisionalFault: undefined,
     })
   })
 })

@@ -1,6 +1,6 @@
 // What a ledger row says of its lane. `health` and the gate both judge by these.
 import { stripVTControlCharacters } from "node:util"
-import * as Failures from "../../lanes/Failures.js"
+import * as Failures from "../lanes/Failures.js"
 import type { Entry } from "./Entry.js"
 import * as Incident from "./Incident.js"
 

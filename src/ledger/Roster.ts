@@ -1,8 +1,8 @@
 // The lanes that a user has: the agent CLIs that we know, and those of their configuration.
 import { existsSync } from "node:fs"
-import type { User } from "../../core/Places.js"
-import * as Programs from "../../lanes/Programs.js"
-import * as SignInCommand from "../../lanes/SignInCommand.js"
+import type { User } from "../core/Places.js"
+import * as Programs from "../lanes/Programs.js"
+import * as SignInCommand from "../lanes/SignInCommand.js"
 
 export interface Settings extends SignInCommand.AccountSettings {
   readonly kind?: string | undefined

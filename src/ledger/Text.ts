@@ -1,6 +1,6 @@
 // A ledger and a transcript hold whatever some program printed. It is shown only through here.
 import { stripVTControlCharacters } from "node:util"
-import * as Redact from "../../core/Redact.js"
+import * as Redact from "../core/Redact.js"
 
 /** On one line, with nothing that moves a terminal's cursor or reorders what is read. */
 export const plain = (text: string): string =>

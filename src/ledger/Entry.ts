@@ -1,6 +1,6 @@
 // One row of a ledger, ours or another tool's. Checked by hand and not by Schema: the gate loads no Effect, and
 // `health` reads a million rows in little more time than `JSON.parse` takes.
-import { timeOf } from "../../core/IsoTime.js"
+import { timeOf } from "../core/IsoTime.js"
 import { objectIn, textOf } from "./Json.js"
 
 export interface Entry {

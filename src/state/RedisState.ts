@@ -1,5 +1,6 @@
 // Slots, cooldowns and the ledger in Redis, for machines that share an account. Redis's clock times them all,
 // so the machines' own clocks need not agree.
+
 import { randomUUID } from "node:crypto"
 import * as Os from "node:os"
 import * as Chunk from "effect/Chunk"
@@ -7,14 +8,16 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { Config } from "../core/Config.js"
-import { Cooldowns } from "./Cooldowns.js"
+import type { InvalidInput } from "../core/Errors.js"
 import { Ledger, stamped } from "./Ledger.js"
 import * as Redis from "./Redis.js"
 import { type Pools, Slots } from "./Slots.js"
+import { Cooldowns } from "./Stores.js"
 
 /** The format's version is in every key. */
 const keyOf = (...parts: ReadonlyArray<string>) => ["lanekeeper", "v1", ...parts].join(":")
@@ -121,11 +124,16 @@ const ledger = (redis: Redis.Connection, local: Ledger["Type"]): Ledger["Type"] 
   }
 }
 
-/** Nothing connects until it is used. The local ledger is still written. */
-export const make = Effect.fnUntraced(function* (url: string) {
+const make = Effect.fnUntraced(function* (url: string) {
   const redis = yield* Redis.connect(url, "LANEKEEPER_STATE_URL")
   return Context.make(Slots, slots(redis, (yield* Config).slot_lease)).pipe(
     Context.add(Cooldowns, cooldowns(redis)),
     Context.add(Ledger, ledger(redis, yield* Ledger)),
   )
 })
+
+/** Nothing connects until it is used. Each row is still written to the given `Ledger` too. */
+export const layerWith = (
+  url: string,
+): Layer.Layer<Slots | Cooldowns | Ledger, InvalidInput, Config | Ledger> =>
+  Layer.scopedContext(make(url))

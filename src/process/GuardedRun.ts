@@ -10,16 +10,10 @@ import { Host } from "../core/Host.js"
 import type { Launch, Link } from "../core/Launch.js"
 import * as Places from "../core/Places.js"
 import * as Redact from "../core/Redact.js"
+import { CleanupObserver } from "./CleanupObserver.js"
 import * as Closing from "./Closing.js"
 import * as EventLoop from "./EventLoop.js"
-import {
-  type Cell,
-  type Command,
-  type Event,
-  type Options,
-  type Running,
-  Witness,
-} from "./Guardian.js"
+import type { Command, Event, GuardedRun, Options, Running } from "./Guardian.js"
 import type { Means } from "./guardian/Protocol.js"
 import { JobControl } from "./JobControl.js"
 import * as Leftovers from "./Leftovers.js"
@@ -59,7 +53,7 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
   const tempUnavailable = RunFolders.unavailable(host)
   const folder = yield* RunFolders.pathFor(options.requestId)
   const sharesStdin = options.sharesStdin ?? false
-  const witness = yield* Witness
+  const witness = yield* CleanupObserver
   const links = yield* Ref.make<ReadonlyArray<Link>>([])
   const jobControl = yield* JobControl
   const { catchUp } = yield* EventLoop.monitor
@@ -127,17 +121,15 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
     const running: Running = {
       stdout: Output.ofPipe(lifeline.stdout, closing.over, clock),
       stderr: Output.ofPipe(lifeline.stderr, closing.over, clock),
-      exit: lifeline
-        .await("Exited")
-        .pipe(
-          Effect.match({
-            onFailure: () => unknown,
-            onSuccess: ({ code, signal }) => ({ code, signal }),
-          }),
-          Effect.raceFirst(
-            Effect.as(Effect.zipRight(closing.over, clock.sleep(Output.patience)), unknown),
-          ),
+      exit: lifeline.await("Exited").pipe(
+        Effect.match({
+          onFailure: () => unknown,
+          onSuccess: ({ code, signal }) => ({ code, signal }),
+        }),
+        Effect.raceFirst(
+          Effect.as(Effect.zipRight(closing.over, clock.sleep(Output.patience)), unknown),
         ),
+      ),
       stop: closing.stop,
       clock,
     }
@@ -155,18 +147,18 @@ export const open = Effect.fn("Guardian.open")(function* (options: Options, mean
       return { events: Stream.mergeAll(sources, { concurrency: "unbounded" }), stop, clock }
     })
 
-  const cell: Cell = {
+  const guarded: GuardedRun = {
     folder,
-    stage: (entries) =>
+    writeEntries: (entries) =>
       Ref.update(links, (staged) => [
         ...staged,
         ...entries.filter((entry) => entry._tag === "Link"),
       ]).pipe(Effect.zipRight(Staging.write(fs, entries)), Effect.mapError(tempUnavailable)),
-    survey: Effect.mapError(Staging.survey(fs, folder), tempUnavailable),
+    listEntries: Effect.mapError(Staging.survey(fs, folder), tempUnavailable),
     read: (path) => Staging.read(fs, path),
     launch,
     start,
     close: closing.close,
   }
-  return cell
+  return guarded
 })

@@ -1,5 +1,5 @@
 // Looking into other programs' JSON where Schema cannot be loaded. A field of the wrong type reads as an empty one.
-import { orUndefined } from "../../core/Try.js"
+import { orUndefined } from "../core/Try.js"
 
 export type Fields = Readonly<Record<string, unknown>>
 

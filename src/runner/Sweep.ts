@@ -1,13 +1,22 @@
 // `sweep`: ends and removes what dead runs left, and says what it did.
+
 import * as Arr from "effect/Array"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import { type Cleanup, within } from "../../core/Errors.js"
-import type { Outcome } from "../../core/Result.js"
-import * as Cleanups from "../../process/Cleanups.js"
-import * as Guardian from "../../process/Guardian.js"
-import * as Leftovers from "../../process/Leftovers.js"
-import * as RunFolders from "../../process/RunFolders.js"
+import * as Schema from "effect/Schema"
+import { withContext } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
+import * as Field from "../core/Field.js"
+import type { Outcome } from "../core/Result.js"
+import * as Cleanups from "../process/Cleanups.js"
+import * as Guardian from "../process/Guardian.js"
+import * as Leftovers from "../process/Leftovers.js"
+import * as RunFolders from "../process/RunFolders.js"
+
+export const Options = Schema.Struct({
+  dryRun: Field.toggle("Say what would be ended and removed"),
+})
+export type Options = typeof Options.Type
 
 interface Run {
   readonly request_id: string
@@ -32,6 +41,10 @@ export type Swept = Outcome<
   { readonly cleanup?: Cleanup }
 >
 
+declare module "../core/Errors.js" {
+  interface PartialData extends Partial<Swept["data"]> {}
+}
+
 const grace = Duration.seconds(5)
 
 const describe = ({ requestId, folder, owner }: RunFolders.Run): Run => ({
@@ -40,11 +53,7 @@ const describe = ({ requestId, folder, owner }: RunFolders.Run): Run => ({
   owner_pid: owner.pid,
 })
 
-export const run = Effect.fn("Sweeping.run")(function* ({
-  dryRun = false,
-}: {
-  readonly dryRun?: boolean | undefined
-}) {
+export const run = Effect.fn("Sweep.run")(function* ({ dryRun = false }: Options) {
   const sweep = Effect.fnUntraced(function* (run: RunFolders.Run) {
     const processes = yield* Effect.mapError(Leftovers.processesOf(run), () =>
       Guardian.notClean(Cleanups.unreadableTable),
@@ -72,5 +81,5 @@ export const run = Effect.fn("Sweeping.run")(function* ({
     evidence: { ...(cleanup && { cleanup }) },
   }
   const error = cleanup && Guardian.errorOf(cleanup)
-  return error === undefined ? outcome : yield* within(outcome)(error)
+  return error === undefined ? outcome : yield* withContext(error, outcome)
 })

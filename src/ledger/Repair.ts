@@ -1,6 +1,6 @@
 // What each fault is called, and the steps that mend it.
-import * as Sh from "../../core/Sh.js"
-import * as Failures from "../../lanes/Failures.js"
+import * as Sh from "../core/Sh.js"
+import * as Failures from "../lanes/Failures.js"
 import * as Incident from "./Incident.js"
 import type { Member } from "./Roster.js"
 import * as Text from "./Text.js"

@@ -1,0 +1,81 @@
+// The services that the operations use, and the layer that gives the usual one of each.
+import { FileSystem } from "@effect/platform/FileSystem"
+import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { Config, type ConfigInput } from "./core/Config.js"
+import type { InvalidInput } from "./core/Errors.js"
+import { type Environment, Host } from "./core/Host.js"
+import type { Kind } from "./lanes/PublicKind.js"
+import { CustomKinds } from "./lanes/Registry.js"
+import { Guardian } from "./process/Guardian.js"
+import { ProcessTable } from "./process/ProcessTable.js"
+import { Ledger } from "./state/Ledger.js"
+import * as RedisState from "./state/RedisState.js"
+import { LocalSlots, Slots } from "./state/Slots.js"
+import { StateFolder } from "./state/StateFolder.js"
+import { AccountModels, Cooldowns, KnownBinaries, Pins } from "./state/Stores.js"
+
+export const tags = [
+  FileSystem,
+  Host,
+  Config,
+  CustomKinds,
+  ProcessTable,
+  Guardian,
+  StateFolder,
+  Ledger,
+  Slots,
+  LocalSlots,
+  Cooldowns,
+  Pins,
+  KnownBinaries,
+  AccountModels,
+] as const
+
+export type Services = Context.Tag.Identifier<(typeof tags)[number]>
+
+export interface LayerOptions {
+  /** A configuration file's path, or the configuration itself. */
+  readonly config?: string | ConfigInput | undefined
+  /** The environment to use instead of `process.env`. */
+  readonly env?: Environment | undefined
+  /** The caller's own kinds of lane. Each is a lane under its name, and a `kind` for the configuration. */
+  readonly kinds?: Readonly<Record<string, Kind>> | undefined
+}
+
+const stateInFiles = Layer.mergeAll(
+  Ledger.layer,
+  Slots.layer,
+  LocalSlots.layer,
+  Cooldowns.layer,
+  Pins.layer,
+  KnownBinaries.layer,
+  AccountModels.layer,
+).pipe(Layer.provideMerge(StateFolder.layer))
+
+/** Replaces the ledger, the slots and the cooldowns with shared ones, if a Redis is named. */
+const stateInRedis = Layer.unwrapEffect(
+  Effect.map(Host, ({ env }) =>
+    env.LANEKEEPER_STATE_URL ? RedisState.layerWith(env.LANEKEEPER_STATE_URL) : Layer.empty,
+  ),
+)
+
+export const layerWith = (options: LayerOptions): Layer.Layer<Services, InvalidInput> => {
+  const machine = Layer.mergeAll(
+    NodeFileSystem.layer,
+    Host.layerWith(options.env),
+    ProcessTable.layer,
+  )
+  const configuration = Layer.merge(
+    Config.layerWith(options.config),
+    CustomKinds.layerWith(options.kinds ?? {}),
+  )
+  return stateInRedis.pipe(
+    Layer.provideMerge(Layer.mergeAll(stateInFiles, configuration, Guardian.layer)),
+    Layer.provideMerge(machine),
+    // Layers are shared by identity, and another set of options must get its own state folder.
+    Layer.fresh,
+  )
+}

@@ -1,0 +1,66 @@
+// A kind of lane as a library caller sees it. Release 0.1.0 fixed the names of its members, so this
+// file translates between those names and the ones in `Lane`.
+import type { Line } from "../core/Launch.js"
+import * as Define from "./define/Define.js"
+import type * as Lane from "./Lane.js"
+
+export type KindDescription = Define.Description
+
+export interface Kind extends Omit<Lane.Kind, "credentialPaths" | "parser"> {
+  readonly landmarks: Lane.Kind["credentialPaths"]
+  readonly listen: (question: Lane.Question, folder: string) => Listener
+}
+
+interface Listener {
+  readonly hear: (line: Line) => Listener
+  readonly signs: Signs
+  readonly exhibits: Lane.OutputParser["filesToRead"]
+  readonly judge: Lane.OutputParser["judge"]
+  readonly lastWords: string
+}
+
+interface Signs extends Omit<Lane.RunState, "provisionalFault"> {
+  readonly doubt: Lane.RunState["provisionalFault"]
+}
+
+const toListener = (parser: Lane.OutputParser): Listener => ({
+  hear: (line) => toListener(parser.feed(line)),
+  get signs() {
+    const { provisionalFault, ...rest } = parser.runState
+    return { ...rest, doubt: provisionalFault }
+  },
+  exhibits: () => parser.filesToRead(),
+  judge: (exit, files) => parser.judge(exit, files),
+  get lastWords() {
+    return parser.errorOutput
+  },
+})
+
+const toParser = (listener: Listener): Lane.OutputParser => ({
+  feed: (line) => toParser(listener.hear(line)),
+  get runState() {
+    const { doubt, ...rest } = listener.signs
+    return { ...rest, provisionalFault: doubt }
+  },
+  filesToRead: () => listener.exhibits(),
+  judge: (exit, files) => listener.judge(exit, files),
+  get errorOutput() {
+    return listener.lastWords
+  },
+})
+
+/** Makes a kind of lane from a description of a program that reads its prompt on stdin. */
+export const defineKind = (description: KindDescription): Kind => {
+  const { credentialPaths, parser, ...rest } = Define.defineKind(description)
+  return {
+    ...rest,
+    landmarks: credentialPaths,
+    listen: (question, folder) => toListener(parser(question, folder)),
+  }
+}
+
+export const toInternal = ({ landmarks, listen, ...rest }: Kind): Lane.Kind => ({
+  ...rest,
+  credentialPaths: landmarks,
+  parser: (question, folder) => toParser(listen(question, folder)),
+})

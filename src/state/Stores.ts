@@ -1,0 +1,116 @@
+// The small values that lanekeeper remembers between runs, each kind in a store of its own.
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import * as Decode from "../core/Decode.js"
+import { ResourceFailed } from "../core/Errors.js"
+import * as Files from "../core/Files.js"
+import { StateFolder } from "./StateFolder.js"
+
+/** Values by key. */
+export interface Store<A> {
+  readonly get: (key: string) => Effect.Effect<Option.Option<A>, ResourceFailed>
+  readonly set: (key: string, value: A) => Effect.Effect<void, ResourceFailed>
+  readonly remove: (key: string) => Effect.Effect<void, ResourceFailed>
+}
+
+const formatVersion = 1
+
+const damaged = (path: string) =>
+  new ResourceFailed({
+    reason: "state_unavailable",
+    guidance: `${path} is damaged, or from a newer lanekeeper. Upgrade lanekeeper, or delete the file.`,
+  })
+
+/** Each key has its own JSON file, so processes that write different keys never lose each other's. */
+const inFiles = Effect.fnUntraced(function* <A, I extends object>(
+  folder: string,
+  schema: Schema.Schema<A, I>,
+): Effect.fn.Return<Store<A>, never, StateFolder> {
+  const state = yield* StateFolder
+  const fileOf = (key: string) => `${folder}/${key}.json`
+  const decode = Decode.json(
+    Schema.extend(Schema.Struct({ v: Schema.Literal(formatVersion) }), schema),
+  )
+  const parse = (path: string) => (text: string) =>
+    Effect.mapError(decode(text), () => damaged(path))
+  const format = (value: A) =>
+    Files.toLines([{ v: formatVersion, ...Schema.encodeSync(schema)(value) }])
+
+  return {
+    get: (key) =>
+      state.use(fileOf(key), (path, fs) =>
+        Files.ifPresent(fs.readFileString(path)).pipe(
+          Effect.flatMap(Effect.transposeMapOption(parse(path))),
+        ),
+      ),
+    set: (key, value) => state.use(fileOf(key), (path) => Files.replace(path, format(value))),
+    remove: (key) => state.use(fileOf(key), (path, fs) => fs.remove(path, { force: true })),
+  }
+})
+
+const Cooldown = Schema.Struct({ until: Schema.Date })
+export type Cooldown = typeof Cooldown.Type
+
+/** When each lane's spent quota resets, by the lane's name. */
+export class Cooldowns extends Context.Tag("lanekeeper/Cooldowns")<Cooldowns, Store<Cooldown>>() {
+  static readonly layer: Layer.Layer<Cooldowns, never, StateFolder> = Layer.effect(
+    Cooldowns,
+    inFiles("cooldowns", Cooldown),
+  )
+}
+
+const Pin = Schema.Struct({ version: Schema.String, sha256: Schema.String })
+export type Pin = typeof Pin.Type
+
+/** The one binary that each lane may run, by the lane's name. */
+export class Pins extends Context.Tag("lanekeeper/Pins")<Pins, Store<Pin>>() {
+  static readonly layer: Layer.Layer<Pins, never, StateFolder> = Layer.effect(
+    Pins,
+    inFiles("pins", Pin),
+  )
+}
+
+const KnownBinary = Schema.Struct({
+  /** The entry holds only while the file still has this identity. */
+  identity: Schema.String,
+  version: Schema.String,
+  sha256: Schema.String,
+  /** The models that the program lists. */
+  catalog: Schema.optional(Schema.String),
+  features: Schema.optional(Schema.String),
+})
+export type KnownBinary = typeof KnownBinary.Type
+
+/** A cache of what each binary said about itself, by a hash of its path. */
+export class KnownBinaries extends Context.Tag("lanekeeper/KnownBinaries")<
+  KnownBinaries,
+  Store<KnownBinary>
+>() {
+  static readonly layer: Layer.Layer<KnownBinaries, never, StateFolder> = Layer.effect(
+    KnownBinaries,
+    inFiles("binaries", KnownBinary),
+  )
+}
+
+const ModelList = Schema.Struct({
+  /** A hash of the binary and the credential that the list was fetched with. */
+  fetched_with: Schema.String,
+  fetched_at: Schema.Date,
+  /** The models, without their tools. */
+  catalog: Schema.String,
+})
+export type ModelList = typeof ModelList.Type
+
+/** A cache of the models that each lane's account has, by the lane's name. */
+export class AccountModels extends Context.Tag("lanekeeper/AccountModels")<
+  AccountModels,
+  Store<ModelList>
+>() {
+  static readonly layer: Layer.Layer<AccountModels, never, StateFolder> = Layer.effect(
+    AccountModels,
+    inFiles("models", ModelList),
+  )
+}
