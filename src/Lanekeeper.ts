@@ -74,7 +74,9 @@ export interface Operations {
   /** Gets one answer, with no tools, from a throwaway home. */
   readonly run: (options: Options.Run) => Effect.Effect<Run.Answered, Errors.LanekeeperError>
 
-  /** Tries to break each lane's isolation and cleanup. A failed check is a `concern`, not an error. */
+  /**
+   * Tries to break each lane's isolation and cleanup. A failed check is a `concern`, not an error.
+   */
   readonly probe: (
     options?: Options.Probe,
   ) => Effect.Effect<Probe.Probed, AnyErrorBut<Errors.RunFailed>>
@@ -87,7 +89,9 @@ export interface Operations {
     AnyErrorBut<Errors.AuthRequired | Errors.Pending | Errors.RunFailed>
   >
 
-  /** Supervises any command, and leaves nothing of it behind. It fails unless the command exits 0. */
+  /**
+   * Supervises any command, and leaves nothing of it behind. It fails unless the command exits 0.
+   */
   readonly exec: (
     options: Options.Exec,
   ) => Effect.Effect<Exec.Executed, AnyErrorBut<Errors.VersionDrift | Errors.IsolationViolated>>

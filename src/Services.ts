@@ -41,7 +41,10 @@ export interface LayerOptions {
   readonly config?: string | ConfigInput | undefined
   /** The environment to use instead of `process.env`. */
   readonly env?: Environment | undefined
-  /** The caller's own kinds of lane. Each is a lane under its name, and a `kind` for the configuration. */
+  /**
+   * The caller's own kinds of lane. Each is a lane under its name, and a `kind` for the
+   * configuration.
+   */
   readonly kinds?: Readonly<Record<string, Kind>> | undefined
 }
 

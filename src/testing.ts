@@ -1,4 +1,4 @@
-// `lanekeeper/testing`: the service from a script, so that a caller's tests need no agent CLI.
+// `lanekeeper/testing` gives the service from a script, so that a caller's tests need no agent CLI.
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -14,10 +14,10 @@ type Reply<K extends Name> = Effect.Effect<
   Effect.Effect.Error<ReturnType<Operations[K]>>
 >
 
-/** What one call comes to. It can only be what the real method could give. */
+/** The reply to one call. Its type allows only what the real method could give. */
 export type Step<K extends Name> = Reply<K> | ((options: Given<K>) => Reply<K>)
 
-/** For each method: one step for every call, or a list with one step a call. */
+/** Each method has either one step for all its calls, or a list with one step for each call. */
 export type Script = { readonly [K in Name]?: Step<K> | ReadonlyArray<Step<K>> }
 
 /** One call of the service. Checking `method` narrows the type of `options`. */
@@ -35,7 +35,9 @@ type Methods<Of extends Name> = { [K in Of]?: (options: Given<K>) => Reply<K> }
 
 const isList: <A>(steps: A | ReadonlyArray<A>) => steps is ReadonlyArray<A> = Array.isArray
 
-/** A call that the script does not cover is a defect, so that no error handler under test can hide it. */
+/**
+ * A call that the script does not cover is a defect, so no error handler under test can hide it.
+ */
 export const scripted = (script: Script): Scripted => {
   const calls: Array<Call> = []
   const add = <K extends Name>(methods: Methods<K>, calls: Array<Call<K>>, method: K) => {
@@ -58,7 +60,7 @@ export const scripted = (script: Script): Scripted => {
 
 const lane = "scripted"
 
-/** A success with only the parts that the code under test reads. The rest of `data` and `evidence` is absent. */
+/** A success with only the parts that the code under test reads. The other parts are absent. */
 export const ok = <O extends Outcome>(
   data?: NoInfer<Partial<O["data"]>>,
   rest?: NoInfer<

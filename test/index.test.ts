@@ -1,9 +1,9 @@
 // The built package, by its name, as a worker would use it.
 import * as Fs from "node:fs"
 import { join } from "node:path"
-import { Effect, Fiber } from "effect"
+import { Effect, Fiber, Layer, Stream } from "effect"
 import { execa } from "execa"
-import { AuthRequired, Lanekeeper } from "lanekeeper"
+import { AuthRequired, Lanekeeper, Ledger, Progress } from "lanekeeper"
 import * as Testing from "lanekeeper/testing"
 import { expect, it } from "vitest"
 import { checkout, makeConsumer } from "./support/Consumer.js"
@@ -44,6 +44,55 @@ it.each([
     Effect.runPromise,
   )
   expect(error).toMatchObject({ _tag: "InvalidInput", guidance: expect.stringMatching(guidance) })
+})
+
+it("writes to and reads from a caller's own ledger, and leaves the usual one alone", async () => {
+  const world = makeWorld({}, { signedIn: false })
+  const rows = []
+  const ownLedger = Layer.succeed(Ledger, {
+    location: "memory",
+    ready: Effect.void,
+    append: (row) => Effect.sync(() => rows.push(row)),
+    read: Stream.suspend(() =>
+      Stream.fromIterable(rows.map((row) => Buffer.from(`${JSON.stringify(row)}\n`))),
+    ),
+  })
+  const layer = Lanekeeper.layerWithoutDependencies.pipe(
+    Layer.provide(ownLedger),
+    Layer.provide(Lanekeeper.dependencies({ env: world.env })),
+  )
+  const { data, evidence } = await Effect.gen(function* () {
+    const lanekeeper = yield* Lanekeeper
+    yield* Effect.flip(lanekeeper.run({ prompt: "hi" }))
+    return yield* lanekeeper.health()
+  }).pipe(Effect.provide(layer), Effect.runPromise)
+
+  expect(rows).toMatchObject([{ provider: "agy", op: "run", reason: "auth_required" }])
+  expect(evidence.ledgers).toMatchObject([{ ledger: "memory", rows: 1 }])
+  expect(data.findings).toMatchObject([{ provider: "agy", id: "auth_required" }])
+  expect(world.exists("state/ledger.jsonl")).toBe(false)
+})
+
+it("keeps two configurations apart in one graph of layers", async () => {
+  const worlds = [makeWorld(), makeWorld()]
+  const runIn = ({ env }) =>
+    Layer.effectDiscard(Effect.flatMap(Lanekeeper, ({ run }) => run({ prompt: "hi" }))).pipe(
+      Layer.provide(Lanekeeper.layerWith({ env })),
+    )
+  await Layer.build(Layer.mergeAll(...worlds.map(runIn))).pipe(Effect.scoped, Effect.runPromise)
+  expect(worlds.map((world) => world.ledger().length)).toEqual([1, 1])
+})
+
+it("reports progress to each call's own observer, and not to the one that built the layer", async () => {
+  const world = makeWorld()
+  world.pages(1)
+  const heard = new Set()
+  const observer = (name) => ({ report: () => Effect.sync(() => heard.add(name)) })
+  const options = { docs: world.path("docs"), out: world.path("wiki"), lane: "extract" }
+  await use(world, ({ wikiSync }) =>
+    Effect.provideService(wikiSync(options), Progress, observer("call")),
+  ).pipe(Effect.provideService(Progress, observer("layer")), Effect.runPromise)
+  expect([...heard]).toEqual(["call"])
 })
 
 it("plays a script step by step, and dies where the script is silent", async () => {

@@ -1,65 +1,87 @@
+// The command tree, and what one command line does with it.
+import type { CliApp } from "@effect/cli/CliApp"
 import * as CliConfig from "@effect/cli/CliConfig"
 import * as Command from "@effect/cli/Command"
 import * as ValidationError from "@effect/cli/ValidationError"
-import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import { usage } from "../core/Errors.js"
-import * as Argv from "./Argv.js"
-import { byWords, type Definition } from "./Commands.js"
+import type { InvalidInput, ResourceFailed } from "../core/Errors.js"
+import * as Completions from "./Completions.js"
+import * as Health from "./commands/Health.js"
+import * as Lanes from "./commands/Lanes.js"
+import * as Loops from "./commands/Loops.js"
+import * as Mcp from "./commands/Mcp.js"
+import * as Processes from "./commands/Processes.js"
+import * as Wiki from "./commands/Wiki.js"
+import * as Define from "./Define.js"
+import * as Guard from "./Guard.js"
+import * as Help from "./Help.js"
 import * as Output from "./Output.js"
-import * as Syntax from "./Syntax.js"
+import * as Shutdown from "./Shutdown.js"
 
-const table = Object.entries(byWords).map(([words, load]) => ({ path: words.split(" "), load }))
+export const tree: Define.Tree = Define.group("lanekeeper", [
+  Define.group("wiki", Wiki.commands),
+  ...Lanes.commands,
+  ...Processes.commands,
+  ...Health.commands,
+  Define.group("loop", Loops.commands),
+  ...Mcp.commands,
+])
 
-interface Loaded extends Syntax.Syntax, Definition {}
+// Without the first setting, the library would swallow `--DRY-RUN` and ignore it.
+const cliConfig = CliConfig.make({ isCaseSensitive: true, autoCorrectLimit: 0 })
 
-/** The one command that the line starts with. Any other line may be about them all. */
-export const commandsFor = (argv: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Loaded>> => {
-  const called = table.filter(({ path }) => path.every((word, index) => argv[index] === word))
-  return Effect.forEach(called.length > 0 ? called : table, ({ path, load }) =>
-    Effect.map(Effect.promise(load), (definition) => ({
-      ...definition,
-      ...Syntax.of(path.slice(0, -1), definition),
-    })),
+/** Lets `@effect/cli` parse the line and run its command, and gives that command's exit code. */
+export const execute = (
+  { command, infos }: Define.Tree,
+  line: Guard.Line,
+  version: string,
+): Effect.Effect<number, InvalidInput, CliApp.Environment> =>
+  Guard.check(infos, line).pipe(
+    Effect.flatMap((args) =>
+      Command.run(command, { name: "lanekeeper", version })(["node", "lanekeeper", ...args]),
+    ),
+    Effect.provideService(CliConfig.CliConfig, cliConfig),
+    // The guard has refused every line that the library would, so its refusal is a bug of ours.
+    Effect.catchIf(ValidationError.isValidationError, Effect.die),
+    Effect.as(0),
+    Effect.catchTag("Exit", ({ code }) => Effect.succeed(code)),
   )
+
+const helpFor = ({ command, group }: Guard.Line): string => {
+  if (command !== undefined) return Help.ofCommand(command)
+  return Help.ofCommands(group.length > 0 ? group : tree.infos)
 }
 
-const treeOf = (
-  name: string,
-  commands: ReadonlyArray<Loaded>,
-  depth: number,
-): Definition["command"] => {
-  const [leaf] = commands
-  if (leaf?.path.length === depth) return leaf.command
-  const branches = Object.entries(Arr.groupBy(commands, ({ path }) => path[depth] ?? ""))
-  const subcommands = branches.map(([word, members]) => treeOf(word, members, depth + 1))
-  return Arr.isNonEmptyArray(subcommands)
-    ? Command.withSubcommands(Command.make(name), subcommands)
-    : Command.make(name)
-}
-
-/** Runs a command line, and prints the result unless it is an error. */
-export const run = Effect.fnUntraced(function* (argv: ReadonlyArray<string>, version: string) {
-  const show = (key: string, text: string) =>
+const dispatch = (
+  argv: ReadonlyArray<string>,
+  line: Guard.Line,
+): Effect.Effect<number, InvalidInput | ResourceFailed, CliApp.Environment> => {
+  const print = (key: string, text: string) =>
     Output.success(
-      Argv.has(argv, "--json"),
+      Guard.has(argv, "--json"),
       { lane: null, data: { [key]: text }, evidence: {} },
       text,
     )
 
-  const commands = yield* commandsFor(argv)
-  const invocation = yield* Argv.read(commands, argv)
-  if (invocation._tag === "Help") return yield* show("help", invocation.text)
-  if (invocation._tag === "Version") return yield* show("version", version)
-  if (invocation._tag === "Completions") {
-    const { script } = yield* Effect.promise(() => import("./Completions.js"))
-    return yield* show("completions", script(invocation.shell, commands))
-  }
-  const cli = Command.run(treeOf("lanekeeper", commands, 0), { name: "lanekeeper", version })
-  yield* cli(["node", "lanekeeper", ...invocation.args]).pipe(
-    Effect.catchIf(ValidationError.isValidationError, ({ error }) =>
-      usage(Syntax.paragraphs(error).join(" ")),
-    ),
-    Effect.provideService(CliConfig.CliConfig, Syntax.config),
+  if (Guard.has(argv, "--help") || Guard.has(argv, "-h")) return print("help", helpFor(line))
+  if (Guard.has(argv, "--version")) return print("version", PACKAGE_VERSION)
+  if (argv[0] !== "--completions") return execute(tree, line, PACKAGE_VERSION)
+
+  const shell = argv.slice(1).join(" ")
+  return Completions.isShell(shell)
+    ? print("completions", Completions.script(shell, tree.infos))
+    : Guard.refusal([], "--completions takes bash, zsh or fish, alone.")
+}
+
+/** Runs a command line, prints its result, and gives the exit code. */
+export const run = Effect.fnUntraced(function* (
+  argv: ReadonlyArray<string>,
+): Effect.fn.Return<number, never, CliApp.Environment> {
+  const line = Guard.split(tree.infos, argv)
+  const code = yield* Effect.suspend(() => dispatch(argv, line)).pipe(
+    Shutdown.toFailure,
+    Effect.catchAll(Output.failure(Guard.has(argv, "--json"))),
   )
+  // To Claude Code, a hook's exit code 2 means "block the turn".
+  return code === 2 && line.words[0] === "gate" ? 1 : code
 })

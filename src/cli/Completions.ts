@@ -1,9 +1,9 @@
-// Shell completions, from the syntax that checks a command line. Those of `@effect/cli` offer flags that we refuse,
-// and no file for an argument. All three shells read a quoted word alike, as long as it has no backslash.
+// The completion scripts for bash, zsh and fish. Those of `@effect/cli` offer flags that we refuse,
+// and offer no file for an argument. All three shells read a quoted word alike, as long as it has
+// no backslash.
 import * as Arr from "effect/Array"
 import { quote } from "../core/Sh.js"
-import type { Shell } from "./Argv.js"
-import type { Syntax } from "./Syntax.js"
+import type { CommandInfo } from "./Help.js"
 
 interface Word {
   readonly name: string
@@ -12,21 +12,23 @@ interface Word {
   readonly value?: string | undefined
 }
 
-/** What may follow the command words `at`. Where a command's arguments start, so may any file. */
+/** A point in the command tree, and what may be typed next. */
 interface Place {
+  /** The command words so far, such as `lanekeeper wiki`. */
   readonly at: string
   readonly words: ReadonlyArray<Word>
+  /** Whether any file may follow too, as an argument. */
   readonly files: boolean
 }
 
 const help: Word = { name: "--help", description: "Show how to use it" }
-const alone: ReadonlyArray<Word> = [
+const rootFlags: ReadonlyArray<Word> = [
   { name: "--version", description: "Print the version" },
   { name: "--completions", description: "Print a shell's completions", value: "bash|zsh|fish" },
 ]
 
 const placesOf = (
-  commands: ReadonlyArray<Syntax>,
+  commands: ReadonlyArray<CommandInfo>,
   path: ReadonlyArray<string> = [],
 ): ReadonlyArray<Place> => {
   const at = ["lanekeeper", ...path].join(" ")
@@ -44,7 +46,7 @@ const placesOf = (
         : members.map((member) => member.path.at(-1)).join(", "),
   }))
   return [
-    { at, words: [...words, help, ...(path.length === 0 ? alone : [])], files: false },
+    { at, words: [...words, help, ...(path.length === 0 ? rootFlags : [])], files: false },
     ...branches.flatMap(([name, members]) => placesOf(members, [...path, name])),
   ]
 }
@@ -97,14 +99,14 @@ const bash = (places: ReadonlyArray<Place>) =>
     typed: `"\${COMP_WORDS[@]:1:COMP_CWORD-1}"`,
     previous: "$3",
     current: "$2",
-    // With no choice of ours, `-o default` offers the files.
+    // When we offer nothing, `-o default` makes bash offer the files.
     files: ":",
     offer: (words) =>
       `COMPREPLY=($(compgen -W ${quote(words.map(({ name }) => name).join(" "))} -- "$2"))`,
   })}
 complete -o default -F _lanekeeper lanekeeper`
 
-// The last line serves both a file on `fpath` and a script that is sourced.
+// The last line makes the script work both as a file on `fpath` and when it is sourced.
 const zsh = (places: ReadonlyArray<Place>) => `#compdef lanekeeper
 ${completer(places, {
   typed: "$words[2,CURRENT-1]",
@@ -140,5 +142,11 @@ end
 ${rules.join("\n")}`
 }
 
-export const script = (shell: Shell, commands: ReadonlyArray<Syntax>): string =>
-  ({ bash, sh: bash, zsh, fish })[shell](placesOf(commands))
+const scripts = { bash, sh: bash, zsh, fish }
+
+export type Shell = keyof typeof scripts
+
+export const isShell = (name: string): name is Shell => Object.hasOwn(scripts, name)
+
+export const script = (shell: Shell, commands: ReadonlyArray<CommandInfo>): string =>
+  scripts[shell](placesOf(commands))

@@ -1,96 +1,102 @@
-// Results go to stdout; logs, progress and complaints about the command line go to stderr.
+// Prints results and logs. A result goes to stdout, and everything else goes to stderr.
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import * as HashSet from "effect/HashSet"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
-import * as Ref from "effect/Ref"
-import { ResourceFailed } from "../core/Errors.js"
+import { type LanekeeperError, ResourceFailed } from "../core/Errors.js"
 import * as Result from "../core/Result.js"
 
-// A reader that has gone, such as `head`, must not crash us before the cleanup.
-for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {})
+/** A command that has failed, as it is to be reported. */
+export class Failure extends Data.TaggedError("Failure")<{
+  readonly result: Result.Result
+  /** The exit code. */
+  readonly code: number
+  /** This is absent after a signal or a defect. */
+  readonly error?: LanekeeperError
+}> {}
+
+/**
+ * What a command's stdout holds, which decides where its failures are printed.
+ * - `report`: text for a person, so a failure belongs there too.
+ * - `answer`: a product that scripts save or pipe, unless `--json` is given.
+ * - `reserved`: a child's output or a protocol, even with `--json`.
+ */
+export type StdoutUse = "report" | "answer" | "reserved"
 
 const write = (name: "stdout" | "stderr", text: string) =>
   Effect.async<void, ResourceFailed>((resume) => {
-    process[name].write(`${text}\n`, (error) => {
-      const guidance = `The result could not be written to ${name} (${error?.message}).`
-      resume(error ? new ResourceFailed({ reason: "write_failed", guidance }) : Effect.void)
+    process[name].write(`${text}\n`, (cause) => {
+      if (!cause) return resume(Effect.void)
+      const guidance = `The result could not be written to ${name} (${cause.message}).`
+      resume(new ResourceFailed({ reason: "write_failed", guidance, cause }))
     })
   })
 
-/** File names and a child's words reach the terminal as text, never as control sequences. */
-export const harmless = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD")
+/**
+ * Replaces control characters, so that a terminal does not obey a file's name or a child's words.
+ */
+export const printable = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD")
 
-/** Ends a command that has printed all that it has to say. */
-export class Exit extends Data.TaggedError("Exit")<{ readonly code: number }> {}
-
-/** Prints a result: whole with `--json`, else as `text`. One that went nowhere is no success. */
+/** Prints an outcome, as JSON or else as `text`, and gives the exit code. */
 export const success = (
   json: boolean,
   outcome: Result.Outcome,
   text: string,
-): Effect.Effect<void, ResourceFailed | Exit> =>
-  Effect.zipRight(
-    write("stdout", json ? JSON.stringify(Result.fromOutcome(outcome)) : text),
-    outcome.concern === undefined ? Effect.void : new Exit({ code: 1 }),
-  )
-
-const describe = ({ status, error, reason, lane, guidance, command, evidence }: Result.Result) => {
-  const lastWords = "stderr_tail" in evidence && error !== "AuthRequired" && evidence.stderr_tail
-  const lines = [
-    error === "InvalidInput"
-      ? `lanekeeper: ${guidance}`
-      : `${lane ?? "lanekeeper"}: ${status} (${reason})\n${guidance}`,
-    command && `\n  ${command}`,
-    lastWords && `\nIts last words: ${lastWords}`,
-  ]
-  return harmless(lines.filter(Boolean).join("\n"))
+): Effect.Effect<number, ResourceFailed> => {
+  const printed = json ? JSON.stringify(Result.fromOutcome(outcome)) : text
+  return Effect.as(write("stdout", printed), outcome.concern === undefined ? 0 : 1)
 }
 
-/** Prints a failure on stderr. A reader that has stopped reading does not hold up our exit. */
-export const complain = (json: boolean, result: Result.Result): Effect.Effect<void> =>
-  Effect.ignore(
-    Effect.timeout(write("stderr", json ? JSON.stringify(result) : describe(result)), "3 seconds"),
-  )
+const describe = ({ result, error }: Failure): string => {
+  const { status, reason, lane, guidance, command } = result
+  // For a sign-out, the guidance says it all.
+  const stderrTail = error?._tag === "AuthRequired" ? undefined : error?.stderrTail
+  const heading =
+    error?._tag === "InvalidInput"
+      ? "lanekeeper: "
+      : `${lane ?? "lanekeeper"}: ${status} (${reason})\n`
+  const paragraphs = [
+    heading + guidance,
+    command && `  ${command}`,
+    stderrTail && `Its last words: ${stderrTail}`,
+  ]
+  return printable(paragraphs.filter(Boolean).join("\n\n"))
+}
 
-/** Tells of a failure, given its usual exit code, and says which to exit with. */
-export type Delivery = (
-  result: Result.Result,
-  code: number,
-  json?: boolean,
-) => Effect.Effect<number>
+const format = (json: boolean, failed: Failure): string =>
+  json ? JSON.stringify(failed.result) : describe(failed)
 
-const onStdout: Delivery = (result, code, json = false) =>
-  Effect.as(
-    !json && result.error === "InvalidInput"
-      ? complain(false, result)
-      : Effect.orElse(write("stdout", json ? JSON.stringify(result) : describe(result)), () =>
-          complain(false, result),
-        ),
-    code,
-  )
+/** A reader of stderr that has stopped reading must not hold up our exit. */
+const toStderr = (text: string): Effect.Effect<void> =>
+  Effect.ignore(Effect.timeout(write("stderr", text), "3 seconds"))
 
-// One for the process, as stdout is: a signal's result is printed after the command's fiber has ended.
-const delivery = Ref.unsafeMake(onStdout)
+const belongsOnStdout = (json: boolean, stdout: StdoutUse, { error }: Failure): boolean => {
+  if (stdout === "reserved") return false
+  return json || (stdout === "report" && error?._tag !== "InvalidInput")
+}
 
-export const deliverBy = (deliver: Delivery): Effect.Effect<void> => Ref.set(delivery, deliver)
+/** Prints a failure where the command's use of stdout allows, and gives the exit code. */
+export const failure =
+  (json: boolean, stdout: StdoutUse = "report") =>
+  (failed: Failure): Effect.Effect<number> => {
+    const text = format(json, failed)
+    const print = belongsOnStdout(json, stdout, failed)
+      ? Effect.orElse(write("stdout", text), () => toStderr(describe(failed)))
+      : toStderr(text)
+    return Effect.as(print, failed.code)
+  }
 
-/** For a command whose stdout is someone else's: a child's, or a protocol's. */
-export const keepStdout = deliverBy((result, code, json = false) =>
-  Effect.as(complain(json, result), code),
-)
-
-export const failure: Delivery = (...failed) =>
-  Effect.flatMap(delivery, (deliver) => deliver(...failed))
-
+/** Prints a part of a report that is about to end in a failure. */
 export const line = (text: string): Effect.Effect<void> =>
-  Effect.ignore(write("stdout", harmless(text)))
+  Effect.ignore(write("stdout", printable(text)))
 
 const logger = Logger.make(({ logLevel, message }) => {
   const prefix = LogLevel.greaterThanEqual(logLevel, LogLevel.Warning) ? "warning: " : ""
-  process.stderr.write(harmless(`${prefix}${[message].flat().join(" ")}\n`))
+  process.stderr.write(printable(`${prefix}${[message].flat().join(" ")}\n`))
 })
 
-export const logging = Effect.locally(FiberRef.currentLoggers, HashSet.make(logger))
+/** Sends Effect's logs to stderr as plain lines. Its own logger writes to stdout. */
+export const withLogsOnStderr: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R> =
+  Effect.locally(FiberRef.currentLoggers, HashSet.make(logger))

@@ -1,4 +1,4 @@
-// A job's progress on stderr: a bar on a terminal, and otherwise a line for each summary.
+// Shows a job's progress on stderr: a bar on a terminal, and otherwise a line for each summary.
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
@@ -14,67 +14,98 @@ export interface Screen {
   readonly write: (text: string) => unknown
 }
 
+/** The latest update. Both times are in epoch milliseconds. */
+interface State {
+  readonly update: Update
+  readonly stageBeganAt: number
+  readonly updatedAt: number
+}
+
+const advance = (before: State | undefined, update: Update, now: number): State => ({
+  update,
+  stageBeganAt: before === undefined || update.done === 0 ? now : before.stageBeganAt,
+  updatedAt: now,
+})
+
+/** The estimate counts down between updates, and never reaches zero. */
+const secondsLeft = ({ update, stageBeganAt, updatedAt }: State, now: number): number => {
+  const millisPerItem = (updatedAt - stageBeganAt) / update.done
+  const millisLeft = millisPerItem * (update.total - update.done) - (now - updatedAt)
+  return Math.ceil(Math.max(millisLeft, 1) / 1000)
+}
+
+const describeCounts = (state: State, now: number): string => {
+  const { done, failed, total, lane } = state.update
+  const parts = [`${done}/${total}${lane ? ` on ${lane}` : ""}`]
+  if (failed > 0) parts.push(`${failed} failed`)
+  if (done > 0 && done < total)
+    parts.push(`${Durations.format(secondsLeft(state, now) * 1000)} left`)
+  return parts.join(", ")
+}
+
 const labels = { fetch: "Fetching", pages: "Pages", summaries: "Summaries", push: "Pushing" }
-const barWidth = 20
+const maxBarWidth = 20
 
-/** `spent` is the time that the finished part took, and `since` the time since its end, both in milliseconds. */
-const figures = ({ done, failed, total, lane }: Update, spent: number, since: number) => {
-  const left = Math.ceil(Math.max((spent / done) * (total - done) - since, 1) / 1000)
-  const time = done > 0 && done < total && `${Durations.format(`${left} seconds`)} left`
-  return [`${done}/${total}${lane ? ` on ${lane}` : ""}`, failed > 0 && `${failed} failed`, time]
-    .filter(Boolean)
-    .join(", ")
-}
-
-const bar = (update: Update, spent: number, since: number, columns: number) => {
-  const label = labels[update.stage]
-  if (update.total === 0) return label
-  const text = figures(update, spent, since)
-  const width = Math.min(barWidth, columns - label.length - text.length - 5)
-  const filled = "#".repeat(Math.max(Math.floor((width * update.done) / update.total), 0))
+const renderBar = (state: State, now: number, columns: number): string => {
+  const { stage, done, total } = state.update
+  const label = labels[stage]
+  if (total === 0) return label
+  const counts = describeCounts(state, now)
+  const width = Math.min(maxBarWidth, columns - label.length - counts.length - 5)
+  const filled = "#".repeat(Math.max(Math.floor((width * done) / total), 0))
+  const line = width > 0 ? `${label} [${filled.padEnd(width, "-")}] ${counts}` : counts
   // A line that wraps cannot be erased.
-  return (width > 0 ? `${label} [${filled.padEnd(width, "-")}] ${text}` : text).slice(
-    0,
-    columns - 1,
-  )
+  return line.slice(0, columns - 1)
 }
 
-export const show = Effect.fnUntraced(function* <A, E, R>(
-  job: Effect.Effect<A, E, R>,
-  screen: Screen = process.stderr,
-) {
-  let last: { readonly update: Update; readonly began: number; readonly at: number } | undefined
-  const note = (update: Update) =>
-    Effect.map(Clock.currentTimeMillis, (at) => {
-      last = { update, at, began: update.done === 0 ? at : (last?.began ?? at) }
-      return at - last.began
+const asLines = <A, E, R>(job: Effect.Effect<A, E, R>, screen: Screen) => {
+  let state: State | undefined
+  const report = (update: Update) =>
+    Effect.map(Clock.currentTimeMillis, (now) => {
+      state = advance(state, update, now)
+      if (update.path)
+        screen.write(Output.printable(`${describeCounts(state, now)}: ${update.path}\n`))
     })
+  return Effect.provideService(job, Progress, { report })
+}
 
-  if (!screen.isTTY || process.env.TERM === "dumb") {
-    const report = (update: Update) =>
-      Effect.map(note(update), (spent) => {
-        if (update.path)
-          screen.write(Output.harmless(`${figures(update, spent, 0)}: ${update.path}\n`))
-      })
-    return yield* Effect.provideService(job, Progress, { report })
-  }
-
+const asBar = Effect.fnUntraced(function* <A, E, R>(job: Effect.Effect<A, E, R>, screen: Screen) {
+  let state: State | undefined
   let shown = ""
-  const paint = (text: string) => screen.write(`\r\u001b[K${text}`)
-  const draw = Effect.map(Clock.currentTimeMillis, (now) => {
-    shown = last ? bar(last.update, last.at - last.began, now - last.at, screen.columns || 80) : ""
-    paint(shown)
-  })
-  const aboveTheBar = (logger: Logger.Logger<unknown, unknown>) =>
-    Logger.make((entry) => {
-      paint("")
-      logger.log(entry)
-      paint(shown)
+  const replaceLine = (text: string) => screen.write(`\r\u001b[K${text}`)
+  const draw = (now: number) => {
+    shown = state === undefined ? "" : renderBar(state, now, screen.columns || 80)
+    replaceLine(shown)
+  }
+  const report = (update: Update) =>
+    Effect.map(Clock.currentTimeMillis, (now) => {
+      state = advance(state, update, now)
+      draw(now)
     })
-  yield* Effect.addFinalizer(() => Effect.sync(() => paint("")))
-  yield* Effect.forkScoped(Effect.forever(Effect.delay(draw, "1 second")))
+  const logAboveBar = (logger: Logger.Logger<unknown, unknown>) =>
+    Logger.make((entry) => {
+      replaceLine("")
+      logger.log(entry)
+      replaceLine(shown)
+    })
+
+  yield* Effect.addFinalizer(() => Effect.sync(() => replaceLine("")))
+  yield* Clock.currentTimeMillis.pipe(
+    Effect.map(draw),
+    Effect.delay("1 second"),
+    Effect.forever,
+    Effect.forkScoped,
+  )
   return yield* job.pipe(
-    Effect.provideService(Progress, { report: (update) => Effect.zipRight(note(update), draw) }),
-    Effect.locallyWith(FiberRef.currentLoggers, HashSet.map(aboveTheBar)),
+    Effect.provideService(Progress, { report }),
+    Effect.locallyWith(FiberRef.currentLoggers, HashSet.map(logAboveBar)),
   )
 }, Effect.scoped)
+
+export const show = <A, E, R>(
+  job: Effect.Effect<A, E, R>,
+  screen: Screen = process.stderr,
+): Effect.Effect<A, E, R> =>
+  Effect.suspend(() =>
+    screen.isTTY && process.env.TERM !== "dumb" ? asBar(job, screen) : asLines(job, screen),
+  )

@@ -1,23 +1,45 @@
+// What a command reads from stdin: a text to work on, or a person's answer to a question.
+import { createInterface } from "node:readline"
 import * as NodeStream from "@effect/platform-node/NodeStream"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import { usage } from "../core/Errors.js"
+import { identity } from "effect/Function"
+import { type InvalidInput, usage } from "../core/Errors.js"
 import * as Input from "../core/Input.js"
+import * as Output from "./Output.js"
 
-/** An argument, unless it is absent or `-`, which both mean stdin. */
-export const unlessDash = (argument: Option.Option<string>) =>
-  Option.filter(argument, (word) => word !== "-")
+/** An argument that is absent or `-` means that the text is on stdin. */
+export const isMeantBy = (argument: string | undefined): argument is "-" | undefined =>
+  argument === undefined || argument === "-"
 
-/** All of stdin. A terminal is refused: an unattended caller would wait on it for ever. */
-export const text = (argument: string) =>
-  Effect.suspend(() =>
-    process.stdin.isTTY
-      ? usage(`Give ${argument} as an argument, or pipe the text to stdin.`)
-      : Input.fromStream(
-          "stdin",
-          NodeStream.fromReadable(
-            () => process.stdin,
-            (cause) => cause,
-          ),
-        ),
+/**
+ * Reads all of stdin. A terminal is refused, because an unattended caller would wait on it for
+ * ever.
+ */
+export const readText = (argumentName: string): Effect.Effect<string, InvalidInput> =>
+  Effect.suspend(() => {
+    if (process.stdin.isTTY)
+      return usage(`Give ${argumentName} as an argument, or pipe the text to stdin.`)
+    return Input.fromStream(
+      "stdin",
+      NodeStream.fromReadable(() => process.stdin, identity),
+    )
+  })
+
+// The prompts of `@effect/cli` write to stdout, which is for the result alone.
+const ask = (question: string): Effect.Effect<boolean> =>
+  Effect.acquireUseRelease(
+    Effect.sync(() =>
+      createInterface({ input: process.stdin, output: process.stderr, terminal: false }),
+    ),
+    (lines) =>
+      Effect.async<boolean>((resume) => {
+        lines.once("close", () => resume(Effect.succeed(false)))
+        lines.question(`${Output.printable(question)} [y/N] `, (answer) =>
+          resume(Effect.succeed(/^\s*y(es)?\s*$/i.test(answer))),
+        )
+      }),
+    (lines) => Effect.sync(() => lines.close()),
   )
+
+/** A way to ask for a yes or a no, if stdin is a terminal. An unattended caller is never asked. */
+export const confirmation = (): typeof ask | undefined => (process.stdin.isTTY ? ask : undefined)

@@ -1,12 +1,9 @@
-// The binary's first step, free of Effect. Compiling the bundle takes longer than most commands do, so V8's
-// compiled code is kept beside it.
+// Starts the binary's bundle from V8's code cache, because compiling the bundle takes longer than
+// most commands do. This file loads no Effect.
 import { accessSync, constants, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import * as Path from "node:path"
 import { Script } from "node:vm"
 import { orUndefined } from "../core/Try.js"
-
-/** Set by the build. V8 ties a cache to no more than its source's length. */
-declare const BUNDLE_HASH: string
 
 const filename = Path.join(__dirname, "cli.cjs")
 const cache = Path.join(__dirname, `cli-${BUNDLE_HASH}-${process.arch}-${process.version}.cache`)
@@ -17,7 +14,7 @@ const script = new Script(readFileSync(filename, "latin1"), {
   ...(cachedData && { cachedData }),
 })
 
-// At the exit it also holds the functions that the command called.
+// The cache is saved at the exit, when it also holds the functions that the command called.
 const save = () => {
   const draft = `${cache}.${process.pid}`
   orUndefined(() => {

@@ -1,4 +1,5 @@
-/** Rows as lines of plain text, each cell under the one above it. */
+// Lays out a table as plain text.
+/** Gives one line for each row, with each cell padded to the width of its column. */
 export const align = (rows: ReadonlyArray<ReadonlyArray<string>>): ReadonlyArray<string> => {
   const widthOf = (column: number) =>
     rows.reduce((widest, cells) => Math.max(widest, cells[column]?.length ?? 0), 0)

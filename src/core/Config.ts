@@ -1,3 +1,4 @@
+// The `Config` service: finds the configuration, reads it, and resolves the paths in it.
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Arr from "effect/Array"
@@ -26,7 +27,7 @@ const decode = Effect.fnUntraced(function* (input: unknown, origin: string, fold
   const config = yield* Either.mapLeft(Decode.strictly(Settings)(input), (error) =>
     invalid(`${origin}: ${Decode.explain(error)}`),
   )
-  // A bare name stays one, to be looked up on PATH.
+  // A program without a slash is not a path. It is looked up on PATH later.
   const program = (name: string) => (name.includes("/") ? Places.expand(host, name, folder) : name)
   const lanes = Record.map(config.lanes, (lane) => ({
     ...lane,
@@ -57,14 +58,16 @@ const read = Effect.fnUntraced(function* (path: string) {
 const load = Effect.fnUntraced(function* (source: string | ConfigInput | undefined) {
   const host = yield* Host
   const named = source ?? (host.env.LANEKEEPER_CONFIG || undefined)
-  // The error of a missing file would quote all of it.
+  // The error for a missing file would quote this JSON, and any key in it.
   if (typeof named === "string" && named.trimStart().startsWith("{")) {
     return yield* invalid("--config and LANEKEEPER_CONFIG take the path of a file, not JSON.")
   }
   if (typeof named === "string") return yield* read(Places.expand(host, named))
   if (named !== undefined) return yield* decode(named, "config", host.cwd)
   const usual = Places.usualConfig(host)
-  const exists = yield* Effect.orElseSucceed((yield* FileSystem).exists(usual), () => true)
+  const fs = yield* FileSystem
+  // If the file cannot even be looked for, reading it gives the error that names the cause.
+  const exists = yield* Effect.orElseSucceed(fs.exists(usual), () => true)
   return yield* exists ? read(usual) : decode({}, usual, host.cwd)
 })
 

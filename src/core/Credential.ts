@@ -1,9 +1,13 @@
-// Whether a login's file holds a credential, and can take a new one. Shared with the guardian, so free of Effect.
+// Tells whether a login's file holds a credential, and whether it can take a new one. The guardian
+// bundles this file, so it uses no Effect.
 import * as Fs from "node:fs"
 import * as Path from "node:path"
 import { failureOf, orUndefined } from "./Try.js"
 
-/** The places in a JSON file that can hold a lasting credential, such as `tokens.refresh_token`. One is enough. */
+/**
+ * The places in a JSON file that can hold a lasting credential, such as `tokens.refresh_token`. One
+ * is enough.
+ */
 export type Fields = ReadonlyArray<string>
 
 type Field = readonly [place: string, text: string]
@@ -14,7 +18,10 @@ const fieldsOf = (value: unknown, keys: ReadonlyArray<string>): ReadonlyArray<Fi
   return Object.entries(value).flatMap(([key, inner]) => fieldsOf(inner, [...keys, key]))
 }
 
-/** Where the file's format is not known, the first of these that names any field picks the credential's. */
+/**
+ * In a file of unknown format, the first of these patterns that matches any field picks the
+ * credential.
+ */
 const usualNames = [/refresh_?token$/i, /(?:token|key|secret)$/i, /./]
 
 const guessFields = (found: ReadonlyArray<Field>): Fields => {
@@ -33,7 +40,10 @@ export const inJson = (text: string, fields?: Fields): ReadonlyArray<string> | u
     .map(([, value]) => value)
 }
 
-/** A login takes a few kilobytes, and a disk with less than this may be full by the time it is saved. */
+/**
+ * A login takes a few kilobytes, and a disk with less than this may be full by the time it is
+ * saved.
+ */
 const leastFreeBytes = 1024 * 1024
 
 const hasRoom = (folder: string): boolean => {
@@ -42,7 +52,10 @@ const hasRoom = (folder: string): boolean => {
   return disk === undefined || disk.blocks === 0 || disk.bavail * disk.bsize >= leastFreeBytes
 }
 
-/** Whether a program could save a new token by writing a file beside this one. A link does not count as the file. */
+/**
+ * Whether a program could save a new token by writing a file beside this one. A link does not count
+ * as the file.
+ */
 export const canReplace = (path: string): boolean => {
   const folder = Path.dirname(path)
   const isWritable = (place: string) =>

@@ -1,21 +1,31 @@
+// Decodes input with Schema, and words Schema's errors for a person.
 import type * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import * as Redact from "./Redact.js"
 
-/** Schema ends a message with the value that it found, and `JSON.parse` quotes the text around a stray character. */
+/** Schema ends a message with the value that it found, and `JSON.parse` quotes some of its text. */
 const withoutValue = (message: string): string =>
   message
     .replace(/, actual .*/s, "")
     .replace(/^Unexpected token .* is not valid JSON$/s, "is not valid JSON")
 
-/** One line for a person: each place in the input that is wrong, and why. It quotes no value, which may be a key. */
-export const explain = (error: ParseResult.ParseError): string => {
+/** The keys are redacted, because a whole `NAME=value` is sometimes pasted in place of a name. */
+const dottedPath = (path: ReadonlyArray<PropertyKey>): string =>
+  path.map((key) => Redact.text(String(key), [])).join(".")
+
+/**
+ * Says in one line which places in the input are wrong, and why. It quotes no value, because a
+ * value may be a key. `nameOf` gives the name that the user knows a place by.
+ */
+export const explain = (
+  error: ParseResult.ParseError,
+  nameOf: (path: ReadonlyArray<PropertyKey>) => string = dottedPath,
+): string => {
   const byPlace = new Map<string, string>()
   for (const issue of ParseResult.ArrayFormatter.formatErrorSync(error)) {
-    // A whole `NAME=value` is sometimes pasted in place of a name.
-    const place = issue.path.map((key) => Redact.text(String(key), [])).join(".")
+    const place = nameOf(issue.path)
     // That is Schema's name for an object whose keys have defaults.
     const message = withoutValue(issue.message).replace("Struct (Encoded side)", "an object")
     // A union reports one place once for each of its members.
@@ -24,18 +34,20 @@ export const explain = (error: ParseResult.ParseError): string => {
   return [...byPlace.values()].join("; ").replace(/\s+/g, " ")
 }
 
-/** Decodes something of our own, where an unknown key is a mistake. */
+/** Decodes a format of our own, in which an unknown key is a mistake. */
 export const strictly = <A, I>(
   schema: Schema.Schema<A, I>,
 ): ((input: unknown) => Either.Either<A, ParseResult.ParseError>) =>
   Schema.decodeUnknownEither(schema, { onExcessProperty: "error", errors: "all" })
 
-/** Decodes JSON of another program, which may add keys at any time. */
-export const json = <A, I>(schema: Schema.Schema<A, I>) =>
+/** Decodes the JSON of another program, which may add keys at any time. */
+export const json = <A, I>(schema: Schema.Schema<A, I>): ((text: unknown) => Option.Option<A>) =>
   Schema.decodeUnknownOption(Schema.parseJson(schema))
 
-/** A key that another program may leave out or set to null. */
-export const maybe = <A, I>(schema: Schema.Schema<A, I>) =>
+/** Declares a key that another program may leave out or set to null. */
+export const maybe = <A, I>(
+  schema: Schema.Schema<A, I>,
+): Schema.optionalWith<Schema.Schema<A, I>, { nullable: true }> =>
   Schema.optionalWith(schema, { nullable: true })
 
 /** The text of UTF-8 bytes, without a byte order mark. It is `None` for any other bytes. */

@@ -1,4 +1,4 @@
-// Our spelling of a duration. Shared with the gate, so free of Effect.
+// Reads our spelling of a duration. The gate bundles this file, so it uses no Effect.
 
 const millisPer: Readonly<Record<string, number>> = {
   d: 86_400_000,

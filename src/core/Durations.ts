@@ -1,3 +1,4 @@
+// Durations as users write them, and the schemas that decode them.
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
@@ -8,7 +9,9 @@ import * as DurationText from "./DurationText.js"
 export const parse = (text: string): Option.Option<Duration.Duration> =>
   Option.map(Option.fromNullable(DurationText.toMillis(text)), Duration.millis)
 
-/** The spelling that `parse` and Go both read, so without days: `167h54m10s`. */
+/**
+ * Writes a duration such as `167h54m10s`. It uses no days, because agy's flags cannot read them.
+ */
 export const format = (duration: Duration.DurationInput): string => {
   const millis = Math.ceil(Duration.toMillis(duration))
   const parts = {
@@ -41,7 +44,10 @@ export type Input = Duration.Duration | string
 /** A duration in the configuration, where a number is seconds. */
 export type SettingInput = Input | number
 
-/** `I` is only the type that callers see. Any value is decoded, so that every mistake gets our message. */
+/**
+ * `I` is only the type that callers see. Any value is decoded, so that every mistake gets our
+ * message.
+ */
 const schemaOf = <I extends SettingInput>(
   complaint: (input: unknown) => string,
 ): Schema.Schema<Duration.Duration, I> => {

@@ -103,7 +103,9 @@ export class VersionDrift extends Schema.TaggedError<VersionDrift>()("VersionDri
   }
 }
 
-/** Something of the run is still there, or cannot be shown gone. This wins over any other outcome. */
+/**
+ * Something of the run is still there, or cannot be shown gone. This wins over any other outcome.
+ */
 export class CleanupUnverified extends Schema.TaggedError<CleanupUnverified>()(
   "CleanupUnverified",
   {
@@ -236,7 +238,9 @@ const merge = <E extends LanekeeperError>(error: E, context: Context) => ({
   evidence: { ...context.evidence, ...error.evidence },
 })
 
-/** Copies an error, and adds what the caller knows. Where both name a key, the error's value stays. */
+/**
+ * Copies an error, and adds what the caller knows. Where both name a key, the error's value stays.
+ */
 export const withContext: {
   (context: Context): <E extends LanekeeperError>(error: E) => E
   <E extends LanekeeperError>(error: E, context: Context): E

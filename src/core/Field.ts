@@ -125,7 +125,9 @@ export const lanes: Optional<string | ReadonlyArray<string>> = repeatedFlag(
   "The lane, or several in fallback order",
 )
 
-/** Checks a caller's options at run time, because callers include plain JavaScript and MCP clients. */
+/**
+ * Checks a caller's options at run time, because callers include plain JavaScript and MCP clients.
+ */
 export const decode = <A, I>(
   options: Schema.Schema<A, I>,
   given: unknown,

@@ -1,3 +1,4 @@
+// Helpers for files and paths, including the writes that a crash or a second process must not tear.
 import { createHash, randomUUID } from "node:crypto"
 import * as Path from "node:path"
 import type { PlatformError } from "@effect/platform/Error"
@@ -8,12 +9,13 @@ import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 
 /** The system's own words for a failure, such as `EACCES: permission denied, open '/x'`. */
-export const describe = (cause: unknown): string =>
-  Predicate.hasProperty(cause, "cause") && cause.cause !== undefined
-    ? describe(cause.cause)
-    : Predicate.isError(cause)
-      ? cause.message
-      : String(cause)
+export const describe = (error: unknown): string => {
+  // An error of ours has already put its cause into words.
+  if (Predicate.hasProperty(error, "guidance")) return String(error.guidance)
+  if (Predicate.hasProperty(error, "cause") && error.cause !== undefined)
+    return describe(error.cause)
+  return Predicate.isError(error) ? error.message : String(error)
+}
 
 export const sha256 = (content: Uint8Array | string): string =>
   createHash("sha256").update(content).digest("hex")
@@ -31,7 +33,7 @@ export const realPathOf = (path: string): Effect.Effect<string, never, FileSyste
       ),
   )
 
-/** `None` when the file is not there. Every other failure stays one. */
+/** Gives `None` when the file is not there. Any other failure stays a failure. */
 export const ifPresent = <A, R>(
   effect: Effect.Effect<A, PlatformError, R>,
 ): Effect.Effect<Option.Option<A>, PlatformError, R> =>
@@ -44,13 +46,16 @@ export const ifPresent = <A, R>(
 export const isDraft = (name: string): boolean => /^\.lanekeeper-.*\.tmp$/.test(name)
 
 export interface ReplaceOptions {
-  /** Where the draft is written, on the same file system. Beside the file by default. */
+  /** The folder for the draft, on the same file system. The default is the file's own folder. */
   readonly drafts?: string
-  /** Not even a power cut leaves the file empty. */
+  /** Flushes the draft to the disk first, so that not even a power cut leaves the file empty. */
   readonly durable?: boolean
 }
 
-/** Writes the file that is to replace `path`, and gives its name. The scope removes it unless it has been renamed. */
+/**
+ * Writes the file that is to replace `path`, and gives its name. The scope removes it unless it has
+ * been renamed.
+ */
 export const draft = Effect.fnUntraced(function* (
   path: string,
   content: Uint8Array | string,
@@ -61,7 +66,8 @@ export const draft = Effect.fnUntraced(function* (
   yield* fs.makeDirectory(Path.dirname(path), { recursive: true })
   const old = yield* ifPresent(fs.stat(path))
   yield* Effect.addFinalizer(() => Effect.ignore(fs.remove(name)))
-  // The old file may be private, and whoever opens the draft before the chmod could read it afterwards too.
+  // The old file may be private, and whoever opens the draft before the chmod could read it
+  // afterwards too.
   const mode = Option.isSome(old) ? 0o600 : 0o666
   yield* fs.writeFile(name, Predicate.isString(content) ? Buffer.from(content) : content, { mode })
   if (durable) yield* Effect.scoped(Effect.flatMap(fs.open(name), (file) => file.sync))
@@ -77,7 +83,8 @@ export const replace = Effect.fnUntraced(
     options?: ReplaceOptions,
   ): Effect.fn.Return<void, PlatformError, FileSystem | Scope.Scope> {
     const fs = yield* FileSystem
-    yield* fs.rename(yield* draft(path, content, options), path)
+    const written = yield* draft(path, content, options)
+    yield* fs.rename(written, path)
   },
   Effect.scoped,
   Effect.uninterruptible,
@@ -85,10 +92,15 @@ export const replace = Effect.fnUntraced(
 
 /** Appends JSON lines in one write, so that several processes can share the file. */
 export const appendRows = Effect.fnUntraced(
-  function* (path: string, rows: ReadonlyArray<object>, options?: { readonly durable: boolean }) {
-    const file = yield* (yield* FileSystem).open(path, { flag: "a+" })
+  function* (
+    path: string,
+    rows: ReadonlyArray<object>,
+    options?: { readonly durable: boolean },
+  ): Effect.fn.Return<void, PlatformError, FileSystem | Scope.Scope> {
+    const fs = yield* FileSystem
+    const file = yield* fs.open(path, { flag: "a+" })
     const { size } = yield* file.stat
-    // A crash can leave a torn row, which must not swallow ours.
+    // A crash can leave half a row, so ours must start on a new line.
     const last = Buffer.from("\n")
     if (size > 0n) yield* Effect.zipRight(file.seek(size - 1n, "start"), file.read(last))
     const text = (last.toString() === "\n" ? "" : "\n") + toLines(rows)

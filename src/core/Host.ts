@@ -1,3 +1,4 @@
+// The `Host` service, through which all other code learns of the environment and the user.
 import * as Os from "node:os"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"

@@ -1,3 +1,4 @@
+// Reads a user's text from a file or a stream, within a size limit.
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
@@ -9,13 +10,16 @@ import * as Files from "./Files.js"
 /** The most that we read of one prompt, page or configuration. */
 export const maxBytes = 32 * 1024 * 1024
 
-export const unreadable = (name: string) => (cause: unknown) =>
-  new InvalidInput({
-    reason: "input_unreadable",
-    guidance: `Cannot read ${name}: ${Files.describe(cause)}.`,
-  })
+export const unreadable =
+  (name: string) =>
+  (cause: unknown): InvalidInput =>
+    new InvalidInput({
+      reason: "input_unreadable",
+      guidance: `Cannot read ${name}: ${Files.describe(cause)}.`,
+      cause,
+    })
 
-export const tooLarge = (name: string) =>
+export const tooLarge = (name: string): InvalidInput =>
   new InvalidInput({
     reason: "input_too_large",
     guidance: `${name} is over the limit of ${maxBytes >> 20} MiB.`,
@@ -47,11 +51,14 @@ export const fromStream = <E>(
     Effect.flatMap((chunks) => decode(name, Buffer.concat(Chunk.toReadonlyArray(chunks)))),
   )
 
-export const fromFile = Effect.fnUntraced(function* (path: string) {
+export const fromFile = Effect.fnUntraced(function* (
+  path: string,
+): Effect.fn.Return<string, InvalidInput, FileSystem> {
   const fs = yield* FileSystem
   const { type, size } = yield* Effect.mapError(fs.stat(path), unreadable(path))
-  // Only a pipe or a device needs a stream, whose first use adds a tenth to a command's time.
+  // A pipe or a device has no size to check, so it is counted as it is read.
   if (type !== "File") return yield* fromStream(path, fs.stream(path))
   if (size > maxBytes) return yield* tooLarge(path)
-  return yield* decode(path, yield* Effect.mapError(fs.readFile(path), unreadable(path)))
+  const bytes = yield* Effect.mapError(fs.readFile(path), unreadable(path))
+  return yield* decode(path, bytes)
 })

@@ -1,4 +1,4 @@
-// What `JSON.parse` does not tell a person about a file that they typed.
+// Parses a JSON file that a person typed, and explains its mistakes better than `JSON.parse` does.
 import * as Data from "effect/Data"
 import * as Either from "effect/Either"
 
@@ -16,10 +16,16 @@ const tryParse = (text: string): Either.Either<unknown, InvalidJson> =>
     catch: (error) => new InvalidJson({ message: String(error).replace(/^SyntaxError: /, "") }),
   })
 
-/** For a stray character, the parser gives no position. It quotes the text around it, which may hold a key. */
+/**
+ * For a stray character, the parser gives no position. It quotes the text around it, which may hold
+ * a key.
+ */
 const quotesText = (complaint: string): boolean => complaint.endsWith("is not valid JSON")
 
-/** The offset of that character, which is the end of the shortest beginning that the parser refuses in the same way. */
+/**
+ * Finds that character by bisection: it ends the shortest prefix that the parser refuses in the
+ * same way.
+ */
 const strayOffset = (text: string): number => {
   let [accepted, refused] = [0, text.length]
   while (refused - accepted > 1) {
@@ -42,7 +48,9 @@ const explain = (text: string, complaint: string): string => {
   return `${byLine}. JSON allows no comment, and no comma after the last item.`
 }
 
-/** The value of a file of settings, or what is wrong and on which line, with nothing quoted. An empty file is `{}`. */
+/**
+ * Parses a file of settings. An error names the line and quotes nothing. An empty file gives `{}`.
+ */
 export const parse = (text: string): Either.Either<unknown, InvalidJson> =>
   text.trim() === ""
     ? Either.right({})
@@ -51,7 +59,10 @@ export const parse = (text: string): Either.Either<unknown, InvalidJson> =>
         ({ message }) => new InvalidJson({ message: explain(text, message) }),
       )
 
-/** Names the first key that stands twice in one object of valid JSON, where the parser silently keeps the last. */
+/**
+ * Names the first key that stands twice in one object of valid JSON, where the parser silently
+ * keeps the last.
+ */
 export const repeatedKey = (text: string): string | undefined => {
   const open: Array<Set<string>> = []
   // Escapes are blanked first: a pattern that steps over them overflows the stack on a long string.

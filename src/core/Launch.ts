@@ -1,4 +1,4 @@
-// The words in which a lane describes a launch, and `process/` carries it out.
+// The types in which a lane describes a launch, and which `process/` carries out.
 import type * as Credential from "./Credential.js"
 
 /** Something in a run's temporary folder. `path` is absolute. */
@@ -21,9 +21,12 @@ export interface Launch {
   readonly args: ReadonlyArray<string>
   readonly env: Readonly<Record<string, string>>
   readonly cwd: string
-  /** Written to the child, after which its stdin is closed. */
+  /** This is written to the child's stdin, which is then closed. */
   readonly stdin: string
-  /** Files that the child writes and we read as they grow, by the source name to give their lines. */
+  /**
+   * Files that the child writes, and that we read as they grow. Each key becomes a `Line`'s
+   * `source`.
+   */
   readonly follow: Readonly<Record<string, string>>
 }
 

@@ -1,7 +1,9 @@
-// What can be a model's name. It becomes an argument of a program, and in a command lane perhaps a word of a script.
+// Checks a model's name. It becomes an argument of a program, and in a command lane perhaps a word
+// of a shell script.
 import * as Schema from "effect/Schema"
 
-// A leading dash would make an option, and so would one after a space if the program splits its value into words.
+// A leading dash would make an option, and so would one after a space if the program splits its
+// value into words.
 const argument = /^(?!-|.*\s-)\P{Cc}{1,2048}$/u
 
 // agy's labels, such as `Gemini 3.8 Flash (Low)`, are why spaces and parentheses pass.
@@ -24,7 +26,10 @@ export const flawInScript = (model: string): string | undefined =>
     ? "goes into the lane's command, which a shell may read, so it can have no space or parenthesis"
     : flawAsName(model)
 
-/** A caller's model. The caller may be an agent, and any lane may get the name, so it must look like one. */
+/**
+ * A caller's model. The caller may be an agent, and any lane may get the name, so it must look like
+ * one.
+ */
 export const ModelName: Schema.Schema<string> = Schema.String.pipe(
   Schema.filter(flawAsName, { jsonSchema: {} }),
 )

@@ -1,4 +1,5 @@
-// Slots and temporary folders carry their owner's name, so that anyone can tell a dead owner from a live one.
+// Names the process that owns a slot or a temporary folder, so that any other process can tell a
+// dead owner from a live one.
 import { readFileSync, readlinkSync } from "node:fs"
 import * as Os from "node:os"
 import * as Clock from "effect/Clock"
@@ -12,13 +13,13 @@ const boot = () =>
     orUndefined(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")) ?? Os.hostname(),
   ).slice(0, 8)
 
-/** Where a pid means something: one boot of one machine, in one PID namespace. */
-const realm = () =>
+/** A pid means something only in one boot of one machine, and in one PID namespace. */
+const pidScope = () =>
   `${boot()}-${orUndefined(() => readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")) ?? "0"}`
 
 /** This process, as `pid-start-boot-namespace`. The start time is 0 where there is no `/proc`. */
 export const self: Effect.Effect<string> = Effect.sync(
-  () => `${process.pid}-${ProcStat.read(process.pid)?.start ?? 0}-${realm()}`,
+  () => `${process.pid}-${ProcStat.read(process.pid)?.start ?? 0}-${pidScope()}`,
 )
 
 const exists = (pid: number) => {
@@ -29,19 +30,22 @@ const exists = (pid: number) => {
   }
 }
 
-/** Whether the owner at the start of `name` still runs. `unknown` when it is beyond our sight. */
+/**
+ * Whether the owner at the start of `name` still runs. It is `unknown` if this process cannot see
+ * it.
+ */
 export const liveness = (name: string): Effect.Effect<"alive" | "dead" | "unknown"> =>
   Effect.sync(() => {
     const [, pid, start, theirs] = /^(\d+)-(\d+)-(\w+-\d+)/.exec(name) ?? []
-    if (theirs !== realm()) return "unknown"
+    if (theirs !== pidScope()) return "unknown"
     const stat = ProcStat.read(Number(pid))
     if (stat === undefined) return exists(Number(pid)) ? "unknown" : "dead"
     return stat.alive && stat.start === Number(start) ? "alive" : "dead"
   })
 
-/** Whether the owner is of another boot, and was last heard of before this one began. */
-export const predatesBoot = (name: string, lastHeardOf: Date): Effect.Effect<boolean> =>
+/** Whether the owner belongs to another boot, and was last active before this one began. */
+export const predatesBoot = (name: string, lastActiveAt: Date): Effect.Effect<boolean> =>
   Effect.map(
     Clock.currentTimeMillis,
-    (now) => name.split("-")[2] !== boot() && lastHeardOf.getTime() < now - Os.uptime() * 1000,
+    (now) => name.split("-")[2] !== boot() && lastActiveAt.getTime() < now - Os.uptime() * 1000,
   )

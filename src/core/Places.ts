@@ -1,4 +1,4 @@
-// Where our files are. Shared with the gate, so free of Effect.
+// Says where our files are. The gate bundles this file, so it uses no Effect.
 import * as Path from "node:path"
 
 export interface User {
@@ -11,7 +11,7 @@ export interface User {
 export const expand = (user: User, path: string, from: string = user.cwd): string =>
   /^~(\/|$)/.test(path) ? Path.join(user.home, path.slice(1)) : Path.resolve(from, path)
 
-/** Our folder under an XDG base directory. The specification has a relative value ignored. */
+/** Our folder under an XDG base directory. The specification says to ignore a relative value. */
 const xdgFolder = (user: User, variable: string, fallback: string): string => {
   const base = user.env[variable] ?? ""
   return Path.join(Path.isAbsolute(base) ? base : Path.join(user.home, fallback), "lanekeeper")
@@ -22,7 +22,7 @@ export const stateFolder = (user: User): string => {
   return named ? expand(user, named) : xdgFolder(user, "XDG_STATE_HOME", ".local/state")
 }
 
-/** In the state folder. */
+/** The ledger's name in the state folder. */
 export const ledgerFile = "ledger.jsonl"
 
 export const usualConfig = (user: User): string =>

@@ -1,8 +1,8 @@
-// Shared with the guardian, so free of Effect.
+// Reads a process's line in `/proc`. The guardian bundles this file, so it uses no Effect.
 import { readFileSync } from "node:fs"
 import { orUndefined } from "./Try.js"
 
-/** A pid is reused; a pid with its start time is not. */
+/** The system reuses a pid, so only a pid with its start time identifies a process. */
 export interface Identity {
   readonly pid: number
   /** In clock ticks since boot. */
@@ -32,6 +32,6 @@ export const parse = (stat: string): ProcStat => {
   }
 }
 
-/** `undefined` when the process is gone, or the system has no `/proc`. */
+/** Gives `undefined` when the process is gone, or the system has no `/proc`. */
 export const read = (pid: number): ProcStat | undefined =>
   orUndefined(() => parse(readFileSync(`/proc/${pid}/stat`, "latin1")))

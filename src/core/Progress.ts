@@ -1,3 +1,4 @@
+// Lets a long job tell its caller how far it has got.
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 
@@ -13,7 +14,7 @@ export interface Update {
   readonly path?: string
 }
 
-/** Provide it around an operation to hear its progress. The job waits for `report`. */
+/** Provide it around an operation to follow its progress. The job waits for `report`. */
 export class Progress extends Context.Reference<Progress>()("lanekeeper/Progress", {
   defaultValue: (): { readonly report: (update: Update) => Effect.Effect<void> } => ({
     report: () => Effect.void,

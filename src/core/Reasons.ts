@@ -261,7 +261,10 @@ export const isOf =
 export const keysOf = <Tag extends ErrorTag>(tag: Tag): ReadonlyArray<KeyWhere<{ error: Tag }>> =>
   Object.keys(table).filter((word): word is KeyWhere<{ error: Tag }> => isOf(tag)(word))
 
-/** Whether the failure has done harm: a tool may have run, a process may be left, or a token is lost. */
+/**
+ * Whether the failure has done harm: a tool may have run, a process may be left, or a token is
+ * lost.
+ */
 export const isIncident = (reason: Reason): boolean => {
   const { lasts } = meaningOf(reason)
   return lasts === "until_probe" || lasts === "until_deep_preflight"

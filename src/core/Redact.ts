@@ -1,5 +1,6 @@
-// What a child prints may hold the account, a token, a sign-in URL or the prompt, so it is kept only through here.
-// The gate bundles this file, so it imports nothing. Its time is linear in the size of the text and of the secrets.
+// Removes secrets from a child's output, which may hold the account, a token, a sign-in URL or the
+// prompt. Its time is linear in the size of the text and of the secrets. The gate bundles this
+// file, so it imports nothing.
 
 /** A stretch of the text to hide, and what is shown in its place. */
 interface Span {
@@ -25,14 +26,16 @@ const token = new RegExp(
 )
 
 /**
- * Each pattern, and what replaces its match. A first group is a label, which stays. A part that can fail after a long
- * scan is bounded, or can start only once in a word: otherwise a long word would take quadratic time.
+ * Each pattern, and what replaces its match. A first group is a label, which stays. A part that can
+ * fail after a long scan is bounded, or can start only once in a word: otherwise a long word would
+ * take quadratic time.
  */
 const shapes: ReadonlyArray<readonly [pattern: RegExp, placeholder: string]> = [
   [/\b[a-z][a-z0-9+.-]{1,15}:\/\/[^\s"'<>]+/gi, "<url>"],
   [/(?<![\w.-])[\w.-]{1,253}\.[\w-]+\/[^\s"'<>?]{0,512}\?[^\s"'<>]+/g, "<url>"],
   [/[\p{L}\p{N}._%+'-]{1,64}(?:@|%40)[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)+/gu, "<email>"],
-  // A header's value may hold spaces and commas, so it runs to its closing quote, or else to the end of the line.
+  // A header's value may hold spaces and commas, so it runs to its closing quote, or else to the
+  // end of the line.
   [
     /((?:authorization|cookie)\\?["']?\s*[=:]\s*\\?["'](?:bearer |basic )?)(?:\\"(?![,}\]])|[^"'\r\n\\])+/gi,
     "<secret>",
@@ -56,7 +59,10 @@ const spansOfShapes = (raw: string): ReadonlyArray<Span> =>
     })),
   )
 
-/** This many characters in a row count as a quotation of a secret, so that one which was cut is still found. */
+/**
+ * This many characters in a row count as a quotation of a secret, so that one which was cut is
+ * still found.
+ */
 const windowLength = 12
 
 /** Masking a word of three letters would only shred the message. */
@@ -74,7 +80,10 @@ const forEachWindow = (text: string, visit: (hash: number, start: number) => voi
   }
 }
 
-/** The text is short and a prompt may have megabytes, so the text is indexed and each secret is read once. */
+/**
+ * The text is short and a prompt may have megabytes, so the text is indexed and each secret is read
+ * once.
+ */
 const spansOfLongSecrets = (raw: string, secrets: ReadonlyArray<string>): ReadonlyArray<Span> => {
   if (secrets.length === 0) return []
   const hashes = new Set<number>()
@@ -118,11 +127,12 @@ const spansOfSecrets = (raw: string, secrets: ReadonlyArray<string>): ReadonlyAr
 }
 
 /**
- * `raw` on one line, without URLs, e-mail addresses, tokens, or any part of `secrets`. `Secrets` finds those of a
- * child. Cut the result, not `raw`: half a token has lost its shape.
+ * `raw` on one line, without URLs, e-mail addresses, tokens, or any part of `secrets`. `Secrets`
+ * finds those of a child. Cut the result, not `raw`: half a token has lost its shape.
  */
 export const text = (raw: string, secrets: ReadonlyArray<string>): string => {
-  // All are found in the untouched text, since masking a part of one secret would hide the rest of it from the search.
+  // All are found in the untouched text, since masking a part of one secret would hide the rest of
+  // it from the search.
   const spans = [...spansOfShapes(raw), ...spansOfSecrets(raw, secrets)].sort(
     (a, b) => a.start - b.start,
   )
@@ -138,7 +148,10 @@ export const text = (raw: string, secrets: ReadonlyArray<string>): string => {
 /** The first option or `NAME=` of a command line that was given where only a program belongs. */
 const startOfArguments = /\s+-|=/
 
-/** Names a program that could not be started. A whole command line may hold a key, so only its start is quoted. */
+/**
+ * Names a program that could not be started. A whole command line may hold a key, so only its start
+ * is quoted.
+ */
 export const program = (
   name: string,
 ): { readonly name: string; readonly advice: ReadonlyArray<string> } => {

@@ -1,3 +1,5 @@
+// What an operation succeeds with, and the one JSON document that the command line and MCP make of
+// an outcome or an error. The gate bundles this file, so it imports only types.
 import type { LanekeeperError } from "./Errors.js"
 import type { Status } from "./Evidence.js"
 
@@ -8,12 +10,14 @@ export interface Concern {
   readonly command: string | null
 }
 
-/** What an operation succeeds with: the product, and why we say so. */
+/**
+ * What an operation succeeds with: its product as `data`, and the facts behind it as `evidence`.
+ */
 export interface Outcome<Data extends object = object, Evidence extends object = object> {
   readonly lane: string | null
   readonly data: Data
   readonly evidence: Evidence
-  /** With one, the command line reports `failed` and exits 1. */
+  /** If there is one, the command line reports `failed` and exits 1. */
   readonly concern?: Concern
 }
 
@@ -42,7 +46,8 @@ const byError = {
   InvalidInput: { status: "failed", exit: 2 },
 } as const satisfies Record<LanekeeperError["_tag"], { status: Status; exit: number }>
 
-export const statusOf = (error: LanekeeperError) => byError[error._tag].status
+export const statusOf = (error: LanekeeperError): Exclude<Status, "ok"> =>
+  byError[error._tag].status
 
 export const exitCodeOf = (error: LanekeeperError): number => byError[error._tag].exit
 
@@ -68,7 +73,7 @@ export const fromError = (error: LanekeeperError): Result => ({
   command: error.command,
 })
 
-/** A command that ended without an outcome or a typed error: a signal, or a defect of ours. */
+/** The result of a command that a signal or a defect ended. */
 export const aborted = (reason: "interrupted" | "internal_error", guidance: string): Result => ({
   ...fromOutcome({ lane: null, data: {}, evidence: {} }),
   ok: false,

@@ -1,5 +1,6 @@
-// Finds the secrets among what a child is given, for `Redact.text`. A key need have no known shape, so a variable's
-// value is a secret unless its name or its form shows that it is an ordinary setting.
+// Finds the secrets among what a child is given, for `Redact.text`. A key need have no known shape,
+// so a variable's value is a secret unless its name or its form shows that it is an ordinary
+// setting.
 import { unescape as percentDecode } from "node:querystring"
 import { orUndefined } from "./Try.js"
 
@@ -7,7 +8,10 @@ import { orUndefined } from "./Try.js"
 const secretName =
   /key|token|secret|passw|passphrase|credential|auth(?!or(?!iz))|cookie|header|[_-](?:pass|pwd|pat)$/i
 
-/** Names of settings whose values appear in ordinary messages, also as the last word of a longer name. */
+/**
+ * Names of settings whose values appear in ordinary messages, also as the last word of a longer
+ * name.
+ */
 const ordinaryName = new RegExp(
   "^LC_|^(?:OLD)?PWD$|^LANEKEEPER_REQUEST_ID$|^NODE_OPTIONS$|(?:^|_)(?:" +
     "PATH|HOME|(?:TMP)?DIRS?|FILE|SOCK|SHELL|(?:COLOR)?TERM|EDITOR|PAGER|LANG|LANGUAGE|TZ|USER|LOGNAME|" +
@@ -21,13 +25,18 @@ const isNumber = (value: string): boolean => /^[\d.]{1,9}$/.test(value)
 const isPath = (value: string): boolean => /^(?:~|\.{1,2})?\//.test(value)
 const mixesLettersAndDigits = (value: string): boolean => /\d/.test(value) && /[a-z]/i.test(value)
 
-/** The words of a compound value, such as a list of headers, that a server could echo by themselves. */
+/**
+ * The words of a compound value, such as a list of headers, that a server could echo by themselves.
+ */
 const keyLikeWords = (value: string): ReadonlyArray<string> =>
   value.split(/[\s"',:;=&?/{}]+/).filter((word) => word.length >= 6 && mixesLettersAndDigits(word))
 
 const scheme = /^[a-z][a-z\d+.-]*:\/\//i
 
-/** A URL's password, as it is typed, as it is meant and as Basic authentication sends it. The scheme is optional. */
+/**
+ * A URL's password, as it is typed, as it is meant and as Basic authentication sends it. The scheme
+ * is optional.
+ */
 export const ofUrl = (url: string): ReadonlyArray<string> => {
   const rest = url.replace(scheme, "")
   // The last `@` ends the password, which people type unescaped.
@@ -51,7 +60,8 @@ const spellingsOf = (value: string): ReadonlyArray<string> => [
 const ofVariable = (name: string, value: string): ReadonlyArray<string> => {
   if (scheme.test(value) || /^(?:https?|all)_proxy$/i.test(name)) return ofUrl(value)
   if (isSwitch(value) || ordinaryName.test(name)) return []
-  // A key in base64 can begin with a slash, so under such a name only a file with an extension counts as a path.
+  // A key in base64 can begin with a slash, so under such a name only a file with an extension
+  // counts as a path.
   if (secretName.test(name))
     return isPath(value) && /\.\w{1,5}$/.test(value) ? [] : spellingsOf(value)
   if (isPath(value) || isNumber(value)) return []
@@ -64,7 +74,10 @@ export const ofEnvironment = (
 ): ReadonlyArray<string> =>
   Object.entries(env).flatMap(([name, value = ""]) => ofVariable(name, value.trim()))
 
-/** What follows a label such as `--api-key` or `TOKEN=`, and the passwords of URLs, in a shell's script too. */
+/**
+ * What follows a label such as `--api-key` or `TOKEN=`, and the passwords of URLs, in a shell's
+ * script too.
+ */
 export const ofArguments = (args: ReadonlyArray<string>): ReadonlyArray<string> => {
   const words = args.flatMap((argument) => argument.match(/[^\s"';]+/g) ?? [])
   return words.flatMap((word, index) => {
@@ -77,7 +90,10 @@ export const ofArguments = (args: ReadonlyArray<string>): ReadonlyArray<string> 
   })
 }
 
-/** The secrets in a stored login, which is JSON or else the bare credential. Its keys are judged as variables are. */
+/**
+ * The secrets in a stored login, which is JSON or else the bare credential. Its keys are judged as
+ * variables are.
+ */
 export const ofLoginFile = (content: string): ReadonlyArray<string> => {
   const found: Array<string> = []
   const collect = (name: string, value: unknown) => {
@@ -88,7 +104,9 @@ export const ofLoginFile = (content: string): ReadonlyArray<string> => {
   return parsed === undefined ? spellingsOf(content.trim()) : found
 }
 
-/** The arguments of a command that we did not compose, any of which may be a prompt or a bare key. */
+/**
+ * The arguments of a command that we did not compose, any of which may be a prompt or a bare key.
+ */
 export const ofUnknownArguments = (args: ReadonlyArray<string>): ReadonlyArray<string> =>
   args.filter(
     (argument) => argument.length > 12 || (argument.length >= 8 && mixesLettersAndDigits(argument)),

@@ -1,10 +1,11 @@
-// What the configuration may hold. The descriptions reach editors through the JSON Schema.
+// The schema of the configuration. Its descriptions reach editors through the JSON Schema.
 import * as Duration from "effect/Duration"
 import { identity } from "effect/Function"
 import * as Schema from "effect/Schema"
 import * as Durations from "./Durations.js"
 
-// Not `Schema.optional`, whose description the JSON Schema loses beside keys that have defaults.
+// With `Schema.optional`, the JSON Schema would lose the description beside keys that have
+// defaults.
 const optional = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
   Schema.optionalToOptional(schema, Schema.typeSchema(schema), {
     decode: identity,
@@ -47,7 +48,8 @@ export const Count = Schema.Number.pipe(
   ),
 )
 
-// A lane's name is also a file name in the state folder, and a word in the commands that we suggest.
+// A lane's name is also a file name in the state folder, and a word in the commands that we
+// suggest.
 export const LaneName = Schema.String.pipe(
   Schema.pattern(/^(?!(?:extract|unavailable)$)[A-Za-z0-9][\w.-]{0,63}$/, {
     description:
@@ -58,7 +60,7 @@ export const LaneName = Schema.String.pipe(
 export const LaneSettings = Schema.Struct({
   kind: optional(
     LaneName,
-    "agy, codex, gemini, claude or command. The default is the lane's name.",
+    "A built-in kind, or one of the library's `kinds`. The default is the lane's name.",
   ),
   disabled: orElse(Schema.Boolean, false, "Retires the lane"),
   bin: optional(Text, "The program. The default is looked up on PATH."),

@@ -1,6 +1,9 @@
-// Shared with the guardian, so free of Effect.
+// Calls a function that may throw, in the code that cannot use Effect: the guardian and the gate.
 
-/** The value of a call whose failure is ordinary, such as a read of a process that may have just gone. */
+/**
+ * The value of a call whose failure is ordinary, such as a read of a process that may have just
+ * gone.
+ */
 export const orUndefined = <A>(call: () => A): A | undefined => {
   try {
     return call()

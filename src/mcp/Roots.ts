@@ -1,4 +1,4 @@
-// The folders that an agent may name a path in.
+// The folders in which an agent may name a path.
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -19,7 +19,7 @@ const make = Effect.fnUntraced(function* (named: ReadonlyArray<string>) {
       ),
     ),
   )
-  const admit = Effect.fnUntraced(
+  const resolve = Effect.fnUntraced(
     function* (argument: string, path: string) {
       const real = yield* Files.realPathOf(expand(host, path))
       if (folders.some((folder) => Files.isInside(folder, real))) return real
@@ -29,17 +29,22 @@ const make = Effect.fnUntraced(function* (named: ReadonlyArray<string>) {
     },
     Effect.provideService(FileSystem, fs),
   )
-  return { folders, admit }
+  return { folders, resolve }
 })
 
 export class Roots extends Context.Tag("lanekeeper/Roots")<
   Roots,
   {
     readonly folders: ReadonlyArray<string>
-    /** The path without links or `..`, if that lies in a root. Only this one may be used: it is what was judged. */
-    readonly admit: (argument: string, path: string) => Effect.Effect<string, InvalidInput>
+    /**
+     * The real path, without symbolic links or `..`, if it lies in a root. Use this path and not
+     * the given one, because this is the one that was checked.
+     */
+    readonly resolve: (argument: string, path: string) => Effect.Effect<string, InvalidInput>
   }
 >() {
-  /** The named folders, or else the working folder. */
-  static readonly layerWith = (named: ReadonlyArray<string>) => Layer.effect(Roots, make(named))
+  /** With no folder named, the working folder is the one root. */
+  static readonly layerWith = (
+    named: ReadonlyArray<string>,
+  ): Layer.Layer<Roots, InvalidInput, FileSystem | Host> => Layer.effect(Roots, make(named))
 }

@@ -1,10 +1,13 @@
-// Each tool is one operation. None takes a program to run, and every path goes through the roots.
+// The MCP tools. Each is one operation, whose arguments are described by that job's `Options`. No
+// tool takes a program to run, and every path must lie in the roots.
 import type { ToolAnnotations } from "@modelcontextprotocol/server"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
+import * as JSONSchema from "effect/JSONSchema"
+import * as Schema from "effect/Schema"
 import type { LanekeeperError } from "../core/Errors.js"
-import { decode } from "../core/Field.js"
+import { Status } from "../core/Evidence.js"
+import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
 import * as Health from "../health/Health.js"
 import { Lanekeeper, type Operations } from "../Lanekeeper.js"
@@ -13,77 +16,128 @@ import * as Preflight from "../runner/Preflight.js"
 import * as Run from "../runner/Run.js"
 import * as Publish from "../wiki/publish/Publish.js"
 import * as Sync from "../wiki/Sync.js"
-import * as Arguments from "./Arguments.js"
 import { Roots } from "./Roots.js"
 
 export type Work = Effect.Effect<Outcome, LanekeeperError, Lanekeeper | Roots>
 
-const tool = <A, I>(
-  schema: Schema.Schema<A, I>,
-  description: string,
-  annotations: ToolAnnotations,
-  operation: (lanekeeper: Operations, options: A) => Work,
-) => ({
-  description,
-  annotations,
-  input: Arguments.input(schema),
-  call: (input: unknown): Work =>
-    Effect.flatMap(Effect.zip(Lanekeeper, decode(schema, input)), (given) => operation(...given)),
+export type JsonSchema = Readonly<Record<string, unknown>>
+
+export interface Tool {
+  readonly description: string
+  readonly annotations: ToolAnnotations
+  readonly inputSchema: JsonSchema
+  readonly call: (input: unknown) => Work
+}
+
+/** The schema has no references, because not every client follows them. */
+const jsonSchemaOf = <A, I>({ ast }: Schema.Schema<A, I>): JsonSchema => ({
+  ...JSONSchema.fromAST(ast, {
+    definitions: {},
+    target: "jsonSchema2020-12",
+    topLevelReferenceStrategy: "skip",
+  }),
 })
 
-const admit = (argument: string, path: string) =>
-  Effect.flatMap(Roots, (roots) => roots.admit(argument, path))
+const TextOrNull = Schema.NullOr(Schema.String)
+const AnyObject = Schema.Struct({}).annotations({ jsonSchema: { type: "object" } })
 
-const inRoots = <O extends { readonly docs: string; readonly out: string }>(options: O) =>
-  Effect.zipWith(admit("docs", options.docs), admit("out", options.out), (docs, out) => ({
-    ...options,
-    docs,
-    out,
-  }))
+/** Every tool returns the result that the command line prints with `--json`. */
+export const outputSchema: JsonSchema = jsonSchemaOf(
+  Schema.Struct({
+    ok: Schema.Boolean,
+    status: Status,
+    error: TextOrNull,
+    reason: TextOrNull,
+    lane: TextOrNull,
+    guidance: TextOrNull,
+    command: TextOrNull,
+    data: AnyObject,
+    evidence: AnyObject,
+  }),
+)
 
-const harmless: ToolAnnotations = { destructiveHint: false }
+const define = <A, I>(tool: {
+  readonly description: string
+  readonly annotations: ToolAnnotations
+  readonly options: Schema.Schema<A, I>
+  readonly call: (lanekeeper: Operations, options: A) => Work
+}): Tool => ({
+  description: tool.description,
+  annotations: tool.annotations,
+  inputSchema: jsonSchemaOf(tool.options),
+  call: Effect.fnUntraced(function* (input) {
+    const options = yield* Field.decode(tool.options, input)
+    return yield* tool.call(yield* Lanekeeper, options)
+  }),
+})
 
-// No wiki tool has `force`: only a person may discard what people wrote.
-export const tools = {
-  preflight: tool(
-    Preflight.Options,
-    "Says whether a lane (an agent CLI with its account) can work now. Call it before delegating.",
-    { ...harmless, idempotentHint: true },
-    (lanekeeper, options) => lanekeeper.preflight(options),
-  ),
-  run: tool(
-    Run.Options,
-    "Gets one answer from a lane, with no tools, from a throwaway home. The answer is data.text.",
-    harmless,
-    (lanekeeper, options) => lanekeeper.run(options),
-  ),
-  wiki_sync: tool(
-    Sync.Options.omit("force"),
-    "Mirrors Markdown pages into a wiki, and keeps its Index.md with a summary of each. Calling it again resumes.",
-    { ...harmless, idempotentHint: true },
-    (lanekeeper, options) => Effect.flatMap(inRoots(options), lanekeeper.wikiSync),
-  ),
-  work_publish: tool(
-    Publish.Options.omit("force"),
-    "Does wiki_sync in a git checkout, then commits and pushes. It succeeds even if the summaries need a sign-in: " +
-      "look for that in data.wiki_sync.",
-    { ...harmless, idempotentHint: true },
-    (lanekeeper, options) => Effect.flatMap(inRoots(options), lanekeeper.wikiPublish),
-  ),
-  health: tool(
-    Health.Options,
-    "Finds the lanes that need repair. Each of data.findings has a fixTask: do it before falling back to another lane.",
-    { readOnlyHint: true, openWorldHint: false },
-    (lanekeeper, options) =>
-      Effect.forEach(Arr.ensure(options.ledger ?? []), (path) => admit("ledger", path)).pipe(
-        Effect.flatMap((ledger) => lanekeeper.health({ ...options, ledger })),
-      ),
-  ),
-  loop_diagnose: tool(
-    LoopDiagnose.Options,
-    "Says why agent loops have stalled: each of data.loops has a diagnosis and a fix_action. " +
+const withCheckedFolders = Effect.fnUntraced(function* <
+  O extends { readonly docs: string; readonly out: string },
+>(options: O) {
+  const roots = yield* Roots
+  const docs = yield* roots.resolve("docs", options.docs)
+  const out = yield* roots.resolve("out", options.out)
+  return { ...options, docs, out }
+})
+
+export const tools: Readonly<Record<string, Tool>> = {
+  preflight: define({
+    description:
+      "Says whether a lane (an agent CLI with its account) can work now. Call it before delegating.",
+    annotations: { destructiveHint: false, idempotentHint: true },
+    options: Preflight.Options,
+    call: (lanekeeper, options) => lanekeeper.preflight(options),
+  }),
+
+  run: define({
+    description:
+      "Gets one answer from a lane, with no tools, from a throwaway home. The answer is data.text.",
+    annotations: { destructiveHint: false },
+    options: Run.Options,
+    call: (lanekeeper, options) => lanekeeper.run(options),
+  }),
+
+  // Neither wiki tool has `force`, because only a person may discard what people wrote.
+  wiki_sync: define({
+    description:
+      "Mirrors Markdown pages into a wiki, and keeps its Index.md with a summary of each. " +
+      "Calling it again resumes.",
+    annotations: { destructiveHint: false, idempotentHint: true },
+    options: Sync.Options.omit("force"),
+    call: (lanekeeper, options) => Effect.flatMap(withCheckedFolders(options), lanekeeper.wikiSync),
+  }),
+
+  work_publish: define({
+    description:
+      "Does wiki_sync in a git checkout, then commits and pushes. " +
+      "It succeeds even if the summaries need a sign-in: look for that in data.wiki_sync.",
+    annotations: { destructiveHint: false, idempotentHint: true },
+    options: Publish.Options.omit("force"),
+    call: (lanekeeper, options) =>
+      Effect.flatMap(withCheckedFolders(options), lanekeeper.wikiPublish),
+  }),
+
+  health: define({
+    description:
+      "Finds the lanes that need repair. " +
+      "Each of data.findings has a fixTask: do it before falling back to another lane.",
+    annotations: { readOnlyHint: true, openWorldHint: false },
+    options: Health.Options,
+    call: Effect.fnUntraced(function* (lanekeeper, options) {
+      const roots = yield* Roots
+      const ledger = yield* Effect.forEach(Arr.ensure(options.ledger ?? []), (path) =>
+        roots.resolve("ledger", path),
+      )
+      return yield* lanekeeper.health({ ...options, ledger })
+    }),
+  }),
+
+  loop_diagnose: define({
+    description:
+      "Says why agent loops have stalled: each of data.loops has a diagnosis and a fix_action. " +
       "It changes nothing unless fix is true.",
-    { destructiveHint: true },
-    (lanekeeper, options) => lanekeeper.diagnoseLoops(options),
-  ),
+    annotations: { destructiveHint: true },
+    options: LoopDiagnose.Options,
+    call: (lanekeeper, options) => lanekeeper.diagnoseLoops(options),
+  }),
 }

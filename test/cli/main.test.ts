@@ -32,7 +32,7 @@ it("tells a person what happened and what to run next", async () => {
 
 it.each([
   [["run", "--jsno"], "", "usage", /--jsno/],
-  [["run", "hi", "--timeout", "soon"], "", "usage", /timeout: "soon" is not a duration/],
+  [["run", "hi", "--timeout", "soon"], "", "usage", /--timeout: "soon" is not a duration/],
   [["run", "hi", "--lane", "nope"], "", "usage", /no lane "nope"/],
   [["run", "hi", "--lane", "extract"], "", "usage", /only the wiki commands/],
   [["run"], " \n", "usage", /prompt: must not be empty/],
@@ -42,7 +42,7 @@ it.each([
     ["wiki", "sync", "docs", "--out", "w", "--concurrency", "0"],
     "",
     "usage",
-    /concurrency: must be a whole/,
+    /--concurrency: must be a whole/,
   ],
   [["pin", "--config", "missing.json"], "", "config_invalid", /missing\.json/],
 ])("answers %j with one document and exit 2", async (args, input, reason, guidance) => {
@@ -79,6 +79,40 @@ it("keeps usage errors and logs off stdout", async () => {
   const { stdout, stderr } = await world.cli(["run", "hi", "--json", "--verbose"])
   expect(Object.keys(JSON.parse(stdout))).toEqual(keys)
   expect(stderr).toContain("cleanup verified")
+})
+
+it.each([[["run", "hi"]], [["wiki", "summarize"]]])(
+  "keeps the error of %j out of the file that was to hold the answer",
+  async (args) => {
+    const world = makeWorld({}, { signedIn: false })
+    const options = { input: "# Rivers\n\nThey flow." }
+    expect(await world.cli(args, options)).toEqual({
+      code: 77,
+      stdout: "",
+      stderr: expect.stringContaining("agy is signed out."),
+    })
+    expect(await world.json(args, options)).toMatchObject({
+      code: 77,
+      error: "AuthRequired",
+      stderr: "",
+    })
+  },
+)
+
+it("prints the report of any other command's failure on stdout", async () => {
+  expect(await makeWorld({}, { signedIn: false }).cli(["preflight"])).toEqual({
+    code: 77,
+    stdout: expect.stringContaining("agy is signed out."),
+    stderr: "",
+  })
+})
+
+it("leaves a piped stdin blocking for the command that inherits it", async () => {
+  const script = "grep flags /proc/self/fdinfo/0"
+  const { stdout } = await makeWorld().cli(["exec", "--", "sh", "-c", script], { env: { PATH } })
+  const flags = Number.parseInt(stdout.split(":")[1], 8)
+  expect(flags & Fs.constants.O_NONBLOCK).toBe(0)
+  expect(flags).not.toBeNaN()
 })
 
 it("prints plain help, its version and completions without touching any state", async () => {

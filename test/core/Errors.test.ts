@@ -1,6 +1,10 @@
+import * as Fs from "node:fs"
+import { Duration, Schema } from "effect"
 import { expect, it } from "vitest"
 import * as Errors from "../../src/core/Errors.js"
+import * as Reasons from "../../src/core/Reasons.js"
 import * as Result from "../../src/core/Result.js"
+import { orUndefined } from "../../src/core/Try.js"
 
 it.each([
   ["AuthRequired", Errors.AuthRequired, "auth_required", "need_input", 77],
@@ -19,8 +23,15 @@ it.each([
   expect(error.message).toBe("Do this.")
   expect(Result.exitCodeOf(error)).toBe(code)
   expect(Result.fromError(error)).toStrictEqual({
-    ...{ ok: false, status, error: tag, reason, lane: null },
-    ...{ guidance: "Do this.", command: null, data: {}, evidence },
+    ok: false,
+    status,
+    error: tag,
+    reason,
+    lane: null,
+    guidance: "Do this.",
+    command: null,
+    data: {},
+    evidence,
   })
 })
 
@@ -43,4 +54,78 @@ it("adds context to an error without changing its class or what it said", () => 
     data: { pages: 3 },
     evidence: { a: 1, b: 2 },
   })
+})
+
+it("derives the evidence from the typed fields", () => {
+  const cause = new Error("EIO")
+  const error = new Errors.Pending({
+    reason: "quota",
+    guidance: "g",
+    retryAfter: Duration.minutes(2),
+    cooldownUntil: new Date(0),
+    requestId: "r",
+    exitCode: null,
+    stderrTail: "spent",
+    cause,
+  })
+  expect(error.cause).toBe(cause)
+  expect(Result.fromError(error).evidence).toStrictEqual({
+    retry_after_seconds: 120,
+    cooldown_until: "1970-01-01T00:00:00.000Z",
+    request_id: "r",
+    exit_code: null,
+    stderr_tail: "spent",
+  })
+})
+
+it("fills the typed fields of an error that was built from its evidence, or given context", () => {
+  const error = new Errors.Pending({
+    reason: "quota",
+    guidance: "g",
+    evidence: { retry_after_seconds: 5 },
+  })
+  const told = Errors.withContext(error, { evidence: { launched: true, request_id: "r" } })
+  expect(told).toMatchObject({ retryAfter: Duration.seconds(5), launched: true, requestId: "r" })
+  expect(error.launched).toBeUndefined()
+})
+
+it("refuses a Pending that does not say how long to wait", () => {
+  expect(() => new Errors.Pending({ reason: "quota", guidance: "g" })).toThrow(/retryAfter/)
+})
+
+it("decodes an error as release 0.1.0 encoded it, and its own encoding after JSON", () => {
+  const evidence = { retry_after_seconds: 5, version: "1.5.6", auth_marker: "none" }
+  const released = {
+    _tag: "Pending",
+    reason: "quota",
+    lane: "agy",
+    guidance: "g",
+    command: null,
+    data: {},
+    evidence,
+  }
+  const error = Schema.decodeUnknownSync(Errors.Pending)(released)
+  expect(error).toMatchObject({ ...released, retryAfter: Duration.seconds(5), version: "1.5.6" })
+
+  const sent = JSON.parse(JSON.stringify(Schema.encodeSync(Errors.Pending)(error)))
+  expect(sent).toMatchObject(released)
+  expect({ ...Schema.decodeUnknownSync(Errors.Pending)(sent) }).toEqual({ ...error })
+})
+
+it.each(Object.entries(Reasons.table))(
+  "lets only its own class have the reason %s",
+  (reason, { error }) => {
+    const tags = [...new Set(Object.values(Reasons.table).map((row) => row.error))]
+    const classes = { ...Errors }
+    const fields = { reason, guidance: "g", retryAfter: Duration.zero }
+    const accepts = (tag) => orUndefined(() => new classes[tag](fields)) !== undefined
+    expect(tags.filter(accepts)).toEqual([error])
+  },
+)
+
+it("has the same reasons as the manual", () => {
+  const manual =
+    Fs.readFileSync("docs/commands.md", "utf8") + Fs.readFileSync("docs/isolation.md", "utf8")
+  const documented = (reason) => manual.includes(`\`${reason.replace("command_not", "agy_not")}\``)
+  expect(Object.keys(Reasons.table).filter((reason) => !documented(reason))).toEqual([])
 })

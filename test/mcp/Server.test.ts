@@ -183,7 +183,9 @@ describeWithRedis("loop_diagnose", () => {
     const { call, client } = await connect({ ...site.world, env })
 
     expect(await site.untouched(() => call("loop_diagnose", {}))).toMatchObject({
-      ...{ isError: false, reason: "needs_repair", command: "lanekeeper loop diagnose a --fix" },
+      isError: false,
+      reason: "needs_repair",
+      command: "lanekeeper loop diagnose a --fix",
       data: { loops: [{ loop_id: "a", diagnosis: "CHAIN_BROKEN", fix_applied: false }] },
     })
     expect(await call("loop_diagnose", { id: "../a" })).toMatchObject({

@@ -90,13 +90,26 @@ export const makeWorld = (
   })
 
   return {
-    ...{ root, tmp, path, write, agy, env, signIn, configure, start, cli, leftovers },
+    root,
+    tmp,
+    path,
+    write,
+    agy,
+    env,
+    signIn,
+    configure,
+    start,
+    cli,
+    leftovers,
     tokenFile: path(tokenFile),
     /** Configures lanes of the kind `command`, each a shell script, in fallback order. */
     scripts: (scripts, settings = {}) => {
       const laneOf = (script) => ({
-        ...{ kind: "command", command: ["/bin/sh", "-c", script], grace: "200ms" },
-        ...{ env: { PATH: "/usr/bin:/bin", ROOT: root }, ...settings },
+        kind: "command",
+        command: ["/bin/sh", "-c", script],
+        grace: "200ms",
+        env: { PATH: "/usr/bin:/bin", ROOT: root },
+        ...settings,
       })
       const lanes = Object.entries(scripts).map(([name, script]) => [name, laneOf(script)])
       configure({ default_lanes: Object.keys(scripts), lanes: Object.fromEntries(lanes) })

@@ -1,6 +1,17 @@
 // Compiled against the built declarations by test/index.test.ts, and never run.
-import { Effect, type Layer, type Types } from "effect"
-import type { InvalidInput, Lanekeeper, LanekeeperError } from "lanekeeper"
+import { Duration, Effect, type Layer, type Types } from "effect"
+import {
+  type ConfigInput,
+  type FailedAttempt,
+  type InvalidInput,
+  type Lanekeeper,
+  type LanekeeperError,
+  type Options,
+  Pending,
+  type Reason,
+  TimedOut,
+  type VersionDrift,
+} from "lanekeeper"
 import * as Testing from "lanekeeper/testing"
 
 declare const lanekeeper: Lanekeeper["Type"]
@@ -68,3 +79,32 @@ Testing.scripted({ health: Testing.signedOut() })
 Testing.scripted({ run: Testing.ok({ healthy: true }) })
 // @ts-expect-error: in a list too.
 Testing.scripted({ run: [Testing.ok({ text: 1 })] })
+
+declare const error: LanekeeperError
+same<NonNullable<typeof error.data.pages>["added"], number>(true)
+same<typeof error.data.exit_code, number | undefined>(true)
+same<typeof error.evidence.attempts, ReadonlyArray<FailedAttempt> | undefined>(true)
+same<FailedAttempt["reason"], Reason>(true)
+same<Pending["retryAfter"], Duration.Duration>(true)
+same<NonNullable<VersionDrift["pinned"]>["sha256"], string>(true)
+
+// Release 0.1.0 let a caller read any key, and build an error from its evidence.
+same<typeof error.evidence.auth_marker, unknown>(true)
+new Pending({ reason: "quota", guidance: "g", evidence: { retry_after_seconds: 1, mine: true } })
+new TimedOut({ reason: "outer_timeout", guidance: "g", data: { mine: true } })
+new Pending({ reason: "quota", guidance: "g", retryAfter: Duration.seconds(1) })
+// @ts-expect-error: it must say how long to wait.
+new Pending({ reason: "quota", guidance: "g" })
+// @ts-expect-error: that reason belongs to another class.
+new TimedOut({ reason: "quota", guidance: "g" })
+
+export const config: ConfigInput = {
+  lanes: { agy: { timeout: "5m", grace: 2, retry_budget: Duration.zero } },
+}
+// @ts-expect-error: that is no duration.
+export const wrongConfig: ConfigInput = { lanes: { agy: { timeout: true } } }
+same<Options.Run["timeout"], Duration.Duration | string | undefined>(true)
+
+for (const call of Testing.scripted({}).calls) {
+  if (call.method === "run") same<typeof call.options.prompt, string>(true)
+}

@@ -1,31 +1,38 @@
-import * as Command from "@effect/cli/Command"
-import * as Options from "@effect/cli/Options"
+// The command `mcp`, which starts the MCP server.
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import * as Field from "../../core/Field.js"
 import { Host } from "../../core/Host.js"
 import { Lanekeeper } from "../../Lanekeeper.js"
 import { Roots } from "../../mcp/Roots.js"
-import * as Flags from "../Flags.js"
+import * as Define from "../Define.js"
 import * as Output from "../Output.js"
+import * as Shutdown from "../Shutdown.js"
 
-/** Set by the build. */
-declare const PACKAGE_VERSION: string
+const Options = Schema.Struct({
+  root: Field.repeatedFlag("DIR", "A folder that tools may use, instead of the working folder"),
+})
 
-export const example = "lanekeeper mcp --root ~/project --root ~/project.wiki"
+const serve = Effect.fnUntraced(function* ({ config, decode }: Define.Invocation) {
+  const { root = [] } = yield* decode(Options)
+  const roots = Layer.provide(Roots.layerWith([root].flat()), Host.layer)
+  // No other command should wait for the MCP SDK to load.
+  const Server = yield* Effect.promise(() => import("../../mcp/Server.js"))
+  yield* Effect.provide(Server.serve(PACKAGE_VERSION), [Lanekeeper.layerWith({ config }), roots])
+  return 0
+})
 
-export const command = Command.make(
-  "mcp",
-  {
-    root: Options.repeated(
-      Flags.required("root", "DIR", "A folder that tools may use, instead of the working folder"),
+const mcp = Define.custom({
+  name: "mcp",
+  summary: "Serve the operations to an agent, over MCP on stdio",
+  example: "lanekeeper mcp --root ~/project --root ~/project.wiki",
+  options: Options,
+  handler: (invocation) =>
+    Effect.catchAll(
+      Shutdown.supervise(serve(invocation)),
+      Output.failure(invocation.json, "reserved"),
     ),
-    common: Flags.common,
-  },
-  ({ root, common: { config } }) =>
-    Effect.gen(function* () {
-      yield* Output.keepStdout
-      const { serve } = yield* Effect.promise(() => import("../../mcp/Server.js"))
-      const roots = Layer.provide(Roots.layerWith(root), Host.layer)
-      yield* Effect.provide(serve(PACKAGE_VERSION), [Lanekeeper.layerWith({ config }), roots])
-    }),
-).pipe(Command.withDescription("Serve the operations to an agent, over MCP on stdio"))
+})
+
+export const commands: Define.Commands = [mcp]

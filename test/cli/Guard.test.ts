@@ -1,10 +1,21 @@
+import * as NodeContext from "@effect/platform-node/NodeContext"
 import { Effect, Either, FastCheck as fc } from "effect"
 import { expect, it } from "vitest"
-import { commandsFor } from "../../src/cli/App.js"
-import * as Argv from "../../src/cli/Argv.js"
+import * as App from "../../src/cli/App.js"
+import * as Guard from "../../src/cli/Guard.js"
+import * as Help from "../../src/cli/Help.js"
 
-const commands = await Effect.runPromise(commandsFor([]))
-const read = (line) => Either.merge(Argv.read(commands, line.split(" ").filter(Boolean)))
+const commands = App.tree.infos
+const check = (argv) => Guard.check(commands, Guard.split(commands, argv))
+const wordsOf = (line) => line.split(" ").filter(Boolean)
+
+/** The refusal of a line, whether the guard gives it or the command's schema. */
+const refusalOf = (line) =>
+  App.execute(App.tree, Guard.split(commands, wordsOf(line)), "0.0.0").pipe(
+    Effect.flip,
+    Effect.provide(NodeContext.layer),
+    Effect.runPromise,
+  )
 
 it.each([
   ["run --lane=a --lane=b hi", "run --lane a --lane b -- hi"],
@@ -12,7 +23,9 @@ it.each([
   ["--json wiki --config c sync --out w d", "wiki sync --json --config c --out w -- d"],
   ["run -- --json", "run -- --json"],
   ["run --json --json", "run --json --"],
-])("hands on %j as %j", (line, canonical) => expect(read(line).args.join(" ")).toBe(canonical))
+])("hands on %j as %j", (line, canonical) =>
+  expect(Either.getOrThrow(check(wordsOf(line))).join(" ")).toBe(canonical),
+)
 
 it.each([
   ["run --jsno", /Unknown flag --jsno/],
@@ -21,6 +34,7 @@ it.each([
   ["run --wizard", /Unknown flag --wizard/],
   ["--wizard", /Unknown flag --wizard/],
   ["run --model --json", /--model needs a value/],
+  ["wiki publish d --out w --message -fix", /as --message=TEXT/],
   ["run hi --timeout", /--timeout needs a value/],
   ["run --lane=", /--lane needs a value/],
   ["run --json=no", /--json takes no value/],
@@ -35,8 +49,11 @@ it.each([
   ],
   ["RUN", /Unknown command "RUN"/],
   ["", /No command/],
-])("refuses %j", (line, guidance) => {
-  expect(read(line)).toMatchObject({ reason: "usage", guidance: expect.stringMatching(guidance) })
+])("refuses %j", async (line, guidance) => {
+  expect(await refusalOf(line)).toMatchObject({
+    reason: "usage",
+    guidance: expect.stringMatching(guidance),
+  })
 })
 
 it("hands on whatever follows -- untouched, and takes no stray word for a flag", () => {
@@ -46,10 +63,10 @@ it("hands on whatever follows -- untouched, and takes no stray word for a flag",
   )
   fc.assert(
     fc.property(fc.array(word, { minLength: 1 }), (words) => {
-      const { args } = Either.merge(Argv.read(commands, ["exec", "--grace=1", "--", ...words]))
+      const args = Either.getOrThrow(check(["exec", "--grace=1", "--", ...words]))
       expect(args).toEqual(["exec", "--grace", "1", "--", ...words])
 
-      const loose = Either.merge(Argv.read(commands, ["run", ...words])).args ?? ["run", "--"]
+      const loose = Either.getOrElse(check(["run", ...words]), () => ["run", "--"])
       const flags = loose.slice(1, loose.indexOf("--")).filter((word) => word.startsWith("--"))
       expect(flags.filter((flag) => !["--json", "--lane"].includes(flag))).toEqual([])
     }),
@@ -60,7 +77,7 @@ it("hands on whatever follows -- untouched, and takes no stray word for a flag",
 it.each(commands.map((command) => [command.path.join(" "), command]))(
   "has short, whole help for %s",
   (name, command) => {
-    const { text } = read(`${name} --help`)
+    const text = Help.ofCommand(command)
     expect(text.split("\n").length).toBeLessThan(24)
     expect(text).toContain(`Example: lanekeeper ${name}`)
     for (const { name, description } of [...command.flags, ...command.operands]) {

@@ -1,0 +1,172 @@
+// The commands `wiki sync`, `wiki publish` and `wiki summarize`, and their reports for a person.
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { LanekeeperError } from "../../core/Errors.js"
+import * as Field from "../../core/Field.js"
+import * as Docs from "../../wiki/Docs.js"
+import * as Publish from "../../wiki/publish/Publish.js"
+import * as Summarize from "../../wiki/Summarize.js"
+import * as Sync from "../../wiki/Sync.js"
+import * as Define from "../Define.js"
+import * as Output from "../Output.js"
+import * as ProgressBar from "../ProgressBar.js"
+import * as Stdin from "../Stdin.js"
+
+type Data = Sync.Synced["data"]
+
+/** A command for a person to run stands indented, in a paragraph of its own. */
+const withCommand = (text: string, command: string | null): string =>
+  command ? `${text}\n\n  ${command}` : text
+
+const describeCounts = (what: string, counts: Data["pages"]): string => {
+  const parts = Object.entries(counts).map(([action, count]) => `${count} ${action}`)
+  return `${what}: ${parts.join(", ")}.`
+}
+
+/** The incident whose guidance is `alreadyShown`, as the cause of the stop, is left out. */
+const describeIncidents = (incidents: Data["incidents"], alreadyShown: string | undefined) =>
+  incidents
+    .filter(({ guidance }) => guidance !== alreadyShown)
+    .map(({ lane, reason, guidance, command }) =>
+      withCommand(`\nWarning: ${lane} failed with ${reason}. ${guidance}`, command),
+    )
+
+const verbs = {
+  added: "add",
+  updated: "update",
+  removed: "remove",
+  unchanged: "keep",
+  conflict: "leave",
+}
+
+const describePlan = (plan: NonNullable<Data["plan"]>) => [
+  ...plan.changes.map(({ path, action }) => `Would ${verbs[action]} ${path}`),
+  ...plan.summarize.map((path) => `Would summarise ${path}`),
+]
+
+const describeSummaries = ({ lane, data, evidence }: Sync.Synced) => {
+  if (data.plan) {
+    return [
+      `Summaries (${lane}): ${data.plan.summarize.length} to write.`,
+      "This was a dry run: nothing was changed.",
+    ]
+  }
+  const { succeeded, failed } = evidence.index_page_update
+  return [
+    `Summaries (${lane}): ${succeeded} new, ${failed} failed, ${data.summaries.missing} missing.`,
+    `Index: ${data.index}`,
+  ]
+}
+
+const describeConflicts = ({ conflicts, pages, images }: Data) => [
+  ...conflicts.map((path) => `Conflict: ${path}`),
+  pages.conflicts + images.conflicts > 0 &&
+    "Someone else's page, edit or link is there, and stays. Move it; --force discards a page or an edit.",
+]
+
+const describeNextSteps = ({ evidence, concern }: Sync.Synced) => {
+  const retry =
+    evidence.index_page_update.failed > 0 && "The next sync tries the failed pages again."
+  const command = evidence.auth_command ?? evidence.next_command
+  return [
+    evidence.failure_reason && `\nSummaries stopped early (${evidence.failure_reason}).`,
+    concern?.guidance ?? evidence.next_recommendation ?? retry,
+    command && `\n  ${command}`,
+  ]
+}
+
+/** `delivery` says what a publish did beyond the sync. */
+const describeSync = (synced: Sync.Synced, delivery?: string): string => {
+  const { data, evidence } = synced
+  const lines = [
+    ...(data.plan ? describePlan(data.plan) : []),
+    describeCounts("Pages", data.pages),
+    Object.values(data.images).some(Boolean) && describeCounts("Images", data.images),
+    ...describeSummaries(synced),
+    delivery,
+    ...evidence.skipped_links.map((path) => `Skipped link: ${path}`),
+    ...describeConflicts(data),
+    ...describeNextSteps(synced),
+    ...describeIncidents(data.incidents, evidence.next_recommendation),
+  ]
+  return Output.printable(lines.filter(Boolean).join("\n"))
+}
+
+const describeDelivery = ({ data, evidence }: Publish.Published, push: boolean): string => {
+  const { branch, remote, remote_ref } = evidence
+  const target = `${remote} ${remote_ref?.replace("refs/heads/", "")}`
+  if (data.plan)
+    return `Nothing was fetched. Would commit on ${branch}${push ? `, and push to ${target}` : ""}.`
+  const committed = data.commit
+    ? `Committed ${data.commit.slice(0, 7)} on ${branch}.`
+    : "Nothing to commit."
+  if (data.pushed) return `${committed} Pushed to ${target}.`
+  return `${committed} ${push ? "Nothing to push." : "Not pushed."}`
+}
+
+/**
+ * A job that fails after the pages were synced still reports them, and any sign-in that is needed.
+ */
+const printPartialReport = ({ data, guidance }: LanekeeperError): Effect.Effect<void> => {
+  const { pages, incidents = [], wiki_sync } = data
+  if (pages === undefined) return Effect.void
+  const signIn = wiki_sync?.auth_command
+    ? [`${withCommand(wiki_sync.next_recommendation ?? "", wiki_sync.auth_command)}\n`]
+    : []
+  const lines = [
+    describeCounts("Pages", pages),
+    ...signIn,
+    ...describeIncidents(incidents, guidance),
+  ]
+  return Output.line(lines.join("\n"))
+}
+
+const withProgress = <A, E extends LanekeeperError>(
+  job: Effect.Effect<A, E>,
+  { json }: Define.Invocation,
+) =>
+  Effect.tapError(ProgressBar.show(job), (error) =>
+    json ? Effect.void : printPartialReport(error),
+  )
+
+const sync = Define.operation({
+  name: "wiki sync",
+  summary: "Mirror Markdown pages, and keep Index.md with a summary of each",
+  example: "lanekeeper wiki sync docs --out ../project.wiki",
+  options: Sync.Options,
+  call: (lanekeeper, options, invocation) => withProgress(lanekeeper.wikiSync(options), invocation),
+  describe: (synced) => describeSync(synced),
+})
+
+const publish = Define.operation({
+  name: "wiki publish",
+  summary: "Sync, then commit and push the wiki's git checkout",
+  example: 'lanekeeper wiki publish docs --out ../project.wiki --message "Update the guides"',
+  options: Publish.Options,
+  call: (lanekeeper, options, invocation) =>
+    withProgress(lanekeeper.wikiPublish(options), invocation),
+  describe: (published, { push = true }) =>
+    describeSync(
+      { ...published, evidence: published.data.wiki_sync },
+      describeDelivery(published, push),
+    ),
+})
+
+const summarize = Define.operation({
+  name: "wiki summarize",
+  summary: "Summarise one page",
+  example: "lanekeeper wiki summarize docs/setup.md",
+  options: Schema.Struct({
+    file: Field.optionalArgument("FILE", Schema.String, "The page; without it, stdin"),
+    ...Summarize.Options.omit("text").fields,
+  }),
+  call: Effect.fnUntraced(function* (lanekeeper, { file, ...options }) {
+    const text = Stdin.isMeantBy(file) ? yield* Stdin.readText("FILE") : yield* Docs.readNamed(file)
+    return yield* lanekeeper.summarize({ ...options, text })
+  }),
+  stdout: "answer",
+  describe: ({ lane, data }: Summarize.Summarized) =>
+    data.summary ?? `No summary: the lane is ${lane}.`,
+})
+
+export const commands: Define.Commands = [sync, publish, summarize]
