@@ -1,8 +1,11 @@
+// Writes one file of JSON lines for each long job, in which a person can see how far it has got.
 import { randomUUID } from "node:crypto"
 import * as Path from "node:path"
+import type { PlatformError } from "@effect/platform/Error"
 import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import type { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { StateFolder } from "./StateFolder.js"
 
@@ -11,40 +14,57 @@ export interface Event {
   readonly [field: string]: unknown
 }
 
-/** One file of JSON lines for one long job, in which to see how far it has got. */
 export interface ProgressLog {
   readonly path: string
+  /** A failure is only a warning, because the log is no reason to abandon work under way. */
   readonly write: (events: Event | ReadonlyArray<Event>) => Effect.Effect<void>
 }
 
-const now = Effect.map(Clock.currentTimeMillis, (millis) => new Date(millis).toISOString())
+const isoNow: Effect.Effect<string> = Effect.map(Clock.currentTimeMillis, (millis) =>
+  new Date(millis).toISOString(),
+)
 
-const kept = 100
+const logsToKeep = 100
 
-/** Names start with the time, so the oldest sort first. */
-const prune = Effect.fnUntraced(function* (fs: FileSystem, folder: string) {
-  const logs = (yield* fs.readDirectory(folder)).filter((name) =>
-    /^\d{8}T\d+Z-\w+\.jsonl$/.test(name),
-  )
-  for (const name of logs.sort().slice(0, -kept))
-    yield* fs.remove(Path.join(folder, name), { force: true })
+/** A name starts with the time, so the oldest logs sort first. */
+const logName = /^\d{8}T\d+Z-\w+\.jsonl$/
+
+const newLogName: Effect.Effect<string> = Effect.map(isoNow, (time) => {
+  const compactTime = time.replace(/[-:.]/g, "")
+  return `${compactTime}-${randomUUID().slice(0, 8)}.jsonl`
 })
 
-/** Starts a log, and removes all but the job's newest hundred. */
-export const open = Effect.fnUntraced(function* (job: string, first: Event) {
-  const state = yield* StateFolder
-  const name = `session_logs/${job}/${(yield* now).replace(/[-:.]/g, "")}-${randomUUID().slice(0, 8)}.jsonl`
-  const append = Effect.fnUntraced(function* (events: Event | ReadonlyArray<Event>) {
-    const t = yield* now
-    const rows = [events].flat().map((event) => ({ v: 1, t, ...event }))
-    return yield* state.use(name, (path) => Effect.as(Files.appendRows(path, rows), path))
-  })
-  const log: ProgressLog = {
-    path: yield* append(first),
-    // The log is no reason to abandon work that is under way.
-    write: (events) =>
-      Effect.catchAll(Effect.asVoid(append(events)), ({ guidance }) => Effect.logWarning(guidance)),
+const removeOldLogs = Effect.fnUntraced(function* (
+  fs: FileSystem,
+  folder: string,
+): Effect.fn.Return<void, PlatformError> {
+  const names = yield* fs.readDirectory(folder)
+  const oldestFirst = names.filter((name) => logName.test(name)).sort()
+  for (const name of oldestFirst.slice(0, -logsToKeep)) {
+    yield* fs.remove(Path.join(folder, name), { force: true })
   }
-  yield* Effect.ignoreLogged(state.use(name, (path, fs) => prune(fs, Path.dirname(path))))
-  return log
+})
+
+/** Starts a log with its first event, and removes all but the job's newest hundred logs. */
+export const open = Effect.fnUntraced(function* (
+  job: string,
+  first: Event,
+): Effect.fn.Return<ProgressLog, ResourceFailed, StateFolder> {
+  const state = yield* StateFolder
+  const name = yield* newLogName
+  const file = `session_logs/${job}/${name}`
+
+  const append = Effect.fnUntraced(function* (events: Event | ReadonlyArray<Event>) {
+    const t = yield* isoNow
+    const rows = [events].flat().map((event) => ({ v: 1, t, ...event }))
+    yield* state.use(file, (path) => Files.appendRows(path, rows))
+  })
+
+  yield* append(first)
+  yield* Effect.ignoreLogged(state.use(file, (path, fs) => removeOldLogs(fs, Path.dirname(path))))
+  return {
+    path: state.pathOf(file),
+    write: (events) =>
+      Effect.catchAll(append(events), ({ guidance }) => Effect.logWarning(guidance)),
+  }
 })

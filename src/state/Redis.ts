@@ -1,3 +1,5 @@
+// A connection to Redis that fails fast, reconnects at its next use, and never reveals a password.
+// ioredis is loaded at the first use, because most commands never need it.
 import * as Effect from "effect/Effect"
 import { constVoid } from "effect/Function"
 import * as Schema from "effect/Schema"
@@ -8,44 +10,48 @@ import * as Files from "../core/Files.js"
 import * as Redact from "../core/Redact.js"
 import * as Secrets from "../core/Secrets.js"
 
+/** A Lua script that is ready to run, with its `KEYS` and its `ARGV`. */
+export type Script<A> = (
+  keys: ReadonlyArray<string>,
+  args?: ReadonlyArray<string | number>,
+) => Effect.Effect<A, ResourceFailed>
+
 export interface Connection {
-  /** Sends commands, connecting first if need be. Nothing is queued or sent twice: a failure is the caller's. */
+  /** Sends commands, and connects first if need be. Nothing is queued or sent twice. */
   readonly use: <A>(commands: (client: Client) => Promise<A>) => Effect.Effect<A, ResourceFailed>
-  /** Runs a Lua script, which Redis does atomically, and decodes its reply. */
-  readonly script: <A, I>(
-    lua: string,
-    reply: Schema.Schema<A, I>,
-  ) => (
-    keys: ReadonlyArray<string>,
-    args?: ReadonlyArray<string | number>,
-  ) => Effect.Effect<A, ResourceFailed>
+  /** Prepares a Lua script, which Redis runs atomically, and whose reply is decoded. */
+  readonly script: <A, I>(lua: string, reply: Schema.Schema<A, I>) => Script<A>
 }
 
-const failFast = {
+const failFastOptions = {
   lazyConnect: true,
   retryStrategy: null,
   enableOfflineQueue: false,
   connectTimeout: 3000,
   commandTimeout: 5000,
-  // A server that has stopped answering loses its connection, so that the next call makes a new one.
+  // A server that has stopped answering loses its connection, so the next call makes a new one.
   socketTimeout: 5000,
   disconnectTimeout: 0,
 }
 
-/** Where a URL points, without its password. */
+/** Says where a URL points, without its password. It gives `undefined` if it is no Redis URL. */
 const addressOf = (url: string): string | undefined => {
-  if (url.startsWith("/")) return url.split("?")[0]
+  const isSocketPath = url.startsWith("/")
+  if (isSocketPath) return url.split("?")[0]
   if (!URL.canParse(url)) return undefined
+
   const { protocol, host, pathname, search, hash } = new URL(url)
+  if (!/^rediss?:$/.test(protocol) || host === "") return undefined
   // An unescaped `/`, `?` or `#` in a password makes its first part look like the address.
-  const plain = /^(\/\d*)?$/.test(pathname) && !(search + hash).includes("@")
-  return /^rediss?:$/.test(protocol) && host !== "" && plain ? host : undefined
+  const mayBePassword = !/^(\/\d*)?$/.test(pathname) || (search + hash).includes("@")
+  return mayBePassword ? undefined : host
 }
 
-const open = async (url: string): Promise<Client> => {
+const openClient = async (url: string): Promise<Client> => {
   const { default: ioredis } = await import("ioredis")
-  const client = new ioredis.Redis(url, failFast)
-  // The cause comes only as an event; and after a refused database number, the client would carry on in database 0.
+  const client = new ioredis.Redis(url, failFastOptions)
+  // ioredis gives the cause of a failure only as an event. That is also the only sign of a refused
+  // database number, after which the client would carry on in database 0.
   const failed = new Promise<never>((_, reject) => client.on("error", reject))
   try {
     await Promise.race([failed, client.connect()])
@@ -56,9 +62,46 @@ const open = async (url: string): Promise<Client> => {
   }
 }
 
+interface SharedClient {
+  /** Gives the connected client. Callers that come during a connection attempt share it. */
+  readonly get: () => Promise<Client>
+  readonly close: () => void
+}
+
+const sharedClient = (url: string): SharedClient => {
+  let current: Promise<Client> | undefined
+
+  const reconnect = () => {
+    const opening = openClient(url)
+    const forget = () => {
+      if (current === opening) current = undefined
+    }
+    opening.then((client) => client.once("end", forget), forget)
+    current = opening
+    return opening
+  }
+
+  const get = async () => {
+    const awaited = current ?? reconnect()
+    const client = await awaited
+    // A client announces its end some time after its socket has closed. Until then its commands
+    // fail without a cause, so we check the socket itself.
+    if (client.stream.writable) return client
+    // Another caller may have reconnected while we waited.
+    if (current !== undefined && current !== awaited) return current
+    return reconnect()
+  }
+
+  const close = () => {
+    current?.then((client) => client.disconnect(), constVoid)
+  }
+
+  return { get, close }
+}
+
 /**
- * A connection that is made at first use, made again after an outage, and closed with the scope.
- * `setting` is the name under which the user gave the URL.
+ * Gives a connection that is made at first use, made again after an outage, and closed with the
+ * scope. `setting` is the name under which the user gave the URL.
  */
 export const connect = Effect.fnUntraced(function* (
   url: string,
@@ -71,45 +114,31 @@ export const connect = Effect.fnUntraced(function* (
       guidance: `${setting} is not a Redis URL. Write redis://HOST:PORT, rediss://… or a socket's path, and percent-encode a password.`,
     })
   }
-  // A server that does not know AUTH repeats the command's arguments.
-  const describe = (cause: unknown) =>
-    Redact.text(Files.describe(cause), Secrets.ofUrl(url)).replace(/\.$/, "")
-  const unreachable = (cause: unknown) =>
-    new ResourceFailed({
-      reason: "redis_unreachable",
-      guidance: `Cannot use Redis at ${address} (${describe(cause) || "no connection"}). Start it, or correct ${setting}.`,
-    })
 
-  let current: Promise<Client> | undefined
-  const reconnect = () => {
-    const opening = open(url)
-    const forget = () => {
-      if (current === opening) current = undefined
-    }
-    opening.then((client) => client.once("end", forget), forget)
-    current = opening
-    return opening
+  // A server that does not know AUTH repeats the password in its error. So the text is redacted,
+  // and the error is not kept as the `cause`.
+  const unreachable = (cause: unknown) => {
+    const redacted = Redact.text(Files.describe(cause), Secrets.ofUrl(url))
+    const why = redacted.replace(/\.$/, "") || "no connection"
+    return new ResourceFailed({
+      reason: "redis_unreachable",
+      guidance: `Cannot use Redis at ${address} (${why}). Start it, or correct ${setting}.`,
+    })
   }
-  const connected = async () => {
-    const known = current ?? reconnect()
-    const client = await known
-    // A client announces its end some time after its socket has closed, and until then it names no cause.
-    if (client.stream.writable) return client
-    return current === known || current === undefined ? reconnect() : current
-  }
-  yield* Effect.addFinalizer(() =>
-    Effect.sync(() => void current?.then((client) => client.disconnect(), constVoid)),
-  )
+
+  const shared = sharedClient(url)
+  yield* Effect.addFinalizer(() => Effect.sync(shared.close))
 
   const use: Connection["use"] = (commands) =>
-    Effect.tryPromise({ try: () => connected().then(commands), catch: unreachable })
-  return {
-    use,
-    script:
-      (lua, reply) =>
-      (keys, args = []) =>
-        use((client) =>
-          client.eval(lua, keys.length, ...keys, ...args).then(Schema.decodeUnknownSync(reply)),
-        ),
-  }
+    Effect.tryPromise({ try: () => shared.get().then(commands), catch: unreachable })
+
+  const script: Connection["script"] =
+    (lua, reply) =>
+    (keys, args = []) =>
+      use(async (client) => {
+        const result = await client.eval(lua, keys.length, ...keys, ...args)
+        return Schema.decodeUnknownSync(reply)(result)
+      })
+
+  return { use, script }
 })

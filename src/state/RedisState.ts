@@ -1,6 +1,5 @@
-// Slots, cooldowns and the ledger in Redis, for machines that share an account. Redis's clock times them all,
-// so the machines' own clocks need not agree.
-
+// Keeps the slots, the cooldowns and the ledger in Redis, for machines that share an account.
+// Redis's clock times them all, so the machines' own clocks need not agree.
 import { randomUUID } from "node:crypto"
 import * as Os from "node:os"
 import * as Chunk from "effect/Chunk"
@@ -14,15 +13,19 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { Config } from "../core/Config.js"
 import type { InvalidInput } from "../core/Errors.js"
-import { Ledger, stamped } from "./Ledger.js"
+import { Ledger, type Row, withFormatVersion } from "./Ledger.js"
 import * as Redis from "./Redis.js"
 import { type Pools, Slots } from "./Slots.js"
-import { Cooldowns } from "./Stores.js"
+import { type Cooldown, Cooldowns } from "./Stores.js"
 
-/** The format's version is in every key. */
-const keyOf = (...parts: ReadonlyArray<string>) => ["lanekeeper", "v1", ...parts].join(":")
+// The format's version is in every key.
+const keyPrefix = "lanekeeper:v1"
+const poolKey = (pool: string) => `${keyPrefix}:slots:${pool}`
+const cooldownKey = (lane: string) => `${keyPrefix}:cooldown:${lane}`
+const ledgerKey = `${keyPrefix}:ledger`
 
-// A pool is a sorted set of holders, each scored with the end of its lease. Without a holder, this only looks.
+// A pool is a sorted set of holders, each scored with the end of its lease. The script returns 1 if
+// a slot is free, and takes that slot if it is given a holder.
 const leaseScript = `
   local pool, size, holder, lease = KEYS[1], tonumber(ARGV[1]), ARGV[2], tonumber(ARGV[3])
   local time = redis.call('TIME')
@@ -32,63 +35,77 @@ const leaseScript = `
   if holder then redis.call('ZADD', pool, now + lease, holder) end
   return 1`
 
-const slots = (redis: Redis.Connection, lease: Duration.Duration): Pools => {
-  const ask = (pool: string, size: number, ...claim: ReadonlyArray<string | number>) =>
-    Effect.map(
-      redis.script(leaseScript, Schema.Number)([keyOf("slots", pool)], [size, ...claim]),
-      Boolean,
+const renewalsPerLease = 6
+
+const slotsIn = (redis: Redis.Connection, lease: Duration.Duration): Pools => {
+  const runLeaseScript = redis.script(leaseScript, Schema.Number)
+
+  const anyFree = (pool: string, size: number) =>
+    Effect.map(runLeaseScript([poolKey(pool)], [size]), Boolean)
+
+  const claim = (pool: string, size: number, holder: string) =>
+    Effect.map(runLeaseScript([poolKey(pool)], [size, holder, Duration.toMillis(lease)]), Boolean)
+
+  // A holder whose lease lapsed in an outage is still at work, so it is counted again however full
+  // the pool is.
+  const renew = (pool: string, holder: string) =>
+    Effect.catchAll(claim(pool, Number.MAX_SAFE_INTEGER, holder), ({ guidance }) =>
+      Effect.logWarning(`A slot's lease was not renewed. ${guidance}`),
     )
-  return {
-    anyFree: (pool, size) => ask(pool, size),
-    take: Effect.fnUntraced(function* (pool, size) {
-      const holder = `${Os.hostname()}:${process.pid}:${randomUUID()}`
-      const claim = (size: number) => ask(pool, size, holder, Duration.toMillis(lease))
-      const release = Effect.ignoreLogged(
-        redis.use((client) => client.zrem(keyOf("slots", pool), holder)),
-      )
-      if (!(yield* Effect.acquireRelease(claim(size), (held) => (held ? release : Effect.void))))
-        return false
-      // A holder whose lease lapsed in an outage is still at work, so it is counted again however full the pool is.
-      yield* claim(Number.MAX_SAFE_INTEGER).pipe(
-        Effect.catchAll(({ guidance }) =>
-          Effect.logWarning(`A slot's lease was not renewed. ${guidance}`),
-        ),
-        Effect.delay(Duration.unsafeDivide(lease, 6)),
-        Effect.forever,
-        Effect.interruptible,
-        Effect.forkScoped,
-      )
-      return true
-    }),
-  }
+
+  const release = (pool: string, holder: string) =>
+    Effect.ignoreLogged(redis.use((client) => client.zrem(poolKey(pool), holder)))
+
+  const take = Effect.fnUntraced(function* (pool: string, size: number) {
+    const holder = `${Os.hostname()}:${process.pid}:${randomUUID()}`
+    const isHeld = yield* Effect.acquireRelease(claim(pool, size, holder), (claimed) =>
+      claimed ? release(pool, holder) : Effect.void,
+    )
+    if (!isHeld) return false
+
+    yield* renew(pool, holder).pipe(
+      Effect.delay(Duration.unsafeDivide(lease, renewalsPerLease)),
+      Effect.forever,
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+    return true
+  })
+
+  return { take, anyFree }
 }
 
-// Of two machines that meet a limit together, the one that was told the later reset wins.
+// A cooldown is a key that expires at the reset. If two machines meet a limit together, the one
+// that was told the later reset wins.
 const extendScript = `
   if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[1]) then redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[1]) end
   return 1`
 
-const cooldowns = (redis: Redis.Connection): Cooldowns["Type"] => ({
-  get: (lane) =>
-    Effect.zipWith(
-      redis.use((client) => client.pttl(keyOf("cooldown", lane))),
-      Clock.currentTimeMillis,
-      (left, now) => (left > 0 ? Option.some({ until: new Date(now + left) }) : Option.none()),
-    ),
-  set: Effect.fnUntraced(function* (lane, { until }) {
-    const left = until.getTime() - (yield* Clock.currentTimeMillis)
-    if (left > 0)
-      yield* redis.script(extendScript, Schema.Number)(
-        [keyOf("cooldown", lane)],
-        [left, until.toISOString()],
-      )
-  }),
-  remove: (lane) => Effect.asVoid(redis.use((client) => client.del(keyOf("cooldown", lane)))),
-})
+const cooldownsIn = (redis: Redis.Connection): Cooldowns["Type"] => {
+  const extend = redis.script(extendScript, Schema.Number)
+
+  const get = Effect.fnUntraced(function* (lane: string) {
+    const millisLeft = yield* redis.use((client) => client.pttl(cooldownKey(lane)))
+    const now = yield* Clock.currentTimeMillis
+    return millisLeft > 0 ? Option.some({ until: new Date(now + millisLeft) }) : Option.none()
+  })
+
+  const set = Effect.fnUntraced(function* (lane: string, { until }: Cooldown) {
+    const now = yield* Clock.currentTimeMillis
+    const millisLeft = until.getTime() - now
+    if (millisLeft > 0) yield* extend([cooldownKey(lane)], [millisLeft, until.toISOString()])
+  })
+
+  const remove = (lane: string) =>
+    Effect.asVoid(redis.use((client) => client.del(cooldownKey(lane))))
+
+  return { get, set, remove }
+}
 
 const maxRows = 1_000_000
 
-// Joined by the server: a reply with one item a row would cost more to read than the rows do to parse.
+// The ledger is a Redis stream. The script returns the id of a page's last row, and the page's
+// lines. It joins them, because a reply with one item a row costs more to read than to parse.
 const pageScript = `
   local entries = redis.call('XRANGE', KEYS[1], ARGV[1], '+', 'COUNT', 1000)
   if #entries == 0 then return false end
@@ -96,44 +113,48 @@ const pageScript = `
   for index, entry in ipairs(entries) do lines[index] = entry[2][2] end
   return { entries[#entries][1], table.concat(lines, '\\n') .. '\\n' }`
 
-const ledger = (redis: Redis.Connection, local: Ledger["Type"]): Ledger["Type"] => {
-  const key = keyOf("ledger")
-  const page = redis.script(
-    pageScript,
-    Schema.OptionFromNullOr(Schema.Tuple(Schema.String, Schema.String)),
+const ledgerIn = (redis: Redis.Connection, local: Ledger["Type"]): Ledger["Type"] => {
+  const Page = Schema.OptionFromNullOr(Schema.Tuple(Schema.String, Schema.String))
+  const runPageScript = redis.script(pageScript, Page)
+
+  // In a range of Redis, `-` is the first id, and `(` before an id starts just after it.
+  const read = Stream.unfoldChunkEffect("-", (from) =>
+    Effect.map(
+      runPageScript([ledgerKey], [from]),
+      Option.map(([lastId, lines]) => [Chunk.of(Buffer.from(lines)), `(${lastId}`]),
+    ),
   )
+
+  const append = (row: Row) => {
+    const line = JSON.stringify({ ...withFormatVersion(row), host: Os.hostname() })
+    const appendShared = redis.use((client) =>
+      client.xadd(ledgerKey, "MAXLEN", "~", maxRows, "*", "row", line),
+    )
+    // `validate` tries the second write even if the first has failed.
+    return Effect.asVoid(Effect.validate(local.append(row), appendShared))
+  }
+
+  const reachShared = redis.use((client) => client.xlen(ledgerKey))
   return {
     location: "the shared ledger at LANEKEEPER_STATE_URL",
-    ready: Effect.zipLeft(
-      local.ready,
-      redis.use((client) => client.xlen(key)),
-    ),
-    append: (row) => {
-      const line = JSON.stringify({ ...stamped(row), host: Os.hostname() })
-      const share = redis.use((client) =>
-        client.xadd(key, "MAXLEN", "~", maxRows, "*", "row", line),
-      )
-      return Effect.asVoid(Effect.validate(local.append(row), share))
-    },
-    read: Stream.unfoldChunkEffect("-", (from) =>
-      Effect.map(
-        page([key], [from]),
-        Option.map(([last, lines]) => [Chunk.of(Buffer.from(lines)), `(${last}`] as const),
-      ),
-    ),
+    ready: Effect.zipLeft(local.ready, reachShared),
+    append,
+    read,
   }
 }
 
-const make = Effect.fnUntraced(function* (url: string) {
-  const redis = yield* Redis.connect(url, "LANEKEEPER_STATE_URL")
-  return Context.make(Slots, slots(redis, (yield* Config).slot_lease)).pipe(
-    Context.add(Cooldowns, cooldowns(redis)),
-    Context.add(Ledger, ledger(redis, yield* Ledger)),
-  )
-})
-
-/** Nothing connects until it is used. Each row is still written to the given `Ledger` too. */
+/** Nothing connects until it is used. Each row is also written to the `Ledger` that is given. */
 export const layerWith = (
   url: string,
 ): Layer.Layer<Slots | Cooldowns | Ledger, InvalidInput, Config | Ledger> =>
-  Layer.scopedContext(make(url))
+  Layer.scopedContext(
+    Effect.gen(function* () {
+      const redis = yield* Redis.connect(url, "LANEKEEPER_STATE_URL")
+      const config = yield* Config
+      const localLedger = yield* Ledger
+      return Context.make(Slots, slotsIn(redis, config.slot_lease)).pipe(
+        Context.add(Cooldowns, cooldownsIn(redis)),
+        Context.add(Ledger, ledgerIn(redis, localLedger)),
+      )
+    }),
+  )

@@ -1,3 +1,4 @@
+// The private folder that holds everything that lanekeeper remembers between runs.
 import * as Path from "node:path"
 import type { PlatformError } from "@effect/platform/Error"
 import { FileSystem } from "@effect/platform/FileSystem"
@@ -10,41 +11,53 @@ import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
 import * as Places from "../core/Places.js"
 
-const make: Effect.Effect<StateFolder["Type"], never, Host | FileSystem> = Effect.gen(function* () {
-  const host = yield* Host
-  const fs = yield* FileSystem
-  const root = Places.stateFolder(host)
+const isNotFound = (error: PlatformError) =>
+  error._tag === "SystemError" && error.reason === "NotFound"
+
+const folderAt = (root: string, fs: FileSystem): StateFolder["Type"] => {
+  const pathOf = (path: string) => Path.join(root, path)
   const unavailable = (cause: PlatformError) =>
     new ResourceFailed({
       reason: "state_unavailable",
       guidance: `Cannot use the state folder ${root} (${Files.describe(cause)}). Repair it, or set LANEKEEPER_STATE_DIR.`,
+      cause,
     })
-  const pathOf = (path: string) => Path.join(root, path)
-  return StateFolder.of({
+
+  return {
     pathOf,
-    stream: (path) =>
-      Stream.catchAll(fs.stream(pathOf(path), { chunkSize: 256 * 1024, bufferSize: 2 }), (error) =>
-        error._tag === "SystemError" && error.reason === "NotFound"
-          ? Stream.empty
-          : Stream.fail(unavailable(error)),
-      ),
-    use: (path, work) =>
-      fs.makeDirectory(Path.dirname(pathOf(path)), { recursive: true, mode: 0o700 }).pipe(
-        Effect.andThen(() => work(pathOf(path), fs)),
+    stream: (path) => {
+      const bytes = fs.stream(pathOf(path), { chunkSize: 256 * 1024, bufferSize: 2 })
+      return Stream.catchAll(bytes, (error) =>
+        isNotFound(error) ? Stream.empty : Stream.fail(unavailable(error)),
+      )
+    },
+    use: (path, work) => {
+      const absolute = pathOf(path)
+      return fs.makeDirectory(Path.dirname(absolute), { recursive: true, mode: 0o700 }).pipe(
+        Effect.andThen(() => work(absolute, fs)),
         Effect.catchTag("SystemError", "BadArgument", unavailable),
         Effect.provideService(FileSystem, fs),
-      ),
-  })
-})
+      )
+    },
+  }
+}
 
-/** The private folder that holds everything we remember between runs. It is made at first use. */
+/**
+ * The folder in which the default ledger, slots and stores keep their files. Every `path` is
+ * relative to it, such as `pins/codex.json`.
+ */
 export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
   StateFolder,
   {
+    /** Gives the absolute path, without touching the disk. */
     readonly pathOf: (path: string) => string
-    /** A file's bytes, or none if it is not there. Nothing is made. */
+    /** Streams a file's bytes. The stream is empty if there is no file, and nothing is created. */
     readonly stream: (path: string) => Stream.Stream<Uint8Array, ResourceFailed>
-    /** Works on a path in the folder, whose parents exist by then. */
+    /**
+     * Makes the path's parent folders, readable by this user only, and then runs `work` on the
+     * absolute path. `work` gets the file system as an argument and as a service. Each of its
+     * `PlatformError`s must become a `ResourceFailed` with the reason `state_unavailable`.
+     */
     readonly use: <A>(
       path: string,
       work: (
@@ -54,8 +67,9 @@ export class StateFolder extends Context.Tag("lanekeeper/StateFolder")<
     ) => Effect.Effect<A, ResourceFailed>
   }
 >() {
+  /** The folder is `LANEKEEPER_STATE_DIR` or the usual place, and is made at its first use. */
   static readonly layer: Layer.Layer<StateFolder, never, Host | FileSystem> = Layer.effect(
     StateFolder,
-    make,
+    Effect.zipWith(Host, FileSystem, (host, fs) => folderAt(Places.stateFolder(host), fs)),
   )
 }

@@ -1,3 +1,4 @@
+// Holds the slots, the cooldowns and the ledger to one behaviour, in files and in Redis.
 import * as Fs from "node:fs"
 import { hostname } from "node:os"
 import { Duration, Effect, Option, Stream, TestClock, TestContext } from "effect"
@@ -26,8 +27,8 @@ const winners = (world, size, tag = Slots) =>
     ),
   )
 
-const whileHolding = (world, look) =>
-  using(world, Slots, (slots) => Effect.andThen(slots.take("pool", 1), () => look()))
+const whileHolding = (world, check) =>
+  using(world, Slots, (slots) => Effect.andThen(slots.take("pool", 1), () => check()))
 
 const append = (world, rows) =>
   using(world, Ledger, (ledger) => Effect.forEach(rows, ledger.append))
@@ -142,10 +143,10 @@ describeWithRedis("in Redis", () => {
   it("times leases and cooldowns by Redis's clock, when a machine's own is decades out", async () => {
     const redis = await startRedis()
     const [early, other] = [sharing(redis), sharing(redis)]
-    const look = Effect.promise(() => winners(other, 1))
+    const contend = Effect.promise(() => winners(other, 1))
     expect(
       await using(early, Slots, (slots) =>
-        onTestClock(Effect.andThen(slots.take("pool", 1), look)),
+        onTestClock(Effect.andThen(slots.take("pool", 1), contend)),
       ),
     ).toBe(0)
 

@@ -1,4 +1,5 @@
-// The BullMQ example, as three machines: each has its own state folder, and they share only Redis and the account.
+// Runs the BullMQ example as three machines. Each has its own state folder, and they share only
+// Redis and the account.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { join } from "node:path"
@@ -27,7 +28,7 @@ const startWorkers = (world, redis) => {
   })
 }
 
-/** By the simulator's own records. */
+/** Counts the most runs that overlapped, by the simulator's own records. */
 const mostAtOnce = (agy) => {
   const ends = agy.events().filter(({ name }) => name === "finished")
   const spans = agy.launches().map(({ pid, at }) => [at, ends.find((end) => end.pid === pid).at])
