@@ -1,4 +1,6 @@
-// The build inlines `@effect/opentelemetry` here: installing it would bring in the whole OpenTelemetry SDK.
+// Sends spans to a collector over OTLP/HTTP. `Tracing` loads this file only when a collector is
+// set. The build inlines `@effect/opentelemetry` here, because installing that package would bring
+// in the whole OpenTelemetry SDK.
 import * as OtlpSerialization from "@effect/opentelemetry/OtlpSerialization"
 import * as OtlpTracer from "@effect/opentelemetry/OtlpTracer"
 import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
@@ -8,46 +10,56 @@ import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
+import type * as Scope from "effect/Scope"
+import type * as Tracer from "effect/Tracer"
 import type { Environment } from "../core/Host.js"
 
-/** `a=1,b=2`, percent-encoded, in which `+` is itself. */
-const pairsOf = (text = "") =>
-  [...new URLSearchParams(text.replace(/[+&]/g, encodeURIComponent).replaceAll(",", "&"))].map(
-    ([key, value]) => [key.trim(), value.trim()] as const,
-  )
+/** Parses `a=1,b=2`. The text is percent-encoded, but unlike in a query, `+` stands for itself. */
+const parsePairs = (text = ""): ReadonlyArray<readonly [string, string]> => {
+  const query = text.replace(/[+&]/g, encodeURIComponent).replaceAll(",", "&")
+  return Array.from(new URLSearchParams(query), ([key, value]) => [key.trim(), value.trim()])
+}
 
-// This version of the exporter labels every failed span as interrupted.
-const isMislabel = (item: unknown) =>
+const isInterruptedLabel = (item: unknown): boolean =>
   Predicate.hasProperty(item, "key") &&
   (item.key === "span.label" || item.key === "status.interrupted")
 
-const corrected = (data: unknown): unknown => {
-  if (Array.isArray(data)) return data.filter((item) => !isMislabel(item)).map(corrected)
-  return Predicate.isRecord(data) ? Record.map(data, corrected) : data
+/** This version of the exporter labels every failed span as interrupted, so we remove the label. */
+const withoutInterruptedLabels = (data: unknown): unknown => {
+  if (Array.isArray(data)) {
+    return data.filter((item) => !isInterruptedLabel(item)).map(withoutInterruptedLabels)
+  }
+  return Predicate.isRecord(data) ? Record.map(data, withoutInterruptedLabels) : data
 }
 
-/** A tracer that posts to `url` in batches, and once more when its scope closes. */
-export const tracer = (url: string, protobuf: boolean, env: Environment) => {
-  const attributes = Object.fromEntries(pairsOf(env.OTEL_RESOURCE_ATTRIBUTES))
+/** Gives a tracer that posts to `url` in batches, and once more when its scope closes. */
+export const tracer = (
+  url: string,
+  encoding: "json" | "protobuf",
+  env: Environment,
+): Effect.Effect<Tracer.Tracer, never, Scope.Scope> => {
+  const attributes = Object.fromEntries(parsePairs(env.OTEL_RESOURCE_ATTRIBUTES))
+  const serviceName = env.OTEL_SERVICE_NAME || attributes["service.name"] || "lanekeeper"
+  const headers = parsePairs(
+    env.OTEL_EXPORTER_OTLP_TRACES_HEADERS || env.OTEL_EXPORTER_OTLP_HEADERS,
+  )
+  const serialization =
+    encoding === "protobuf" ? OtlpSerialization.layerProtobuf : OtlpSerialization.layerJson
+
   return OtlpTracer.make({
     url,
-    headers: pairsOf(env.OTEL_EXPORTER_OTLP_TRACES_HEADERS || env.OTEL_EXPORTER_OTLP_HEADERS),
-    resource: {
-      serviceName: env.OTEL_SERVICE_NAME || attributes["service.name"] || "lanekeeper",
-      attributes,
-    },
+    headers,
+    resource: { serviceName, attributes },
     shutdownTimeout: "700 millis",
   }).pipe(
-    Effect.updateService(OtlpSerialization.OtlpSerialization, (plain) => ({
-      ...plain,
-      traces: (data) => plain.traces(corrected(data)),
+    Effect.updateService(OtlpSerialization.OtlpSerialization, (original) => ({
+      ...original,
+      traces: (data) => original.traces(withoutInterruptedLabels(data)),
     })),
     // A defect is not retried, so a collector that refuses the connection costs no wait at all.
     Effect.updateService(HttpClient.HttpClient, HttpClient.transformResponse(Effect.orDie)),
-    Effect.provide([
-      FetchHttpClient.layer,
-      protobuf ? OtlpSerialization.layerProtobuf : OtlpSerialization.layerJson,
-    ]),
+    Effect.provide([FetchHttpClient.layer, serialization]),
+    // The exporter takes its settings from `env` alone, and its time from the real clock.
     Effect.withConfigProvider(ConfigProvider.fromMap(new Map())),
     Effect.withClock(Clock.make()),
   )

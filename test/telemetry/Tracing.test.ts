@@ -1,3 +1,4 @@
+// Tests where spans go, and that they hold nothing of the user's.
 import { Effect, Logger, Tracer } from "effect"
 import { expect, it } from "vitest"
 import { Lanekeeper } from "../../src/index.js"
@@ -53,7 +54,7 @@ it("exports a sync's spans as one trace, with lane, status and reason, and nothi
     url: "/v1/traces",
     headers: { authorization: "Basic a+b==", "x-team": "7" },
   })
-  // Not even a path, a log line or a sentence of guidance.
+  // The spans hold not even a path, a log line or a sentence of guidance.
   expect(collector.requests.map(({ body }) => body).join()).not.toMatch(
     /private|lk-test|made-up|marker|signed out|\//i,
   )
