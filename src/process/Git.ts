@@ -1,3 +1,4 @@
+// Runs git with no terminal and with a time limit, so that it never waits for a person.
 import * as Context from "effect/Context"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -11,14 +12,16 @@ import * as Subprocess from "./Subprocess.js"
 
 export interface Options {
   readonly stdin?: string
+  /** Variables to add to the host's. */
   readonly env?: Environment
+  /** The default is one minute. */
   readonly timeout?: Duration.DurationInput
   /** Ends git, its hooks and its helpers if we die before it has finished. */
   readonly endsWithUs?: boolean
 }
 
 export interface Completed extends Subprocess.Completed {
-  /** Those in git's environment, which a hook or a credential helper may have printed. */
+  /** The secrets in git's environment, which a hook or a credential helper may have printed. */
   readonly secrets: ReadonlyArray<string>
 }
 
@@ -28,79 +31,80 @@ type Call<A> = (
   options?: Options,
 ) => Effect.Effect<A, ResourceFailed>
 
-// A git hook that calls us hands these down, and they would point git at the hook's repository.
-const location = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/
+// A git hook that calls us passes these on, and they would point git at the hook's repository.
+const repositoryVariable =
+  /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/
 
-// Housekeeping that git has put into the background would be out of the watchdog's reach.
-const inForeground = ["-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"]
+const unattendedEnvironment = (env: Environment): Environment => ({
+  ...Record.filter(env, (_, name) => !repositoryVariable.test(name)),
+  GIT_TERMINAL_PROMPT: "0",
+  // An empty value also turns off `core.askPass` and, for git itself, `SSH_ASKPASS`.
+  GIT_ASKPASS: "",
+  SSH_ASKPASS_REQUIRE: "never",
+  GCM_INTERACTIVE: "never",
+  GIT_EDITOR: "true",
+  LC_ALL: "C",
+})
 
-const failed = (folder: string, args: ReadonlyArray<string>, how: string) =>
+// `endsWithUs` could not end the housekeeping that git puts into the background.
+const foregroundHousekeeping = ["-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"]
+
+const gitFailed = (folder: string, args: ReadonlyArray<string>, how: string) =>
   new ResourceFailed({ reason: "git_failed", guidance: `In ${folder}, git ${args[0]} ${how}.` })
 
-/** What git said last, without its hints, and without the credentials that a remote's URL may hold. */
-export const complaint = ({ stderr, secrets }: Completed): string =>
-  Redact.text(stderr.replace(/^hint:.*$/gm, "").slice(-4000), secrets)
-    .slice(-600)
-    .replace(/\.$/, "")
+/** The end of git's error output, without its hints or the credentials in a remote's URL. */
+export const complaint = ({ stderr, secrets }: Completed): string => {
+  const withoutHints = stderr.replace(/^hint:.*$/gm, "")
+  const redacted = Redact.text(withoutHints.slice(-4000), secrets)
+  return redacted.slice(-600).replace(/\.$/, "")
+}
 
-/** The stdout of a call that has ended. Any exit code but 0 is a failure. */
+/** Gives the stdout of a call that has ended. Any exit code but 0 is a failure. */
 export const stdoutOf = (
   folder: string,
   args: ReadonlyArray<string>,
-  done: Completed,
-): Effect.Effect<string, ResourceFailed> =>
-  done.code === 0
-    ? Effect.succeed(done.stdout)
-    : failed(folder, args, `failed: ${complaint(done) || `exit code ${done.code}`}`)
+  completed: Completed,
+): Effect.Effect<string, ResourceFailed> => {
+  if (completed.code === 0) return Effect.succeed(completed.stdout)
+  const why = complaint(completed) || `exit code ${completed.code}`
+  return gitFailed(folder, args, `failed: ${why}`)
+}
 
-const make = Effect.map(Host, (host) => {
-  const unattended = {
-    ...Record.filter(host.env, (_, name) => !location.test(name)),
-    GIT_TERMINAL_PROMPT: "0",
-    // Empty, it also silences `core.askPass` and, for git itself, `SSH_ASKPASS`.
-    GIT_ASKPASS: "",
-    SSH_ASKPASS_REQUIRE: "never",
-    GCM_INTERACTIVE: "never",
-    GIT_EDITOR: "true",
-    LC_ALL: "C",
-  }
-
+const gitOn = (host: Host["Type"]): Git["Type"] => {
+  const baseEnvironment = unattendedEnvironment(host.env)
   const secrets = Secrets.ofEnvironment(host.env)
 
-  const run: Call<Completed> = (
-    folder,
-    args,
-    { stdin, env, timeout = "1 minute", endsWithUs } = {},
-  ) =>
-    Effect.mapBoth(
-      Subprocess.run({
-        file: "git",
-        args: ["-C", folder, ...(endsWithUs ? inForeground : []), ...args],
-        cwd: "/",
-        env: { ...unattended, ...env },
-        stdin,
-        timeout,
-        endsWithUs,
-      }),
-      {
-        onFailure: ({ how }) => failed(folder, args, how),
-        onSuccess: (done) => ({ ...done, secrets }),
-      },
+  const run: Call<Completed> = (folder, args, options = {}) => {
+    const { stdin, env, timeout = "1 minute", endsWithUs } = options
+    const settings = endsWithUs ? foregroundHousekeeping : []
+    return Subprocess.run({
+      file: "git",
+      args: ["-C", folder, ...settings, ...args],
+      cwd: "/",
+      env: { ...baseEnvironment, ...env },
+      stdin,
+      timeout,
+      endsWithUs,
+    }).pipe(
+      Effect.map((completed) => ({ ...completed, secrets })),
+      Effect.mapError(({ how }) => gitFailed(folder, args, how)),
     )
-  const text: Call<string> = (folder, args, options) =>
-    Effect.flatMap(run(folder, args, options), (done) => stdoutOf(folder, args, done))
-  return { run, text }
-})
+  }
 
-/** git with no terminal and a time limit, so that it never waits on a person. */
+  const text: Call<string> = (folder, args, options) =>
+    Effect.flatMap(run(folder, args, options), (completed) => stdoutOf(folder, args, completed))
+
+  return { run, text }
+}
+
 export class Git extends Context.Tag("lanekeeper/Git")<
   Git,
   {
-    /** Whatever its exit code. */
+    /** Runs git in a folder, and succeeds whatever its exit code. */
     readonly run: Call<Completed>
-    /** Its stdout. Any exit code but 0 is a failure. */
+    /** Runs git in a folder, and gives its stdout. Any exit code but 0 is a failure. */
     readonly text: Call<string>
   }
 >() {
-  static readonly layer = Layer.effect(Git, make)
+  static readonly layer: Layer.Layer<Git, never, Host> = Layer.effect(Git, Effect.map(Host, gitOn))
 }

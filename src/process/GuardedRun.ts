@@ -1,164 +1,269 @@
-// One run's cell: a guardian, its folder and its child.
+// One guarded run as its supervisor sees it: a guardian, a private folder, and the one child that
+// may run there. Other folders reach it through the `Guardian` service.
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import type * as Option from "effect/Option"
 import * as Ref from "effect/Ref"
+import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { LaneUnavailable } from "../core/Errors.js"
+import { LaneUnavailable, type ResourceFailed } from "../core/Errors.js"
+import type { Cleanup } from "../core/Evidence.js"
 import { Host } from "../core/Host.js"
-import type { Launch, Link } from "../core/Launch.js"
+import type { Exit as ChildExit, Entry, Launch, Link } from "../core/Launch.js"
 import * as Places from "../core/Places.js"
 import * as Redact from "../core/Redact.js"
+import * as ChildOutput from "./ChildOutput.js"
 import { CleanupObserver } from "./CleanupObserver.js"
-import * as Closing from "./Closing.js"
 import * as EventLoop from "./EventLoop.js"
-import type { Command, Event, GuardedRun, Options, Running } from "./Guardian.js"
-import type { Means } from "./guardian/Protocol.js"
+import * as GuardianConnection from "./GuardianConnection.js"
+import type { TrackingMethod } from "./guardian/Protocol.js"
 import { JobControl } from "./JobControl.js"
 import * as Leftovers from "./Leftovers.js"
-import * as Lifeline from "./Lifeline.js"
 import * as Marker from "./Marker.js"
-import * as Output from "./Output.js"
+import type { ProcessTable } from "./ProcessTable.js"
 import * as RunClock from "./RunClock.js"
 import * as RunFolders from "./RunFolders.js"
-import * as Staging from "./Staging.js"
+import * as Shutdown from "./Shutdown.js"
 
-const spawnFailed = (guidance: string, evidence = {}) =>
-  new LaneUnavailable({ reason: "spawn_failed", guidance, evidence })
+export interface Options {
+  /** The run's id. It is in the folder's name, and in the child's `LANEKEEPER_REQUEST_ID`. */
+  readonly requestId: string
+  /** The time between SIGTERM and SIGKILL. */
+  readonly grace: Duration.Duration
+  /** Gives the child this process's own stdin, of which we then read nothing. */
+  readonly sharesStdin?: boolean
+}
 
-const lostAtStart = ({ how }: Lifeline.GuardianLost) =>
+/** A private temporary folder, and the one child that may run in it. */
+export interface GuardedRun {
+  /** The folder's absolute path, with no symbolic link in it. The folder exists already. */
+  readonly folder: string
+  /** Writes files, folders and links in the folder. Call it before the child starts. */
+  readonly writeEntries: (entries: ReadonlyArray<Entry>) => Effect.Effect<void, ResourceFailed>
+  /** Lists the files and links that are really in the folder, without following a link. */
+  readonly listEntries: Effect.Effect<ReadonlyArray<Entry>, ResourceFailed>
+  /** Reads an ordinary file that is behind no link and within the output limit, or gives `None`. */
+  readonly read: (path: string) => Effect.Effect<Option.Option<string>>
+  /** Starts the child, with all of its output in one stream. Call either this or `start`, once. */
+  readonly launch: (launch: Launch) => Effect.Effect<Child, LaneUnavailable | ResourceFailed>
+  /** Starts the child, with a stream for each of its outputs. */
+  readonly start: (command: Command) => Effect.Effect<Running, LaneUnavailable | ResourceFailed>
+  /**
+   * Ends every process, saves refreshed tokens, removes the folder, and says how well that went.
+   * Closing the scope does the same. The work is done once, and later calls give the same verdict.
+   */
+  readonly close: Effect.Effect<Cleanup>
+}
+
+export type Event = ChildOutput.Output | { readonly _tag: "Exited"; readonly exit: ChildExit }
+
+/** A child whose outputs and exit come as one stream. */
+export interface Child {
+  /** This ends once every process of the run is gone and all that they wrote has been read. */
+  readonly events: Stream.Stream<Event>
+  /** Ends the child and everything that it started. The folder stays. */
+  readonly stop: Effect.Effect<void>
+  /** The clock that measures every time limit on the child. */
+  readonly clock: RunClock.RunClock
+}
+
+/** A program to start, with its whole environment. */
+export interface Command extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
+  /** The child's whole input. It is ignored when the child shares our stdin. */
+  readonly stdin: string
+  /** Gives the child one pipe for stdout and stderr, which keeps their order. */
+  readonly mergesOutput: boolean
+}
+
+/** A child whose outputs are read apart, each at its reader's pace. */
+export interface Running extends Pick<Child, "stop" | "clock"> {
+  readonly stdout: Stream.Stream<Uint8Array>
+  readonly stderr: Stream.Stream<Uint8Array>
+  /** It has neither a code nor a signal if the guardian was lost, or the child outlived SIGKILL. */
+  readonly exit: Effect.Effect<ChildExit>
+}
+
+export type Dependencies = Host | FileSystem | ProcessTable
+
+/** A run whose guardian has been started. */
+interface OpenRun extends Shutdown.Run {
+  readonly host: Host["Type"]
+  readonly sharesStdin: boolean
+  readonly shutdown: Shutdown.Shutdown
+}
+
+const spawnFailed = (guidance: string) => new LaneUnavailable({ reason: "spawn_failed", guidance })
+
+const guardianFailed = ({ how }: GuardianConnection.GuardianLost) =>
   spawnFailed(`lanekeeper's guardian process ${how}.`)
 
-const hints: Readonly<Record<string, string>> = {
+const hintByErrno: Readonly<Record<string, string>> = {
   ENOENT: "It, or the interpreter on its first line, does not exist.",
   EACCES: "It is not executable.",
   E2BIG: "Its arguments and environment are too long.",
 }
 
-export const open = Effect.fn("Guardian.open")(function* (options: Options, means: Means) {
-  const host = yield* Host
-  const fs = yield* FileSystem
+const programFailed = (file: string, errno: string): LaneUnavailable => {
+  const { name, advice } = Redact.program(file)
+  const sentences = [`Cannot start ${name} (${errno}).`, hintByErrno[errno] ?? "", ...advice]
+  const guidance = sentences.join(" ").trim()
+  return new LaneUnavailable({ reason: "spawn_failed", guidance, errno })
+}
+
+const requireSupportedRuntime = (host: Host["Type"]): Effect.Effect<void, LaneUnavailable> => {
   if (host.platform === "win32") {
-    return yield* spawnFailed(
-      "lanekeeper cannot contain a process on native Windows. Run it inside WSL.",
-    )
+    return spawnFailed("lanekeeper cannot contain a process on native Windows. Run it inside WSL.")
   }
   // Under Bun the guardian's descriptors carry nothing, so the child's output would be lost.
   if (process.versions.bun !== undefined) {
-    return yield* spawnFailed(
+    return spawnFailed(
       "lanekeeper cannot supervise a process under Bun. Run it with Node 20.19 or later.",
     )
   }
-  const tempUnavailable = RunFolders.unavailable(host)
-  const folder = yield* RunFolders.pathFor(options.requestId)
-  const sharesStdin = options.sharesStdin ?? false
-  const witness = yield* CleanupObserver
-  const links = yield* Ref.make<ReadonlyArray<Link>>([])
-  const jobControl = yield* JobControl
-  const { catchUp } = yield* EventLoop.monitor
-  const clock = RunClock.make({ suspendedMillis: jobControl.suspendedMillis, catchUp })
+  return Effect.void
+}
 
-  const { lifeline, closing } = yield* Effect.acquireRelease(
-    Effect.gen(function* () {
-      const lifeline = yield* Effect.mapError(Lifeline.open(means, sharesStdin), lostAtStart)
-      const stateFolder = Places.stateFolder(host)
-      yield* lifeline.send({ _tag: "Open", folder, requestId: options.requestId, stateFolder })
-      const closing = yield* Closing.make({
-        ...options,
-        lifeline,
-        clock,
-        folder,
-        stateFolder,
-        links: Ref.get(links),
-      })
-      return { lifeline, closing }
-    }),
-    ({ closing }, exit) =>
-      Effect.tap(closing.close, Exit.isInterrupted(exit) ? witness : () => Effect.void),
+/** Starts the guardian and asks it for the folder. Closing the scope shuts the run down. */
+const acquireGuardian = Effect.fnUntraced(function* (
+  method: TrackingMethod,
+  plan: Omit<OpenRun, "connection" | "shutdown">,
+): Effect.fn.Return<OpenRun, LaneUnavailable, Host | ProcessTable | Scope.Scope> {
+  const { folder, requestId, stateFolder, sharesStdin } = plan
+  const observeCleanup = yield* CleanupObserver
+
+  const acquire = Effect.gen(function* () {
+    const connection = yield* GuardianConnection.open(method, sharesStdin)
+    yield* connection.send({ _tag: "Open", folder, requestId, stateFolder })
+    const shutdown = yield* Shutdown.prepare({ ...plan, connection })
+    return { ...plan, connection, shutdown }
+  }).pipe(Effect.mapError(guardianFailed))
+
+  return yield* Effect.acquireRelease(acquire, ({ shutdown }, exit) =>
+    Exit.isInterrupted(exit) ? Effect.tap(shutdown.close, observeCleanup) : shutdown.close,
   )
-  yield* jobControl.register({
-    suspend: lifeline.send({ _tag: "Suspend" }),
-    resume: lifeline.send({ _tag: "Resume" }),
+})
+
+const awaitFolder = Effect.fnUntraced(function* (
+  run: OpenRun,
+): Effect.fn.Return<void, LaneUnavailable | ResourceFailed> {
+  const reply = Shutdown.withReportTimeout(run, run.connection.awaitReport("Ready", "Refused"))
+  const report = yield* Effect.mapError(reply, guardianFailed)
+  if (report._tag === "Refused") return yield* RunFolders.tempUnavailable(run.host, report.errno)
+})
+
+const unknownExit: ChildExit = { code: null, signal: null }
+
+const awaitExit = ({ connection, shutdown, clock }: OpenRun): Effect.Effect<ChildExit> => {
+  const reported = Effect.match(connection.awaitReport("Exited"), {
+    onFailure: () => unknownExit,
+    onSuccess: ({ code, signal }) => ({ code, signal }),
   })
-  // While the guardian starts, this costs nothing.
-  yield* Leftovers.tidy
-  const ready = yield* Effect.mapError(
-    closing.patiently(lifeline.await("Ready", "Refused")),
-    lostAtStart,
+  // A child that outlives SIGKILL never reports an exit.
+  const neverReported = shutdown.processesEnded.pipe(
+    Effect.zipRight(clock.sleep(ChildOutput.drainTimeout)),
+    Effect.as(unknownExit),
   )
-  if (ready._tag === "Refused") return yield* tempUnavailable(ready.cause)
+  return Effect.raceFirst(reported, neverReported)
+}
 
-  const start = Effect.fnUntraced(function* ({
-    file,
-    args,
-    cwd,
-    env,
-    stdin,
-    mergesOutput,
-  }: Command) {
-    yield* lifeline.send({
-      _tag: "Start",
-      ...{ file, args, cwd, sharesStdin, mergesOutput },
-      env: { ...env, [Marker.variable]: options.requestId },
-      graceMillis: Duration.toMillis(options.grace),
-      links: yield* Ref.get(links),
-    })
-    const started = yield* Effect.mapError(
-      closing.patiently(lifeline.await("Started", "Refused")),
-      lostAtStart,
-    )
-    if (started._tag === "Refused") {
-      const { by, cause } = started
-      if (by === "folder") return yield* tempUnavailable(cause)
-      const { name, advice } = Redact.program(file)
-      const sentences = [`Cannot start ${name} (${cause}).`, hints[cause] ?? "", ...advice]
-      return yield* spawnFailed(sentences.join(" ").trim(), { errno: cause })
-    }
-    yield* lifeline.feed(stdin)
-
-    const unknown = { code: null, signal: null }
-    const running: Running = {
-      stdout: Output.ofPipe(lifeline.stdout, closing.over, clock),
-      stderr: Output.ofPipe(lifeline.stderr, closing.over, clock),
-      exit: lifeline.await("Exited").pipe(
-        Effect.match({
-          onFailure: () => unknown,
-          onSuccess: ({ code, signal }) => ({ code, signal }),
-        }),
-        Effect.raceFirst(
-          Effect.as(Effect.zipRight(closing.over, clock.sleep(Output.patience)), unknown),
-        ),
-      ),
-      stop: closing.stop,
-      clock,
-    }
-    return running
+const startChild = Effect.fnUntraced(function* (
+  run: OpenRun,
+  command: Command,
+): Effect.fn.Return<Running, LaneUnavailable | ResourceFailed> {
+  const { connection, shutdown, clock } = run
+  const links = yield* run.links
+  yield* connection.send({
+    _tag: "Start",
+    file: command.file,
+    args: command.args,
+    cwd: command.cwd,
+    env: { ...command.env, [Marker.variable]: run.requestId },
+    sharesStdin: run.sharesStdin,
+    mergesOutput: command.mergesOutput,
+    graceMillis: Duration.toMillis(run.grace),
+    links,
   })
 
-  const launch = ({ follow, ...command }: Launch) =>
-    Effect.map(start({ ...command, mergesOutput: false }), ({ stdout, stderr, exit, stop }) => {
-      const sources = [
-        Output.from("stdout")(stdout),
-        Output.from("stderr")(stderr),
-        Output.ofFiles(fs, follow, closing.over),
-        Stream.fromEffect(Effect.map(exit, (exit): Event => ({ _tag: "Exited", exit }))),
-      ]
-      return { events: Stream.mergeAll(sources, { concurrency: "unbounded" }), stop, clock }
-    })
-
-  const guarded: GuardedRun = {
-    folder,
-    writeEntries: (entries) =>
-      Ref.update(links, (staged) => [
-        ...staged,
-        ...entries.filter((entry) => entry._tag === "Link"),
-      ]).pipe(Effect.zipRight(Staging.write(fs, entries)), Effect.mapError(tempUnavailable)),
-    listEntries: Effect.mapError(Staging.survey(fs, folder), tempUnavailable),
-    read: (path) => Staging.read(fs, path),
-    launch,
-    start,
-    close: closing.close,
+  const reply = Shutdown.withReportTimeout(run, connection.awaitReport("Started", "Refused"))
+  const report = yield* Effect.mapError(reply, guardianFailed)
+  if (report._tag === "Refused") {
+    if (report.by === "folder") return yield* RunFolders.tempUnavailable(run.host, report.errno)
+    return yield* programFailed(command.file, report.errno)
   }
-  return guarded
+
+  yield* connection.writeStdin(command.stdin)
+  return {
+    stdout: ChildOutput.fromPipe(connection.stdout, shutdown.processesEnded, clock),
+    stderr: ChildOutput.fromPipe(connection.stderr, shutdown.processesEnded, clock),
+    exit: awaitExit(run),
+    stop: shutdown.stop,
+    clock,
+  }
+})
+
+const launchChild = Effect.fnUntraced(function* (
+  run: OpenRun,
+  fs: FileSystem,
+  { follow, ...command }: Launch,
+): Effect.fn.Return<Child, LaneUnavailable | ResourceFailed> {
+  const running = yield* startChild(run, { ...command, mergesOutput: false })
+  const exited = Effect.map(running.exit, (exit): Event => ({ _tag: "Exited", exit }))
+  const sources: ReadonlyArray<Stream.Stream<Event>> = [
+    ChildOutput.withSource("stdout", running.stdout),
+    ChildOutput.withSource("stderr", running.stderr),
+    ChildOutput.fromFiles(fs, follow, run.shutdown.processesEnded),
+    Stream.fromEffect(exited),
+  ]
+  const events = Stream.mergeAll(sources, { concurrency: "unbounded" })
+  return { events, stop: running.stop, clock: running.clock }
+})
+
+/** Starts a guardian, and waits until it has made the run's folder. */
+export const open = Effect.fn("Guardian.open")(function* (
+  { requestId, grace, sharesStdin }: Options,
+  method: TrackingMethod,
+): Effect.fn.Return<GuardedRun, LaneUnavailable | ResourceFailed, Dependencies | Scope.Scope> {
+  const host = yield* Host
+  const fs = yield* FileSystem
+  const jobControl = yield* JobControl
+  yield* requireSupportedRuntime(host)
+
+  const folder = yield* RunFolders.pathFor(requestId)
+  const links = yield* Ref.make<ReadonlyArray<Link>>([])
+  const { catchUp } = yield* EventLoop.monitorStalls
+  const run = yield* acquireGuardian(method, {
+    host,
+    requestId,
+    grace,
+    sharesStdin: sharesStdin ?? false,
+    folder,
+    stateFolder: Places.stateFolder(host),
+    links: Ref.get(links),
+    clock: RunClock.make({ suspendedMillis: jobControl.suspendedMillis, catchUp }),
+  })
+  yield* jobControl.register({
+    suspend: run.connection.send({ _tag: "Suspend" }),
+    resume: run.connection.send({ _tag: "Resume" }),
+  })
+  // We would only be waiting for the guardian to start, so this takes no extra time.
+  yield* Leftovers.clearUnguarded
+  yield* awaitFolder(run)
+
+  const inFolder = Effect.mapError((cause: unknown) => RunFolders.tempUnavailable(host, cause))
+  const writeEntries = Effect.fnUntraced(function* (entries: ReadonlyArray<Entry>) {
+    const newLinks = entries.filter((entry) => entry._tag === "Link")
+    yield* Ref.update(links, (written) => [...written, ...newLinks])
+    yield* inFolder(RunFolders.writeEntries(fs, entries))
+  })
+  return {
+    folder,
+    writeEntries,
+    listEntries: inFolder(RunFolders.listEntries(fs, folder)),
+    read: (path) => RunFolders.readFile(fs, path),
+    launch: (launch) => launchChild(run, fs, launch),
+    start: (command) => startChild(run, command),
+    close: run.shutdown.close,
+  }
 })

@@ -1,17 +1,18 @@
-// Ctrl-Z. A run's processes are in a session of their own, which the terminal's signal does not reach, so we pass it on.
+// Passes Ctrl-Z and `fg` on to the runs. A run's processes are in a session of their own, which the
+// terminal's signals do not reach.
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import * as RunClock from "./RunClock.js"
 
-export interface Run {
+export interface Suspendable {
   readonly suspend: Effect.Effect<void>
   readonly resume: Effect.Effect<void>
 }
 
 export interface Service {
-  /** Has a run suspended and resumed with this process, until the scope closes. */
-  readonly register: (run: Run) => Effect.Effect<void, never, Scope.Scope>
+  /** Suspends and resumes a run together with this process, until the scope closes. */
+  readonly register: (run: Suspendable) => Effect.Effect<void, never, Scope.Scope>
   /** How long the runs have been suspended so far. */
   readonly suspendedMillis: Effect.Effect<number>
 }
@@ -26,38 +27,37 @@ export class JobControl extends Context.Reference<JobControl>()("lanekeeper/JobC
 
 /** Handles SIGTSTP for the whole process, until the scope closes. */
 export const make: Effect.Effect<Service, never, Scope.Scope> = Effect.gen(function* () {
-  const runs = new Set<Run>()
+  const runs = new Set<Suspendable>()
   let suspendedMillis = 0
 
   const stopRequested = yield* Effect.makeLatch()
   const onSignal = () => stopRequested.unsafeOpen()
-  const handleSignal = Effect.sync(() => process.on("SIGTSTP", onSignal))
-  const restoreDefault = Effect.sync(() => process.off("SIGTSTP", onSignal))
-  yield* Effect.acquireRelease(handleSignal, () => restoreDefault)
+  const installHandler = Effect.sync(() => process.on("SIGTSTP", onSignal))
+  const removeHandler = Effect.sync(() => process.off("SIGTSTP", onSignal))
+  yield* Effect.acquireRelease(installHandler, () => removeHandler)
 
-  // The default action applies only while the runs are suspended, so a quick second Ctrl-Z cannot stop us alone.
+  // The handler is removed only while the runs are suspended, so that a quick second Ctrl-Z cannot
+  // stop this process without them.
   const stopTogether = Effect.gen(function* () {
     const stoppedAt = yield* RunClock.monotonicMillis
     for (const run of runs) yield* run.suspend
-    yield* restoreDefault
-    // The call returns when we are continued. Unlike SIGSTOP, SIGTSTP is discarded where no shell could continue us.
+    yield* removeHandler
+    // This call returns when we are continued. We send SIGTSTP because, unlike SIGSTOP, the kernel
+    // discards it where no shell could continue us.
     process.kill(process.pid, "SIGTSTP")
     yield* stopRequested.close
-    yield* handleSignal
+    yield* installHandler
     for (const run of runs) yield* run.resume
     const continuedAt = yield* RunClock.monotonicMillis
     suspendedMillis += continuedAt - stoppedAt
   })
-  yield* Effect.forkScoped(Effect.forever(stopRequested.whenOpen(stopTogether)))
+  yield* stopRequested.whenOpen(stopTogether).pipe(Effect.forever, Effect.forkScoped)
 
-  return {
-    register: (run) =>
-      Effect.asVoid(
-        Effect.acquireRelease(
-          Effect.sync(() => runs.add(run)),
-          () => Effect.sync(() => runs.delete(run)),
-        ),
-      ),
-    suspendedMillis: Effect.sync(() => suspendedMillis),
-  }
+  const register = (run: Suspendable) =>
+    Effect.acquireRelease(
+      Effect.sync(() => runs.add(run)),
+      () => Effect.sync(() => runs.delete(run)),
+    ).pipe(Effect.asVoid)
+
+  return { register, suspendedMillis: Effect.sync(() => suspendedMillis) }
 })

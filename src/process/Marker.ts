@@ -1,76 +1,101 @@
-// Which processes belong to a run, judged by the variable that it hands down. Shared with the guardian.
+// Decides which processes belong to a run where no subreaper can say. Every child gets a marker, a
+// variable that holds the run's id, and its descendants inherit it. The guardian shares this file,
+// so it is free of Effect.
 import { key, type ProcStat } from "../core/ProcStat.js"
 
 export const variable = "LANEKEEPER_REQUEST_ID"
 
+/** One process in the process table. */
 export interface Row extends ProcStat {
   readonly uid: number | undefined
-  /** NUL-separated, as the kernel gives it. `undefined` when it cannot be read. */
+  /** Its variables with a NUL between them, or `undefined` if they cannot be read. */
   readonly environ: string | undefined
 }
 
+/** What is known of a run's processes before a reading of the table. */
 export interface Search {
   readonly requestId: string
   readonly uid: number | undefined
-  /** The baseline: a process that started before this tick cannot be the run's, readable or not. */
+  /** A process that started before this time cannot be the run's, whether readable or not. */
   readonly since: number
-  /** Identities already seen to be the run's. They stay so when they erase the marker. */
+  /** The keys of processes already seen to be the run's. They stay so if they erase the marker. */
   readonly known: ReadonlySet<string>
-  /** Sessions that the run opened. Nothing else can join one. */
+  /** The sessions that the run opened. No other process can join one. */
   readonly sessions: ReadonlySet<number>
 }
 
 export interface Found {
   readonly ours: ReadonlyArray<Row>
-  /** They may be the run's, and cannot be read or are another user's: never signalled, and never called clean. */
-  readonly doubtful: ReadonlyArray<Row>
-  /** Process groups that hold nothing but the run's. */
+  /**
+   * These may be the run's, but they cannot be read or are another user's. We never signal them,
+   * and never call a run clean while there is one.
+   */
+  readonly uncertain: ReadonlyArray<Row>
+  /** The process groups that hold nothing but the run's processes. */
   readonly groups: ReadonlyArray<number>
+  /** The search for the next reading, with what this one has shown. */
   readonly next: Search
 }
 
-/** `founders`, with whatever descends from them or shares a session that one of them leads. */
-const withKin = (rows: ReadonlyArray<Row>, founders: ReadonlyArray<Row>): ReadonlySet<Row> => {
-  const kin = new Set(founders)
+type Rows = ReadonlyArray<Row>
+
+/** Gives `roots`, with whatever descends from them or is in a session that one of them leads. */
+const withDescendants = (roots: Rows, candidates: Rows): ReadonlySet<Row> => {
+  const related = new Set(roots)
   // The loop also visits what it adds.
-  for (const { pid } of kin)
-    for (const row of rows) if (row.parent === pid || row.session === pid) kin.add(row)
-  return kin
+  for (const { pid } of related) {
+    for (const row of candidates) {
+      if (row.parent === pid || row.session === pid) related.add(row)
+    }
+  }
+  return related
 }
 
-export const find = (search: Search, table: ReadonlyArray<Row>): Found => {
+/** Finds the processes that come from the run, whichever user they run as. */
+const relatedToRun = (search: Search, recent: Rows): ReadonlySet<Row> => {
   const marker = `${variable}=${search.requestId}`
-  const young = table.filter((row) => row.start >= search.since)
   const isMarked = (row: Row) => row.uid === search.uid && row.environ?.split("\0").includes(marker)
-  const kin = withKin(
-    young,
-    young.filter(
-      (row) => search.known.has(key(row)) || search.sessions.has(row.session) || isMarked(row),
-    ),
+  const roots = recent.filter(
+    (row) => search.known.has(key(row)) || search.sessions.has(row.session) || isMarked(row),
   )
-  const ours = [...kin].filter((row) => row.uid === search.uid)
+  return withDescendants(roots, recent)
+}
 
-  // The run began in a new session, so nothing in an older one comes from it.
-  const older = new Set(table.filter((row) => row.start < search.since).map((row) => row.session))
-  const strangers = withKin(
-    young,
-    young.filter((row) => older.has(row.session)),
-  )
-  const isDoubtful = (row: Row) =>
-    kin.has(row)
-      ? row.uid !== search.uid
-      : row.uid === search.uid && row.environ === undefined && !strangers.has(row)
+/** The run began in a new session, so nothing in an older session comes from it. */
+const fromOlderSessions = (search: Search, table: Rows, recent: Rows): ReadonlySet<Row> => {
+  const older = table.filter((row) => row.start < search.since)
+  const olderSessions = new Set(older.map((row) => row.session))
+  const roots = recent.filter((row) => olderSessions.has(row.session))
+  return withDescendants(roots, recent)
+}
 
-  const isOurSession = (row: Row) => row.pid === row.session || search.sessions.has(row.session)
-  const sessions = new Set([...kin].filter(isOurSession).map((row) => row.session))
+const exclusiveGroups = (ours: Rows, table: Rows): ReadonlyArray<number> => {
   const members = new Set(ours)
-  const shared = new Set(
-    table.filter((row) => row.alive && !members.has(row)).map((row) => row.group),
-  )
+  const others = table.filter((row) => row.alive && !members.has(row))
+  const groupsOfOthers = new Set(others.map((row) => row.group))
+  const ourGroups = new Set(ours.map((row) => row.group))
+  return [...ourGroups].filter((group) => !groupsOfOthers.has(group))
+}
+
+/** Finds the run's processes in one reading of the process table. */
+export const find = (search: Search, table: Rows): Found => {
+  const recent = table.filter((row) => row.start >= search.since)
+  const related = relatedToRun(search, recent)
+  const ours = [...related].filter((row) => row.uid === search.uid)
+
+  const unrelated = fromOlderSessions(search, table, recent)
+  const isUncertain = (row: Row) => {
+    if (related.has(row)) return row.uid !== search.uid
+    return row.uid === search.uid && row.environ === undefined && !unrelated.has(row)
+  }
+
+  const isInOurSession = (row: Row) => row.pid === row.session || search.sessions.has(row.session)
+  const sessions = new Set([...related].filter(isInOurSession).map((row) => row.session))
+  const known = new Set([...search.known, ...ours.map(key)])
   return {
     ours,
-    doubtful: young.filter((row) => row.alive && isDoubtful(row)),
-    groups: [...new Set(ours.map((row) => row.group))].filter((group) => !shared.has(group)),
-    next: { ...search, sessions, known: new Set([...search.known, ...ours.map(key)]) },
+    uncertain: recent.filter((row) => row.alive && isUncertain(row)),
+    groups: exclusiveGroups(ours, table),
+    next: { ...search, sessions, known },
   }
 }

@@ -1,13 +1,15 @@
-// The clock by which every limit on a run is kept.
+// The clock that measures every time limit on a run. It leaves out the time for which the run was
+// suspended, and lets no limit expire while the run's output is still unread.
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 
 export interface RunClock {
-  /** Milliseconds since an arbitrary moment. It stands still while the run is suspended. */
+  /** Milliseconds since an arbitrary moment. They stand still while the run is suspended. */
   readonly now: Effect.Effect<number>
-  /** Completes when `now` has reached `at`, and what the run's processes did before that has been read. */
+  /** Completes when `now` has reached `at`, and what the run did before that has been read. */
   readonly sleepUntil: (at: number) => Effect.Effect<void>
+  /** Does the same for a time that is counted from now. */
   readonly sleep: (duration: Duration.DurationInput) => Effect.Effect<void>
 }
 
@@ -30,15 +32,19 @@ export const make = ({ suspendedMillis, catchUp }: Options): RunClock => {
     suspendedMillis,
     (total, suspended) => total - suspended,
   )
+
   const sleepUntil = Effect.fnUntraced(function* (at: number) {
+    let time = yield* now
     // A suspension during the sleep leaves more to wait for.
-    for (let time = yield* now; time < at; time = yield* now) yield* Effect.sleep(at - time)
+    while (time < at) {
+      yield* Effect.sleep(at - time)
+      time = yield* now
+    }
     yield* catchUp
   })
-  return {
-    now,
-    sleepUntil,
-    sleep: (duration) =>
-      Effect.flatMap(now, (time) => sleepUntil(time + Duration.toMillis(duration))),
-  }
+
+  const sleep = (duration: Duration.DurationInput) =>
+    Effect.flatMap(now, (time) => sleepUntil(time + Duration.toMillis(duration)))
+
+  return { now, sleepUntil, sleep }
 }

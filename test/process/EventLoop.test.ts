@@ -1,4 +1,5 @@
-// A supervisor that is stopped or blocked while its child works, and whose timers have all expired when it goes on.
+// Stops or blocks a supervisor while its child works, so that all its timers have expired when it
+// goes on.
 import * as Fs from "node:fs"
 import { Writable } from "node:stream"
 import { Clock, Duration, Effect } from "effect"
@@ -55,8 +56,9 @@ it("after SIGSTOP, keeps the work that ended in time and still ends the work tha
 })
 
 /**
- * The real clock, in a caller that blocks the event loop once: from the first sleep that `startsAt` picks until `endsAt`
- * holds. That counts as an hour, so that the test need not wait for limits of ten seconds and more.
+ * Gives the real clock of a caller that blocks the event loop once, from the first sleep that
+ * `startsAt` picks until `endsAt` holds. That counts as an hour, so that the test need not wait for
+ * limits of ten seconds and more.
  */
 const blockedClock = ({ startsAt, endsAt }) => {
   const sleepers = new Set()
@@ -86,9 +88,13 @@ const blockedClock = ({ startsAt, endsAt }) => {
       return Effect.sync(forget)
     })
   return {
-    ...{ [Clock.ClockTypeId]: Clock.ClockTypeId, sleep, hasBlocked: () => skipped > 0 },
-    ...{ unsafeCurrentTimeMillis: millis, currentTimeMillis: Effect.sync(millis) },
-    ...{ unsafeCurrentTimeNanos: nanos, currentTimeNanos: Effect.sync(nanos) },
+    [Clock.ClockTypeId]: Clock.ClockTypeId,
+    sleep,
+    hasBlocked: () => skipped > 0,
+    unsafeCurrentTimeMillis: millis,
+    currentTimeMillis: Effect.sync(millis),
+    unsafeCurrentTimeNanos: nanos,
+    currentTimeNanos: Effect.sync(nanos),
   }
 }
 

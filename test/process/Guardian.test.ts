@@ -1,4 +1,5 @@
-// Real processes. Survivors are counted by the pids that the simulator noted, not by our marker.
+// Tests the guardian on real processes. Survivors are counted by the pids that the simulator noted,
+// and not by our marker.
 import { spawn } from "node:child_process"
 import * as Fs from "node:fs"
 import { expect, it, onTestFinished } from "vitest"

@@ -1,4 +1,4 @@
-// Ctrl-Z, fg and kill, as a shell sends them to the binary.
+// Sends Ctrl-Z, fg and kill to the binary, as a shell does.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import * as Fs from "node:fs"
@@ -9,7 +9,10 @@ import { binary, makeWorld, until } from "../support/World.js"
 
 const isStopped = (pid) => /\) T /.test(Fs.readFileSync(`/proc/${pid}/stat`, "latin1"))
 
-/** Starts the binary in a process group of its own, as a shell does. The kernel discards SIGTSTP in an orphaned group. */
+/**
+ * Starts the binary in a process group of its own, as a shell does. The kernel discards SIGTSTP in
+ * an orphaned group.
+ */
 const startJob = (world, args) => {
   const line = ["-e", "setpgrp; exec @ARGV", process.execPath, binary, ...args]
   const job = spawn("perl", line, { cwd: world.root, env: { ...world.env, PATH }, stdio: "ignore" })

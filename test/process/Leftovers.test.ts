@@ -1,4 +1,4 @@
-// What is left when a run's supervisor and guardian are both killed, and who clears it.
+// Tests what is left when a run's supervisor and guardian are both killed, and who clears it.
 import { randomUUID } from "node:crypto"
 import * as Fs from "node:fs"
 import { expect, it } from "vitest"
@@ -6,8 +6,8 @@ import * as ProcStat from "../../src/core/ProcStat.js"
 import { misbehaving, PATH } from "../support/Misbehaving.js"
 import { isRunning, makeWorld, scratch, until } from "../support/World.js"
 
-const running = async (world, deed = "double-fork") => {
-  const child = misbehaving(deed)
+const running = async (world, behaviour = "double-fork") => {
+  const child = misbehaving(behaviour)
   const run = world.start(
     ["exec", "--grace", "50ms", "--report", "report", "--", ...child.command],
     { env: { PATH } },
@@ -25,7 +25,7 @@ const abandon = async ({ child, ended, guardian }, signal = "SIGKILL") => {
   if (signal === "SIGKILL") await until(() => !isRunning(guardian))
 }
 
-// Other tests start unreadable processes, which a sweep by an ordinary user is right to doubt.
+// Other tests start unreadable processes, which a sweep by an ordinary user cannot rule out.
 const sweep = async (world, options) => {
   const result = await world.call("sweep", options)
   if (result._tag) expect(result.guidance).toMatch(/cannot be inspected/)

@@ -1,4 +1,4 @@
-// Every way to leave something behind, against the built binary, as root and as an ordinary user.
+// Tries every way to leave something behind on the built binary, as root and as an ordinary user.
 import { spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
 import * as Fs from "node:fs"
@@ -9,7 +9,7 @@ import { matrix } from "../../fixtures/misbehaving/stage.js"
 import { misbehaving, PATH } from "../support/Misbehaving.js"
 import { scratch, until } from "../support/World.js"
 
-// A copy that `nobody` can read, wherever the checkout is.
+// The tests run a copy, because `nobody` may not be able to read the checkout.
 const copy = Fs.mkdtempSync(join(tmpdir(), "lk-test-"))
 afterAll(() => Fs.rmSync(copy, { recursive: true }))
 Fs.chmodSync(copy, 0o755)
@@ -37,7 +37,8 @@ const launch = (user, command, env) => {
   return child
 }
 
-const stage = (deed) => misbehaving(deed, { fixtures: join(copy, "fixtures/misbehaving"), node })
+const stage = (behaviour) =>
+  misbehaving(behaviour, { fixtures: join(copy, "fixtures/misbehaving"), node })
 
 const exec = (user, command, flags = [], env = {}) => {
   const home = scratch()
@@ -61,6 +62,11 @@ const exec = (user, command, flags = [], env = {}) => {
   }
 }
 
+const expectedCode = (signal, hangs) => {
+  if (signal) return { SIGINT: 130, SIGTERM: 143, SIGKILL: null }[signal]
+  return hangs ? 124 : 0
+}
+
 describe.each(
   isRoot
     ? [
@@ -70,7 +76,8 @@ describe.each(
     : [["this user", {}]],
 )("as %s", (_, user) => {
   it.each(matrix)("leaves nothing of a child that $name", async ({ deed, hangs, signal }) => {
-    // A timeout that beats the child's deed shows nothing, so a slow machine tries again with a longer one.
+    // A timeout that comes before the child has misbehaved shows nothing, so a slow machine tries
+    // again with a longer one.
     for (const timeout of ["300ms", "3s", "30s"]) {
       const child = stage(deed)
       const run = exec(user, child.command, hangs ? ["--timeout", timeout] : [])
@@ -79,18 +86,16 @@ describe.each(
         expect(child.survivors()).toEqual(["child", "left"])
         run.supervisor.kill(signal)
       }
-      expect(await run.code).toBe(
-        signal ? { SIGINT: 130, SIGTERM: 143, SIGKILL: null }[signal] : hangs ? 124 : 0,
-      )
+      expect(await run.code).toBe(expectedCode(signal, hangs))
       if (signal === "SIGKILL") await until(() => run.folders().length === 0)
       else expect(run.report().evidence.cleanup).toEqual({ status: "verified" })
       expect([child.survivors(), run.folders()]).toEqual([[], []])
       if (child.isReady()) return
     }
-    expect.unreachable("the child never did its deed")
+    expect.unreachable("the child never misbehaved")
   })
 
-  it("neither touches nor doubts an unreadable stranger that starts during the run", async () => {
+  it("neither touches nor reports an unreadable stranger that starts during the run", async () => {
     const run = exec(user, ["sh", "-c", "echo; read line"])
     await once(run.supervisor.stdout, "data")
     const stranger = stage("non-dumpable")

@@ -1,3 +1,4 @@
+// Tests which folders in TMPDIR count as this user's runs.
 import { randomUUID } from "node:crypto"
 import * as Fs from "node:fs"
 import { expect, it } from "vitest"

@@ -1,8 +1,8 @@
-// What becomes of a token that a program has saved over our link to the user's file.
+// Tests what becomes of a token that a program has saved over our link to the user's file.
 import { execFileSync } from "node:child_process"
 import * as Fs from "node:fs"
 import { describe, expect, it } from "vitest"
-import * as Folder from "../../src/process/Folder.js"
+import * as FolderCleanup from "../../src/process/FolderCleanup.js"
 import { canMount, runWithMount } from "../support/Mounts.js"
 import { makeWorld, until } from "../support/World.js"
 
@@ -18,7 +18,11 @@ const savedOverLink = (users, saved, age, credentialFields) => {
   Fs.utimesSync(target, 1000, 1000)
   Fs.utimesSync(path, 1000, 1000 + age)
   const release = () =>
-    Folder.release(world.path("run"), [{ path, target, credentialFields }], world.path("state"))
+    FolderCleanup.release(
+      world.path("run"),
+      [{ path, target, credentialFields }],
+      world.path("state"),
+    )
   return { ...world, target, release }
 }
 

@@ -1,3 +1,4 @@
+// Finds real processes by their working folder, through `/proc` and through `lsof`.
 import { spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
 import { mkdirSync } from "node:fs"
@@ -34,5 +35,6 @@ it.for(["linux", "darwin"])(
 
 it("fails, and does not find nobody, when lsof is missing", async () => {
   const within = WorkingFolders.within("/root", { platform: "darwin", env: { PATH: scratch() } })
-  expect(await Effect.runPromise(Effect.flip(within))).toMatch(/lsof could not start/)
+  const error = await Effect.runPromise(Effect.flip(within))
+  expect(error.message).toMatch(/lsof could not start/)
 })

@@ -1,49 +1,78 @@
-// The JSON lines on the lifeline. The guardian imports only the types, and so never loads Effect.
-import * as Schema from "effect/Schema"
-import { Cleanup } from "../../core/Evidence.js"
-import type { Launch, Link } from "../../core/Launch.js"
+// What a supervisor and its guardian say to each other, as JSON lines on one socket. The supervisor
+// is the process that asked for the run: the lanekeeper binary, or a caller of the library.
+//
+//   supervisor               guardian
+//   Open             ->      makes the folder          ->  Ready
+//   Start            ->      starts the child          ->  Started, and later Exited
+//   Stop             ->      ends every process        ->  Cleared
+//   end of socket    ->      removes the folder        ->  Released
+//
+// The guardian also ends every process when the child exits, or when the socket ends. The kernel
+// ends the socket of a supervisor that is killed, so a run is cleaned up even then.
+import type { Readable } from "node:stream"
+import type { Cleanup } from "../../core/Evidence.js"
+import type { Exit, Launch, Link } from "../../core/Launch.js"
+import type { Identity } from "../../core/ProcStat.js"
 
-/** The ways to find a run's processes, best first. The guardian takes the best that the system has. */
-export type Means = "subreaper" | "proc" | "ps"
-
-export interface Start extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
-  readonly _tag: "Start"
-  readonly graceMillis: number
-  readonly links: ReadonlyArray<Link>
-  /** Descriptor 4 is the supervisor's own stdin. */
-  readonly sharesStdin: boolean
-  readonly mergesOutput: boolean
-}
+/**
+ * The ways to find a run's processes, best first. A guardian that cannot use the one that it is
+ * given takes the next that the system has.
+ */
+export type TrackingMethod = "subreaper" | "proc" | "ps"
 
 export interface Open {
   readonly _tag: "Open"
   readonly folder: string
   readonly requestId: string
-  /** Where a token is kept that cannot be handed back. */
+  /** Where a refreshed token is kept if it cannot be saved in the user's file. */
   readonly stateFolder: string
 }
 
-/**
- * From the supervisor. `Open`, `Start` and `Stop` come in this order, and the other two at any time. The last order is
- * the end of the lifeline: stop, and remove the folder.
- */
-export type Order =
+export interface Start extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
+  readonly _tag: "Start"
+  /** The time between SIGTERM and SIGKILL. */
+  readonly graceMillis: number
+  /** The links in the folder, over which the child may save a refreshed token. */
+  readonly links: ReadonlyArray<Link>
+  /** Whether the guardian's descriptor 4 is the supervisor's own stdin. */
+  readonly sharesStdin: boolean
+  /** Whether the child's stderr goes into its stdout. */
+  readonly mergesOutput: boolean
+}
+
+/** A message from the supervisor. `Suspend` and `Resume` may come at any time. */
+export type Request =
   | Open
   | Start
   | { readonly _tag: "Stop" }
   | { readonly _tag: "Suspend" }
   | { readonly _tag: "Resume" }
 
-/** From the guardian, in this order. `Refused` stands in for `Ready` or `Started`. */
-export const Report = Schema.Union(
-  Schema.TaggedStruct("Ready", { since: Schema.Number }),
-  Schema.TaggedStruct("Started", { pid: Schema.Number, start: Schema.Number }),
-  Schema.TaggedStruct("Refused", { by: Schema.Literal("folder", "program"), cause: Schema.String }),
-  Schema.TaggedStruct("Exited", {
-    code: Schema.NullOr(Schema.Number),
-    signal: Schema.NullOr(Schema.String),
-  }),
-  Schema.TaggedStruct("Cleared", { cleanup: Cleanup }),
-  Schema.TaggedStruct("Released", { cleanup: Cleanup }),
-)
-export type Report = typeof Report.Type
+/** This takes the place of `Ready` or `Started` when the folder or the program has failed. */
+export interface Refused {
+  readonly _tag: "Refused"
+  readonly by: "folder" | "program"
+  /** The system's code, such as `ENOENT`. */
+  readonly errno: string
+}
+
+/** A message from the guardian. `since` is its start time, which no process of the run precedes. */
+export type Report =
+  | { readonly _tag: "Ready"; readonly since: number }
+  | ({ readonly _tag: "Started" } & Identity)
+  | Refused
+  | ({ readonly _tag: "Exited" } & Exit)
+  | { readonly _tag: "Cleared"; readonly cleanup: Cleanup }
+  | { readonly _tag: "Released"; readonly cleanup: Cleanup }
+
+export const toLine = (message: Request | Report): string => `${JSON.stringify(message)}\n`
+
+/** Passes on whole lines only. `readline` would also pass on the half that a killed writer left. */
+export const onLines = (input: Readable, listener: (line: string) => void): void => {
+  let unfinished = ""
+  input.setEncoding("utf8").on("data", (text: string) => {
+    const lines = (unfinished + text).split("\n")
+    unfinished = lines.pop() ?? ""
+    for (const line of lines) listener(line)
+  })
+}

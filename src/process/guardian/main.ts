@@ -1,83 +1,103 @@
-// The guardian: one small detached program a run, which owns the run's folder and processes and outlives its
-// supervisor. Descriptor 3 is the lifeline; 4, 5 and 6 lead to the child's stdin, stdout and stderr.
-import { spawn } from "node:child_process"
-import { once } from "node:events"
+// The guardian is a small detached program, and each run has its own. It owns the run's folder and
+// processes, and cleans them up even if its supervisor is killed. It starts on every run, so it
+// loads no Effect. `Protocol` shows the whole conversation, and `guard` below follows it.
+//
+// Descriptor 3 is the connection to the supervisor. Descriptors 4, 5 and 6 carry the child's stdin,
+// stdout and stderr.
+import { type ChildProcess, spawn } from "node:child_process"
+import { EventEmitter, once } from "node:events"
 import { mkdirSync } from "node:fs"
 import { Socket } from "node:net"
 import type { Cleanup } from "../../core/Evidence.js"
+import type { Identity } from "../../core/ProcStat.js"
 import { orUndefined } from "../../core/Try.js"
-import * as Folder from "../Folder.js"
+import * as FolderCleanup from "../FolderCleanup.js"
+import * as Processes from "../Processes.js"
 import * as SavedTokens from "../SavedTokens.js"
-import * as Tables from "../Tables.js"
-import * as Family from "./Family.js"
-import { onLines } from "./Framing.js"
 import * as Libc from "./Libc.js"
-import type { Open, Order, Report, Start } from "./Protocol.js"
-import * as Stdio from "./Stdio.js"
+import * as ProcessTree from "./ProcessTree.js"
+import * as Protocol from "./Protocol.js"
 
-const [means, koffiPath = ""] = process.argv.slice(2)
-const libc = means === "subreaper" ? Libc.becomeSubreaper(koffiPath) : undefined
-const table = means === "ps" ? Tables.ps : Tables.best()
-const identify = (pid: number) => ({ pid, start: table.stat(pid)?.start ?? 0 })
+const [trackingMethod, koffiPath = ""] = process.argv.slice(2)
+const libc = trackingMethod === "subreaper" ? Libc.becomeSubreaper(koffiPath) : undefined
+const reader = trackingMethod === "ps" ? Processes.psReader : Processes.bestReader()
+
+/** The start time is 0 where there is no process table. */
+const identify = (pid: number): Identity => ({ pid, start: reader.stat(pid)?.start ?? 0 })
 const self = identify(process.pid)
 
-const lifeline = new Socket({ fd: 3, allowHalfOpen: true })
-const report = (message: Report) => lifeline.write(`${JSON.stringify(message)}\n`)
+const connection = new Socket({ fd: 3, allowHalfOpen: true })
 
-// The system's code alone: a message of `spawn` would quote the arguments, and so the prompt.
-const refuse = (by: "folder" | "program") => (error: unknown) => {
-  report({
-    _tag: "Refused",
-    by,
-    cause: error instanceof Error && "code" in error ? String(error.code) : "unknown error",
-  })
-  return undefined
+const report = (message: Protocol.Report): void => {
+  connection.write(Protocol.toLine(message))
 }
 
-onLines(lifeline, (line) => {
-  const order: Order = JSON.parse(line)
-  lifeline.emit(order._tag, order)
-})
-const ordered = <Tag extends Order["_tag"]>(tag: Tag) =>
-  new Promise<Extract<Order, { _tag: Tag }>>((resolve) => lifeline.once(tag, resolve))
+/** Reports only the system's code, because the message of `spawn` could quote the prompt. */
+const refuse = (by: Protocol.Refused["by"], error: unknown): void => {
+  const errno = error instanceof Error && "code" in error ? String(error.code) : "unknown error"
+  report({ _tag: "Refused", by, errno })
+}
 
-const stopped = ordered("Stop")
-const dismissed = new Promise<undefined>((resolve) => {
-  const dismiss = () => resolve(undefined)
-  lifeline.on("end", dismiss).on("error", dismiss)
-  // SIGUSR1 would open Node's debugger.
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"])
-    process.on(signal, dismiss)
+/** Emits each request of the supervisor under its tag. */
+const requests = new EventEmitter()
+Protocol.onLines(connection, (line) => {
+  const request: Protocol.Request = JSON.parse(line)
+  requests.emit(request._tag, request)
 })
 
-// The order to suspend can come right behind the order to start, before there is a family to stop.
+const nextRequest = <Tag extends Protocol.Request["_tag"]>(tag: Tag) =>
+  new Promise<Extract<Protocol.Request, { _tag: Tag }>>((resolve) => requests.once(tag, resolve))
+
+const stopRequested = nextRequest("Stop")
+
+// SIGUSR1 is among these because it would otherwise open Node's debugger.
+const exitSignals = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"]
+
+/** Resolves when the supervisor has finished or died, or when a signal tells us to exit. */
+const exitRequested = new Promise<undefined>((resolve) => {
+  const requestExit = () => resolve(undefined)
+  connection.on("end", requestExit).on("error", requestExit)
+  for (const signal of exitSignals) process.on(signal, requestExit)
+})
+
+// `Suspend` can come right behind `Start`, before there is a process to stop, so we remember it.
 let isSuspended = false
-lifeline.on("Suspend", () => (isSuspended = true)).on("Resume", () => (isSuspended = false))
+requests.on("Suspend", () => {
+  isSuspended = true
+})
+requests.on("Resume", () => {
+  isSuspended = false
+})
 
-/** Suspends and resumes the family with the supervisor, until the function that it returns is called. */
-const followSupervisor = (family: Family.Family) => {
-  const suspend = () => Family.suspend(family)
-  const resume = () => Family.resume(family)
+/** Suspends and resumes the tree with the supervisor, until the returned function is called. */
+const followJobControl = (tree: ProcessTree.ProcessTree): (() => void) => {
+  const suspend = () => ProcessTree.suspend(tree)
+  const resume = () => ProcessTree.resume(tree)
   if (isSuspended) suspend()
-  lifeline.on("Suspend", suspend).on("Resume", resume)
-  return () => lifeline.off("Suspend", suspend).off("Resume", resume)
+  requests.on("Suspend", suspend).on("Resume", resume)
+  return () => requests.off("Suspend", suspend).off("Resume", resume)
 }
 
-const familyOf = (child: number, requestId: string): Family.Family => {
-  if (libc !== undefined) return Family.adopted(child, libc)
-  if (self.start === 0) return Family.grouped(child)
-  const search = { requestId, uid: process.getuid?.(), since: self.start, known: new Set<string>() }
-  return Family.marked(table, { ...search, sessions: new Set([child]) })
+const trackProcesses = (childPid: number, requestId: string): ProcessTree.ProcessTree => {
+  if (libc !== undefined) return ProcessTree.bySubreaper(childPid, libc)
+  if (self.start === 0) return ProcessTree.byProcessGroup(childPid)
+  return ProcessTree.byMarker(reader, {
+    requestId,
+    uid: process.getuid?.(),
+    since: self.start,
+    known: new Set(),
+    sessions: new Set([childPid]),
+  })
 }
 
-const launch = async (order: Start) => {
-  const stdio = Stdio.open(libc, order)
+const spawnChild = async (request: Protocol.Start): Promise<ChildProcess> => {
+  const stdio = Libc.openChildStdio(libc, request)
   try {
-    // A new session has no terminal on which the child could ask for a sign-in.
-    const child = spawn(order.file, order.args, {
-      cwd: order.cwd,
-      env: order.env,
+    const child = spawn(request.file, request.args, {
+      cwd: request.cwd,
+      env: request.env,
       stdio: stdio.descriptors,
+      // A new session has no terminal on which the child could ask for a sign-in.
       detached: true,
     })
     await once(child, "spawn")
@@ -87,48 +107,69 @@ const launch = async (order: Start) => {
   }
 }
 
-const supervise = async ({ folder, requestId }: Open, order: Start): Promise<Cleanup> => {
-  const child = await Promise.resolve()
-    .then(() => Folder.note(folder, { guardian: self, links: order.links }))
-    .then(() => launch(order).catch(refuse("program")), refuse("folder"))
+/** Starts the child, or reports why it cannot and gives `undefined`. */
+const startChild = async (
+  folder: string,
+  request: Protocol.Start,
+): Promise<ChildProcess | undefined> => {
+  try {
+    FolderCleanup.appendNote(folder, { guardian: self, links: request.links })
+  } catch (error) {
+    refuse("folder", error)
+    return undefined
+  }
+  try {
+    return await spawnChild(request)
+  } catch (error) {
+    refuse("program", error)
+    return undefined
+  }
+}
+
+const reapIntervalMillis = 1000
+
+/** Runs the child until it exits or must stop, and then ends all that it started. */
+const runChild = async (run: Protocol.Open, request: Protocol.Start): Promise<Cleanup> => {
+  const child = await startChild(run.folder, request)
   if (child?.pid === undefined) return { status: "verified" }
   const identity = identify(child.pid)
   report({ _tag: "Started", ...identity })
-  orUndefined(() => Folder.note(folder, { child: identity }))
+  orUndefined(() => FolderCleanup.appendNote(run.folder, { child: identity }))
 
-  const family = familyOf(child.pid, requestId)
-  const reaper = libc && setInterval(() => family.reap(family.members() ?? []), 1000)
-  // The exit, not the end of the pipes: a grandchild can hold those for ever.
+  const tree = trackProcesses(child.pid, run.requestId)
+  const reapOrphans = () => tree.reap(tree.members() ?? [])
+  const reapTimer = libc && setInterval(reapOrphans, reapIntervalMillis)
+  // We wait for the exit and not for the end of the pipes, which a grandchild can hold for ever.
   const exited = once(child, "exit").then(([code, signal]) =>
     report({ _tag: "Exited", code, signal }),
   )
-  const stopFollowing = followSupervisor(family)
-  await Promise.race([exited, stopped, dismissed])
+  const stopFollowing = followJobControl(tree)
+
+  await Promise.race([exited, stopRequested, exitRequested])
   stopFollowing()
-  clearInterval(reaper)
-  return Family.end(family, order.graceMillis)
+  clearInterval(reapTimer)
+  return ProcessTree.terminate(tree, request.graceMillis)
 }
 
-const guard = async () => {
-  const run = await Promise.race([ordered("Open"), dismissed])
+const guard = async (): Promise<void> => {
+  const run = await Promise.race([nextRequest("Open"), exitRequested])
   if (run === undefined) return
   mkdirSync(run.folder, { mode: 0o700 })
   report({ _tag: "Ready", since: self.start })
 
-  const order = await Promise.race([ordered("Start"), dismissed])
-  const links = order?.links ?? []
-  const stopWatching = SavedTokens.watch(links)
-  report({
-    _tag: "Cleared",
-    cleanup: order === undefined ? { status: "verified" } : await supervise(run, order),
-  })
+  const start = await Promise.race([nextRequest("Start"), exitRequested])
+  const links = start?.links ?? []
+  const stopWatchingTokens = SavedTokens.watch(links)
+  const ofProcesses: Cleanup = start ? await runChild(run, start) : { status: "verified" }
+  report({ _tag: "Cleared", cleanup: ofProcesses })
 
   // The folder stays until the supervisor has read it, or is gone.
-  await dismissed
-  stopWatching()
-  report({ _tag: "Released", cleanup: Folder.release(run.folder, links, run.stateFolder) })
+  await exitRequested
+  stopWatchingTokens()
+  const ofFolder = FolderCleanup.release(run.folder, links, run.stateFolder)
+  report({ _tag: "Released", cleanup: ofFolder })
 }
 
 guard()
-  .catch(refuse("folder"))
-  .finally(() => lifeline.end(() => process.exit()))
+  .catch((error) => refuse("folder", error))
+  .finally(() => connection.end(() => process.exit()))

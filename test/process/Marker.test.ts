@@ -1,10 +1,10 @@
-// Escalation and the sweep, over a simulated process table and a test clock.
+// Runs the marker sweep over a simulated process table, on a test clock.
 import { expect, it } from "@effect/vitest"
 import { Clock, Duration, Effect, Fiber, FastCheck as fc, Option, TestClock } from "effect"
 import * as Escalation from "../../src/process/Escalation.js"
+import * as Leftovers from "../../src/process/Leftovers.js"
 import * as Marker from "../../src/process/Marker.js"
-import { ProcessTable } from "../../src/process/ProcessTable.js"
-import * as Sweep from "../../src/process/Sweep.js"
+import { ProcessTable, ProcessTableUnreadable } from "../../src/process/ProcessTable.js"
 
 const marker = "LANEKEEPER_REQUEST_ID=run-1"
 const search = { requestId: "run-1", uid: 1000, since: 500, known: new Set(), sessions: new Set() }
@@ -49,10 +49,16 @@ const simulate = (specs) => {
   const reactions = {
     exits: die,
     ignores: () => {},
-    forks: (row) => add({ ours: true, environ: die(row) && marker, onTerm: "ignores" }),
+    forks: (row) => {
+      die(row)
+      add({ ours: true, environ: marker, onTerm: "ignores" })
+    },
     "erases its marker": (row) => Object.assign(row, { environ: "" }),
-    "passes its pid on": (row) =>
-      add({ pid: Object.assign(die(row), { gone: true }).pid, start: 700, environ: "" }),
+    "passes its pid on": (row) => {
+      die(row)
+      row.gone = true
+      add({ pid: row.pid, start: 700, environ: "" })
+    },
   }
   specs.forEach(add)
 
@@ -82,15 +88,16 @@ const simulate = (specs) => {
 
 const sweep = (table, grace) =>
   Effect.gen(function* () {
-    const timed = Effect.timed(Sweep.marked(search, Duration.millis(grace)))
+    const timed = Effect.timed(Leftovers.sweepMarked(search, Duration.millis(grace)))
     const fiber = yield* Effect.fork(Effect.provideService(timed, ProcessTable, table))
     yield* TestClock.adjust(grace + Escalation.killMillis + 1)
-    const [took, cleanup] = yield* Option.getOrThrow(yield* Fiber.poll(fiber))
+    const exit = yield* Fiber.poll(fiber)
+    const [took, cleanup] = yield* Option.getOrThrow(exit)
     return { took: Duration.toMillis(took), cleanup }
   })
 
 it.effect.prop(
-  "ends all that is ours within the grace period, touches nothing else, and doubts what it cannot read",
+  "ends all that is ours within the grace period, touches nothing else, and is unverified if it cannot read a process",
   [fc.array(fc.oneof(ours, stranger), { maxLength: 8 }), fc.nat(30), fc.boolean()],
   ([specs, grace, hidden]) =>
     Effect.gen(function* () {
@@ -127,27 +134,12 @@ it.effect("reports a process that outlives SIGKILL, at the deadline", () =>
 
 it.effect("fails closed where the table cannot be read", () =>
   Effect.gen(function* () {
-    const { cleanup } = yield* sweep({ read: () => Effect.fail("unreadable") }, 10)
+    const { cleanup } = yield* sweep({ read: () => Effect.fail(new ProcessTableUnreadable()) }, 10)
     expect(cleanup.status).toBe("unverified")
   }),
 )
 
-it("does not take a time in which it was stopped for a process that outlived SIGKILL", () => {
-  const member = (alive) => [{ pid: 7, start: 7, alive }]
-  const killed = Escalation.step(Escalation.begin(0, 0), 0, member(true))
-  const continued = Escalation.step(killed.next, 60_000, member(false))
-  expect(continued._tag).toBe("Act")
-  expect(Escalation.step(continued.next, 60_001, member(false))._tag).toBe("Clear")
-})
-
-it("never calls a list clear while its dead keep changing", () => {
-  let step = { _tag: "Act", next: Escalation.begin(0, 100) }
-  for (let now = 0; step._tag === "Act"; now += 50)
-    step = Escalation.step(step.next, now, [{ pid: now, start: now, alive: false }])
-  expect(step._tag).toBe("Survivors")
-})
-
-it("follows descent and sessions from the marked, and doubts only what could be the run's", () => {
+it("follows descent and sessions from the marked, and is uncertain only of what could be the run's", () => {
   const row = (pid, more) => ({
     pid,
     parent: 1,
@@ -158,7 +150,7 @@ it("follows descent and sessions from the marked, and doubts only what could be 
     alive: true,
     ...more,
   })
-  const { ours, doubtful, groups } = Marker.find(search, [
+  const { ours, uncertain, groups } = Marker.find(search, [
     row(10, { environ: marker }),
     row(11, { environ: "", parent: 10 }),
     row(12, { environ: "", session: 11, group: 11 }),
@@ -169,7 +161,7 @@ it("follows descent and sessions from the marked, and doubts only what could be 
     row(23, { environ: marker, session: 20, group: 20 }),
     row(30, { environ: undefined }),
   ])
-  expect([ours, doubtful].map((rows) => rows.map(({ pid }) => pid).sort())).toEqual([
+  expect([ours, uncertain].map((rows) => rows.map(({ pid }) => pid).sort())).toEqual([
     [10, 11, 12, 23],
     [13, 30],
   ])

@@ -1,9 +1,9 @@
-// When a pipe that stays open after the run's end is cut.
+// Tests when we cut a pipe that stays open after the run's end.
 import { PassThrough } from "node:stream"
 import { expect, it } from "@effect/vitest"
 import { Effect, Fiber, Stream, TestClock } from "effect"
 import { maxOutputBytes } from "../../src/core/Launch.js"
-import * as Output from "../../src/process/Output.js"
+import * as ChildOutput from "../../src/process/ChildOutput.js"
 import * as RunClock from "../../src/process/RunClock.js"
 
 const clockWith = (catchUp) => RunClock.make({ suspendedMillis: Effect.succeed(0), catchUp })
@@ -12,13 +12,14 @@ it.effect("reads what waited behind a pipe that looked empty, before it cuts the
   Effect.gen(function* () {
     const readable = new PassThrough()
     const waiting = [..."twelve bytes"]
-    const pipe = { readable, cut: () => readable.end(), received: () => 0 }
-    // The pipe is read only when the clock catches up, as in a caller whose event loop is blocked most of the time.
+    const pipe = { readable, cut: () => readable.end(), bytesReceived: () => 0 }
+    // The pipe is read only when the clock catches up, as in a caller whose event loop is
+    // blocked most of the time.
     const catchUp = Effect.sync(
       () => waiting.length > 0 && readable.write(waiting.splice(0, 2).join("")),
     )
     const text = Stream.mkString(
-      Stream.decodeText(Output.ofPipe(pipe, Effect.void, clockWith(catchUp))),
+      Stream.decodeText(ChildOutput.fromPipe(pipe, Effect.void, clockWith(catchUp))),
     )
     const fiber = yield* Effect.fork(text)
     yield* TestClock.adjust("1 minute")
@@ -32,12 +33,12 @@ it.effect("waits for a slow reader, but not while a survivor goes on writing", (
     const pipe = {
       readable: new PassThrough(),
       cut: () => (isCut = true),
-      received: () => received,
+      bytesReceived: () => received,
     }
     pipe.readable.write("first")
     yield* Effect.fork(
       Stream.runForEach(
-        Output.ofPipe(pipe, Effect.void, clockWith(Effect.void)),
+        ChildOutput.fromPipe(pipe, Effect.void, clockWith(Effect.void)),
         () => Effect.never,
       ),
     )
