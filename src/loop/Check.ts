@@ -1,75 +1,86 @@
-// One pass of the watchdog. It speaks only when a loop's state has changed, or it has acted.
-
-import * as Arr from "effect/Array"
+// `loop watch --once` makes one pass of the watchdog. It fixes the loops that have been silent for
+// too long, and writes a receipt only for a fix or for a change in a loop's state.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import * as Diagnose from "./Diagnose.js"
-import { isWell } from "./Diagnosis.js"
+import { isHealthy } from "./Diagnosis.js"
 import * as Fields from "./Fields.js"
-import * as Fix from "./Fix.js"
-import * as Look from "./Look.js"
-import * as Prd from "./Prd.js"
-import { Receipts } from "./Receipts.js"
-import * as Remedy from "./Remedy.js"
-import * as Repair from "./Repair.js"
+import { diagnoseAndFix } from "./fix/Apply.js"
+import { wasAttempted } from "./fix/Policy.js"
+import { Receipts } from "./fix/Receipts.js"
+import { swapWatchdogState } from "./fix/RedisWrites.js"
+import * as LoopServices from "./LoopServices.js"
+import { LoopSettings } from "./LoopSettings.js"
+import * as LoopRedis from "./observe/LoopRedis.js"
+import * as Prd from "./observe/Prd.js"
+import * as Snapshot from "./observe/Snapshot.js"
 import type { LoopReport } from "./Report.js"
-import * as Services from "./Services.js"
-import { Settings } from "./Settings.js"
-import { type Stored, silence } from "./Snapshot.js"
-import { Store } from "./Store.js"
 
 export const Options = Schema.Struct({
   timeout: Fields.timeout,
 })
 export type Options = typeof Options.Type
 
-/** A PRD that cannot be read may have pending stories. */
-const mayBePending = ({ prd }: Stored) => Either.isLeft(prd) || Prd.next(prd.right) !== undefined
+/** A PRD that cannot be read may have pending stories too. */
+const mayHavePendingStories = ({ prd }: LoopRedis.StoredLoop) =>
+  Either.isLeft(prd) || Prd.nextStory(prd.right) !== undefined
 
-/** A running loop has no state to remember, so the first sight of one is no news. */
-const stateOf = ({ diagnosis, fix, fix_applied }: LoopReport) =>
-  diagnosis === "RUNNING" || fix_applied
-    ? ""
-    : fix?.outcome === "refused"
-      ? `${diagnosis} (needs a person)`
-      : diagnosis
-
-const noteChange = Effect.fnUntraced(function* (report: LoopReport, isWatched: boolean) {
-  const { loop_id, diagnosis, detail, fix } = report
-  const store = yield* Store
-  const state = stateOf(report)
-  const before = (yield* store.swapState(loop_id, isWatched ? state : "")) ?? ""
-  // A fix has written a receipt of its own.
-  if (before === state || (fix !== null && Remedy.acted(fix))) return
-  const [from, to] = [before || "RUNNING", state || "RUNNING"]
-  yield* (yield* Receipts)
-    .write({
-      action: "loop.state_changed",
-      success: isWell(diagnosis),
-      message: [`${from} → ${to}.`, detail, fix?.detail].filter(Boolean).join(" "),
-      metadata: { loop_id, diagnosis, from, to },
-    })
-    .pipe(Effect.tapError(() => store.swapState(loop_id, before)))
+const pendingLoopIds = Effect.gen(function* () {
+  const ids = yield* LoopRedis.loopIds
+  const storedLoops = yield* LoopRedis.readLoops(ids)
+  return new Set(storedLoops.filter(mayHavePendingStories).map(({ id }) => id))
 })
 
-/** One pass over the loops with pending stories, and those that had them at the last pass and were not well. */
-export const run = Effect.fnUntraced(function* (request: Options) {
-  const { stallMillis } = yield* Settings
-  const store = yield* Store
-  const ids = yield* store.ids
-  const pending = new Set(
-    Arr.zip(ids, yield* store.read(ids)).flatMap(([id, stored]) =>
-      mayBePending(stored) ? [id] : [],
-    ),
-  )
-  const reports = yield* Fix.where(
-    yield* Look.all([...new Set([...pending, ...(yield* store.watched)])]),
-    (snapshot) => pending.has(snapshot.id) && silence(snapshot) >= stallMillis,
-    { merge: false, patience: request.timeout ?? Repair.defaultPatience },
-  )
-  yield* Effect.forEach(reports, (report) => noteChange(report, pending.has(report.loop_id)), {
+/** No state is stored for a running loop, so that seeing one for the first time is no change. */
+const noState = ""
+
+const stateOf = ({ diagnosis, fix, fix_applied }: LoopReport): string => {
+  if (diagnosis === "RUNNING" || fix_applied) return noState
+  return fix?.outcome === "refused" ? `${diagnosis} (needs a person)` : diagnosis
+}
+
+const nameOfState = (state: string) => (state === noState ? "RUNNING" : state)
+
+/** A loop with no pending stories has its last change recorded, and is then forgotten. */
+const recordChange = Effect.fnUntraced(function* (report: LoopReport, isPending: boolean) {
+  const receipts = yield* Receipts
+  const { loop_id, diagnosis, detail, fix } = report
+  const state = stateOf(report)
+  const previous = yield* swapWatchdogState(loop_id, isPending ? state : noState)
+  const hasOwnReceipt = fix !== null && wasAttempted(fix)
+  if (previous === state || hasOwnReceipt) return
+
+  const from = nameOfState(previous)
+  const to = nameOfState(state)
+  const writeReceipt = receipts.write({
+    action: "loop.state_changed",
+    success: isHealthy(diagnosis),
+    message: [`${from} → ${to}.`, detail, fix?.detail].filter(Boolean).join(" "),
+    metadata: { loop_id, diagnosis, from, to },
+  })
+  // If the receipt fails, the old state is put back, so that the next pass sees the change again.
+  yield* Effect.tapError(writeReceipt, () => swapWatchdogState(loop_id, previous))
+})
+
+const checkLoops = Effect.fnUntraced(function* ({ timeout = Fields.defaultTimeout }: Options) {
+  const { stallMillis } = yield* LoopSettings
+  const pendingIds = yield* pendingLoopIds
+  // A loop that was unhealthy at the last pass is checked again, even if it has finished since.
+  const watchedIds = yield* LoopRedis.watchedLoopIds
+  const snapshots = yield* Snapshot.takeAll([...new Set([...pendingIds, ...watchedIds])])
+
+  const shouldFix = (snapshot: Snapshot.Snapshot) =>
+    pendingIds.has(snapshot.id) && Snapshot.silentMillis(snapshot) >= stallMillis
+  const reports = yield* diagnoseAndFix(snapshots, { shouldFix, merge: false, timeout })
+
+  yield* Effect.forEach(reports, (report) => recordChange(report, pendingIds.has(report.loop_id)), {
     concurrency: 8,
   })
-  return yield* Diagnose.outcome(reports)
-}, Services.provide)
+  return yield* Diagnose.toOutcome(reports)
+})
+
+export const run = (
+  options: Options,
+): Effect.Effect<Diagnose.Diagnosed, LoopServices.LoopError, LoopServices.Dependencies> =>
+  LoopServices.provide(checkLoops(options))

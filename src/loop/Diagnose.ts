@@ -1,15 +1,15 @@
+// `loop diagnose` says why loops have stalled, and with `fix` it repairs them.
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { usage } from "../core/Errors.js"
 import * as Field from "../core/Field.js"
 import type { Concern, Outcome } from "../core/Result.js"
 import * as Fields from "./Fields.js"
-import * as Fix from "./Fix.js"
-import * as Look from "./Look.js"
-import { type Receipt, Receipts } from "./Receipts.js"
-import * as Repair from "./Repair.js"
+import { diagnoseAndFix } from "./fix/Apply.js"
+import { type Receipt, Receipts } from "./fix/Receipts.js"
+import * as LoopServices from "./LoopServices.js"
+import * as Snapshot from "./observe/Snapshot.js"
 import { type LoopReport, needsRepair } from "./Report.js"
-import * as Services from "./Services.js"
 
 export const Options = Schema.Struct({
   id: Field.optionalArgument("ID", Fields.LoopId, "A loop's id. The default is all"),
@@ -24,48 +24,53 @@ export type Diagnosed = Outcome<
   { readonly receipts: ReadonlyArray<Receipt> }
 >
 
-const commandFor = ({ loop_id, diagnosis, fix_action, fix }: LoopReport): string | null => {
-  if (diagnosis === "UNMERGED" && !fix?.attempt)
+/** The command that a person should run next for this loop. */
+const nextCommand = ({ loop_id, diagnosis, fix_action, fix }: LoopReport): string | null => {
+  if (diagnosis === "UNMERGED" && !fix?.attempt) {
     return `lanekeeper loop diagnose ${loop_id} --fix --merge`
+  }
   if (fix_action === null) return null
-  return fix === null
-    ? `lanekeeper loop diagnose ${loop_id} --fix`
-    : `lanekeeper loop status ${loop_id}`
+  if (fix === null) return `lanekeeper loop diagnose ${loop_id} --fix`
+  return `lanekeeper loop status ${loop_id}`
 }
 
-const concernFor = (loops: ReadonlyArray<LoopReport>): { readonly concern?: Concern } => {
-  const [first, ...others] = loops.filter(needsRepair)
-  if (first === undefined) return {}
-  const words = [
+const concernAbout = (loops: ReadonlyArray<LoopReport>): Concern | undefined => {
+  const unhealthy = loops.filter(needsRepair)
+  const [first, ...others] = unhealthy
+  if (first === undefined) return undefined
+  const sentences = [
     `${first.loop_id} is ${first.diagnosis}.`,
     first.detail,
     first.fix?.detail,
     others.length > 0 && `Loops that need repair besides: ${others.length}.`,
   ]
-  const command = [first, ...others].map(commandFor).find((command) => command !== null) ?? null
-  return { concern: { reason: "needs_repair", guidance: words.filter(Boolean).join(" "), command } }
+  const guidance = sentences.filter(Boolean).join(" ")
+  const command = unhealthy.map(nextCommand).find((candidate) => candidate !== null) ?? null
+  return { reason: "needs_repair", guidance, command }
 }
 
-export const outcome = Effect.fnUntraced(function* (loops: ReadonlyArray<LoopReport>) {
-  const receipts = yield* (yield* Receipts).written
-  const diagnosed: Diagnosed = {
-    lane: null,
-    data: { loops },
-    evidence: { receipts },
-    ...concernFor(loops),
-  }
-  return diagnosed
+/** Makes the result from the reports, and from the receipts that this operation has written. */
+export const toOutcome = Effect.fnUntraced(function* (
+  loops: ReadonlyArray<LoopReport>,
+): Effect.fn.Return<Diagnosed, never, Receipts> {
+  const { written } = yield* Receipts
+  const receipts = yield* written
+  const concern = concernAbout(loops)
+  return { lane: null, data: { loops }, evidence: { receipts }, ...(concern && { concern }) }
 })
 
-export const run = Effect.fnUntraced(function* (request: Options) {
-  const {
-    id = "all",
-    fix = false,
-    merge = false,
-    timeout: patience = Repair.defaultPatience,
-  } = request
-  if (merge && !fix)
+const diagnoseLoops = Effect.fnUntraced(function* (options: Options) {
+  const { id = "all", fix = false, merge = false, timeout = Fields.defaultTimeout } = options
+  if (merge && !fix) {
     return yield* usage("--merge only lets --fix finish an UNMERGED loop. Add --fix.")
-  const snapshots = yield* Look.all(id === "all" ? yield* Look.everyId : [id])
-  return yield* outcome(yield* Fix.where(snapshots, () => fix, { merge, patience }))
-}, Services.provide)
+  }
+  const ids = id === "all" ? yield* Snapshot.allLoopIds : [id]
+  const snapshots = yield* Snapshot.takeAll(ids)
+  const reports = yield* diagnoseAndFix(snapshots, { shouldFix: () => fix, merge, timeout })
+  return yield* toOutcome(reports)
+})
+
+export const run = (
+  options: Options,
+): Effect.Effect<Diagnosed, LoopServices.LoopError, LoopServices.Dependencies> =>
+  LoopServices.provide(diagnoseLoops(options))

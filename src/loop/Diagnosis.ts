@@ -1,17 +1,13 @@
-// Why a loop is as it is: a pure function of a snapshot.
+// The rule that says what state a loop is in, and why. It is a pure function of a snapshot.
 import * as Either from "effect/Either"
 import * as Durations from "../core/Durations.js"
-import * as Chain from "./Chain.js"
-import * as Prd from "./Prd.js"
-import type { Limits } from "./Settings.js"
-import {
-  historyOf,
-  type Run,
-  runsThatAre,
-  type Snapshot,
-  silence,
-  type WorkerState,
-} from "./Snapshot.js"
+import * as Events from "./Events.js"
+import type { Limits } from "./LoopSettings.js"
+import { isYoung } from "./observe/History.js"
+import type { Observation } from "./observe/Observation.js"
+import * as Prd from "./observe/Prd.js"
+import { historyOf, runsWithStatus, type Snapshot, silentMillis } from "./observe/Snapshot.js"
+import type { WorkerState } from "./observe/Worker.js"
 
 export type Code =
   | "CANCELLED"
@@ -28,119 +24,112 @@ export type Code =
 export interface Diagnosis {
   readonly code: Code
   readonly detail: string
-  /** The link of the event chain that broke, such as `judge → plan`. */
+  /** The step between two stages that did not happen, such as `judge → plan`. */
   readonly link?: string | undefined
 }
 
-export const isWell = (code: Code): boolean =>
-  code === "RUNNING" || code === "COMPLETE" || code === "CANCELLED"
+/** Whether the loop has ended. `loop nuke dead` deletes such loops. */
+export const isDead = (code: Code): boolean => code === "COMPLETE" || code === "CANCELLED"
 
-/** A length of time, to the second. */
-export const spell = (millis: number): string =>
-  Durations.format(Math.max(0, Math.round(millis / 1000)) * 1000)
+export const isHealthy = (code: Code): boolean => code === "RUNNING" || isDead(code)
 
-/** Why each source that could not be read could not. */
-const failures = ({
-  prd,
-  folder,
-  work,
-  history,
-  agents,
-  worker,
-}: Snapshot): ReadonlyArray<string> => [
-  ...new Set(
-    [prd, folder, work, history, agents, worker].flatMap((seen) =>
-      seen._tag === "Left" ? [seen.left] : [],
-    ),
-  ),
-]
-
-export const workerFault = (worker: WorkerState, { minFunctions }: Limits): string | undefined => {
-  if (worker.state !== "up") return `${worker.why}.`
-  return worker.functions < minFunctions
-    ? `The worker has ${worker.functions} functions, fewer than min_functions (${minFunctions}).`
-    : undefined
+/** Formats a length of time, rounded to the second. */
+export const formatMillis = (millis: number): string => {
+  const seconds = Math.max(0, Math.round(millis / 1000))
+  return Durations.format(seconds * 1000)
 }
 
-export const isYoung = (run: Run, now: number, { stuckMillis }: Limits): boolean =>
-  now - run.startedAt < stuckMillis
+/** Says what is wrong with the worker, if anything is. */
+export const workerProblem = (worker: WorkerState, limits: Limits): string | undefined => {
+  if (worker.state !== "up") return `${worker.detail}.`
+  if (worker.functions >= limits.minFunctions) return undefined
+  return `The worker has ${worker.functions} functions, fewer than min_functions (${limits.minFunctions}).`
+}
 
-// Each of these three gives the sign of life that it finds, in words.
-
+/** Describes an agent that is working in the loop's worktree, if there is one. */
 export const liveAgent = ({ agents }: Snapshot): string | undefined => {
   const [agent] = Either.getOrElse(agents, () => [])
   return agent && `${agent.name} (pid ${agent.pid}) is at work in the worktree.`
 }
 
+/** Describes a run of the loop that is young or queued, if there is one. */
 export const liveRun = (snapshot: Snapshot, limits: Limits): string | undefined => {
-  const [queued] = runsThatAre("QUEUED", snapshot)
-  const young = runsThatAre("RUNNING", snapshot).find((run) => isYoung(run, snapshot.at, limits))
-  if (young !== undefined)
-    return `${young.function} has been running for ${spell(snapshot.at - young.startedAt)}.`
+  const young = runsWithStatus(snapshot, "RUNNING").find((run) => isYoung(run, snapshot.at, limits))
+  if (young !== undefined) {
+    return `${young.function} has been running for ${formatMillis(snapshot.at - young.startedAt)}.`
+  }
+  const [queued] = runsWithStatus(snapshot, "QUEUED")
   return queued && `${queued.function} is queued.`
 }
 
-export const recentActivity = (snapshot: Snapshot, { graceMillis }: Limits): string | undefined => {
-  const quiet = silence(snapshot)
-  return quiet < graceMillis
-    ? `It was active ${spell(quiet)} ago, which is within the grace.`
-    : undefined
+/** Describes the loop's last activity, if that is within the grace period. */
+export const recentActivity = (snapshot: Snapshot, limits: Limits): string | undefined => {
+  const silence = silentMillis(snapshot)
+  if (silence >= limits.graceMillis) return undefined
+  return `It was active ${formatMillis(silence)} ago, which is within the grace.`
 }
 
-/** The first row that fits decides. */
+/** Says why each source that could not be read failed, without repeating a message. */
+const readFailures = (snapshot: Snapshot): ReadonlyArray<string> => {
+  const { prd, folder, work, history, agents, worker } = snapshot
+  const sources: ReadonlyArray<Observation<unknown>> = [prd, folder, work, history, agents, worker]
+  const messages = sources.filter(Either.isLeft).map(({ left }) => left.message)
+  return [...new Set(messages)]
+}
+
+/** Diagnoses a loop that has no agent, no active run and no recent activity. */
+const diagnoseIdle = (snapshot: Snapshot, nextStory: Prd.Story | undefined): Diagnosis => {
+  const { link, detail: where } = Events.findBreak(historyOf(snapshot))
+  if (nextStory === undefined) {
+    const detail = `Every story is done, but the worktree was never merged. ${where}`
+    return { code: "UNMERGED", link, detail }
+  }
+  const [claim] = snapshot.claims
+  if (claim !== undefined) {
+    const detail = `Story ${claim.story} is claimed, but has no agent and no run. ${where}`
+    return { code: "ORPHANED_CLAIM", link, detail }
+  }
+  const detail = `Story ${nextStory.id} is pending, and nothing is running. ${where}`
+  return { code: "CHAIN_BROKEN", link, detail }
+}
+
+/** The first check that fits decides. The table in docs/loops.md has them in the same order. */
 export const diagnose = (snapshot: Snapshot, limits: Limits): Diagnosis => {
   const folder = Either.getOrUndefined(snapshot.folder)
-  const prd = Either.getOrUndefined(snapshot.prd)
-  const story = Prd.next(prd)
   if (folder?.cancelled) return { code: "CANCELLED", detail: "Its worktree holds a cancel flag." }
-  if (prd !== undefined && story === undefined && folder?.isWorktree === false) {
-    return {
-      code: "COMPLETE",
-      detail: "Every story has passed or was skipped, and the worktree is gone.",
-    }
+
+  const prd = Either.getOrUndefined(snapshot.prd)
+  const nextStory = Prd.nextStory(prd)
+  if (prd !== undefined && nextStory === undefined && folder?.isWorktree === false) {
+    const detail = "Every story has passed or was skipped, and the worktree is gone."
+    return { code: "COMPLETE", detail }
   }
+
   const agent = liveAgent(snapshot)
   if (agent !== undefined) return { code: "RUNNING", detail: agent }
 
-  const unread = failures(snapshot)
-  if (unread.length > 0 || Either.isLeft(snapshot.worker))
-    return { code: "UNKNOWN", detail: `${unread.join(". ")}.` }
+  const failures = readFailures(snapshot)
+  if (failures.length > 0 || Either.isLeft(snapshot.worker)) {
+    return { code: "UNKNOWN", detail: `${failures.join(". ")}.` }
+  }
 
-  const [running] = runsThatAre("RUNNING", snapshot)
-  if (prd === undefined && running === undefined && runsThatAre("QUEUED", snapshot).length === 0) {
+  const [running] = runsWithStatus(snapshot, "RUNNING")
+  const [queued] = runsWithStatus(snapshot, "QUEUED")
+  if (prd === undefined && running === undefined && queued === undefined) {
     return { code: "NO_PRD", detail: "Redis holds no PRD for it: it was deleted, or never made." }
   }
-  const fault = workerFault(snapshot.worker.right, limits)
-  if (fault !== undefined) return { code: "WORKER_UNHEALTHY", detail: fault }
 
-  const life = liveRun(snapshot, limits) ?? recentActivity(snapshot, limits)
-  if (life !== undefined) return { code: "RUNNING", detail: life }
+  const problem = workerProblem(snapshot.worker.right, limits)
+  if (problem !== undefined) return { code: "WORKER_UNHEALTHY", detail: problem }
+
+  const signOfLife = liveRun(snapshot, limits) ?? recentActivity(snapshot, limits)
+  if (signOfLife !== undefined) return { code: "RUNNING", detail: signOfLife }
+
   if (running !== undefined) {
-    const age = spell(snapshot.at - running.startedAt)
-    return {
-      code: "STUCK_RUN",
-      detail: `${running.function} has been running for ${age}, and no agent is at work.`,
-    }
+    const age = formatMillis(snapshot.at - running.startedAt)
+    const detail = `${running.function} has been running for ${age}, and no agent is at work.`
+    return { code: "STUCK_RUN", detail }
   }
 
-  const { link, how } = Chain.broken(historyOf(snapshot))
-  if (story === undefined) {
-    return {
-      code: "UNMERGED",
-      link,
-      detail: `Every story is done, but the worktree was never merged. ${how}`,
-    }
-  }
-  const [claim] = snapshot.claims
-  return claim === undefined
-    ? {
-        code: "CHAIN_BROKEN",
-        link,
-        detail: `Story ${story.id} is pending, and nothing is running. ${how}`,
-      }
-    : {
-        code: "ORPHANED_CLAIM",
-        link,
-        detail: `Story ${claim.story} is claimed, but has no agent and no run. ${how}`,
-      }
+  return diagnoseIdle(snapshot, nextStory)
 }

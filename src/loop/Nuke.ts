@@ -1,17 +1,18 @@
+// `loop nuke` deletes a stopped loop, or all the dead ones. Unmerged work is kept on a branch.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { type InvalidInput, type ResourceFailed, usage } from "../core/Errors.js"
+import { usage } from "../core/Errors.js"
 import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
+import { diagnose, isDead } from "./Diagnosis.js"
 import * as Fields from "./Fields.js"
-import * as Look from "./Look.js"
-import { projectOf } from "./Remedy.js"
-import * as Services from "./Services.js"
-import { Settings } from "./Settings.js"
-import type { Snapshot } from "./Snapshot.js"
-import * as Teardown from "./Teardown.js"
-import { isBookkeeping } from "./Work.js"
+import { projectOf } from "./fix/Policy.js"
+import * as Teardown from "./fix/Teardown.js"
+import * as LoopServices from "./LoopServices.js"
+import { LoopSettings } from "./LoopSettings.js"
+import * as Snapshot from "./observe/Snapshot.js"
+import { isWorkerFile } from "./observe/Worktrees.js"
 
 export const Options = Schema.Struct({
   id: Field.argument(
@@ -23,71 +24,90 @@ export const Options = Schema.Struct({
 })
 export type Options = typeof Options.Type
 
+interface NukedLoop {
+  readonly loop_id: string
+  readonly backup_branch: string | null
+}
+
+interface KeptLoop {
+  readonly loop_id: string
+  readonly detail: string
+}
+
 export type Nuked = Outcome<{
-  readonly nuked: ReadonlyArray<{ readonly loop_id: string; readonly backup_branch: string | null }>
-  /** The dead loops that could not go. */
-  readonly kept: ReadonlyArray<{ readonly loop_id: string; readonly detail: string }>
+  readonly nuked: ReadonlyArray<NukedLoop>
+  /** The dead loops that could not be deleted. */
+  readonly kept: ReadonlyArray<KeptLoop>
 }>
 
-/** Any other folder under the root is somebody else's. */
-const exists = ({ prd, claims, progress, place }: Teardown.Stopped) =>
-  Either.isLeft(prd) ||
-  prd.right !== undefined ||
-  claims.length + progress.entries > 0 ||
-  place.isWorktree ||
-  place.cancelled ||
-  (place.owner !== undefined && place.names.every(isBookkeeping))
+/** Whether there is any trace of such a loop. Any other folder under the root is not ours. */
+const exists = ({ snapshot, folder }: Teardown.StoppedLoop): boolean => {
+  const { prd, claims, progress } = snapshot
+  const hasPrd = Either.isLeft(prd) || prd.right !== undefined
+  const isInRedis = hasPrd || claims.length > 0 || progress.entries > 0
+  const hasOnlyWorkerFiles = folder.owner !== undefined && folder.names.every(isWorkerFile)
+  return isInRedis || folder.isWorktree || folder.cancelled || hasOnlyWorkerFiles
+}
 
-const nuke = (first: Snapshot, mayGo: (loop: Snapshot) => boolean) =>
-  Teardown.exclusively(
-    first,
-    Effect.fnUntraced(function* (loop) {
-      if (!mayGo(loop)) return yield* usage(`${loop.id} is no longer dead.`)
-      return {
-        loop_id: loop.id,
-        backup_branch: yield* Teardown.remove("loop.nuke", loop, projectOf(first)),
-      }
-    }),
-  )
-
-const one = Effect.fnUntraced(function* (request: Options) {
-  const loop = yield* Teardown.stopped(yield* Look.one(request.id), yield* Settings)
-  if (!exists(loop))
-    return yield* usage(`There is no loop ${loop.id}, in Redis or under the worktree root.`)
-  yield* Teardown.consent(request, `delete the worktree, branch and Redis keys of ${loop.id}`)
-  return { nuked: [yield* nuke(loop, () => true)], kept: [] }
+/** The project comes from the `first` snapshot, because that one has the longer history. */
+const remove = Effect.fnUntraced(function* (first: Snapshot.Snapshot, loop: Teardown.StoppedLoop) {
+  const project = projectOf(first)
+  const backup_branch = yield* Teardown.removeLoop(loop, { action: "loop.nuke", project })
+  return { loop_id: first.id, backup_branch }
 })
 
-const dead = Effect.fnUntraced(function* (request: Options) {
-  const settings = yield* Settings
-  const isDead = (loop: Snapshot) => Teardown.isDead(loop, settings)
-  const why = (loop: Snapshot) => (error: InvalidInput | ResourceFailed) => ({
-    loop_id: loop.id,
-    detail: error.guidance,
-  })
-  const [live, loops] = yield* Effect.partition(
-    (yield* Look.all(yield* Look.everyId)).filter(isDead),
-    (loop) => Either.mapLeft(Teardown.stopped(loop, settings), why(loop)),
-  )
-  if (loops.length > 0) {
-    yield* Teardown.consent(
-      request,
-      `delete the worktrees, branches and Redis keys of ${loops.map(({ id }) => id).join(", ")}`,
-    )
+const nukeOne = Effect.fnUntraced(function* (options: Options) {
+  const { id } = options
+  const first = yield* Snapshot.takeOne(id)
+  const stopped = yield* Teardown.requireStopped(first)
+  if (!exists(stopped)) {
+    return yield* usage(`There is no loop ${id}, in Redis or under the worktree root.`)
   }
-  // One at a time: loops of one project would contend for git's locks.
-  const [failed, nuked] = yield* Effect.partition(loops, (loop) =>
-    Effect.mapError(nuke(loop, isDead), why(loop)),
-  )
-  return { nuked, kept: [...live, ...failed] }
+  yield* Teardown.requireConsent(options, `delete the worktree, branch and Redis keys of ${id}`)
+  const nuked = yield* Teardown.ifStillStopped(first, (loop) => remove(first, loop))
+  return { nuked: [nuked], kept: [] }
 })
 
-export const run = Effect.fnUntraced(function* (request: Options) {
-  const data: Nuked["data"] = yield* request.id === "dead" ? dead(request) : one(request)
+const nukeDead = Effect.fnUntraced(function* (options: Options) {
+  const settings = yield* LoopSettings
+  const isDeadLoop = (snapshot: Snapshot.Snapshot) => isDead(diagnose(snapshot, settings).code)
+  const allIds = yield* Snapshot.allLoopIds
+  const snapshots = yield* Snapshot.takeAll(allIds)
+
+  const kept: Array<KeptLoop> = []
+  const stopped: Array<Snapshot.Snapshot> = []
+  for (const snapshot of snapshots.filter(isDeadLoop)) {
+    const checked = yield* Effect.either(Teardown.requireStopped(snapshot))
+    if (Either.isRight(checked)) stopped.push(snapshot)
+    else kept.push({ loop_id: snapshot.id, detail: checked.left.guidance })
+  }
+  if (stopped.length === 0) return { nuked: [], kept }
+
+  const ids = stopped.map(({ id }) => id).join(", ")
+  yield* Teardown.requireConsent(options, `delete the worktrees, branches and Redis keys of ${ids}`)
+
+  // The loops go one at a time, because those of one project would contend for git's locks.
+  const nuked: Array<NukedLoop> = []
+  for (const first of stopped) {
+    const removeIfDead = (loop: Teardown.StoppedLoop) =>
+      isDeadLoop(loop.snapshot) ? remove(first, loop) : usage(`${first.id} is no longer dead.`)
+    const removed = yield* Effect.either(Teardown.ifStillStopped(first, removeIfDead))
+    if (Either.isRight(removed)) nuked.push(removed.right)
+    else kept.push({ loop_id: first.id, detail: removed.left.guidance })
+  }
+  return { nuked, kept }
+})
+
+const toOutcome = (data: Nuked["data"]): Nuked => {
+  const outcome = { lane: null, data, evidence: {} }
   const [kept] = data.kept
-  const nuked: Nuked = {
-    ...{ lane: null, data, evidence: {} },
-    ...(kept && { concern: { reason: "needs_repair", guidance: kept.detail, command: null } }),
-  }
-  return nuked
-}, Services.provide)
+  if (kept === undefined) return outcome
+  return { ...outcome, concern: { reason: "needs_repair", guidance: kept.detail, command: null } }
+}
+
+export const run = (
+  options: Options,
+): Effect.Effect<Nuked, LoopServices.LoopError, LoopServices.Dependencies> => {
+  const nuke = options.id === "dead" ? nukeDead(options) : nukeOne(options)
+  return LoopServices.provide(Effect.map(nuke, toOutcome))
+}

@@ -1,15 +1,14 @@
+// A failure handler that a worker can give to the Inngest functions of its loops.
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import * as Chain from "./Chain.js"
+import * as Events from "./Events.js"
 
-/** The event that failed is inside the failure's own, whose `data` has no loop id. */
-const decodeOriginal = Schema.decodeUnknownOption(
-  Schema.Struct({
-    data: Schema.Struct({ loopId: Schema.String, storyId: Schema.optional(Schema.Unknown) }),
-  }),
-)
+/** A failure event has no loop id of its own, but it wraps the event of the run that failed. */
+const FailedEvent = Schema.Struct({
+  data: Schema.Struct({ loopId: Schema.String, storyId: Schema.optional(Schema.Unknown) }),
+})
 
-/** As much of an Inngest failure handler's argument as we use. */
+/** The part of an Inngest failure handler's argument that we use. */
 export interface FailureContext {
   readonly error: { readonly message: string }
   readonly event: {
@@ -28,17 +27,20 @@ export interface FailureContext {
   }
 }
 
-/** The `onFailure` of a loop's Inngest function. It emits `agent/loop.function.failed`, once for each failed run. */
+/**
+ * Pass this as the `onFailure` of a loop's Inngest function. It emits `agent/loop.function.failed`
+ * once for each failed run.
+ */
 export const onLoopFailure = async ({ error, event, step }: FailureContext): Promise<void> => {
-  const { function_id, run_id, event: failed } = event.data
-  const original = Option.getOrUndefined(decodeOriginal(failed))?.data
+  const { function_id, run_id, event: wrapped } = event.data
+  const failed = Option.getOrUndefined(Schema.decodeUnknownOption(FailedEvent)(wrapped))
   await step.sendEvent("report-loop-failure", {
     id: `loop-failed-${run_id}`,
-    name: Chain.functionFailed,
+    name: Events.functionFailed,
     data: {
-      loopId: original?.loopId ?? "unknown",
-      storyId: original?.storyId,
-      functionName: Chain.stageIn(function_id) ?? function_id,
+      loopId: failed?.data.loopId ?? "unknown",
+      storyId: failed?.data.storyId,
+      functionName: Events.loopFunctionIn(function_id) ?? function_id,
       error: error.message,
       timestamp: new Date(event.ts ?? Date.now()).toISOString(),
     },

@@ -1,17 +1,16 @@
-import * as Arr from "effect/Array"
+// `loop status` shows one loop's stories and stage, and how far the other loops have come.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
-import { diagnose } from "./Diagnosis.js"
 import * as Fields from "./Fields.js"
-import * as Look from "./Look.js"
-import type * as Prd from "./Prd.js"
+import * as LoopServices from "./LoopServices.js"
+import { LoopSettings } from "./LoopSettings.js"
+import * as LoopRedis from "./observe/LoopRedis.js"
+import type * as Prd from "./observe/Prd.js"
+import * as Snapshot from "./observe/Snapshot.js"
 import * as Report from "./Report.js"
-import * as Services from "./Services.js"
-import { Settings } from "./Settings.js"
-import { Store } from "./Store.js"
 
 export const Options = Schema.Struct({
   id: Field.optionalArgument(
@@ -22,32 +21,43 @@ export const Options = Schema.Struct({
 })
 export type Options = typeof Options.Type
 
+interface LoopTally extends Report.Tally {
+  readonly loop_id: string
+}
+
 export type LoopStatus = Outcome<{
-  /** `null` when there is no loop at all. */
+  /** This is null if there is no loop at all. */
   readonly loop: Report.LoopReport | null
   readonly stories: ReadonlyArray<Prd.Story>
-  /** Every loop with a PRD that can be read, oldest first. */
-  readonly all_loops: ReadonlyArray<{ readonly loop_id: string } & ReturnType<typeof Report.tally>>
+  /** Every loop whose PRD can be read, oldest first. */
+  readonly all_loops: ReadonlyArray<LoopTally>
 }>
 
-export const run = Effect.fnUntraced(function* (request: Options) {
-  const settings = yield* Settings
-  const store = yield* Store
-  const ids = yield* store.ids
-  const all_loops = Arr.zip(ids, yield* store.read(ids)).flatMap(([loop_id, stored]) => {
+const tallyLoops = (storedLoops: ReadonlyArray<LoopRedis.StoredLoop>): ReadonlyArray<LoopTally> =>
+  storedLoops.flatMap((stored) => {
     const prd = Either.getOrUndefined(stored.prd)
-    return prd === undefined ? [] : [{ loop_id, ...Report.tally(prd) }]
+    return prd === undefined ? [] : [{ loop_id: stored.id, ...Report.tally(prd) }]
   })
-  const id = request.id ?? all_loops.findLast(({ pending }) => pending > 0)?.loop_id ?? ids.at(-1)
-  const snapshot = id === undefined ? undefined : yield* Look.one(id)
-  const status: LoopStatus = {
-    lane: null,
-    data: {
-      loop: snapshot ? Report.of(snapshot, diagnose(snapshot, settings), settings) : null,
-      stories: (snapshot && Either.getOrUndefined(snapshot.prd)?.stories) ?? [],
-      all_loops,
-    },
-    evidence: {},
-  }
-  return status
-}, Services.provide)
+
+const readStatus = Effect.fnUntraced(function* (options: Options) {
+  const settings = yield* LoopSettings
+  const ids = yield* LoopRedis.loopIds
+  const storedLoops = yield* LoopRedis.readLoops(ids)
+  const tallies = tallyLoops(storedLoops)
+
+  const newestPending = tallies.findLast(({ pending }) => pending > 0)
+  const id = options.id ?? newestPending?.loop_id ?? ids.at(-1)
+  if (id === undefined) return { loop: null, stories: [], all_loops: tallies }
+
+  const snapshot = yield* Snapshot.takeOne(id)
+  const stories = Either.getOrUndefined(snapshot.prd)?.stories ?? []
+  return { loop: Report.fromSnapshot(snapshot, settings), stories, all_loops: tallies }
+})
+
+export const run = (
+  options: Options,
+): Effect.Effect<LoopStatus, LoopServices.LoopError, LoopServices.Dependencies> =>
+  readStatus(options).pipe(
+    Effect.map((data) => ({ lane: null, data, evidence: {} })),
+    LoopServices.provide,
+  )

@@ -1,5 +1,4 @@
-// The watchdog, which repeats `Check` until it is interrupted.
-
+// `loop watch` is the watchdog. It repeats `Check` until it is interrupted, and outlives outages.
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Ref from "effect/Ref"
@@ -8,7 +7,8 @@ import * as Schema from "effect/Schema"
 import type { InvalidInput, ResourceFailed } from "../core/Errors.js"
 import * as Field from "../core/Field.js"
 import * as Check from "./Check.js"
-import { Receipts } from "./Receipts.js"
+import { Receipts } from "./fix/Receipts.js"
+import type { Dependencies } from "./LoopServices.js"
 
 export const Options = Schema.Struct({
   interval: Field.positiveDuration("The time between passes (1m)"),
@@ -16,39 +16,35 @@ export const Options = Schema.Struct({
 })
 export type Options = typeof Options.Type
 
-/** Repeats `once` for ever. An outage is reported when it begins and when it ends. */
-const repeatedly = Effect.fnUntraced(function* <R>(
-  once: Effect.Effect<unknown, ResourceFailed | InvalidInput, R>,
-  interval: Duration.Duration,
-) {
-  const outage = yield* Ref.make<string | undefined>(undefined)
-  const note = Effect.fnUntraced(function* (error: ResourceFailed | undefined) {
-    if ((yield* Ref.getAndSet(outage, error?.reason)) === error?.reason) return
-    const message = error
-      ? `Cannot watch, and will keep trying. ${error.guidance}`
-      : "Watching again."
-    const deed = {
-      action: "loop.watch",
-      success: !error,
-      message,
-      metadata: { loop_id: null, error: error?.reason },
-    } as const
-    // The log has it even when the disk is what failed.
-    yield* Effect.ignore(
-      Effect.provide(
-        Effect.flatMap(Receipts, ({ write }) => write(deed)),
-        Receipts.Default,
-      ),
-    )
+/** Records that an outage has begun, or with no error that it has ended. */
+const recordOutage = Effect.fnUntraced(function* (error: ResourceFailed | undefined) {
+  const receipts = yield* Receipts
+  const writeReceipt = receipts.write({
+    action: "loop.watch",
+    success: error === undefined,
+    message: error ? `Cannot watch, and will keep trying. ${error.guidance}` : "Watching again.",
+    metadata: { loop_id: null, error: error?.reason },
   })
-  const round = once.pipe(
-    Effect.as(undefined),
-    Effect.catchTag("ResourceFailed", Effect.succeed),
-    Effect.flatMap(note),
-  )
-  return yield* Effect.zipRight(Effect.repeat(round, Schedule.spaced(interval)), Effect.never)
-})
+  // The disk may be what has failed, and then the line in the log is enough.
+  yield* Effect.ignore(writeReceipt)
+}, Effect.provide(Receipts.layer))
 
-// Each pass has services of its own, so that nothing builds up or goes stale over months.
-export const run = ({ interval = Duration.minutes(1), ...request }: Options) =>
-  repeatedly(Check.run(request), interval)
+export const run = Effect.fnUntraced(function* (
+  options: Options,
+): Effect.fn.Return<never, InvalidInput, Dependencies> {
+  const { interval = Duration.minutes(1), ...checkOptions } = options
+  const outageReason = yield* Ref.make<ResourceFailed["reason"] | undefined>(undefined)
+
+  // Each pass gets services of its own, so that nothing builds up or goes stale over months.
+  const pass = Effect.gen(function* () {
+    const error = yield* Check.run(checkOptions).pipe(
+      Effect.as(undefined),
+      Effect.catchTag("ResourceFailed", Effect.succeed),
+    )
+    const previousReason = yield* Ref.getAndSet(outageReason, error?.reason)
+    if (error?.reason !== previousReason) yield* recordOutage(error)
+  })
+
+  yield* Effect.repeat(pass, Schedule.spaced(interval))
+  return yield* Effect.never
+})

@@ -38,23 +38,25 @@ describeWithRedis("loop diagnose", () => {
     expect(result).toMatchObject({ code: 1, ok: false, error: null, reason: "needs_repair" })
     expect(result.command).toBe("lanekeeper loop diagnose chain --fix")
     expect(codes(result)).toEqual({
-      ...{
-        chain: "CHAIN_BROKEN",
-        orphan: "ORPHANED_CLAIM",
-        unmerged: "UNMERGED",
-        cancelled: "CANCELLED",
-      },
-      ...{ "no-prd": "NO_PRD", corrupt: "UNKNOWN", stuck: "STUCK_RUN", complete: "COMPLETE" },
-      ...{ agent: "RUNNING", queued: "RUNNING", young: "RUNNING", between: "RUNNING" },
+      chain: "CHAIN_BROKEN",
+      orphan: "ORPHANED_CLAIM",
+      unmerged: "UNMERGED",
+      cancelled: "CANCELLED",
+      "no-prd": "NO_PRD",
+      corrupt: "UNKNOWN",
+      stuck: "STUCK_RUN",
+      complete: "COMPLETE",
+      agent: "RUNNING",
+      queued: "RUNNING",
+      young: "RUNNING",
+      between: "RUNNING",
     })
     const loops = Object.fromEntries(result.data.loops.map((loop) => [loop.loop_id, loop]))
     expect(loops.chain).toMatchObject({
-      ...{
-        broken_link: "judge → plan",
-        fix_action: "refire-plan",
-        fix_applied: false,
-        story: { id: "S2" },
-      },
+      broken_link: "judge → plan",
+      fix_action: "refire-plan",
+      fix_applied: false,
+      story: { id: "S2" },
       prd: { title: "Shop", total: 2, passed: 1, pending: 1, project: site.project },
       progress: { entries: 1 },
       worktree: {
@@ -101,7 +103,9 @@ describeWithRedis("loop diagnose", () => {
     await site.age(minutes(5))
     const expectUnknown = async (detail) =>
       expect(await site.untouched(() => site.fix("a"))).toMatchObject({
-        ...{ diagnosis: "UNKNOWN", fix_action: null, detail: expect.stringMatching(detail) },
+        diagnosis: "UNKNOWN",
+        fix_action: null,
+        detail: expect.stringMatching(detail),
       })
 
     const failure = { error: "Unable to query events", data: null, status: 500 }
@@ -180,7 +184,8 @@ describeWithRedis("loop diagnose", () => {
     await until(() => site.inngest.runs.every(({ status }) => status !== "RUNNING"))
     await site.age(minutes(5))
     expect(await site.diagnose("a")).toMatchObject({
-      ...{ diagnosis: "ORPHANED_CLAIM", broken_link: "review → judge" },
+      diagnosis: "ORPHANED_CLAIM",
+      broken_link: "review → judge",
       runs: { failed: [{ function: "agent-loop-review", result: "typecheck blew up" }] },
     })
   })

@@ -10,11 +10,11 @@ import { makeSite, minutes } from "../support/Loops.js"
 import { describeWithRedis } from "../support/Redis.js"
 import { until } from "../support/World.js"
 
-const told = (site) =>
+const recorded = (site) =>
   site.receipts().map(({ action, metadata }) => `${action} ${metadata.to ?? metadata.outcome}`)
 
 describeWithRedis("loop watch", () => {
-  it("fixes only a loop that has been silent for stall_after, and tells only of changes and deeds", async () => {
+  it("fixes only a loop that has been silent for stall_after, and records only changes and fixes", async () => {
     const site = await makeSite()
     const pass = () => site.call("checkLoops")
     await site.run("done")
@@ -28,13 +28,13 @@ describeWithRedis("loop watch", () => {
     await site.age(minutes(5))
     await pass()
     await site.untouched(pass)
-    expect(told(site)).toEqual(["loop.state_changed CHAIN_BROKEN"])
+    expect(recorded(site)).toEqual(["loop.state_changed CHAIN_BROKEN"])
 
     await site.age(minutes(6))
     expect(await site.world.json(["loop", "watch", "--once"])).toMatchObject({ code: 0, ok: true })
     await site.settled("a")
     await site.untouched(pass)
-    expect(told(site)).toEqual(["loop.state_changed CHAIN_BROKEN", "loop.fix fixed"])
+    expect(recorded(site)).toEqual(["loop.state_changed CHAIN_BROKEN", "loop.fix fixed"])
     expect(site.resent()).toHaveLength(1)
   })
 

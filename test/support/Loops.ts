@@ -1,4 +1,5 @@
-// A machine that runs agent loops: real Redis, git and worker, and the Inngest stand-in, each at an address of its own.
+// A machine that runs agent loops. Redis, git and the worker are real, and Inngest is a stand-in.
+// Each server has an address of its own.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { expect, onTestFinished } from "vitest"
@@ -16,7 +17,7 @@ export const limits = {
   prdPath: "plans/prd.json",
 }
 
-// Plan takes S1 first.
+// The plan stage takes S1 first, because of its priority.
 const stories = [
   { id: "S2", title: "Second", priority: 2, passes: false },
   { id: "S1", title: "First", priority: 1, passes: false },
@@ -46,7 +47,7 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
   git(project, "commit", "-m", "Begin")
 
   const eventsOf = (id) => inngest.events.filter(({ data }) => data.loopId === id)
-  const isRunning = (id) => {
+  const runningRuns = (id) => {
     const triggers = new Set(eventsOf(id).map(({ internal_id }) => internal_id))
     return inngest.runs.filter(
       ({ status, trigger }) => status === "RUNNING" && triggers.has(trigger.eventIds[0]),
@@ -54,51 +55,52 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
   }
   const start = (id) =>
     worker.send({ name: "agent/loop.started", data: { loopId: id, project, ...limits } })
-  const settled = (id) => until(() => isRunning(id).length === 0)
+  const settled = (id) => until(() => runningRuns(id).length === 0)
 
   const holds = new Map()
   worker.before = (stage, { loopId }) => holds.get(`${loopId} ${stage}`)?.()
   /** Stops a loop as it next enters a stage. `reached` gives the function that lets it go on. */
-  const hold = (id, stage) => ({
-    reached: new Promise((reached) =>
-      holds.set(`${id} ${stage}`, () => {
-        holds.delete(`${id} ${stage}`)
-        return new Promise((resolve, reject) =>
-          reached((error) => (error ? reject(error) : resolve())),
-        )
-      }),
-    ).then(async (release) => {
-      await until(() => isRunning(id).length === 1)
+  const hold = (id, stage) => {
+    const key = `${id} ${stage}`
+    const entered = new Promise((onEntered) => {
+      holds.set(key, () => {
+        holds.delete(key)
+        return new Promise((resolve, reject) => {
+          const release = (error) => (error ? reject(error) : resolve())
+          onEntered(release)
+        })
+      })
+    })
+    const reached = entered.then(async (release) => {
+      await until(() => runningRuns(id).length === 1)
       return release
-    }),
-  })
+    })
+    return { reached }
+  }
 
-  /** All that Redis holds, without the times to live. */
+  /** Gives all that Redis holds, without the times to live. */
   const dump = async (pattern = "*") => {
     const names = (await redis.client.keys(pattern)).sort()
-    return Object.fromEntries(
-      await Promise.all(names.map(async (key) => [key, await redis.client.dump(key)])),
-    )
+    const entries = await Promise.all(names.map(async (key) => [key, await redis.client.dump(key)]))
+    return Object.fromEntries(entries)
   }
   const diagnose = async (id, options) =>
     (await world.call("diagnoseLoops", { id, ...options })).data.loops[0]
 
   return {
-    ...{
-      world,
-      root,
-      project,
-      redis,
-      inngest,
-      worker,
-      configure,
-      eventsOf,
-      start,
-      settled,
-      hold,
-      dump,
-      diagnose,
-    },
+    world,
+    root,
+    project,
+    redis,
+    inngest,
+    worker,
+    configure,
+    eventsOf,
+    start,
+    settled,
+    hold,
+    dump,
+    diagnose,
     call: world.call,
     folder: (id) => world.path("loops", id),
     git: (...args) => git(project, ...args),
@@ -106,7 +108,7 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
     receipts: () => rowsOf(world.path("state/loop/receipts.jsonl")),
     resent: () => inngest.events.filter(({ id }) => id.startsWith("lanekeeper-")),
 
-    /** Runs a loop until Inngest loses the event `name` of a story. Without a name it runs to its end. */
+    /** Runs a loop until Inngest loses a story's event `name`, or with no name to its end. */
     run: async (id, name, storyId = "S1") => {
       inngest.loses = (event) =>
         event.name === `agent/loop.${name}` && event.data.storyId === storyId
@@ -115,14 +117,14 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
       inngest.loses = () => false
     },
 
-    /** Starts a loop, and leaves it in a stage. Gives the function that lets it go on, or fails it. */
+    /** Starts a loop and holds it in a stage. The result releases it, or makes it fail. */
     runTo: async (id, stage) => {
       const { reached } = hold(id, stage)
       await start(id)
       return reached
     },
 
-    /** Lets time pass, for all that the product reads a time from. */
+    /** Simulates passing time, by moving back every time that the product reads. */
     age: async (millis) => {
       const { client } = redis
       inngest.age(millis)
@@ -143,7 +145,7 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
       }
     },
 
-    /** A live process in a folder. Gives the function that ends it. */
+    /** Starts a process in a folder, and gives the function that ends it. */
     agent: async (cwd) => {
       const child = spawn("sh", ["-c", "read _", "the secret prompt"], { cwd })
       onTestFinished(() => void child.kill("SIGKILL"))

@@ -1,9 +1,9 @@
 import * as Fs from "node:fs"
 import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
-import { git } from "../../fixtures/inngest/worker.js"
-import { limits, makeSite, minutes } from "../support/Loops.js"
-import { describeWithRedis } from "../support/Redis.js"
+import { git } from "../../../fixtures/inngest/worker.js"
+import { limits, makeSite, minutes } from "../../support/Loops.js"
+import { describeWithRedis } from "../../support/Redis.js"
 
 const stalled = async (options) => {
   const site = await makeSite(options)
@@ -72,7 +72,8 @@ describeWithRedis("loop restart", () => {
     })
     expect(concern.guidance).toMatch(/started no run of plan/)
     expect(JSON.parse(await site.redis.client.get("agent-loop:prd:a"))).toEqual({
-      ...{ adr: "7", stories: [{ id: "S1", passes: false, tool: "pi" }] },
+      adr: "7",
+      stories: [{ id: "S1", passes: false, tool: "pi" }],
     })
   })
 })

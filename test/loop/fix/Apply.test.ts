@@ -1,8 +1,8 @@
 import * as Fs from "node:fs"
 import { expect, it, onTestFinished } from "vitest"
-import { limits, makeSite, minutes } from "../support/Loops.js"
-import { describeWithRedis } from "../support/Redis.js"
-import { isRunning, until } from "../support/World.js"
+import { limits, makeSite, minutes } from "../../support/Loops.js"
+import { describeWithRedis } from "../../support/Redis.js"
+import { isRunning, until } from "../../support/World.js"
 
 const stalled = async (event, story, options) => {
   const site = await makeSite(options)
@@ -43,16 +43,17 @@ describeWithRedis("loop diagnose --fix", () => {
     const site = await stalled("tests.written")
     const held = site.hold("a", "test-writer")
     // None goes on until all three have seen the orphaned claim.
-    let looks = 0
+    let requests = 0
     site.inngest.intercept = async ({ pathname }) => {
-      if (pathname.startsWith("/v2/events/") && ++looks < 3) await until(() => looks >= 3)
+      if (pathname.startsWith("/v2/events/") && ++requests < 3) await until(() => requests >= 3)
     }
     const results = await Promise.all([1, 2, 3].map(() => site.fix("a")))
     expect(results.map(({ diagnosis }) => diagnosis)).toEqual(Array(3).fill("ORPHANED_CLAIM"))
     expect(results.map(({ fix }) => fix.outcome).sort()).toEqual(["fixed", "waiting", "waiting"])
     expect(site.resent()).toHaveLength(1)
     expect(await site.redis.client.get(claim)).toBe(`event:${site.resent()[0].id}`)
-    ;(await held.reached)()
+    const release = await held.reached
+    release()
     await expectMerged(site)
   })
 
@@ -64,7 +65,8 @@ describeWithRedis("loop diagnose --fix", () => {
     // Its latest step is young, and its agent may be in a container.
     await site.redis.client.pexpire(claim, minutes(20))
     expect(await site.untouched(() => site.fix("a"))).toMatchObject({
-      ...{ diagnosis: "STUCK_RUN", fix: { outcome: "waiting" } },
+      diagnosis: "STUCK_RUN",
+      fix: { outcome: "waiting" },
     })
 
     site.inngest.zombies.add(stuck.id)
@@ -144,10 +146,10 @@ describeWithRedis("loop diagnose --fix", () => {
   it.each([
     ["taken over", (client) => client.set(claim, "event:another", "KEEPTTL")],
     ["renewed", (client) => client.expire(claim, 1800)],
-  ])("keeps a claim that is %s after the second look", async (_, change) => {
+  ])("keeps a claim that is %s after the second snapshot", async (_, change) => {
     const site = await stalled("tests.written")
     const { client } = site.redis
-    // The second look reads Redis once, under the lock. Inngest's answer waits for that.
+    // The second snapshot reads Redis once, under the lock. Inngest's answer waits for that.
     const scripts = async () =>
       Number(/cmdstat_eval:calls=(\d+)/.exec(await client.info("commandstats"))?.[1])
     site.inngest.intercept = async ({ search }) => {
@@ -165,10 +167,8 @@ describeWithRedis("loop diagnose --fix", () => {
     const before = await site.dump()
     site.world.env.INNGEST_EVENT_KEY = "wrong"
     expect(await site.fix("a")).toMatchObject({
-      ...{
-        fix_applied: false,
-        fix: { outcome: "failed", detail: expect.stringMatching(/check INNGEST_EVENT_KEY/) },
-      },
+      fix_applied: false,
+      fix: { outcome: "failed", detail: expect.stringMatching(/check INNGEST_EVENT_KEY/) },
     })
     expect(await site.dump()).toEqual(before)
     expect(site.receipts()).toMatchObject([{ success: false }])
