@@ -1,147 +1,193 @@
-// `Index.md`: our table between two comments, and whatever people wrote around it.
+// The wiki's `Index.md`. It holds our table of summaries between two comments, and whatever people
+// have written around that.
 import * as Path from "node:path"
+import type { FileSystem } from "@effect/platform/FileSystem"
+import * as Data from "effect/Data"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import type * as Scope from "effect/Scope"
 import { InvalidInput, type ResourceFailed } from "../core/Errors.js"
-import * as Markdown from "./Markdown.js"
-import * as Records from "./Records.js"
+import * as Manifest from "./Manifest.js"
+import { oneLine } from "./Markdown.js"
 import * as SharedFile from "./SharedFile.js"
 import * as WikiFolder from "./WikiFolder.js"
 
 export const name = "Index.md"
 
-const begin = "<!-- lanekeeper:index:begin -->"
-const end = "<!-- lanekeeper:index:end -->"
+const beginMarker = "<!-- lanekeeper:index:begin -->"
+const endMarker = "<!-- lanekeeper:index:end -->"
 
-const problems = {
+// These characters have a meaning in Markdown, as do the `:`, `.` and `@` that make a bare address
+// a link. An underscore inside a word is harmless.
+const markupPattern =
+  /[\\`*[\]|~$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|&(?=#?\w+;)|:(?=\/\/)|(?<=www)\.|(?<=\S)@/giu
+
+/** Escapes a text so that it stays plain text in a table's cell. */
+export const escapeText = (text: string): string =>
+  oneLine(text).replace(markupPattern, "\\$&").replaceAll("<", "&lt;").replaceAll(">", "&gt;")
+
+const percentEncode = (character: string): string => {
+  const hex = Buffer.from(character).toString("hex").toUpperCase()
+  return hex.replace(/../g, "%$&")
+}
+
+/** The destination of a relative link to a path that has `/` between its parts. */
+export const linkTo = (path: string): string =>
+  path.replace(/[^\p{L}\p{N}\p{M}/._-]/gu, percentEncode)
+
+const problemTexts: Readonly<Record<NonNullable<Manifest.Entry["problem"]>, string>> = {
   not_utf8: "No summary: the page is not UTF-8 text",
   empty: "No summary: the page is empty",
 }
 
-const summaryCell = (entry: Records.Entry): string => {
-  if (entry.problem !== undefined) return `*${problems[entry.problem]}*`
+const summaryCell = (entry: Manifest.Entry): string => {
+  if (entry.problem !== undefined) return `*${problemTexts[entry.problem]}*`
   if (entry.summary === undefined) return "*No summary yet*"
-  const marks = [
-    Records.isExcerpt(entry.summary) && "excerpt",
-    !Records.hasSummary(entry) && "stale",
-  ].filter(Boolean)
-  return Markdown.literal(entry.summary.text) + (marks.length > 0 ? ` *(${marks.join(", ")})*` : "")
+  const notes: Array<string> = []
+  if (Manifest.isExcerpt(entry.summary)) notes.push("excerpt")
+  if (!Manifest.hasCurrentSummary(entry)) notes.push("stale")
+  const text = escapeText(entry.summary.text)
+  return notes.length === 0 ? text : `${text} *(${notes.join(", ")})*`
 }
 
-const isShared = (labels: ReadonlyArray<string>) => {
-  const uses = new Map<string, number>()
-  for (const label of labels) uses.set(label, (uses.get(label) ?? 0) + 1)
-  return (label: string) => uses.get(label) !== 1
-}
-
-const withFolder = ({ title, path }: Records.Entry) => `${title} (${Path.posix.dirname(path)})`
-
-/** A title that several pages share, such as README, is followed by the page's folder, or if need be its path. */
-const rowsOf = (entries: ReadonlyArray<Records.Entry>) => {
-  const [sharesTitle, sharesFolder] = [
-    isShared(entries.map(({ title }) => title)),
-    isShared(entries.map(withFolder)),
-  ]
-  const labelOf = (entry: Records.Entry) => {
-    if (!sharesTitle(entry.title) || !entry.path.includes("/")) return entry.title
-    return sharesFolder(withFolder(entry)) ? `${entry.title} (${entry.path})` : withFolder(entry)
+const duplicatesIn = (labels: ReadonlyArray<string>): ReadonlySet<string> => {
+  const seen = new Set<string>()
+  const duplicates = new Set<string>()
+  for (const label of labels) {
+    if (seen.has(label)) duplicates.add(label)
+    seen.add(label)
   }
-  return entries.map(
-    (entry) =>
-      `| [${Markdown.literal(labelOf(entry))}](${Markdown.destination(entry.path)}) | ${summaryCell(entry)} |`,
-  )
+  return duplicates
 }
 
-/** Bytes, as people's text may be in any encoding. */
+const titleWithFolder = ({ title, path }: Manifest.Entry): string =>
+  `${title} (${Path.posix.dirname(path)})`
+
+/** A title that pages share, such as README, is followed by the folder, or if need be the path. */
+const tableRows = (entries: ReadonlyArray<Manifest.Entry>): ReadonlyArray<string> => {
+  const sharedTitles = duplicatesIn(entries.map(({ title }) => title))
+  const sharedInFolder = duplicatesIn(entries.map(titleWithFolder))
+  const labelOf = (entry: Manifest.Entry) => {
+    if (!sharedTitles.has(entry.title) || !entry.path.includes("/")) return entry.title
+    const label = titleWithFolder(entry)
+    return sharedInFolder.has(label) ? `${entry.title} (${entry.path})` : label
+  }
+  return entries.map((entry) => {
+    const link = `[${escapeText(labelOf(entry))}](${linkTo(entry.path)})`
+    return `| ${link} | ${summaryCell(entry)} |`
+  })
+}
+
+/** The parts are bytes, because people's text may be in any encoding. */
 export interface Parts {
   readonly before: Buffer
-  /** With its two comments. Empty in a page that has no table yet. */
+  /** The table with its two comments. It is empty in a page that has no table yet. */
   readonly table: Buffer
   readonly after: Buffer
 }
 
-/** Our table and the text around it, or what is wrong with the page. */
-export const split = (page: Buffer): Either.Either<Parts, string> => {
-  const [from, to] = [page.indexOf(begin), page.indexOf(end)]
-  if (page.includes(0)) return Either.left("is not UTF-8 text. Save it as UTF-8")
-  if (from === -1 && to === -1)
-    return Either.right({ before: page, table: Buffer.alloc(0), after: Buffer.alloc(0) })
-  if (
-    from === -1 ||
-    to < from ||
-    page.lastIndexOf(begin) !== from ||
-    page.lastIndexOf(end) !== to
-  ) {
-    return Either.left(
-      `must hold ${begin} and then ${end}, once each, around the table. Restore or remove both`,
-    )
+/** The page has no place for our table. */
+export class MalformedIndex extends Data.TaggedError("MalformedIndex")<{
+  /** What is wrong and how to mend it, in words that follow the page's name. */
+  readonly problem: string
+}> {}
+
+/** Splits the page into our table and the text around it. */
+export const split = (page: Buffer): Either.Either<Parts, MalformedIndex> => {
+  if (page.includes(0)) {
+    return Either.left(new MalformedIndex({ problem: "is not UTF-8 text. Save it as UTF-8" }))
   }
-  const last = to + end.length
+  const begin = page.indexOf(beginMarker)
+  const end = page.indexOf(endMarker)
+  if (begin === -1 && end === -1) {
+    return Either.right({ before: page, table: Buffer.alloc(0), after: Buffer.alloc(0) })
+  }
+
+  const inOrder = begin !== -1 && begin < end
+  const onceEach = page.lastIndexOf(beginMarker) === begin && page.lastIndexOf(endMarker) === end
+  if (!inOrder || !onceEach) {
+    const problem = `must hold ${beginMarker} and then ${endMarker}, once each, around the table. Restore or remove both`
+    return Either.left(new MalformedIndex({ problem }))
+  }
+  const afterEnd = end + endMarker.length
   return Either.right({
-    before: page.subarray(0, from),
-    table: page.subarray(from, last),
-    after: page.subarray(last),
+    before: page.subarray(0, begin),
+    table: page.subarray(begin, afterEnd),
+    after: page.subarray(afterEnd),
   })
 }
 
-/** The page with these rows as its table. */
-const withRows = (wiki: string, rows: ReadonlyArray<string>) => (page: Buffer) =>
-  Either.mapBoth(split(page), {
-    onLeft: (problem) =>
-      new InvalidInput({
-        reason: "input_unreadable",
-        guidance: `${Path.join(wiki, name)} ${problem}.`,
-      }),
-    onRight: ({ before, table: old, after }) => {
-      const eol = page.includes("\r\n") ? "\r\n" : "\n"
-      const table = Buffer.from(
-        [begin, "", "| Page | Summary |", "| --- | --- |", ...rows, "", end].join(eol),
-      )
-      if (old.length > 0) return Buffer.concat([before, table, after])
-      const text = page.length === 0 ? Buffer.from("# Index") : page
-      const gap = text.at(-1) === "\n".charCodeAt(0) ? eol : eol + eol
-      return Buffer.concat([text, Buffer.from(gap), table, Buffer.from(eol)])
-    },
-  })
+const appendTable = (page: Buffer, table: Buffer, eol: string): Buffer => {
+  const text = page.length === 0 ? Buffer.from("# Index") : page
+  const endsInNewline = text.at(-1) === "\n".charCodeAt(0)
+  const gap = endsInNewline ? eol : eol + eol
+  return Buffer.concat([text, Buffer.from(gap), table, Buffer.from(eol)])
+}
 
-/** Fails now if `write` would have to refuse later, when summaries have been paid for. */
-export const check = (wiki: string): Effect.Effect<void, InvalidInput | ResourceFailed> =>
-  Effect.asVoid(Effect.flatMap(WikiFolder.readOwn(wiki, name), withRows(wiki, [])))
+/** The edit that makes these rows the page's table, in the page's own line endings. */
+const setRows =
+  (wiki: string, rows: ReadonlyArray<string>): SharedFile.Edit<InvalidInput> =>
+  (page) => {
+    const parts = split(page)
+    if (Either.isLeft(parts)) {
+      const guidance = `${Path.join(wiki, name)} ${parts.left.problem}.`
+      return Either.left(new InvalidInput({ reason: "input_unreadable", guidance }))
+    }
+    const eol = page.includes("\r\n") ? "\r\n" : "\n"
+    const lines = [beginMarker, "", "| Page | Summary |", "| --- | --- |", ...rows, "", endMarker]
+    const table = Buffer.from(lines.join(eol))
+    const { before, table: oldTable, after } = parts.right
+    if (oldTable.length === 0) return Either.right(appendTable(page, table, eol))
+    return Either.right(Buffer.concat([before, table, after]))
+  }
+
+/** Fails at once if `write` would have to refuse later, when summaries have been paid for. */
+export const checkWritable = (wiki: string): Effect.Effect<void, InvalidInput | ResourceFailed> =>
+  WikiFolder.readOwn(wiki, name).pipe(Effect.flatMap(setRows(wiki, [])), Effect.asVoid)
 
 /** Whether the table has a row for one of these pages. */
-export const listsAny = (
+export const listsAny = Effect.fnUntraced(function* (
   wiki: string,
   paths: ReadonlyArray<string>,
-): Effect.Effect<boolean, ResourceFailed> =>
-  Effect.map(WikiFolder.look(wiki, name), (page) => {
-    const table = typeof page === "string" ? undefined : Either.getOrUndefined(split(page))?.table
-    return paths.some((path) => table?.includes(`](${Markdown.destination(path)}) |`))
-  })
+): Effect.fn.Return<boolean, ResourceFailed> {
+  const page = yield* WikiFolder.read(wiki, name)
+  if (typeof page === "string") return false
+  const parts = split(page)
+  if (Either.isLeft(parts)) return false
+  return paths.some((path) => parts.right.table.includes(`](${linkTo(path)}) |`))
+})
 
 /** Replaces the index atomically, unless it would stay the same. */
 export const write = Effect.fn("IndexPage.write")(function* (
   wiki: string,
-  entries: ReadonlyArray<Records.Entry>,
-) {
-  yield* SharedFile.rewrite(wiki, name, withRows(wiki, rowsOf(entries)))
+  entries: ReadonlyArray<Manifest.Entry>,
+): Effect.fn.Return<void, InvalidInput | ResourceFailed, FileSystem> {
+  yield* SharedFile.rewrite(wiki, name, setRows(wiki, tableRows(entries)))
 })
 
+export interface BackgroundWriter {
+  /** Asks for the index to be rewritten soon, and returns at once. */
+  readonly requestWrite: Effect.Effect<void>
+}
+
 /**
- * Rewrites the index in the background each time the returned effect is run. The rest between rewrites grows
- * with the pages, so that their total cost stays a fixed share of the batch's time.
+ * Rewrites the index on request, until the scope closes. The pause between two writes grows with
+ * the number of pages, so that the writes take a fixed share of a batch's time.
  */
-export const keepFresh = Effect.fnUntraced(function* (
+export const forkWriter = Effect.fnUntraced(function* (
   wiki: string,
-  rows: Effect.Effect<ReadonlyArray<Records.Entry>>,
-) {
-  const stale = yield* Effect.makeLatch()
-  const refresh = Effect.gen(function* () {
-    yield* Effect.zipRight(stale.await, stale.close)
-    const entries = yield* rows
+  currentEntries: Effect.Effect<ReadonlyArray<Manifest.Entry>>,
+): Effect.fn.Return<BackgroundWriter, never, FileSystem | Scope.Scope> {
+  const requested = yield* Effect.makeLatch()
+  const serveRequest = Effect.gen(function* () {
+    yield* requested.await
+    yield* requested.close
+    const entries = yield* currentEntries
     // The last write, at the end of the sync, reports any failure.
     yield* Effect.ignoreLogged(write(wiki, entries))
-    yield* Effect.sleep(`${entries.length} millis`)
+    yield* Effect.sleep(Duration.millis(entries.length))
   })
-  yield* Effect.forkScoped(Effect.forever(refresh))
-  return { touch: stale.open }
+  yield* Effect.forkScoped(Effect.forever(serveRequest))
+  return { requestWrite: requested.open }
 })

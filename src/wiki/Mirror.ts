@@ -1,14 +1,15 @@
-// Copies pages and images into the wiki. Only what an earlier sync wrote is ever overwritten or removed.
+// The second stage of a sync, which copies the pages and images into the wiki. It overwrites and
+// removes only what an earlier sync wrote.
+import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import type { InvalidInput, ResourceFailed } from "../core/Errors.js"
 import * as Progress from "../core/Progress.js"
-import type { Catalog } from "./Catalog.js"
-import * as Chunks from "./Chunks.js"
-import * as Copies from "./Copies.js"
 import * as Docs from "./Docs.js"
-import type { Change, Entry } from "./Records.js"
-import * as Records from "./Records.js"
+import * as Manifest from "./Manifest.js"
+import type { ManifestStore } from "./ManifestStore.js"
 import * as WikiFolder from "./WikiFolder.js"
+import type { Workspace } from "./Workspace.js"
 
 export type Action = "added" | "updated" | "removed" | "unchanged" | "conflict"
 
@@ -17,92 +18,120 @@ export interface Mirrored {
   readonly action: Action
 }
 
-export interface Job {
-  readonly docs: string
-  readonly wiki: string
-  readonly files: ReadonlyArray<string>
-  /** Still in DOCS, but not to be copied. */
-  readonly skipped: ReadonlyArray<string>
-  readonly skippedLinks: ReadonlyArray<string>
-  readonly catalog: Catalog
+export interface Request extends Workspace {
+  /** The images that are still in DOCS, but are not to be copied. */
+  readonly skippedImages: ReadonlyArray<string>
+  readonly store: ManifestStore
   readonly force: boolean
   readonly dryRun: boolean
 }
 
-/** What stands in the wiki at an entry's path: which copy of ours, and whether it has to stay. */
-const standing = ({ wiki, force }: Job, entry: Entry) =>
-  Effect.map(WikiFolder.look(wiki, entry.path), (found) => {
-    if (typeof found === "string") return { found, copy: undefined, stays: found === "blocked" }
-    const copy = Copies.recognise(found, entry)
-    return { found, copy, stays: copy === undefined && !force }
-  })
+/** One copy at a time would spend most of its time waiting for the thread pool. */
+const copiesAtOnce = 16
 
-interface Step {
-  readonly path: string
-  readonly action?: Action
-  readonly change?: Change
+/** What the wiki holds at an entry's path. */
+interface Target {
+  readonly content: WikiFolder.Content
+  /** The hash of the content, if it is a copy of ours. */
+  readonly copyHash: string | undefined
+  /** Whether the content is someone else's, and has to stay. */
+  readonly isConflict: boolean
 }
 
-const retire = Effect.fnUntraced(function* (job: Job, entry: Entry) {
+const inspectTarget = (
+  { wiki, force }: Request,
+  entry: Manifest.Entry,
+): Effect.Effect<Target, ResourceFailed> =>
+  Effect.map(WikiFolder.read(wiki, entry.path), (content) => {
+    if (typeof content === "string") {
+      return { content, copyHash: undefined, isConflict: content === "blocked" }
+    }
+    const copyHash = Manifest.recogniseCopy(content, entry)
+    return { content, copyHash, isConflict: copyHash === undefined && !force }
+  })
+
+/** What was done about one file. The `action` is reported, and the `change` is saved. */
+interface FileResult {
+  readonly path: string
+  readonly action?: Action
+  readonly change?: Manifest.Change
+}
+
+/** Removes our copy of a file that has left DOCS. */
+const removeCopy = Effect.fnUntraced(function* (
+  request: Request,
+  entry: Manifest.Entry,
+): Effect.fn.Return<FileResult, ResourceFailed, FileSystem> {
   const { path } = entry
-  const { found, copy, stays } = yield* standing(job, entry)
-  // We never wrote it, so whatever is there is none of our business.
-  const neverWritten = (entry.written ?? copy) === undefined
-  const mayBeSecret = job.skippedLinks.includes(path)
-  if (mayBeSecret && !neverWritten) {
+  const { content, copyHash, isConflict } = yield* inspectTarget(request, entry)
+  const wasCopied = entry.written !== undefined || copyHash !== undefined
+  const mayBeSecret = request.skippedLinks.includes(path)
+  if (mayBeSecret && wasCopied) {
     yield* Effect.logWarning(
       `An earlier sync copied ${path}, a link that is not followed. If its target is a secret, change the secret: the wiki's git history may still hold it.`,
     )
   }
-  const forget = mayBeSecret && { forget: Records.pastVersions(job.catalog.records, entry) }
-  if (neverWritten) return { path, change: { path, removed: true, ...forget } } satisfies Step
-  if (stays) return { path, action: "conflict" } satisfies Step
-  if (found !== "absent" && !job.dryRun) yield* WikiFolder.remove(job.wiki, path)
+  const forget = mayBeSecret && { forget: Manifest.summaryHashes(request.store.manifest, entry) }
+
+  // If we never wrote the file, whatever is at its path is someone else's and is no conflict.
+  if (!wasCopied) return { path, change: { path, removed: true, ...forget } }
+  if (isConflict) return { path, action: "conflict" }
+  if (content !== "absent" && !request.dryRun) yield* WikiFolder.remove(request.wiki, path)
   const at = yield* Clock.currentTimeMillis
-  return { path, action: "removed", change: { path, removed: true, at, ...forget } } satisfies Step
+  return { path, action: "removed", change: { path, removed: true, at, ...forget } }
 })
 
-const update = Effect.fnUntraced(function* (job: Job, entry: Entry) {
+/** Brings our copy of a file up to date. */
+const updateCopy = Effect.fnUntraced(function* (
+  request: Request,
+  entry: Manifest.Entry,
+): Effect.fn.Return<FileResult, InvalidInput | ResourceFailed, FileSystem> {
   const { path } = entry
-  const { found, copy, stays } = yield* standing(job, entry)
-  if (copy === entry.hash) {
-    const adopted = copy !== entry.written && { change: { ...entry, written: copy } }
-    return { path, action: "unchanged", ...adopted } satisfies Step
+  const { content, copyHash, isConflict } = yield* inspectTarget(request, entry)
+  if (copyHash === entry.hash) {
+    if (copyHash === entry.written) return { path, action: "unchanged" }
+    // The file equals its source, so we adopt it as our copy.
+    return { path, action: "unchanged", change: { ...entry, written: copyHash } }
   }
-  if (stays) return { path, action: "conflict" } satisfies Step
-  const action = found === "absent" ? "added" : "updated"
-  if (job.dryRun) return { path, action } satisfies Step
-  const file = yield* Docs.read(job.docs, path)
-  const written = yield* WikiFolder.writeOver(job.wiki, path, found, file.bytes)
-  if (!written) return { path, action: "conflict" } satisfies Step
-  return { path, action, change: { ...entry, written: file.hash } } satisfies Step
+  if (isConflict) return { path, action: "conflict" }
+
+  const action = content === "absent" ? "added" : "updated"
+  if (request.dryRun) return { path, action }
+  const source = yield* Docs.read(request.docs, path)
+  const wasWritten = yield* WikiFolder.writeIfUnchanged(request.wiki, path, content, source.bytes)
+  if (!wasWritten) return { path, action: "conflict" }
+  return { path, action, change: { ...entry, written: source.hash } }
 })
 
-/** Makes the wiki follow the record, which the survey has brought up to date. */
-export const run = Effect.fn("Mirror.run")(function* (job: Job) {
-  const [present, skipped] = [new Set(job.files), new Set(job.skipped)]
-  const entries = [...job.catalog.records.entries.values()].filter(({ path }) => !skipped.has(path))
-  const gone = entries.filter(({ path }) => !present.has(path))
-  const kept = entries.filter(({ path }) => present.has(path))
+const updateCopies = (request: Request, entries: ReadonlyArray<Manifest.Entry>) =>
+  WikiFolder.inChunks(entries, (chunk, offset) => {
+    const progress = { done: offset + chunk.length, total: entries.length }
+    return Effect.forEach(chunk, (entry) => updateCopy(request, entry), {
+      concurrency: copiesAtOnce,
+    }).pipe(Effect.zipLeft(Progress.report("pages", progress)))
+  })
 
-  // Removals first: where case does not count, a page renamed only in case is the same file.
-  const removals = yield* Chunks.flatMap(gone, (chunk) =>
-    Effect.forEach(chunk, (entry) => retire(job, entry)),
+/** Makes the wiki follow the manifest, which the scan has brought up to date. */
+export const run = Effect.fn("Mirror.run")(function* (
+  request: Request,
+): Effect.fn.Return<ReadonlyArray<Mirrored>, InvalidInput | ResourceFailed, FileSystem> {
+  const { store } = request
+  const inDocs = new Set(request.files)
+  const skipped = new Set(request.skippedImages)
+  const entries = [...store.manifest.entries.values()].filter(({ path }) => !skipped.has(path))
+  const gone = entries.filter(({ path }) => !inDocs.has(path))
+  const kept = entries.filter(({ path }) => inDocs.has(path))
+
+  // Removals come first, because where case does not count, a page that was renamed only in case is
+  // the same file.
+  const removals = yield* WikiFolder.inChunks(gone, (chunk) =>
+    Effect.forEach(chunk, (entry) => removeCopy(request, entry)),
   )
-  const updates = yield* Chunks.flatMap(kept, (chunk, before) =>
-    Effect.zipLeft(
-      // One copy at a time would spend most of its time waiting for the thread pool.
-      Effect.forEach(chunk, (entry) => update(job, entry), { concurrency: 16 }),
-      Progress.report("pages", { done: before + chunk.length, total: kept.length }),
-    ),
-  )
-  const steps: ReadonlyArray<Step> = [...removals, ...updates]
-  // After a crash before this, the copies equal their sources, and the next sync adopts them.
-  yield* job.catalog.save(steps.flatMap(({ change }) => change ?? []))
-  return steps
-    .flatMap(
-      ({ path, action }): ReadonlyArray<Mirrored> =>
-        action === undefined ? [] : [{ path, action }],
-    )
-    .sort((a, b) => (a.path < b.path ? -1 : 1))
+  const updates = yield* updateCopies(request, kept)
+  const results = [...removals, ...updates]
+
+  // After a crash before this line, the copies equal their sources, and the next sync adopts them.
+  yield* store.save(results.flatMap(({ change }) => change ?? []))
+  const mirrored = results.flatMap(({ path, action }) => (action ? [{ path, action }] : []))
+  return mirrored.sort((a, b) => (a.path < b.path ? -1 : 1))
 })

@@ -1,67 +1,80 @@
-// Rewrites a file in the wiki that people and their scripts may be writing at the same moment. They take no lock, so
-// we compare the file just before we replace it, and look at the replaced file once more afterwards. A file that
-// someone renames into place between our comparison and our rename is still lost: Node cannot exchange two files.
+// Rewrites a file in the wiki that people and their scripts may be writing at the same moment. They
+// take no lock, so we compare the file just before we replace it, and read the replaced file once
+// more afterwards. A file that someone renames into place between our comparison and our rename is
+// still lost, because Node cannot exchange two files.
 import { appendFileSync, closeSync, fstatSync, openSync, readSync, renameSync } from "node:fs"
 import * as Path from "node:path"
 import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import type * as Scope from "effect/Scope"
 import type { ResourceFailed } from "../core/Errors.js"
 import { orUndefined } from "../core/Try.js"
 import * as WikiFolder from "./WikiFolder.js"
 
-/** The file's new content, given its present one. A missing file is given as empty. */
+/** Gives the file's new content from its present one. A missing file counts as empty. */
 export type Edit<E> = (content: Buffer) => Either.Either<Buffer, E>
 
 const maxAttempts = 20
 
-// Several sleeps, because after a stall of the machine a single one would end before the other writer had its turn.
+// We sleep several times, because after a stall of the machine a single sleep would end before the
+// other writer had had its turn.
 const letWritersFinish = Effect.repeatN(Effect.sleep("10 millis"), 2)
 
-const contentOf = (descriptor: number | undefined): Buffer => {
+const readDescriptor = (descriptor: number | undefined): Buffer => {
   if (descriptor === undefined) return Buffer.alloc(0)
   const content = Buffer.alloc(fstatSync(descriptor).size)
-  return content.subarray(0, readSync(descriptor, content, 0, content.length, 0))
+  const length = readSync(descriptor, content, 0, content.length, 0)
+  return content.subarray(0, length)
 }
 
-/** False if someone changed the file in a way that calls for another attempt. */
-const attempt = Effect.fnUntraced(
-  function* <E>(wiki: string, path: string, edit: Edit<E>) {
+/** Gives false if someone changed the file in a way that calls for another attempt. */
+const tryRewrite = Effect.fnUntraced(
+  function* <E>(
+    wiki: string,
+    path: string,
+    edit: Edit<E>,
+  ): Effect.fn.Return<boolean, E | ResourceFailed, FileSystem | Scope.Scope> {
     const file = Path.join(wiki, path)
-    const current = yield* WikiFolder.readOwn(wiki, path)
-    const next = yield* edit(current)
-    if (next.equals(current)) return true
-    const draft = yield* WikiFolder.draft(wiki, path, next, { durable: true })
+    const original = yield* WikiFolder.readOwn(wiki, path)
+    const edited = yield* edit(original)
+    if (edited.equals(original)) return true
+    const draft = yield* WikiFolder.writeDraft(wiki, path, edited, { durable: true })
 
-    // Appended text is carried over without another attempt, or a busy writer could keep us trying for ever.
-    const appendedTo = (before: Buffer, after: Buffer): Buffer | undefined => {
+    // Appended text is carried over without another attempt, or a busy writer could keep us trying
+    // for ever. Any other change gives `undefined`.
+    const appendedText = (before: Buffer, after: Buffer): Buffer | undefined => {
       if (!after.subarray(0, before.length).equals(before)) return undefined
       const tail = after.subarray(before.length)
-      return tail.length === 0 || Either.isRight(edit(Buffer.concat([next, tail])))
-        ? tail
-        : undefined
+      if (tail.length === 0) return tail
+      const staysValid = Either.isRight(edit(Buffer.concat([edited, tail])))
+      return staysValid ? tail : undefined
     }
 
-    let old: number | undefined
-    yield* Effect.addFinalizer(() => Effect.sync(() => old !== undefined && closeSync(old)))
-    const replaced = yield* WikiFolder.inOneStep(file, () => {
-      old = orUndefined(() => openSync(file, "r"))
-      const latest = contentOf(old)
-      const tail = appendedTo(current, latest)
+    let oldFile: number | undefined
+    yield* Effect.addFinalizer(() => Effect.sync(() => oldFile !== undefined && closeSync(oldFile)))
+    const atRename = yield* WikiFolder.trySync(file, () => {
+      oldFile = orUndefined(() => openSync(file, "r"))
+      const latest = readDescriptor(oldFile)
+      const tail = appendedText(original, latest)
       if (tail === undefined) return undefined
       if (tail.length > 0) appendFileSync(draft, tail)
       renameSync(draft, file)
       return latest
     })
-    if (replaced === undefined) return false
+    if (atRename === undefined) return false
 
     // A program that opened the file before the rename still writes to the old one.
-    if (old !== undefined) yield* letWritersFinish
-    const late = yield* WikiFolder.inOneStep(file, () => contentOf(old))
-    const tail = appendedTo(replaced, late)
-    if (tail === undefined) yield* WikiFolder.write(wiki, path, late, { durable: true })
-    else if (tail.length > 0) yield* WikiFolder.inOneStep(file, () => appendFileSync(file, tail))
-    return tail !== undefined
+    if (oldFile !== undefined) yield* letWritersFinish
+    const afterRename = yield* WikiFolder.trySync(file, () => readDescriptor(oldFile))
+    const lateTail = appendedText(atRename, afterRename)
+    if (lateTail === undefined) {
+      // We put their version back, and the next attempt edits that.
+      yield* WikiFolder.write(wiki, path, afterRename, { durable: true })
+      return false
+    }
+    if (lateTail.length > 0) yield* WikiFolder.trySync(file, () => appendFileSync(file, lateTail))
+    return true
   },
   Effect.scoped,
   Effect.uninterruptible,
@@ -73,8 +86,10 @@ export const rewrite = Effect.fnUntraced(function* <E>(
   path: string,
   edit: Edit<E>,
 ): Effect.fn.Return<void, E | ResourceFailed, FileSystem> {
-  for (let count = 0; count < maxAttempts; count++) {
-    if (yield* attempt(wiki, path, edit)) return
+  for (let attempt = 0; attempt < maxAttempts; attempt++) {
+    const isDone = yield* tryRewrite(wiki, path, edit)
+    if (isDone) return
   }
-  return yield* WikiFolder.writeFailed(Path.join(wiki, path))("another program keeps rewriting it")
+  const file = Path.join(wiki, path)
+  return yield* WikiFolder.writeAbandoned(file, "another program keeps rewriting it")
 })

@@ -1,27 +1,39 @@
+// The job `wiki sync`. It scans DOCS, mirrors the files into the wiki, fills in the missing
+// summaries, and writes the index.
 import * as Path from "node:path"
-import type * as Arr from "effect/Array"
+import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { withContext } from "../core/Errors.js"
+import type * as Scope from "effect/Scope"
+import {
+  type AuthRequired,
+  type CleanupUnverified,
+  type InvalidInput,
+  type LanekeeperError,
+  type Pending,
+  type ResourceFailed,
+  withContext,
+} from "../core/Errors.js"
 import * as Field from "../core/Field.js"
 import * as Progress from "../core/Progress.js"
+import type { ErrorTag } from "../core/Reasons.js"
 import * as Result from "../core/Result.js"
-import type * as Registry from "../lanes/Registry.js"
+import * as Batch from "../runner/Batch.js"
 import * as ProgressLog from "../state/ProgressLog.js"
-import * as Catalog from "./Catalog.js"
-import * as Folders from "./Folders.js"
-import * as Incidents from "./Incidents.js"
+import type { LocalSlots } from "../state/Slots.js"
+import type { StateFolder } from "../state/StateFolder.js"
+import * as Backfill from "./Backfill.js"
+import * as Docs from "./Docs.js"
 import * as IndexPage from "./IndexPage.js"
-import * as Lock from "./Lock.js"
+import type * as Manifest from "./Manifest.js"
+import * as ManifestStore from "./ManifestStore.js"
+import { MarkdownParser } from "./Markdown.js"
 import * as Mirror from "./Mirror.js"
-import * as Names from "./Names.js"
-import * as Report from "./Report.js"
-import * as Summaries from "./Summaries.js"
+import * as Scan from "./Scan.js"
 import * as Summarize from "./Summarize.js"
-import * as Survey from "./Survey.js"
+import * as SyncReport from "./SyncReport.js"
+import * as Workspace from "./Workspace.js"
 
 export const Options = Schema.Struct({
   docs: Field.argument("DOCS", Field.Text, "The folder of Markdown pages"),
@@ -36,141 +48,227 @@ export const Options = Schema.Struct({
 })
 export type Options = typeof Options.Type
 
-export type Synced = Result.Outcome<Report.Data, Report.Evidence>
+export type Synced = Result.Outcome<SyncReport.Data, SyncReport.Evidence>
 
 declare module "../core/Errors.js" {
-  interface PartialData extends Partial<Report.Data> {}
+  interface PartialData extends Partial<SyncReport.Data> {}
 }
 
-export interface Job extends Folders.Folders {
-  readonly request: Options
-  readonly lanes: Arr.NonEmptyReadonlyArray<Registry.Choice>
+export type Services = Summarize.LaneServices | FileSystem | LocalSlots | StateFolder
+
+/** The errors that fail a sync although its pages are in the wiki. */
+export type Failure = AuthRequired | CleanupUnverified | ResourceFailed | InvalidInput
+
+/** When another error stops the summaries, the sync succeeds and its evidence has the cause. */
+const failsSyncByTag: { readonly [Tag in ErrorTag]: Tag extends Failure["_tag"] ? true : false } = {
+  AuthRequired: true,
+  CleanupUnverified: true,
+  ResourceFailed: true,
+  InvalidInput: true,
+  Pending: false,
+  VersionDrift: false,
+  TimedOut: false,
+  LaneUnavailable: false,
+  IsolationViolated: false,
+  RunFailed: false,
 }
 
-/** Checks the request, and holds the wiki against other syncs for the scope. A dry run disturbs none. */
-export const prepare = Effect.fnUntraced(function* (request: Options) {
-  const lanes = yield* Summarize.chooseLanes(request.lane)
-  const wiki = yield* Folders.wikiAt(request.out)
-  if (!request.dryRun) yield* Lock.hold(wiki, request.wait)
+const failsSync = (error: LanekeeperError): error is Failure => failsSyncByTag[error._tag]
+
+/** A sync that has passed its checks and is ready to start. */
+export interface Prepared extends Workspace.Workspace {
+  readonly options: Options
+  readonly lanes: Summarize.Lanes
+}
+
+/** Checks the options and the folders. Unless it is a dry run, it locks the wiki for the scope. */
+export const prepare = Effect.fnUntraced(function* (
+  options: Options,
+): Effect.fn.Return<Prepared, InvalidInput | Pending | ResourceFailed, Services | Scope.Scope> {
+  const lanes = yield* Summarize.chooseLanes(options.lane)
+  const wiki = yield* Workspace.resolveWiki(options.out)
+  if (!options.dryRun) yield* Workspace.lock(wiki, options.wait)
   // DOCS is listed under the lock, because it may change while we wait.
-  const job: Job = { request, lanes, ...(yield* Folders.find(request, wiki)) }
-  return job
+  const workspace = yield* Workspace.open(options.docs, wiki)
+  return { options, lanes, ...workspace }
 })
 
-const mirror = Effect.fnUntraced(function* (job: Job, catalog: Catalog.Catalog) {
-  const { force = false, dryRun = false } = job.request
-  yield* Progress.report("pages", { total: job.files.length })
-  const { changes, excerpts, skippedImages } = yield* Survey.run(job, catalog.records)
-  yield* catalog.save(changes)
-  const mirrored = yield* Mirror.run({ ...job, skipped: skippedImages, catalog, force, dryRun })
-  for (const link of job.skippedLinks) {
+interface SyncedFiles extends Omit<Scan.Scanned, "changes"> {
+  readonly mirrored: ReadonlyArray<Mirror.Mirrored>
+}
+
+const syncFiles = Effect.fnUntraced(function* (
+  sync: Prepared,
+  store: ManifestStore.ManifestStore,
+  log: ProgressLog.ProgressLog,
+): Effect.fn.Return<SyncedFiles, InvalidInput | ResourceFailed, FileSystem | MarkdownParser> {
+  const { force = false, dryRun = false } = sync.options
+  yield* Progress.report("pages", { total: sync.files.length })
+  const { changes, excerpts, skippedImages } = yield* Scan.run(sync, store.manifest)
+  yield* store.save(changes)
+  const mirrored = yield* Mirror.run({ ...sync, skippedImages, store, force, dryRun })
+  for (const link of sync.skippedLinks) {
     yield* Effect.logWarning(
       `Skipped ${link}: it links to no page or image that is mirrored itself.`,
     )
   }
+
+  const fileEvents = mirrored.map((file) => ({ event: "page_sync", ...file }))
+  const { pages } = SyncReport.describeFiles(mirrored)
+  yield* log.write([...fileEvents, { event: "pages_synced", ...pages }])
   return { mirrored, excerpts, skippedImages }
 })
 
-/** Pages first, then summaries, then the index. A `failure` comes after the pages were synced. */
-export const perform = Effect.fn("Sync.perform")(function* (job: Job) {
-  const { docs, wiki, lanes } = job
-  const { concurrency, timeout, wait, dryRun, strict } = job.request
-  const pages = job.files.filter(Names.isPage)
-  const start = {
-    event: "sync_start",
-    docs,
-    wiki,
-    pages: pages.length,
-    ...(dryRun && { dry_run: true }),
+/** What the stages before the index have done. */
+interface StageResults {
+  readonly files: SyncedFiles
+  readonly backfilled: Backfill.Backfilled
+  /** The entry of each page in DOCS. */
+  readonly pages: ReadonlyArray<Manifest.Entry>
+  readonly logPath: string
+}
+
+const buildOutcome = (sync: Prepared, results: StageResults): Synced => {
+  const { files, backfilled, pages } = results
+  const { lane, stoppedBy, cleanup } = backfilled
+  const { dryRun, strict } = sync.options
+  const due = pages.filter((page) => Backfill.needsSummary(lane, page))
+  const stopCause = stoppedBy ? SyncReport.describeStop(stoppedBy, backfilled.stage) : {}
+  const pageAttempts = Chunk.toReadonlyArray(backfilled.pageAttempts)
+  const plan: SyncReport.Plan = {
+    changes: files.mirrored.filter(({ action }) => action !== "unchanged"),
+    summarize: lane.name === "unavailable" ? [] : due.map(({ path }) => path),
   }
-  const log = yield* ProgressLog.open("wiki_sync", start)
-  const catalog = yield* dryRun ? Catalog.scratch(wiki) : Catalog.open(wiki)
-  const rows = Effect.sync(() => pages.flatMap((path) => catalog.records.entries.get(path) ?? []))
 
-  const { mirrored, excerpts, skippedImages } = yield* mirror(job, catalog)
-  const report = Effect.map(rows, (entries) =>
-    Report.dataOf(mirrored, entries, Path.join(wiki, IndexPage.name)),
-  )
-  const counts = { event: "pages_synced", ...(yield* report).pages }
-  yield* log.write([...mirrored.map((file) => ({ event: "page_sync", ...file })), counts])
-
-  const stage = dryRun
-    ? { ...Summaries.untried(lanes[0]), attempts: [], result: Either.void }
-    : yield* Summaries.run({
-        docs,
-        wiki,
-        lanes,
-        wait,
-        catalog,
-        rows,
-        excerpts,
-        log,
-        concurrency,
-        timeout,
-      })
-  const lane = stage.lane.name
-  const error = Option.getOrUndefined(Either.getLeft(stage.result))
-  const cause = error ? Report.causeOf(error, stage.stage) : {}
-  const attempts = Chunk.toReadonlyArray(stage.pages)
-  const due = (yield* rows).filter(Summaries.isDue(stage.lane)).map(({ path }) => path)
-  const changes = mirrored.filter(({ action }) => action !== "unchanged")
-  const synced: Synced = {
-    lane,
-    data: {
-      ...(yield* report),
-      incidents: stage.incidents,
-      ...(dryRun && { plan: { changes, summarize: lane === "unavailable" ? [] : due } }),
-    },
-    evidence: {
-      index_summary_auth: stage.auth,
-      index_summaries: attempts,
-      index_page_update: Report.tally(attempts),
-      ...cause,
-      attempts: stage.attempts,
-      skipped_links: job.skippedLinks,
-      skipped_images: skippedImages,
-      progress_log: log.path,
-      ...(stage.cleanup && { cleanup: stage.cleanup }),
-    },
-    ...(strict && due.length > 0 && { concern: Report.missing(due.length, cause) }),
+  const data: SyncReport.Data = {
+    ...SyncReport.describeFiles(files.mirrored),
+    summaries: SyncReport.countSummaries(pages),
+    index: Path.join(sync.wiki, IndexPage.name),
+    incidents: backfilled.incidents,
+    ...(dryRun && { plan }),
   }
-  const failure = error && Report.failsTheSync(error) ? error : undefined
-  // A sync that fails carries the guidance itself; one that stays ok may never be looked at.
-  const advice = error && !failure ? ` ${error.guidance}` : ""
-  if (error) yield* Effect.logWarning(`Summaries stopped on ${lane} (${error.reason}).${advice}`)
+  const evidence: SyncReport.Evidence = {
+    index_summary_auth: backfilled.auth,
+    index_summaries: pageAttempts,
+    index_page_update: SyncReport.countAttempts(pageAttempts),
+    ...stopCause,
+    attempts: backfilled.attempts,
+    skipped_links: sync.skippedLinks,
+    skipped_images: files.skippedImages,
+    progress_log: results.logPath,
+    ...(cleanup && { cleanup }),
+  }
+  const outcome = { lane: lane.name, data, evidence }
+  if (!strict || due.length === 0) return outcome
+  return { ...outcome, concern: SyncReport.summariesMissing(due.length, stopCause) }
+}
 
-  const writeIndex = Effect.flatMap(rows, (entries) => IndexPage.write(wiki, entries)).pipe(
-    Effect.zipRight(
-      log.write({ event: "index_page_update", ...synced.evidence.index_page_update }),
-    ),
-    Effect.as([]),
-    // Someone's edit has left no place for the table, and stays like any other.
-    Effect.catchTag("InvalidInput", ({ guidance }) =>
-      Effect.as(Effect.logWarning(guidance), [IndexPage.name]),
-    ),
-    Effect.mapError((unwritten) =>
-      withContext(
-        failure && failure._tag !== "AuthRequired"
-          ? Incidents.graver(unwritten, failure)
-          : unwritten,
-        synced,
-      ),
-    ),
+const warnOfStop = (lane: string, error: LanekeeperError): Effect.Effect<void> => {
+  // A failed sync carries the guidance itself. Nobody may read the result of one that succeeds.
+  const advice = failsSync(error) ? "" : ` ${error.guidance}`
+  return Effect.logWarning(`Summaries stopped on ${lane} (${error.reason}).${advice}`)
+}
+
+/** A sync whose lane was signed out from the start leaves the index as it was. */
+const shouldWriteIndex = (
+  sync: Prepared,
+  { stoppedBy, pageAttempts }: Backfill.Backfilled,
+): Effect.Effect<boolean, ResourceFailed> => {
+  if (sync.options.dryRun) return Effect.succeed(false)
+  const signedOutFromStart = stoppedBy?._tag === "AuthRequired" && Chunk.isEmpty(pageAttempts)
+  if (!signedOutFromStart) return Effect.succeed(true)
+  // The row of a skipped link may show a secret, so its removal does not wait for a sign-in.
+  return IndexPage.listsAny(sync.wiki, sync.skippedLinks)
+}
+
+/** Writes the index. If an edit has left no place for the table, the index becomes a conflict. */
+const writeIndex = (
+  wiki: string,
+  pages: ReadonlyArray<Manifest.Entry>,
+  log: ProgressLog.ProgressLog,
+  synced: Synced,
+): Effect.Effect<Synced, ResourceFailed, FileSystem> =>
+  Effect.gen(function* () {
+    yield* IndexPage.write(wiki, pages)
+    yield* log.write({ event: "index_page_update", ...synced.evidence.index_page_update })
+    return synced
+  }).pipe(
+    Effect.catchTag("InvalidInput", ({ guidance }) => {
+      const conflicts = [...synced.data.conflicts, IndexPage.name]
+      const withConflict = { ...synced, data: { ...synced.data, conflicts } }
+      return Effect.as(Effect.logWarning(guidance), withConflict)
+    }),
   )
-  const signedOutFromTheStart = error?._tag === "AuthRequired" && attempts.length === 0
-  // The row of a link that is no longer followed may show a secret, so it does not wait for a sign-in.
-  const leavesIndex =
-    dryRun || (signedOutFromTheStart && !(yield* IndexPage.listsAny(wiki, job.skippedLinks)))
-  const conflicts = [...synced.data.conflicts, ...(leavesIndex ? [] : yield* writeIndex)]
 
-  const status = failure ? Result.statusOf(failure) : Result.fromOutcome(synced).status
-  yield* log.write({ event: "sync_end", status, failure_reason: error?.reason ?? null })
-  return { synced: { ...synced, data: { ...synced.data, conflicts } } satisfies Synced, failure }
-}, Effect.scoped)
+/** The errors that end a sync at once, so that a publish delivers nothing. */
+type Abort = Exclude<Failure, AuthRequired>
 
-export const run = Effect.fn("Sync.run")(function* (request: Options) {
-  const job = yield* prepare(request)
-  yield* IndexPage.check(job.wiki)
-  const { synced, failure } = yield* perform(job)
-  return failure ? yield* withContext(failure, synced) : synced
-}, Effect.scoped)
+/** An index that cannot be written must not hide a more severe failure of the summaries. */
+const errorToReport = (indexError: ResourceFailed, failure: Failure | undefined): Abort =>
+  failure === undefined || failure._tag === "AuthRequired"
+    ? indexError
+    : Batch.mostSevere(indexError, failure)
+
+export interface Performed {
+  readonly synced: Synced
+  /** A failure that came after the pages were synced. A publish still delivers them. */
+  readonly failure: Failure | undefined
+}
+
+/** Runs the stages: first the files, then the summaries, and then the index. */
+export const perform: (
+  sync: Prepared,
+) => Effect.Effect<Performed, Abort, Services | MarkdownParser> = Effect.fn("Sync.perform")(
+  function* (sync: Prepared) {
+    const { docs, wiki, lanes } = sync
+    const { concurrency, timeout, wait, dryRun } = sync.options
+    const pagePaths = sync.files.filter(Docs.isPage)
+    const log = yield* ProgressLog.open("wiki_sync", {
+      event: "sync_start",
+      docs,
+      wiki,
+      pages: pagePaths.length,
+      ...(dryRun && { dry_run: true }),
+    })
+    const store = dryRun ? yield* ManifestStore.openInMemory(wiki) : yield* ManifestStore.open(wiki)
+    const { entries } = store.manifest
+    const currentPages = Effect.sync(() => pagePaths.flatMap((path) => entries.get(path) ?? []))
+
+    const files = yield* syncFiles(sync, store, log)
+
+    const { excerpts } = files
+    const settings = { docs, wiki, lanes, concurrency, timeout, wait }
+    const backfilled = dryRun
+      ? Backfill.notStarted(lanes[0])
+      : yield* Backfill.run({ ...settings, store, currentPages, excerpts, log })
+    const { stoppedBy } = backfilled
+    const failure = stoppedBy && failsSync(stoppedBy) ? stoppedBy : undefined
+    if (stoppedBy) yield* warnOfStop(backfilled.lane.name, stoppedBy)
+
+    const pages = yield* currentPages
+    const outcome = buildOutcome(sync, { files, backfilled, pages, logPath: log.path })
+    const updateIndex = writeIndex(wiki, pages, log, outcome).pipe(
+      Effect.mapError((error) => withContext(errorToReport(error, failure), outcome)),
+    )
+    const writesIndex = yield* shouldWriteIndex(sync, backfilled)
+    const synced = writesIndex ? yield* updateIndex : outcome
+
+    const status = failure ? Result.statusOf(failure) : Result.fromOutcome(synced).status
+    yield* log.write({ event: "sync_end", status, failure_reason: stoppedBy?.reason ?? null })
+    return { synced, failure }
+  },
+  Effect.scoped,
+)
+
+export const run: (options: Options) => Effect.Effect<Synced, Failure | Pending, Services> =
+  Effect.fn("Sync.run")(
+    function* (options: Options) {
+      const sync = yield* prepare(options)
+      yield* IndexPage.checkWritable(sync.wiki)
+      const { synced, failure } = yield* perform(sync)
+      if (failure !== undefined) return yield* withContext(failure, synced)
+      return synced
+    },
+    Effect.scoped,
+    Effect.provide(MarkdownParser.layer),
+  )

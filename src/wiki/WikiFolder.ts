@@ -1,138 +1,187 @@
-// Files in the wiki, by their path from its root. No link in it is ever followed.
-// Reads are synchronous, which for thousands of small files is several times faster.
+// Reads and writes the files of the wiki, by their paths from its root. No link in the wiki is ever
+// followed. Reads are synchronous, which for thousands of small files is several times faster.
 import { lstatSync, readdirSync, readFileSync, renameSync, rmdirSync } from "node:fs"
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { orUndefined } from "../core/Try.js"
 
-/** Where our own files live in a wiki. */
+/** The folder in a wiki that holds our own files. */
 export const ownFolder = ".lanekeeper"
 
-/** Above the index and the record of the largest wiki that we take. */
+/** The index and the manifest of the largest wiki that we take are smaller than this. */
 const maxBytes = 256 * 1024 * 1024
 
-export const writeFailed = (path: string) => (cause: unknown) =>
-  new ResourceFailed({
-    reason: "write_failed",
-    guidance: `Cannot update ${path} (${Files.describe(cause)}). Mend that and sync again: nothing finished is lost.`,
-  })
+const cannotUpdate = (path: string, why: string): string =>
+  `Cannot update ${path} (${why}). Mend that and sync again: nothing finished is lost.`
 
-/** `blocked`: a link, a folder or a huge file is at the path, or something other than a folder on the way to it. */
-export type Found = Buffer | "absent" | "blocked"
+/** The error for a write that the system refused. */
+export const writeFailed =
+  (path: string) =>
+  (cause: unknown): ResourceFailed =>
+    new ResourceFailed({
+      reason: "write_failed",
+      guidance: cannotUpdate(path, Files.describe(cause)),
+      cause,
+    })
 
-const find = (wiki: string, path: string): Found => {
-  const parts = path.split("/")
-  let at = wiki
-  for (const [index, part] of parts.entries()) {
-    at += `/${part}`
-    const info = lstatSync(at, { throwIfNoEntry: false })
-    if (info === undefined) return "absent"
-    if (index < parts.length - 1 ? !info.isDirectory() : !info.isFile() || info.size > maxBytes)
-      return "blocked"
-  }
-  return readFileSync(at)
-}
+/** The error for a write that we give up ourselves. */
+export const writeAbandoned = (path: string, why: string): ResourceFailed =>
+  new ResourceFailed({ reason: "write_failed", guidance: cannotUpdate(path, why) })
 
-/** Synchronous calls on a file, which leave another writer next to no time between them. */
-export const inOneStep = <A>(file: string, calls: () => A): Effect.Effect<A, ResourceFailed> =>
+/** Makes synchronous calls on a file, which leave another writer next to no time between them. */
+export const trySync = <A>(file: string, calls: () => A): Effect.Effect<A, ResourceFailed> =>
   Effect.try({ try: calls, catch: writeFailed(file) })
 
-export const look = (wiki: string, path: string): Effect.Effect<Found, ResourceFailed> =>
-  inOneStep(`${wiki}/${path}`, () => find(wiki, path))
+const chunkSize = 200
 
-/** One of our own files, at which nothing else may stand. Empty if it is not there. */
-export const readOwn = (wiki: string, path: string): Effect.Effect<Buffer, ResourceFailed> =>
-  Effect.flatMap(look(wiki, path), (found) =>
-    found === "blocked"
-      ? writeFailed(Path.join(wiki, path))(
-          `a link, a folder or a file over ${maxBytes >> 20} MiB is in its way`,
-        )
-      : Effect.succeed(found === "absent" ? Buffer.alloc(0) : found),
-  )
+const yieldToEventLoop = Effect.async<void>((resume) => void setImmediate(resume, Effect.void))
 
-/** Makes our folder, without the drafts that a killed sync left in it. */
-export const prepare = Effect.fnUntraced(
-  function* (wiki: string) {
+/**
+ * Does synchronous work on many files, and gives signals, timers and other callers a turn after
+ * each chunk. `offset` is the number of items before the chunk.
+ */
+export const inChunks = <A, B, E, R>(
+  items: ReadonlyArray<A>,
+  work: (chunk: ReadonlyArray<A>, offset: number) => Effect.Effect<ReadonlyArray<B>, E, R>,
+): Effect.Effect<ReadonlyArray<B>, E, R> =>
+  Effect.forEach(Arr.chunksOf(items, chunkSize), (chunk, index) =>
+    Effect.zipLeft(work(chunk, index * chunkSize), yieldToEventLoop),
+  ).pipe(Effect.map(Arr.flatten))
+
+/**
+ * What is at a path. It is `blocked` by a link, a folder or a huge file, and also when something
+ * other than a folder is on the way to it.
+ */
+export type Content = Buffer | "absent" | "blocked"
+
+const readSync = (wiki: string, path: string): Content => {
+  const parts = path.split("/")
+  let current = wiki
+  for (const [index, part] of parts.entries()) {
+    current += `/${part}`
+    const info = lstatSync(current, { throwIfNoEntry: false })
+    if (info === undefined) return "absent"
+    const isLast = index === parts.length - 1
+    const isBlocked = isLast ? !info.isFile() || info.size > maxBytes : !info.isDirectory()
+    if (isBlocked) return "blocked"
+  }
+  return readFileSync(current)
+}
+
+export const read = (wiki: string, path: string): Effect.Effect<Content, ResourceFailed> =>
+  trySync(`${wiki}/${path}`, () => readSync(wiki, path))
+
+/** Reads one of our own files, whose path must not be blocked. A missing one reads as empty. */
+export const readOwn = Effect.fnUntraced(function* (
+  wiki: string,
+  path: string,
+): Effect.fn.Return<Buffer, ResourceFailed> {
+  const content = yield* read(wiki, path)
+  if (content === "blocked") {
+    const why = `a link, a folder or a file over ${maxBytes >> 20} MiB is in its way`
+    return yield* writeAbandoned(Path.join(wiki, path), why)
+  }
+  return content === "absent" ? Buffer.alloc(0) : content
+})
+
+/** Creates our own folder, and removes the drafts that a killed sync left in it. */
+export const prepareOwnFolder = (wiki: string): Effect.Effect<void, ResourceFailed, FileSystem> => {
+  const folder = Path.join(wiki, ownFolder)
+  return Effect.gen(function* () {
     const fs = yield* FileSystem
-    const folder = Path.join(wiki, ownFolder)
     yield* fs.makeDirectory(folder, { recursive: true })
-    for (const name of (yield* fs.readDirectory(folder)).filter(Files.isDraft))
-      yield* fs.remove(Path.join(folder, name))
-  },
-  (effect, wiki) => Effect.mapError(effect, writeFailed(Path.join(wiki, ownFolder))),
-)
+    const names = yield* fs.readDirectory(folder)
+    for (const name of names.filter(Files.isDraft)) yield* fs.remove(Path.join(folder, name))
+  }).pipe(Effect.mapError(writeFailed(folder)))
+}
 
+type WriteOptions = Pick<Files.ReplaceOptions, "durable">
+
+/** Replaces a file atomically. */
 export const write = (
   wiki: string,
   path: string,
   content: Uint8Array | string,
-  options?: { durable: boolean },
-) =>
-  Effect.mapError(
-    Files.replace(Path.join(wiki, path), content, {
-      ...options,
-      drafts: Path.join(wiki, ownFolder),
-    }),
-    writeFailed(Path.join(wiki, path)),
-  )
+  options?: WriteOptions,
+): Effect.Effect<void, ResourceFailed, FileSystem> => {
+  const file = Path.join(wiki, path)
+  const drafts = Path.join(wiki, ownFolder)
+  return Effect.mapError(Files.replace(file, content, { ...options, drafts }), writeFailed(file))
+}
 
-/** The file that is to replace the one at `path`. It lies in our own folder, where the next sync clears it away. */
-export const draft = (
+/**
+ * Writes the file that is to replace the one at `path`, and gives its name. It lies in our own
+ * folder, where the next sync removes it if this one is killed.
+ */
+export const writeDraft = (
   wiki: string,
   path: string,
   content: Uint8Array,
-  options?: { durable: boolean },
-): Effect.Effect<string, ResourceFailed, FileSystem | Scope.Scope> =>
-  Effect.mapError(
-    Files.draft(Path.join(wiki, path), content, { ...options, drafts: Path.join(wiki, ownFolder) }),
-    writeFailed(Path.join(wiki, path)),
-  )
+  options?: WriteOptions,
+): Effect.Effect<string, ResourceFailed, FileSystem | Scope.Scope> => {
+  const file = Path.join(wiki, path)
+  const drafts = Path.join(wiki, ownFolder)
+  return Effect.mapError(Files.draft(file, content, { ...options, drafts }), writeFailed(file))
+}
 
-const isSame = (a: Found, b: Found) =>
+const isSameContent = (a: Content, b: Content): boolean =>
   typeof a === "string" || typeof b === "string" ? a === b : a.equals(b)
 
-/** Writes a file unless someone has changed it since it was `found`, and says whether it did. */
-export const writeOver = (
+/** Writes a file only if its path still holds `expected`, and says whether it did. */
+export const writeIfUnchanged = (
   wiki: string,
   path: string,
-  found: Found,
+  expected: Content,
   content: Uint8Array,
 ): Effect.Effect<boolean, ResourceFailed, FileSystem> => {
   const file = Path.join(wiki, path)
-  const putInPlace = (name: string) =>
-    inOneStep(file, () => {
-      const untouched = isSame(find(wiki, path), found)
-      if (untouched) renameSync(name, file)
-      return untouched
+  const compareAndRename = (draft: string) =>
+    trySync(file, () => {
+      const isUnchanged = isSameContent(readSync(wiki, path), expected)
+      if (isUnchanged) renameSync(draft, file)
+      return isUnchanged
     })
-  return Effect.scoped(Effect.flatMap(draft(wiki, path, content), putInPlace))
+  return writeDraft(wiki, path, content).pipe(Effect.flatMap(compareAndRename), Effect.scoped)
+}
+
+const removeEmptyParents = (wiki: string, file: string): void => {
+  for (let folder = Path.dirname(file); folder !== wiki; folder = Path.dirname(folder)) {
+    orUndefined(() => rmdirSync(folder))
+  }
 }
 
 /** Removes a file, and the folders that this leaves empty. */
-export const remove = Effect.fnUntraced(function* (wiki: string, path: string) {
+export const remove = Effect.fnUntraced(function* (
+  wiki: string,
+  path: string,
+): Effect.fn.Return<void, ResourceFailed, FileSystem> {
+  const fs = yield* FileSystem
   const file = Path.join(wiki, path)
-  yield* Effect.mapError((yield* FileSystem).remove(file), writeFailed(file))
-  yield* Effect.sync(() => {
-    for (let folder = Path.dirname(file); folder !== wiki; folder = Path.dirname(folder))
-      orUndefined(() => rmdirSync(folder))
-  })
+  yield* Effect.mapError(fs.remove(file), writeFailed(file))
+  yield* Effect.sync(() => removeEmptyParents(wiki, file))
 })
 
-const otherCase = (name: string) =>
+const inOtherCase = (name: string): string =>
   name === name.toUpperCase() ? name.toLowerCase() : name.toUpperCase()
 
-/** Whether `a.md` and `A.md` would be one file here, as on macOS and on Windows drives. It writes nothing. */
+const ignoresCaseSync = (folder: string): boolean => {
+  const names = orUndefined(() => readdirSync(folder)) ?? []
+  const unlisted = names.map(inOtherCase).find((name) => !names.includes(name))
+  if (unlisted !== undefined) {
+    return orUndefined(() => lstatSync(Path.join(folder, unlisted))) !== undefined
+  }
+  const parent = Path.dirname(folder)
+  return parent !== folder && ignoresCaseSync(parent)
+}
+
+/**
+ * Whether `a.md` and `A.md` would be one file here, as on macOS and on Windows drives. It writes
+ * nothing: it looks up an existing name in the other case, in the nearest folder that has one.
+ */
 export const ignoresCase = (folder: string): Effect.Effect<boolean> =>
-  Effect.suspend(() => {
-    const names = orUndefined(() => readdirSync(folder)) ?? []
-    const other = names.map(otherCase).find((name) => !names.includes(name))
-    if (other !== undefined)
-      return Effect.succeed(orUndefined(() => lstatSync(Path.join(folder, other))) !== undefined)
-    return folder === Path.dirname(folder)
-      ? Effect.succeed(false)
-      : ignoresCase(Path.dirname(folder))
-  })
+  Effect.sync(() => ignoresCaseSync(folder))

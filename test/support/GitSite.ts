@@ -8,7 +8,7 @@ const gitBinary = execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8
 export const settings =
   "[init]\ndefaultBranch = main\ntemplateDir =\n[maintenance]\nauto = false\n[receive]\nautogc = false\n"
 
-/** An empty remote, its clone in `wiki`, and two pages. */
+/** Makes an empty remote, its clone in `wiki`, and two pages. */
 export const makeSite = ({ signedIn = true } = {}) => {
   const world = makeWorld({}, { signedIn, env: { GIT_CONFIG_NOSYSTEM: "1" } })
   Fs.symlinkSync(gitBinary, world.path("bin/git"))
@@ -38,7 +38,10 @@ export const makeSite = ({ signedIn = true } = {}) => {
     git(folder, "commit", "-m", "By hand")
   }
   return {
-    ...{ ...world, git, change, commit },
+    ...world,
+    git,
+    change,
+    commit,
     sync: (more = {}) => world.call("wikiSync", { ...options, ...more }),
     publish: (more = {}) => world.call("wikiPublish", { ...options, ...more }),
     published: (name) => git("remote", "show", `main:${name}`),

@@ -19,8 +19,8 @@ export const summarised = (world) =>
   cells(world).filter((cell) => cell.startsWith("This page is about"))
 
 /**
- * Stands in for the launch of a lane, which costs three processes. `reply` gets the page's heading, and may give
- * or promise an answer or an error. `asked` lists those headings.
+ * Stands in for the launch of a lane, which costs three processes. `reply` gets the page's heading,
+ * and may give or promise an answer or an error. `asked` lists those headings.
  */
 export const scriptModel = (reply = () => undefined) => {
   const model = { reply, asked: [], prompts: [] }
@@ -29,12 +29,10 @@ export const scriptModel = (reply = () => undefined) => {
       const heading = /^# (.*)/m.exec(prompt)?.[1]
       model.asked.push(heading)
       model.prompts.push(prompt)
-      const text =
-        (yield* Effect.promise(async () => model.reply(heading))) ??
-        `This page is about ${heading}.`
-      return typeof text === "string"
-        ? { lane: lane.name, data: { text }, evidence: {} }
-        : yield* text
+      const scripted = yield* Effect.promise(async () => model.reply(heading))
+      const answer = scripted ?? `This page is about ${heading}.`
+      if (typeof answer !== "string") return yield* answer
+      return { lane: lane.name, data: { text: answer }, evidence: {} }
     }),
   )
   onTestFinished(() => spy.mockRestore())

@@ -1,7 +1,7 @@
 // What people change while a sync is under way.
 import * as Fs from "node:fs"
 import { expect, it, onTestFinished, vi } from "vitest"
-import * as Lock from "../../src/wiki/Lock.js"
+import * as Workspace from "../../src/wiki/Workspace.js"
 import { cells, scriptModel, sync, withPages } from "../support/Wiki.js"
 import { makeWorld, until } from "../support/World.js"
 
@@ -79,10 +79,10 @@ it("lists DOCS only when its wait for another sync is over", async () => {
   const first = sync(world)
   await until(() => model.asked.length === 1)
 
-  const hold = vi.spyOn(Lock, "hold")
-  onTestFinished(() => hold.mockRestore())
+  const lock = vi.spyOn(Workspace, "lock")
+  onTestFinished(() => lock.mockRestore())
   const patient = sync(world, { wait: "1m" })
-  await until(() => hold.mock.calls.length > 0)
+  await until(() => lock.mock.calls.length > 0)
   Fs.renameSync(world.path("docs/page-01.md"), world.path("docs/renamed.md"))
   world.write("go", "")
   await first

@@ -1,5 +1,6 @@
-// Failures that a person must hear of, whatever else happens in the sync.
+// Failures that a person must learn of, whatever else happens in the sync.
 import * as Fs from "node:fs"
+import * as Duration from "effect/Duration"
 import { expect, it } from "vitest"
 import {
   AuthRequired,
@@ -16,7 +17,7 @@ const signedOut = new AuthRequired({ reason: "auth_required", guidance: "Sign in
 const busy = new Pending({
   reason: "capacity",
   guidance: "Wait.",
-  evidence: { retry_after_seconds: 60 },
+  retryAfter: Duration.seconds(60),
 })
 const survivor = new CleanupUnverified({
   reason: "cleanup_survivor",
@@ -48,13 +49,13 @@ it.each([
   [unsaved, signedOut, unsaved],
   [busy, unsaved, unsaved],
 ])(
-  "stops on the graver of two failures in flight, and tries no other lane (%#)",
-  async (first, second, graver) => {
+  "stops on the more severe of two failures in flight, and tries no other lane (%#)",
+  async (first, second, expected) => {
     const { world, model } = failTogether(first, second)
     const result = await sync(world, { lane: ["agy", "extract"] })
     expect(result).toMatchObject({
-      _tag: graver._tag,
-      guidance: graver.guidance,
+      _tag: expected._tag,
+      guidance: expected.guidance,
       evidence: { attempts: [] },
     })
     expect([summarised(world).length, model.asked.length]).toEqual([1, 3])

@@ -1,8 +1,12 @@
+// Plain text out of a page, and plain text into the index.
 import { expect, it } from "@effect/vitest"
-import { FastCheck as fc } from "effect"
+import { Effect, FastCheck as fc } from "effect"
 import MarkdownIt from "markdown-it"
+import * as IndexPage from "../../src/wiki/IndexPage.js"
 import * as Markdown from "../../src/wiki/Markdown.js"
-import * as Opening from "../../src/wiki/Opening.js"
+
+const { MarkdownParser } = Markdown
+const parser = await Effect.runPromise(Effect.provide(MarkdownParser, MarkdownParser.layer))
 
 it.each([
   ["# *Set* `up` &amp; go\n\nRead [this](x.md)\nfirst.\n", "Set up & go", "Read this first."],
@@ -36,12 +40,12 @@ it.each([
   ],
   ['+++\ndate = 2020-01-01\ntitle = "From: TOML"\n+++\nBody.', "From: TOML", "Body."],
 ])("reads the opening of %j", (page, title, excerpt) =>
-  expect(Opening.of(page)).toEqual({ title, excerpt }),
+  expect(parser.preview(page)).toEqual({ title, excerpt }),
 )
 
 it("knows a badge whose link is defined at the end of a long page", () => {
   const page = `# Tool\n\n[![CI][badge]][Ci Run]\n\nIt works.\n\n${"More.\n\n".repeat(9000)}[badge]: b.svg\n[ci run]: x\n`
-  expect(Opening.of(page).excerpt).toBe("It works.")
+  expect(parser.preview(page).excerpt).toBe("It works.")
 })
 
 const filler = fc.constantFrom(
@@ -65,7 +69,10 @@ it.prop(
     const page = [...above, heading, ...below, "First line,\nsecond line.", "Later.", ""]
       .join("\n\n")
       .replaceAll("\n", eol)
-    expect(Opening.of(page)).toEqual({ title: "The title", excerpt: "First line, second line." })
+    expect(parser.preview(page)).toEqual({
+      title: "The title",
+      excerpt: "First line, second line.",
+    })
   },
   { fastCheck: { seed: 8, numRuns: 150 } },
 )
@@ -92,7 +99,7 @@ it.prop(
   "keeps any text as text in a row, and any file name as its link",
   [hostile, hostile.filter((name) => !name.includes("/"))],
   ([text, name]) => {
-    const row = `| [t](${Markdown.destination(name)}) | ${Markdown.literal(text)} | end |`
+    const row = `| [t](${IndexPage.linkTo(name)}) | ${IndexPage.escapeText(text)} | end |`
     const cells = renderer
       .parse(`| a | b | c |\n|-|-|-|\n${row}`, {})
       .filter(({ type }) => type === "inline")

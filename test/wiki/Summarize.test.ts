@@ -1,3 +1,4 @@
+// The job that summarises one page.
 import { expect, it } from "vitest"
 import { keyringWorld, makeWorld, quotaLine } from "../support/World.js"
 

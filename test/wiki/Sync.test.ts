@@ -28,8 +28,11 @@ it("stops 51 pages on a signed-out agy after one launch, with the pages synced a
   })
   // The evidence stands alone, for a caller that passes it on without the status.
   expect(result.evidence).toMatchObject({
-    ...{ failed_stage: "index_summary_auth", failure_reason: "auth_required" },
-    ...{ next_recommendation: result.guidance, auth_command: signInCommand, index_summaries: [] },
+    failed_stage: "index_summary_auth",
+    failure_reason: "auth_required",
+    next_recommendation: result.guidance,
+    auth_command: signInCommand,
+    index_summaries: [],
     index_page_update: { total_attempts: 0, succeeded: 0, failed: 0, skipped: 0 },
     index_summary_auth: {
       status: "need_input",
@@ -70,8 +73,13 @@ it("fills the rows on a healthy lane, logs each step and leaves nothing behind",
     },
   ])
   expect([...new Set(rowsOf(evidence.progress_log).map(({ event }) => event))]).toEqual([
-    ...["sync_start", "page_sync", "pages_synced"],
-    ...["index_auth_preflight", "index_summary", "index_page_update", "sync_end"],
+    "sync_start",
+    "page_sync",
+    "pages_synced",
+    "index_auth_preflight",
+    "index_summary",
+    "index_page_update",
+    "sync_end",
   ])
   expect(world.agy.launches()).toHaveLength(3)
   world.expectClean()
@@ -103,7 +111,8 @@ it("spends one launch on a dead token, and syncs the rows", async () => {
   expect(await sync(world)).toMatchObject({
     _tag: "AuthRequired",
     evidence: {
-      ...{ failed_stage: "index_summary_auth", auth_command: signInCommand },
+      failed_stage: "index_summary_auth",
+      auth_command: signInCommand,
       index_summaries: [{ path: "page-01.md", status: "failed", reason: "auth_required" }],
     },
   })

@@ -1,48 +1,158 @@
-// The wiki's git checkout, and the checks on it that come before anything is changed or paid for.
+// The wiki's git checkout: how git is called in it, and the checks on it that come before anything
+// is changed or paid for.
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
-import { ResourceFailed, usage } from "../../core/Errors.js"
+import type * as Scope from "effect/Scope"
+import { type InvalidInput, ResourceFailed, usage } from "../../core/Errors.js"
+import type { Environment } from "../../core/Host.js"
 import { type Completed, Git, type Options, stdoutOf } from "../../process/Git.js"
 import * as WikiFolder from "../WikiFolder.js"
 import * as StaleLocks from "./StaleLocks.js"
 
 export interface Upstream {
   readonly remote: string
-  /** Such as `refs/heads/main`. The remote need not have it yet. */
+  /** A full name, such as `refs/heads/main`. The remote need not have it yet. */
   readonly ref: string
 }
 
 type Call<A> = (args: ReadonlyArray<string>, options?: Options) => Effect.Effect<A, ResourceFailed>
 
-export interface Checkout extends StaleLocks.Repository {
-  readonly branch: string
-  readonly upstream: Upstream | undefined
+/** The three ways to call git in the checkout. */
+interface GitCalls {
+  /** Succeeds whatever git's exit code is. */
   readonly run: Call<Completed>
-  /** Its stdout, without the last line's end. Any exit code but 0 is a failure. */
+  /** Gives git's stdout, without its last newline. Any exit code but 0 is a failure. */
   readonly text: Call<string>
-  /** The same for a question to which exit code 1 says "there is none". */
-  readonly ask: Call<string | undefined>
+  /** Works like `text`, but gives `undefined` for exit code 1, by which git says "none" or "no". */
+  readonly query: Call<string | undefined>
 }
 
-export const refuse = (guidance: string) => new ResourceFailed({ reason: "git_failed", guidance })
+export interface Checkout extends StaleLocks.Repository, GitCalls {
+  readonly branch: string
+  readonly upstream: Upstream | undefined
+}
 
-/** The records of git's `-z` output. */
-export const fields = (output: string): ReadonlyArray<string> => output.split("\0").slice(0, -1)
+export const gitFailed = (guidance: string): ResourceFailed =>
+  new ResourceFailed({ reason: "git_failed", guidance })
 
-export const head = ({ ask }: Checkout) => ask(["rev-parse", "--quiet", "--verify", "HEAD"])
+/** Splits the output of a git command that was given `-z`. */
+export const splitOnNul = (output: string): ReadonlyArray<string> => output.split("\0").slice(0, -1)
+
+/** Builds the input of a git command that is given `-z`. */
+export const joinWithNul = (records: ReadonlyArray<string>): string =>
+  records.map((record) => `${record}\0`).join("")
+
+export const splitLines = (output: string): ReadonlyArray<string> =>
+  output.split("\n").filter(Boolean)
+
+/** The checkout's commit. A branch may have none yet. */
+export const head = (checkout: Checkout): Effect.Effect<string | undefined, ResourceFailed> =>
+  checkout.query(["rev-parse", "--quiet", "--verify", "HEAD"])
+
+/** Whether a boolean setting of git's is on. */
+export const isEnabled = (
+  checkout: Checkout,
+  setting: string,
+): Effect.Effect<boolean, ResourceFailed> =>
+  Effect.map(checkout.query(["config", "--bool", setting]), (value) => value === "true")
 
 /** The paths that are changed, staged or untracked. */
-export const uncommitted = ({
-  text,
-}: Checkout): Effect.Effect<ReadonlyArray<string>, ResourceFailed> =>
-  Effect.map(
-    text(["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"]),
-    (output) => fields(output).map((line) => line.slice(3)),
+export const uncommittedPaths = Effect.fnUntraced(function* (
+  checkout: Checkout,
+): Effect.fn.Return<ReadonlyArray<string>, ResourceFailed> {
+  const flags = ["--porcelain", "-z", "--untracked-files=all", "--no-renames"]
+  const status = yield* checkout.text(["status", ...flags])
+  return splitOnNul(status).map((line) => line.slice(3))
+})
+
+const withoutLastNewline = (output: string): string => output.replace(/\n$/, "")
+
+const callsFrom = (wiki: string, run: GitCalls["run"]): GitCalls => {
+  const output = (args: ReadonlyArray<string>, done: Completed) =>
+    Effect.map(stdoutOf(wiki, args, done), withoutLastNewline)
+  return {
+    run,
+    text: (args, options) => Effect.flatMap(run(args, options), (done) => output(args, done)),
+    query: (args, options) =>
+      Effect.flatMap(run(args, options), (done) =>
+        done.code === 1 ? Effect.succeed(undefined) : output(args, done),
+      ),
+  }
+}
+
+const exists = (folder: string, name: string): Effect.Effect<boolean, never, FileSystem> =>
+  FileSystem.pipe(
+    Effect.flatMap((fs) => fs.exists(Path.join(folder, name))),
+    Effect.orElseSucceed(() => false),
   )
 
+/** git would otherwise find a repository further up, and pull and push a whole project. */
+const checkIsTopFolder = Effect.fnUntraced(function* (wiki: string, git: GitCalls) {
+  const hasGitFolder = yield* exists(wiki, ".git")
+  const top = hasGitFolder ? yield* git.text(["rev-parse", "--show-toplevel"]) : undefined
+  if (top === wiki) return
+  return yield* usage(
+    `${wiki} is not the top folder of a git checkout. Clone the wiki's repository there. For a folder inside another repository, use wiki sync and commit it yourself.`,
+  )
+})
+
+/** git keeps one of these in its folder while an operation is unfinished. */
+const operationMarkers = [
+  "MERGE_HEAD",
+  "CHERRY_PICK_HEAD",
+  "REVERT_HEAD",
+  "rebase-merge",
+  "rebase-apply",
+]
+
+const checkNothingUnfinished = Effect.fnUntraced(function* (
+  wiki: string,
+  gitFolder: string,
+  git: GitCalls,
+) {
+  const unfinished = () =>
+    gitFailed(
+      `${wiki} is in the middle of a merge, a rebase or the like. Finish or abort that, then retry.`,
+    )
+  const hasMarker = yield* Effect.exists(operationMarkers, (name) => exists(gitFolder, name))
+  if (hasMarker) return yield* unfinished()
+  const unmergedFiles = yield* git.text(["ls-files", "-u"])
+  if (unmergedFiles !== "") return yield* unfinished()
+})
+
+const currentBranch = Effect.fnUntraced(function* (wiki: string, git: GitCalls) {
+  const ref = yield* git.query(["symbolic-ref", "--quiet", "HEAD"])
+  if (ref !== undefined) return ref.replace("refs/heads/", "")
+  return yield* gitFailed(`${wiki} has a detached HEAD. Switch to the wiki's branch, then retry.`)
+})
+
+/** A cron account or a CI job often has no name in git. These variables then give it one. */
+const fallbackIdentity = Effect.fnUntraced(function* (
+  git: GitCalls,
+  role: "AUTHOR" | "COMMITTER",
+): Effect.fn.Return<Environment, ResourceFailed> {
+  const { code } = yield* git.run(["var", `GIT_${role}_IDENT`])
+  if (code === 0) return {}
+  return { [`GIT_${role}_NAME`]: "lanekeeper", [`GIT_${role}_EMAIL`]: "lanekeeper@localhost" }
+})
+
+/** The branch's own upstream, or else the branch of its name on `origin` or on the only remote. */
+const findUpstream = Effect.fnUntraced(function* (
+  git: GitCalls,
+  branch: string,
+): Effect.fn.Return<Upstream | undefined, ResourceFailed> {
+  const remote = yield* git.query(["config", `branch.${branch}.remote`])
+  const ref = yield* git.query(["config", `branch.${branch}.merge`])
+  if (remote && ref && remote !== ".") return { remote, ref }
+
+  const remotes = splitLines(yield* git.text(["remote"]))
+  const usual = remotes.length === 1 ? remotes[0] : remotes.find((name) => name === "origin")
+  return usual ? { remote: usual, ref: `refs/heads/${branch}` } : undefined
+})
+
 /** The commands of ours that may take one of git's locks. */
-const locking = new Set([
+const lockingCommands = new Set([
   "commit",
   "fetch",
   "merge",
@@ -53,95 +163,53 @@ const locking = new Set([
   "update-ref",
 ])
 
-const chomp = (output: string) => output.replace(/\n$/, "")
-
-const callsBy = (wiki: string, run: Checkout["run"]): Pick<Checkout, "run" | "text" | "ask"> => {
-  const text: Checkout["text"] = (args, options) =>
-    run(args, options).pipe(
-      Effect.flatMap((done) => stdoutOf(wiki, args, done)),
-      Effect.map(chomp),
-    )
-  const ask: Checkout["ask"] = (args, options) =>
-    Effect.flatMap(run(args, options), (done) =>
-      done.code === 1 ? Effect.succeed(undefined) : Effect.map(stdoutOf(wiki, args, done), chomp),
-    )
-  return { run, text, ask }
-}
-
-/** A cron account or a CI job often has no name in git. */
-const identity = Effect.fnUntraced(function* (run: Checkout["run"], role: "AUTHOR" | "COMMITTER") {
-  if ((yield* run(["var", `GIT_${role}_IDENT`])).code === 0) return {}
-  return { [`GIT_${role}_NAME`]: "lanekeeper", [`GIT_${role}_EMAIL`]: "lanekeeper@localhost" }
-})
-
-/** The branch's own upstream, else the branch of its name on `origin` or on the only remote. */
-const upstreamOf = Effect.fnUntraced(function* (
-  { ask, text }: Pick<Checkout, "ask" | "text">,
-  branch: string,
-) {
-  const remote = yield* ask(["config", `branch.${branch}.remote`])
-  const ref = yield* ask(["config", `branch.${branch}.merge`])
-  if (remote && ref && remote !== ".") return { remote, ref }
-  const remotes = (yield* text(["remote"])).split("\n")
-  const usual = remotes.length === 1 ? remotes[0] : remotes.find((name) => name === "origin")
-  return usual ? { remote: usual, ref: `refs/heads/${branch}` } : undefined
-})
-
-const unfinished = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"]
-
-export const open = Effect.fnUntraced(function* (wiki: string) {
+/** Checks that the wiki is a checkout in which we can commit. It changes nothing. */
+export const open = Effect.fnUntraced(function* (
+  wiki: string,
+): Effect.fn.Return<Checkout, InvalidInput | ResourceFailed, FileSystem | Git> {
   const fs = yield* FileSystem
-  const exists = (...parts: ReadonlyArray<string>) =>
-    Effect.orElseSucceed(fs.exists(Path.join(...parts)), () => false)
-  const git = yield* Git
-  // The time is long enough for a slow network, and for the user's hooks.
-  const { run, text, ask } = callsBy(wiki, (args, options) =>
-    git.run(wiki, args, { timeout: "5 minutes", endsWithUs: true, ...options }),
+  const service = yield* Git
+  // The timeout is long enough for a slow network, and for the user's hooks.
+  const git = callsFrom(wiki, (args, options) =>
+    service.run(wiki, args, { timeout: "5 minutes", endsWithUs: true, ...options }),
   )
 
-  // Else git would find a repository further up, and pull and push a whole project.
-  if (!(yield* exists(wiki, ".git")) || (yield* text(["rev-parse", "--show-toplevel"])) !== wiki) {
-    return yield* usage(
-      `${wiki} is not the top folder of a git checkout. Clone the wiki's repository there. For a folder inside another repository, use wiki sync and commit it yourself.`,
-    )
-  }
-  const gitFolder = yield* text(["rev-parse", "--absolute-git-dir"])
-  if (
-    (yield* Effect.exists(unfinished, (name) => exists(gitFolder, name))) ||
-    (yield* text(["ls-files", "-u"]))
-  ) {
-    return yield* refuse(
-      `${wiki} is in the middle of a merge, a rebase or the like. Finish or abort that, then retry.`,
-    )
-  }
-  const branch = (yield* ask(["symbolic-ref", "--quiet", "HEAD"]))?.replace("refs/heads/", "")
-  if (branch === undefined)
-    return yield* refuse(`${wiki} has a detached HEAD. Switch to the wiki's branch, then retry.`)
+  yield* checkIsTopFolder(wiki, git)
+  const gitFolder = yield* git.text(["rev-parse", "--absolute-git-dir"])
+  yield* checkNothingUnfinished(wiki, gitFolder, git)
+  const branch = yield* currentBranch(wiki, git)
+  const author = yield* fallbackIdentity(git, "AUTHOR")
+  const committer = yield* fallbackIdentity(git, "COMMITTER")
+  const upstream = yield* findUpstream(git, branch)
+  const relativeCommonFolder = yield* git.text(["rev-parse", "--git-common-dir"])
+  const commonFolder = Path.resolve(wiki, relativeCommonFolder)
 
-  const env = { ...(yield* identity(run, "AUTHOR")), ...(yield* identity(run, "COMMITTER")) }
-  const upstream = yield* upstreamOf({ ask, text }, branch)
-  const commonFolder = Path.resolve(wiki, yield* text(["rev-parse", "--git-common-dir"]))
-  const calls = callsBy(wiki, (args, options) => {
-    const call = run(args, { ...options, env: { ...env, ...options?.env } })
-    if (!locking.has(args[0] ?? "")) return call
-    return Effect.provideService(StaleLocks.noted(gitFolder, call), FileSystem, fs)
+  const calls = callsFrom(wiki, (args, options) => {
+    const env = { ...author, ...committer, ...options?.env }
+    const call = git.run(args, { ...options, env })
+    if (!lockingCommands.has(args[0] ?? "")) return call
+    return Effect.provideService(StaleLocks.withMarker(gitFolder, call), FileSystem, fs)
   })
-  const checkout: Checkout = { wiki, gitFolder, commonFolder, branch, upstream, ...calls }
-  return checkout
+  return { wiki, gitFolder, commonFolder, branch, upstream, ...calls }
 })
 
-/** An empty folder for the scope, and an index in it, so that what people have staged is never touched. */
-export const scratch = ({ gitFolder }: Checkout) =>
-  Effect.flatMap(FileSystem, (fs) => {
-    // One name, so that the next run removes what a killed one left.
-    const folder = Path.join(gitFolder, "lanekeeper-scratch")
-    const clear = fs.remove(folder, { recursive: true, force: true })
-    return Effect.acquireRelease(Effect.zipRight(clear, fs.makeDirectory(folder)), () =>
-      Effect.ignoreLogged(clear),
-    ).pipe(
-      Effect.mapBoth({
-        onFailure: WikiFolder.writeFailed(folder),
-        onSuccess: () => ({ folder, env: { GIT_INDEX_FILE: Path.join(folder, "index") } }),
-      }),
-    )
-  })
+export interface Scratch {
+  readonly folder: string
+  /** The variables that make git use an index in that folder. */
+  readonly env: Environment
+}
+
+/** Makes an empty folder and index for the scope, so that we leave people's staged work alone. */
+export const makeScratch = Effect.fnUntraced(function* ({
+  gitFolder,
+}: Checkout): Effect.fn.Return<Scratch, ResourceFailed, FileSystem | Scope.Scope> {
+  const fs = yield* FileSystem
+  // The name is fixed, so that the next run removes what a killed one left.
+  const folder = Path.join(gitFolder, "lanekeeper-scratch")
+  const remove = fs.remove(folder, { recursive: true, force: true })
+  const create = Effect.zipRight(remove, fs.makeDirectory(folder))
+  yield* Effect.acquireRelease(create, () => Effect.ignoreLogged(remove)).pipe(
+    Effect.mapError(WikiFolder.writeFailed(folder)),
+  )
+  return { folder, env: { GIT_INDEX_FILE: Path.join(folder, "index") } }
+})

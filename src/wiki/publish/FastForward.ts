@@ -1,9 +1,9 @@
 // Moves the checkout to a later commit in a way that can be cut short at any point.
 //
-// `git merge` writes files in place, and after a crash nobody could tell its half-written file from a person's edit.
-// So git writes the new files into a staging folder, and we rename each into place. Every file is then whole, and its
-// absence from the staging folder shows that it was placed. `git merge` comes last, and only has to move the branch.
-import { lstatSync, mkdirSync, readFileSync, renameSync, rmdirSync } from "node:fs"
+// `git merge` writes files in place, and after a crash nobody could tell its half-written file from
+// a person's edit. So git writes the new files into a staging folder, and we rename each into
+// place. Every file is then whole, and its absence from the staging folder shows that it was
+// placed. `git merge` comes last, and only has to move the branch.
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
@@ -12,13 +12,13 @@ import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { ResourceFailed } from "../../core/Errors.js"
 import * as Files from "../../core/Files.js"
-import { orUndefined } from "../../core/Try.js"
 import { complaint } from "../../process/Git.js"
 import * as WikiFolder from "../WikiFolder.js"
 import * as Checkout from "./Checkout.js"
+import * as StagingFolder from "./StagingFolder.js"
 import * as Trees from "./Trees.js"
 
-/** It is on disk from before the first file is changed until the branch has moved. */
+/** The journal is on disk from before the first file is changed until the branch has moved. */
 const Journal = Schema.Struct({
   v: Schema.Literal(1),
   branch: Schema.String,
@@ -29,267 +29,252 @@ const Journal = Schema.Struct({
 })
 type Journal = typeof Journal.Type
 
-const journalOf = ({ gitFolder }: Checkout.Checkout) =>
+const journalFile = ({ gitFolder }: Checkout.Checkout): string =>
   Path.join(gitFolder, "lanekeeper-fast-forward.json")
 
-const saveJournal = (checkout: Checkout.Checkout, journal: Journal) =>
-  Effect.mapError(
-    Files.replace(journalOf(checkout), JSON.stringify(journal), { durable: true }),
-    WikiFolder.writeFailed(journalOf(checkout)),
-  )
-
-const remove = (path: string) =>
-  Effect.mapError(
-    Effect.flatMap(FileSystem, (fs) => fs.remove(path, { recursive: true, force: true })),
-    WikiFolder.writeFailed(path),
-  )
-
-// It lies in the wiki because the git folder may be on another file system. No commit can hold a path with its own id.
-const stagingOf = ({ wiki }: Checkout.Checkout, to: string) =>
-  Path.join(wiki, `.lanekeeper-${to}.tmp`)
-const stagedFile = (staging: string, path: string) => `${staging}/files/${path}`
-
-const removeStaging = Effect.fnUntraced(function* ({ wiki }: Checkout.Checkout) {
-  const fs = yield* FileSystem
-  const names = yield* Effect.mapError(fs.readDirectory(wiki), WikiFolder.writeFailed(wiki))
-  for (const name of names.filter(Files.isDraft)) yield* remove(Path.join(wiki, name))
-})
-
-const infoOf = (file: string) => orUndefined(() => lstatSync(file, { throwIfNoEntry: false }))
-
-/** It changes whenever the file does. A folder counts as no file. */
-const stampOf = (file: string): string | undefined => {
-  const info = infoOf(file)
-  return info && !info.isDirectory()
-    ? `${info.ino} ${info.size} ${info.mtimeMs} ${info.ctimeMs}`
-    : undefined
+const writeJournal = (checkout: Checkout.Checkout, journal: Journal) => {
+  const file = journalFile(checkout)
+  const write = Files.replace(file, JSON.stringify(journal), { durable: true })
+  return Effect.mapError(write, WikiFolder.writeFailed(file))
 }
 
-const blocked = ({ wiki }: Checkout.Checkout, why: string) =>
-  Checkout.refuse(`Cannot bring ${wiki} up to date, and nothing in it was lost. ${why}`)
+/** Gives the journal of an unfinished move, if it is of this branch and its target still exists. */
+const readJournal = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+): Effect.fn.Return<Journal | undefined, ResourceFailed, FileSystem> {
+  const fs = yield* FileSystem
+  const file = journalFile(checkout)
+  const read = Files.ifPresent(fs.readFileString(file))
+  const text = yield* Effect.mapError(read, WikiFolder.writeFailed(file))
+  const journal = Option.getOrUndefined(Option.flatMap(text, Decode.json(Journal)))
+  if (journal?.branch !== checkout.branch) return undefined
 
-const inTheWay = (checkout: Checkout.Checkout, path: string) =>
-  blocked(
+  // No branch holds a merge commit of ours yet, so git may have pruned it.
+  const revision = `${journal.to}^{commit}`
+  const target = yield* checkout.query(["rev-parse", "--quiet", "--verify", revision])
+  return target === undefined ? undefined : journal
+})
+
+/** Removes the journal, and then the staging folder. */
+const cleanUp = Effect.fnUntraced(function* (checkout: Checkout.Checkout) {
+  const fs = yield* FileSystem
+  const file = journalFile(checkout)
+  const remove = fs.remove(file, { recursive: true, force: true })
+  yield* Effect.mapError(remove, WikiFolder.writeFailed(file))
+  yield* StagingFolder.removeAll(checkout.wiki)
+})
+
+const cannotMove = ({ wiki }: Checkout.Checkout, why: string): ResourceFailed =>
+  Checkout.gitFailed(`Cannot bring ${wiki} up to date, and nothing in it was lost. ${why}`)
+
+const editInTheWay = (checkout: Checkout.Checkout, path: string): ResourceFailed =>
+  cannotMove(
     checkout,
     `The remote changed ${path}, and so has someone here. Commit it or move it away, then retry.`,
   )
 
-const git = Effect.fnUntraced(function* (checkout: Checkout.Checkout, args: ReadonlyArray<string>) {
+/** Runs a git command whose failure means that the checkout cannot move. */
+const runOrRefuse = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  args: ReadonlyArray<string>,
+) {
   const done = yield* checkout.run(args)
-  if (done.code !== 0) return yield* blocked(checkout, `git says: ${complaint(done)}.`)
+  if (done.code !== 0) return yield* cannotMove(checkout, `git says: ${complaint(done)}.`)
 })
 
-/** Makes the checkout's index agree with `files` at these paths. */
-const record = (
-  checkout: Checkout.Checkout,
-  files: Trees.Files,
-  paths: ReadonlyArray<string>,
-  to: string,
-) => {
-  const noFile = `0 ${"0".repeat(to.length)}`
-  const stdin = paths.map((path) => `${files.get(path) ?? noFile}\t${path}\0`).join("")
-  return paths.length === 0
-    ? Effect.void
-    : checkout.text(["update-index", "-z", "--index-info"], { stdin })
+/** The commit that the checkout moves to, and its files. */
+interface Target {
+  readonly commit: string
+  readonly tree: Trees.Tree
 }
 
-/** Until the index has the files' times, git's plumbing takes them for changed. */
-const refresh = (checkout: Checkout.Checkout) => checkout.run(["update-index", "-q", "--refresh"])
-
-/** Has git write these files of the commit, through the user's filters and with their line endings. */
-const stage = Effect.fnUntraced(function* (
+/** Makes the checkout's index agree with the target at these paths. */
+const updateIndex = Effect.fnUntraced(function* (
   checkout: Checkout.Checkout,
-  to: string,
+  target: Target,
   paths: ReadonlyArray<string>,
 ) {
-  const staging = stagingOf(checkout, to)
-  const ignoreAll = Files.replace(Path.join(staging, ".gitignore"), "*\n")
-  yield* Effect.mapError(ignoreAll, WikiFolder.writeFailed(staging))
-  const { env } = yield* Checkout.scratch(checkout)
-  yield* checkout.text(["read-tree", to], { env })
-  const stdin = paths.map((path) => `${path}\0`).join("")
-  yield* checkout.text(["checkout-index", `--prefix=${stagedFile(staging, "")}`, "-z", "--stdin"], {
-    env,
-    stdin,
-  })
+  if (paths.length === 0) return
+  // Mode 0 removes an entry. Its id of zeros must be as long as the repository's ids.
+  const noFile = `0 ${"0".repeat(target.commit.length)}`
+  const rows = paths.map((path) => `${target.tree.get(path) ?? noFile}\t${path}`)
+  const stdin = Checkout.joinWithNul(rows)
+  yield* checkout.text(["update-index", "-z", "--index-info"], { stdin })
+})
+
+/** Until the index has the files' times, git's plumbing takes the files for changed. */
+const refreshIndex = (checkout: Checkout.Checkout) =>
+  checkout.run(["update-index", "-q", "--refresh"])
+
+const checkSignature = Effect.fnUntraced(function* (checkout: Checkout.Checkout, commit: string) {
+  const needsSignature = yield* Checkout.isEnabled(checkout, "merge.verifySignatures")
+  if (!needsSignature) return
+  const { code } = yield* checkout.run(["verify-commit", commit])
+  if (code === 0) return
+  const why = `merge.verifySignatures is set, and commit ${commit} has no good signature.`
+  return yield* cannotMove(checkout, why)
+})
+
+/** Asks git whether it would merge the files that are not in place yet. */
+const checkMergeable = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  before: Trees.Tree,
+  target: Target,
+) {
+  const index = yield* Trees.ofIndex(checkout)
+  const changed = Trees.changedPaths(before, target.tree)
+  const inPlace = changed.filter((path) => index.get(path) === target.tree.get(path))
+  const scratch = yield* Checkout.makeScratch(checkout)
+  const soFar = yield* Trees.write(checkout, Trees.overlay(before, target.tree, inPlace), scratch)
+  yield* refreshIndex(checkout)
+  yield* runOrRefuse(checkout, ["read-tree", "--dry-run", "-m", "-u", soFar, target.commit])
 }, Effect.scoped)
 
-/** Renames a staged file into the wiki, through no link. False if what is there no longer has that stamp. */
-const place = (wiki: string, staging: string, path: string, stamp: string | undefined): boolean => {
-  let folder = wiki
-  for (const name of path.split("/").slice(0, -1)) {
-    folder = Path.join(folder, name)
-    const info = infoOf(folder)
-    if (info === undefined) mkdirSync(folder)
-    else if (!info.isDirectory()) return false
-  }
-  const file = Path.join(wiki, path)
-  if (infoOf(file)?.isDirectory()) rmdirSync(file)
-  if (stampOf(file) !== stamp) return false
-  renameSync(stagedFile(staging, path), file)
-  return true
+const isSubmodule = (blob: string | undefined): boolean => blob?.startsWith("160000") === true
+
+/** A move whose files are staged, and to which git has no objection. */
+interface Plan {
+  readonly before: Trees.Tree
+  readonly target: Target
+  readonly staging: StagingFolder.StagingFolder
+  /** The stamp of each file that is to be replaced or removed, from before git checked it. */
+  readonly stamps: ReadonlyMap<string, StagingFolder.Stamp>
+  readonly removing: ReadonlyArray<string>
+  readonly placing: ReadonlyArray<string>
 }
 
-/** Asks git whether it would merge, before any file is changed. */
-const checkWay = Effect.fnUntraced(function* (
-  checkout: Checkout.Checkout,
-  before: Trees.Files,
-  after: Trees.Files,
-  to: string,
-) {
-  const needsSignature =
-    (yield* checkout.ask(["config", "--bool", "merge.verifySignatures"])) === "true"
-  if (needsSignature && (yield* checkout.run(["verify-commit", to])).code !== 0) {
-    return yield* blocked(
-      checkout,
-      `merge.verifySignatures is set, and commit ${to} has no good signature.`,
-    )
-  }
-  const index = yield* Trees.staged(checkout)
-  const done = Trees.differences(before, after).filter(
-    (path) => index.get(path) === after.get(path),
-  )
-  const { env } = yield* Checkout.scratch(checkout)
-  const soFar = yield* Trees.write(checkout, Trees.withFiles(before, after, done), env)
-  yield* refresh(checkout)
-  yield* git(checkout, ["read-tree", "--dry-run", "-m", "-u", soFar, to])
-}, Effect.scoped)
-
-const isSubmodule = (entry: string | undefined) => entry?.startsWith("160000") === true
-
-/** Stages the new files, and checks that nobody's work is in their way. No file of the wiki is changed. */
+/** Stages the new files, and checks that nobody's work is in their way. It changes no page. */
 const prepare = Effect.fnUntraced(function* (
   checkout: Checkout.Checkout,
   from: string | undefined,
   to: string,
-) {
+): Effect.fn.Return<Plan, ResourceFailed, FileSystem> {
   const { wiki } = checkout
-  const before = yield* Trees.filesOf(checkout, from)
-  const after = yield* Trees.filesOf(checkout, to)
-  const index = yield* Trees.staged(checkout)
-  // Where the index has another version, the file was placed by an earlier run, or git refuses below.
-  const pending = Trees.differences(before, after).filter(
+  const before = yield* Trees.ofCommit(checkout, from)
+  const after = yield* Trees.ofCommit(checkout, to)
+  const index = yield* Trees.ofIndex(checkout)
+  const target = { commit: to, tree: after }
+
+  // Where the index has another version, an earlier run has placed the file, or git refuses below.
+  const pending = Trees.changedPaths(before, after).filter(
     (path) => index.get(path) === before.get(path) && !isSubmodule(after.get(path)),
   )
   const incoming = pending.filter((path) => after.has(path))
-  yield* stage(checkout, to, incoming)
-
-  const stamps = new Map(
-    pending.filter((path) => before.has(path)).map((path) => [path, stampOf(`${wiki}/${path}`)]),
-  )
-  const isUpToDate = Effect.fnUntraced(function* (path: string) {
-    const found = yield* WikiFolder.look(wiki, path)
-    const staged = stagedFile(stagingOf(checkout, to), path)
-    const mode = infoOf(staged)?.mode
-    const isAlike = typeof found !== "string" && mode === infoOf(`${wiki}/${path}`)?.mode
-    return (
-      isAlike && (yield* WikiFolder.inOneStep(staged, () => found.equals(readFileSync(staged))))
-    )
-  })
-  // git would take such a file for a change of someone's, though nothing of it can be lost.
-  const upToDate = new Set(yield* Effect.filter(incoming, isUpToDate))
-  yield* record(checkout, after, [...upToDate], to)
-
-  yield* checkWay(checkout, before, after, to)
   const removing = pending.filter((path) => !after.has(path))
-  return {
-    before,
-    after,
-    stamps,
-    removing,
-    placing: incoming.filter((path) => !upToDate.has(path)),
-  }
+  const staging = StagingFolder.forCommit(wiki, to)
+  yield* StagingFolder.fill(checkout, staging, incoming)
+
+  const existing = pending.filter((path) => before.has(path))
+  const stamps = new Map(existing.map((path) => [path, StagingFolder.stampOf(wiki, path)]))
+
+  // git would take a file that has its new content already for someone's change, although nothing
+  // of it can be lost.
+  const matching = yield* Effect.filter(incoming, (path) =>
+    StagingFolder.matchesWiki(staging, path),
+  )
+  yield* updateIndex(checkout, target, matching)
+  const upToDate = new Set(matching)
+  const placing = incoming.filter((path) => !upToDate.has(path))
+
+  yield* checkSignature(checkout, to)
+  yield* checkMergeable(checkout, before, target)
+  return { before, target, staging, stamps, removing, placing }
 })
 
-const replacesFolder = (before: Trees.Files, after: Trees.Files) =>
-  [...before.keys()].some((path) =>
-    [...path.matchAll(/\//g)].some(({ index }) => after.has(path.slice(0, index))),
-  )
+const removeFiles = Effect.fnUntraced(function* (checkout: Checkout.Checkout, plan: Plan) {
+  for (const path of plan.removing) {
+    const stamp = StagingFolder.stampOf(checkout.wiki, path)
+    if (stamp !== plan.stamps.get(path)) return yield* editInTheWay(checkout, path)
+    if (stamp !== undefined) yield* WikiFolder.remove(checkout.wiki, path)
+  }
+  yield* updateIndex(checkout, plan.target, plan.removing)
+})
 
-/** Moves the checkout from its commit `from` to the descendant `to`. It refuses to overwrite anyone's change. */
+const placeFiles = Effect.fnUntraced(function* (checkout: Checkout.Checkout, plan: Plan) {
+  for (const path of plan.placing) {
+    const wasPlaced = yield* StagingFolder.place(plan.staging, path, plan.stamps.get(path))
+    if (!wasPlaced) return yield* editInTheWay(checkout, path)
+  }
+  yield* updateIndex(checkout, plan.target, plan.placing)
+})
+
+const parentFolders = (path: string): ReadonlyArray<string> =>
+  Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index))
+
+const fileReplacesFolder = ({ before, target }: Plan): boolean =>
+  [...before.keys()].some((path) => parentFolders(path).some((folder) => target.tree.has(folder)))
+
+/**
+ * `git merge` is preferred because it runs the user's hook. But it takes a file that has replaced a
+ * folder for an untracked one.
+ */
+const moveBranch = (checkout: Checkout.Checkout, from: string | undefined, plan: Plan) => {
+  const to = plan.target.commit
+  const args =
+    from !== undefined && fileReplacesFolder(plan)
+      ? ["update-ref", "-m", `merge ${to}: Fast-forward`, "HEAD", to, from]
+      : ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to]
+  return runOrRefuse(checkout, args)
+}
+
+/** Moves the checkout from its commit to the descendant `to`. It overwrites nobody's change. */
 export const run = Effect.fn("FastForward.run")(function* (
   checkout: Checkout.Checkout,
   from: string | undefined,
   to: string,
 ): Effect.fn.Return<void, ResourceFailed, FileSystem> {
   const { wiki, branch } = checkout
-  const { before, after, stamps, removing, placing } = yield* prepare(checkout, from, to).pipe(
-    Effect.tap(({ placing }) => saveJournal(checkout, { v: 1, branch, from, to, placing })),
-    Effect.onError(() => Effect.ignoreLogged(removeStaging(checkout))),
+  const plan = yield* prepare(checkout, from, to).pipe(
+    Effect.tap(({ placing }) => writeJournal(checkout, { v: 1, branch, from, to, placing })),
+    Effect.onError(() => Effect.ignoreLogged(StagingFolder.removeAll(wiki))),
   )
 
   // Removals come first, because a folder may take a file's name, or a file a folder's.
-  for (const path of removing) {
-    const stamp = stampOf(`${wiki}/${path}`)
-    if (stamp !== stamps.get(path)) return yield* inTheWay(checkout, path)
-    if (stamp !== undefined) yield* WikiFolder.remove(wiki, path)
-  }
-  yield* record(checkout, after, removing, to)
-  for (const path of placing) {
-    const rename = () => place(wiki, stagingOf(checkout, to), path, stamps.get(path))
-    if (!(yield* WikiFolder.inOneStep(`${wiki}/${path}`, rename)))
-      return yield* inTheWay(checkout, path)
-  }
-  yield* record(checkout, after, placing, to)
-  yield* refresh(checkout)
-
-  // `git merge` runs the user's hook, but it takes a file that has replaced a folder for an untracked one.
-  const move =
-    from !== undefined && replacesFolder(before, after)
-      ? ["update-ref", "-m", `merge ${to}: Fast-forward`, "HEAD", to, from]
-      : ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to]
-  yield* git(checkout, move)
-  yield* remove(journalOf(checkout))
-  yield* removeStaging(checkout)
+  yield* removeFiles(checkout, plan)
+  yield* placeFiles(checkout, plan)
+  yield* refreshIndex(checkout)
+  yield* moveBranch(checkout, from, plan)
+  yield* cleanUp(checkout)
 })
 
-/** Tells the index of the files that were placed. An edit made to one since then stays, as an edit of the new version. */
-const recordPlaced = Effect.fnUntraced(function* (
+/**
+ * Tells the index of the files that an unfinished move had placed. An edit that was made to one of
+ * them since then stays, as an edit of the new version.
+ */
+const indexPlacedFiles = Effect.fnUntraced(function* (
   checkout: Checkout.Checkout,
   { from, to, placing }: Journal,
 ) {
-  const staging = stagingOf(checkout, to)
-  // Without the folder, which `git clean -x` removes, every file would seem placed.
-  if (infoOf(staging) === undefined) return
-  const before = yield* Trees.filesOf(checkout, from)
-  const index = yield* Trees.staged(checkout)
-  const changed = new Set(yield* Checkout.uncommitted(checkout))
-  // A file that is unchanged was set back by a person, and has to be placed again.
-  const placed = placing.filter(
-    (path) =>
-      !infoOf(stagedFile(staging, path)) &&
-      changed.has(path) &&
-      index.get(path) === before.get(path),
-  )
-  yield* record(checkout, yield* Trees.filesOf(checkout, to), placed, to)
+  const staging = StagingFolder.forCommit(checkout.wiki, to)
+  // Without the folder, which `git clean -x` removes, every file would seem to have been placed.
+  if (!StagingFolder.exists(staging)) return
+  const before = yield* Trees.ofCommit(checkout, from)
+  const index = yield* Trees.ofIndex(checkout)
+  const changed = new Set(yield* Checkout.uncommittedPaths(checkout))
+
+  const renamed = placing.filter((path) => !StagingFolder.holds(staging, path))
+  // A person has set back any such file that is unchanged, so it has to be placed again.
+  const placed = renamed.filter((path) => changed.has(path) && index.get(path) === before.get(path))
+  const tree = yield* Trees.ofCommit(checkout, to)
+  yield* updateIndex(checkout, { commit: to, tree }, placed)
 })
 
-const readJournal = Effect.fnUntraced(function* (checkout: Checkout.Checkout) {
-  const fs = yield* FileSystem
-  const file = journalOf(checkout)
-  const text = yield* Effect.mapError(
-    Files.ifPresent(fs.readFileString(file)),
-    WikiFolder.writeFailed(file),
-  )
-  const journal = Option.getOrUndefined(Option.flatMap(text, Decode.json(Journal)))
-  if (journal?.branch !== checkout.branch) return undefined
-  // No branch holds a merge commit of ours yet, so git may have pruned it.
-  const exists = yield* checkout.ask(["rev-parse", "--quiet", "--verify", `${journal.to}^{commit}`])
-  return exists === undefined ? undefined : journal
-})
-
-/** Finishes a move that was cut short, if the branch is still where it was. Otherwise the next merge takes over. */
+/**
+ * Finishes a move that was cut short, if the branch is still where it was. Otherwise the next merge
+ * takes over.
+ */
 export const resume = Effect.fn("FastForward.resume")(function* (
   checkout: Checkout.Checkout,
 ): Effect.fn.Return<void, ResourceFailed, FileSystem> {
   const journal = yield* readJournal(checkout)
-  if (journal !== undefined) yield* recordPlaced(checkout, journal)
-  if (journal === undefined || journal.from !== (yield* Checkout.head(checkout))) {
-    yield* remove(journalOf(checkout))
-    return yield* removeStaging(checkout)
-  }
-  yield* saveJournal(checkout, { ...journal, placing: [] })
-  yield* removeStaging(checkout)
-  // An edit of Index.md stops this, but not the merge that follows, which reports whatever else is in the way.
+  if (journal === undefined) return yield* cleanUp(checkout)
+  yield* indexPlacedFiles(checkout, journal)
+  const head = yield* Checkout.head(checkout)
+  if (head !== journal.from) return yield* cleanUp(checkout)
+
+  yield* writeJournal(checkout, { ...journal, placing: [] })
+  yield* StagingFolder.removeAll(checkout.wiki)
+  // An edit of Index.md stops this move, but not the merge that follows it. That merge reports
+  // whatever else is in the way.
   yield* Effect.ignoreLogged(run(checkout, journal.from, journal.to))
 })

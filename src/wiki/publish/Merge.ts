@@ -1,84 +1,206 @@
-// The tree that joins the remote's work with ours. It is built in an index of its own, so that the checkout is never
-// left in the middle of a merge.
+// Builds the tree that joins the remote's work with ours. It uses a scratch index, so that the
+// checkout is never left in the middle of a merge.
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Record from "effect/Record"
-import * as Catalog from "../Catalog.js"
+import type { InvalidInput, ResourceFailed } from "../../core/Errors.js"
 import * as IndexPage from "../IndexPage.js"
+import * as Manifest from "../Manifest.js"
+import * as ManifestStore from "../ManifestStore.js"
 import * as WikiFolder from "../WikiFolder.js"
-import * as Blend from "./Blend.js"
 import * as Checkout from "./Checkout.js"
 import * as Commit from "./Commit.js"
 import * as Trees from "./Trees.js"
 
-const isFile = (blob: string | undefined): blob is string => blob?.startsWith("100") === true
+/** The three versions that go into a merge. */
+type Sides<A> = Readonly<Record<"base" | "ours" | "theirs", A>>
 
-export const tree = Effect.fn("Merge.tree")(function* (
-  checkout: Checkout.Checkout,
-  commits: Blend.Sides<string | undefined>,
-) {
-  const { wiki, text } = checkout
+/** A merge that is under way. */
+interface Merge {
+  readonly checkout: Checkout.Checkout
+  /** The scratch folder. */
+  readonly folder: string
+  readonly trees: Sides<Trees.Tree>
+  readonly changedByThem: ReadonlySet<string>
+  /** The conflicting paths at which our side holds a sync's output, and not a person's work. */
+  readonly writtenByUs: ReadonlySet<string>
+}
+
+const isRegularFile = (blob: string | undefined): blob is string => blob?.startsWith("100") === true
+
+/** Reads through a file, because we decode git's output as UTF-8 and a blob can be any bytes. */
+const readBlob = Effect.fnUntraced(function* (
+  { checkout, folder }: Merge,
+  blob: string | undefined,
+): Effect.fn.Return<Buffer, ResourceFailed, FileSystem> {
+  if (!isRegularFile(blob)) return Buffer.alloc(0)
   const fs = yield* FileSystem
-  const { folder, env } = yield* Checkout.scratch(checkout)
-  const files = yield* Effect.all(Record.map(commits, (commit) => Trees.filesOf(checkout, commit)))
-  const { base, ours, theirs } = files
-  const taken = new Set(Trees.differences(base, theirs))
-  const differs = (path: string) => ours.get(path) !== theirs.get(path)
-  const clashes = [...taken].filter((path) => differs(path) && ours.get(path) !== base.get(path))
-  const own = new Set(
-    yield* Commit.oursAmong(wiki, commits.base === undefined ? [...ours.keys()] : clashes),
+  const name = "side"
+  const env = { GIT_INDEX_FILE: Path.join(folder, "side-index") }
+  yield* checkout.text(["update-index", "--index-info"], { env, stdin: `${blob}\t${name}\n` })
+  yield* checkout.text(["checkout-index", "--force", `--prefix=${folder}/`, name], { env })
+  const file = Path.join(folder, name)
+  const bytes = yield* Effect.mapError(fs.readFile(file), WikiFolder.writeFailed(folder))
+  return Buffer.from(bytes)
+})
+
+const readSides = (
+  merge: Merge,
+  path: string,
+): Effect.Effect<Sides<Buffer>, ResourceFailed, FileSystem> =>
+  Effect.all(Record.map(merge.trees, (tree) => readBlob(merge, tree.get(path))))
+
+/** Stores a merged file in git, and gives its entry for the tree. */
+const writeBlob = Effect.fnUntraced(function* (
+  { checkout, folder, trees }: Merge,
+  path: string,
+  bytes: Buffer,
+): Effect.fn.Return<string, ResourceFailed, FileSystem> {
+  const fs = yield* FileSystem
+  const file = Path.join(folder, "merged")
+  yield* Effect.mapError(fs.writeFile(file, bytes), WikiFolder.writeFailed(folder))
+  const existing = [trees.theirs.get(path), trees.ours.get(path)].find(isRegularFile)
+  const mode = existing?.slice(0, 6)
+  const id = yield* checkout.text(["hash-object", "-w", `--path=${path}`, file])
+  return `${mode} blob ${id}`
+})
+
+/**
+ * Merges line by line, as git does. Where both sides have changed the same lines, `--union` keeps
+ * both versions. Without that flag, there is then no result.
+ */
+const mergeLines = (
+  { checkout, folder }: Merge,
+  sides: Sides<Buffer>,
+  flags: ReadonlyArray<"--union"> = [],
+): Effect.Effect<Option.Option<Buffer>, ResourceFailed, FileSystem> =>
+  Effect.gen(function* () {
+    const fs = yield* FileSystem
+    const order = ["ours", "base", "theirs"] as const
+    const fileOf = (side: keyof Sides<Buffer>) => Path.join(folder, side)
+    for (const side of order) yield* fs.writeFile(fileOf(side), sides[side])
+    const { code } = yield* checkout.run(["merge-file", ...flags, ...order.map(fileOf)])
+    if (code !== 0) return Option.none()
+    const merged = yield* fs.readFile(fileOf("ours"))
+    return Option.some(Buffer.from(merged))
+  }).pipe(Effect.catchTag("SystemError", "BadArgument", WikiFolder.writeFailed(folder)))
+
+const tablePlaceholder = "<!-- lanekeeper:index:table -->"
+
+const withPlaceholder = ({ before, table, after }: IndexPage.Parts): Buffer => {
+  const placeholder = table.length > 0 ? tablePlaceholder : ""
+  return Buffer.concat([before, Buffer.from(placeholder), after])
+}
+
+/** Puts the table in place of the first placeholder, and drops any others. */
+const withTable = (page: Buffer, table: Buffer): Buffer => {
+  const [before = "", ...rest] = page.toString("latin1").split(tablePlaceholder)
+  const middle = rest.length > 0 ? table.toString("latin1") : ""
+  return Buffer.from(before + middle + rest.join(""), "latin1")
+}
+
+/** Keeps both sides' text around our table. There is no result if a side has no place for it. */
+const mergeIndex = Effect.fnUntraced(function* (
+  merge: Merge,
+  sides: Sides<Buffer>,
+): Effect.fn.Return<Option.Option<Buffer>, ResourceFailed, FileSystem> {
+  const parts = Either.all(Record.map(sides, IndexPage.split))
+  if (Either.isLeft(parts)) return Option.none()
+  const withoutTables = Record.map(parts.right, withPlaceholder)
+  const merged = yield* mergeLines(merge, withoutTables, ["--union"])
+  return Option.map(merged, (page) => withTable(page, parts.right.ours.table))
+})
+
+const mergeManifest = Effect.fnUntraced(function* (
+  { checkout, changedByThem }: Merge,
+  sides: Sides<Buffer>,
+): Effect.fn.Return<Buffer, InvalidInput> {
+  const now = yield* Clock.currentTimeMillis
+  const decode = (bytes: Buffer) => ManifestStore.decode(checkout.wiki, bytes)
+  const manifests = yield* Effect.all(Record.map(sides, decode))
+  const merged = Manifest.merge(manifests, changedByThem, now)
+  return Buffer.from(Manifest.render(merged, now))
+})
+
+/** Gives the tree's entry for a path that both sides have changed. */
+const resolveConflict = Effect.fnUntraced(function* (
+  merge: Merge,
+  path: string,
+): Effect.fn.Return<string | undefined, InvalidInput | ResourceFailed, FileSystem> {
+  if (path === ManifestStore.path) {
+    const sides = yield* readSides(merge, path)
+    const merged = yield* mergeManifest(merge, sides)
+    return yield* writeBlob(merge, path, merged)
+  }
+
+  const ours = merge.trees.ours.get(path)
+  const theirs = merge.trees.theirs.get(path)
+  const isIndex = path === IndexPage.name
+  const weWroteIt = merge.writtenByUs.has(path)
+  // Our copy can be made again, so their edit wins, and the sync reports it as a conflict.
+  if (weWroteIt && !isIndex) return theirs
+
+  if (isRegularFile(ours) && isRegularFile(theirs)) {
+    const sides = yield* readSides(merge, path)
+    const merged = isIndex ? yield* mergeIndex(merge, sides) : yield* mergeLines(merge, sides)
+    if (Option.isSome(merged)) return yield* writeBlob(merge, path, merged.value)
+  }
+  if (weWroteIt) return theirs
+  return yield* Checkout.gitFailed(
+    `In ${merge.checkout.wiki}, someone's commit and the remote both changed ${path}. Run git pull there and settle it, then retry.`,
   )
-  if (commits.base === undefined && own.size < ours.size) {
-    return yield* Checkout.refuse(
-      `${wiki} and its remote have no commit in common. Check the remote, or merge by hand.`,
+})
+
+/**
+ * The manifest is merged even where git would see no conflict in it. It has to follow the files
+ * that we give up, and a careless edit of it must not cost the summaries.
+ */
+const mustMergeManifest = (merge: Merge, conflicts: ReadonlyArray<string>): boolean => {
+  const ours = merge.trees.ours.get(ManifestStore.path)
+  const theirs = merge.trees.theirs.get(ManifestStore.path)
+  if (!isRegularFile(ours) || ours === theirs) return false
+  return merge.changedByThem.has(ManifestStore.path) || conflicts.length > 0
+}
+
+/** Merges two commits, which may have no base, and gives the id of the resulting tree. */
+export const buildTree: (
+  checkout: Checkout.Checkout,
+  commits: Sides<string | undefined>,
+) => Effect.Effect<string, InvalidInput | ResourceFailed, FileSystem> = Effect.fn(
+  "Merge.buildTree",
+)(function* (checkout: Checkout.Checkout, commits: Sides<string | undefined>) {
+  const scratch = yield* Checkout.makeScratch(checkout)
+  const trees = yield* Effect.all(Record.map(commits, (id) => Trees.ofCommit(checkout, id)))
+  const { base, ours, theirs } = trees
+  const changedByThem = new Set(Trees.changedPaths(base, theirs))
+  const conflicts = [...changedByThem].filter(
+    (path) => ours.get(path) !== theirs.get(path) && ours.get(path) !== base.get(path),
+  )
+
+  // Unrelated histories are merged only if ours holds nothing but the output of syncs.
+  const isUnrelated = commits.base === undefined
+  const ourPaths = yield* Commit.filterOurs(
+    checkout.wiki,
+    isUnrelated ? [...ours.keys()] : conflicts,
+  )
+  const writtenByUs = new Set(ourPaths)
+  if (isUnrelated && writtenByUs.size < ours.size) {
+    return yield* Checkout.gitFailed(
+      `${checkout.wiki} and its remote have no commit in common. Check the remote, or merge by hand.`,
     )
   }
 
-  // Through a file, as git's output is read as UTF-8 and people's files may be in any encoding.
-  const content = Effect.fnUntraced(function* (blob: string | undefined) {
-    if (!isFile(blob)) return Buffer.alloc(0)
-    const name = "side"
-    const side = { GIT_INDEX_FILE: Path.join(folder, "side-index") }
-    yield* text(["update-index", "--index-info"], { env: side, stdin: `${blob}\t${name}\n` })
-    yield* text(["checkout-index", "--force", `--prefix=${folder}/`, name], { env: side })
-    return Buffer.from(
-      yield* Effect.mapError(fs.readFile(Path.join(folder, name)), WikiFolder.writeFailed(folder)),
-    )
-  })
-  const store = Effect.fnUntraced(function* (path: string, bytes: Buffer) {
-    const file = Path.join(folder, "merged")
-    yield* Effect.mapError(fs.writeFile(file, bytes), WikiFolder.writeFailed(folder))
-    const mode = [theirs.get(path), ours.get(path)].find(isFile)?.slice(0, 6)
-    return `${mode} blob ${yield* text(["hash-object", "-w", `--path=${path}`, file])}`
-  })
-  const resolve = Effect.fnUntraced(function* (path: string) {
-    const sides = Effect.all(Record.map(files, (side) => content(side.get(path))))
-    if (path === Catalog.file)
-      return yield* store(path, yield* Blend.record(wiki, yield* sides, taken))
-    // Our copy can be made again, so their edit wins, and the sync reports it.
-    if (own.has(path) && (path !== IndexPage.name || !isFile(theirs.get(path))))
-      return theirs.get(path)
-    const blend = path === IndexPage.name ? Blend.index : Blend.lines
-    const both = isFile(ours.get(path)) && isFile(theirs.get(path))
-    const blended = both ? yield* blend(checkout, folder, yield* sides) : Option.none()
-    if (Option.isSome(blended)) return yield* store(path, blended.value)
-    if (own.has(path)) return theirs.get(path)
-    return yield* Checkout.refuse(
-      `In ${wiki}, someone's commit and the remote both changed ${path}. Run git pull there and settle it, then retry.`,
-    )
-  })
-
-  // The record follows the files that we give up, and a careless edit of it must not cost the summaries.
-  const record =
-    isFile(ours.get(Catalog.file)) &&
-    differs(Catalog.file) &&
-    (taken.has(Catalog.file) || clashes.length > 0)
-  const merged = new Map<string, string | undefined>(ours)
-  for (const path of taken) merged.set(path, theirs.get(path))
-  for (const path of new Set(record ? [...clashes, Catalog.file] : clashes))
-    merged.set(path, yield* resolve(path))
-
-  return yield* Trees.write(checkout, merged, env)
+  const merge: Merge = { checkout, folder: scratch.folder, trees, changedByThem, writtenByUs }
+  const toResolve = new Set(conflicts)
+  if (mustMergeManifest(merge, conflicts)) toResolve.add(ManifestStore.path)
+  const merged = new Map(Trees.overlay(ours, theirs, changedByThem))
+  for (const path of toResolve) {
+    const blob = yield* resolveConflict(merge, path)
+    merged.set(path, blob)
+  }
+  return yield* Trees.write(checkout, merged, scratch)
 }, Effect.scoped)

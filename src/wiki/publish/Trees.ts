@@ -1,75 +1,84 @@
-// Reading and making git's trees and commits, without touching the checkout's files or its index.
+// Reads and makes git's trees and commits, without changing the checkout's files or its index.
 import * as Effect from "effect/Effect"
 import type { ResourceFailed } from "../../core/Errors.js"
-import type { Options } from "../../process/Git.js"
 import * as Checkout from "./Checkout.js"
 
-/** Each path's `MODE TYPE OBJECT`, as `update-index --index-info` takes it. `undefined` stands for no file. */
-export type Files = ReadonlyMap<string, string | undefined>
+/**
+ * Each path's `MODE TYPE OBJECT`, as `git update-index --index-info` takes it. `undefined` stands
+ * for no file.
+ */
+export type Tree = ReadonlyMap<string, string | undefined>
 
-const byPath = (rows: ReadonlyArray<string>): Files =>
-  new Map(rows.map((row) => [row.slice(row.indexOf("\t") + 1), row.slice(0, row.indexOf("\t"))]))
+const parseRows = (rows: ReadonlyArray<string>): Tree => {
+  const tree = new Map<string, string>()
+  for (const row of rows) {
+    const tab = row.indexOf("\t")
+    tree.set(row.slice(tab + 1), row.slice(0, tab))
+  }
+  return tree
+}
 
-/** The files of a commit. A branch with no commit yet has none. */
-export const filesOf = (
+/** The files of a commit. A branch that has no commit yet has none. */
+export const ofCommit = Effect.fnUntraced(function* (
   checkout: Checkout.Checkout,
   commit: string | undefined,
-): Effect.Effect<Files, ResourceFailed> =>
-  commit === undefined
-    ? Effect.succeed(new Map())
-    : Effect.map(checkout.text(["ls-tree", "-r", "-z", commit]), (output) =>
-        byPath(Checkout.fields(output)),
-      )
-
-/** The files of the checkout's index. */
-export const staged = (checkout: Checkout.Checkout): Effect.Effect<Files, ResourceFailed> =>
-  Effect.map(checkout.text(["ls-files", "--stage", "-z"]), (output) =>
-    byPath(Checkout.fields(output).map((row) => row.replace(/^(\d+) (\w+) 0/, "$1 blob $2"))),
-  )
-
-/** The paths that were added, changed or removed. */
-export const differences = (before: Files, after: Files): ReadonlyArray<string> =>
-  [...new Set([...before.keys(), ...after.keys()])].filter(
-    (path) => before.get(path) !== after.get(path),
-  )
-
-/** `files`, with the versions that `other` has of these paths. */
-export const withFiles = (files: Files, other: Files, paths: ReadonlyArray<string>): Files =>
-  new Map([...files, ...paths.map((path) => [path, other.get(path)] as const)])
-
-/** Writes files into the empty index that `env` names, and gives their tree. */
-export const write = Effect.fnUntraced(function* (
-  { wiki, text }: Checkout.Checkout,
-  files: Files,
-  env: NonNullable<Options["env"]>,
-): Effect.fn.Return<string, ResourceFailed> {
-  const rows = [...files].flatMap(([path, blob]) =>
-    blob === undefined ? [] : [`${blob}\t${path}\0`],
-  )
-  yield* text(["update-index", "-z", "--index-info"], { env, stdin: rows.join("") })
-  // git drops one of a file and a folder of the same name without a word.
-  if (Checkout.fields(yield* text(["ls-files", "-z"], { env })).length !== rows.length) {
-    return yield* Checkout.refuse(
-      `In ${wiki}, a file and a folder clash with the remote's. Run git pull there, then retry.`,
-    )
-  }
-  return yield* text(["write-tree"], { env })
+): Effect.fn.Return<Tree, ResourceFailed> {
+  if (commit === undefined) return new Map()
+  const output = yield* checkout.text(["ls-tree", "-r", "-z", commit])
+  return parseRows(Checkout.splitOnNul(output))
 })
 
-/** A commit that is on no branch yet. It is signed if the user's commits are. */
+/** The files of the checkout's index. */
+export const ofIndex = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+): Effect.fn.Return<Tree, ResourceFailed> {
+  const output = yield* checkout.text(["ls-files", "--stage", "-z"])
+  const asTreeRow = (row: string) => row.replace(/^(\d+) (\w+) 0/, "$1 blob $2")
+  return parseRows(Checkout.splitOnNul(output).map(asTreeRow))
+})
+
+/** The paths that were added, changed or removed. */
+export const changedPaths = (before: Tree, after: Tree): ReadonlyArray<string> => {
+  const paths = new Set([...before.keys(), ...after.keys()])
+  return [...paths].filter((path) => before.get(path) !== after.get(path))
+}
+
+/** Copies `tree`, with the versions that `source` has of these paths. */
+export const overlay = (tree: Tree, source: Tree, paths: Iterable<string>): Tree => {
+  const result = new Map(tree)
+  for (const path of paths) result.set(path, source.get(path))
+  return result
+}
+
+/** Writes a tree through the scratch index, which must be empty, and gives the tree's id. */
+export const write = Effect.fnUntraced(function* (
+  checkout: Checkout.Checkout,
+  tree: Tree,
+  { env }: Checkout.Scratch,
+): Effect.fn.Return<string, ResourceFailed> {
+  const rows = [...tree].flatMap(([path, blob]) => (blob === undefined ? [] : `${blob}\t${path}`))
+  const stdin = Checkout.joinWithNul(rows)
+  yield* checkout.text(["update-index", "-z", "--index-info"], { env, stdin })
+
+  // Of a file and a folder with the same name, git silently drops one.
+  const listed = yield* checkout.text(["ls-files", "-z"], { env })
+  if (Checkout.splitOnNul(listed).length !== rows.length) {
+    return yield* Checkout.gitFailed(
+      `In ${checkout.wiki}, a file and a folder clash with the remote's. Run git pull there, then retry.`,
+    )
+  }
+  return yield* checkout.text(["write-tree"], { env })
+})
+
+/** Makes a commit that is on no branch yet. It is signed if the user's commits are. */
 export const commit = Effect.fnUntraced(function* (
-  { text, ask }: Checkout.Checkout,
-  tree: string,
+  checkout: Checkout.Checkout,
+  treeId: string,
   parents: ReadonlyArray<string>,
   message: string,
 ): Effect.fn.Return<string, ResourceFailed> {
-  const signed = (yield* ask(["config", "--bool", "commit.gpgSign"])) === "true" ? ["-S"] : []
-  return yield* text([
-    "commit-tree",
-    ...signed,
-    ...parents.flatMap((parent) => ["-p", parent]),
-    "-m",
-    message,
-    tree,
-  ])
+  const isSigned = yield* Checkout.isEnabled(checkout, "commit.gpgSign")
+  const signFlags = isSigned ? ["-S"] : []
+  const parentFlags = parents.flatMap((parent) => ["-p", parent])
+  return yield* checkout.text(["commit-tree", ...signFlags, ...parentFlags, "-m", message, treeId])
 })

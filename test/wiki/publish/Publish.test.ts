@@ -2,9 +2,9 @@ import { once } from "node:events"
 import * as Fs from "node:fs"
 import { createServer } from "node:http"
 import { describe, expect, it, onTestFinished } from "vitest"
-import { makeSite, publishedSite, settings } from "../support/GitSite.js"
-import { scriptModel } from "../support/Wiki.js"
-import { signInCommand } from "../support/World.js"
+import { makeSite, publishedSite, settings } from "../../support/GitSite.js"
+import { scriptModel } from "../../support/Wiki.js"
+import { signInCommand } from "../../support/World.js"
 
 const record = ".lanekeeper/record.jsonl"
 
@@ -31,13 +31,12 @@ it("publishes the pages when the summaries need a sign-in, and shows the guidanc
   expect(again).toMatchObject({
     concern: { reason: "summaries_missing", command: signInCommand },
     data: {
-      ...{ commit: null, pushed: false },
+      commit: null,
+      pushed: false,
       wiki_sync: {
-        ...{
-          failed_stage: "index_summary_auth",
-          failure_reason: "auth_required",
-          auth_command: signInCommand,
-        },
+        failed_stage: "index_summary_auth",
+        failure_reason: "auth_required",
+        auth_command: signInCommand,
         index_summary_auth: {
           status: "need_input",
           guidance: again.data.wiki_sync.next_recommendation,
@@ -108,7 +107,9 @@ describe("an edit on the web", () => {
     site.change("wiki", { "Index.md": (text) => `${text}Written here.\n` })
     await site.sync()
     site.onTheWeb({
-      ...{ "page-01.md": "Theirs", "page-02.md": "Theirs", "new.md": "Theirs" },
+      "page-01.md": "Theirs",
+      "page-02.md": "Theirs",
+      "new.md": "Theirs",
       "Index.md": (text) => `${text.replace("Text of page 1.", "Scribbled")}Written on the web.\n`,
     })
     expect((await site.publish()).data.conflicts).toEqual(["new.md", "page-01.md", "page-02.md"])
@@ -187,17 +188,16 @@ it("keeps the commit when a hook or the remote says no, and delivers it next tim
   const site = makeSite()
   site.hook("wiki/.git/hooks/pre-commit", "echo 'Found a secret' >&2; exit 1")
   expect(await site.publish()).toMatchObject({
-    ...{ reason: "git_failed", guidance: expect.stringContaining("Found a secret") },
+    reason: "git_failed",
+    guidance: expect.stringContaining("Found a secret"),
     data: { pages: { added: 2 }, commit: null },
   })
   Fs.rmSync(site.path("wiki/.git/hooks/pre-commit"))
 
   site.hook("remote/hooks/pre-receive", "echo 'The wiki is frozen'; exit 1")
   expect(await site.publish()).toMatchObject({
-    ...{
-      reason: "push_rejected",
-      guidance: expect.stringMatching(/The wiki is frozen.*publish again/),
-    },
+    reason: "push_rejected",
+    guidance: expect.stringMatching(/The wiki is frozen.*publish again/),
     data: {
       commit: site.git("wiki", "rev-parse", "HEAD"),
       pushed: false,

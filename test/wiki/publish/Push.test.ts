@@ -1,6 +1,6 @@
 // Publishing to a remote with several push URLs.
 import { expect, it } from "vitest"
-import { publishedSite } from "../support/GitSite.js"
+import { publishedSite } from "../../support/GitSite.js"
 
 /** The mirror is listed first, and the primary is spelled otherwise than in the fetch URL. */
 const mirroredSite = async () => {

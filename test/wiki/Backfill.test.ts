@@ -1,12 +1,13 @@
 // Which pages go to the model, in what order, and what is kept of its answers.
 import * as Fs from "node:fs"
+import * as Duration from "effect/Duration"
 import { expect, it } from "vitest"
 import { Pending, RunFailed, TimedOut } from "../../src/core/Errors.js"
 import { cells, scriptModel, summarised, sync, withPages } from "../support/Wiki.js"
 import { makeWorld, rowsOf, until } from "../support/World.js"
 
 const topics = (...numbers) => numbers.map((number) => `Topic ${number}`)
-const launched = { guidance: "It failed.", evidence: { launched: true } }
+const launched = { guidance: "It failed.", launched: true }
 const crash = new RunFailed({ reason: "exit_code", ...launched })
 
 it("fills all 51 rows, and asks nothing the next time", async () => {
@@ -72,7 +73,7 @@ it("puts a page last even if its failure looked like the lane's", async () => {
   const busy = new Pending({
     reason: "capacity",
     ...launched,
-    evidence: { launched: true, retry_after_seconds: 60 },
+    retryAfter: Duration.seconds(60),
   })
   const model = scriptModel((heading) => (heading === "Topic 1" ? busy : undefined))
   await sync(world, { concurrency: 1 })
@@ -186,12 +187,10 @@ it("shows the plan in a dry run, and neither writes nor launches", async () => {
   const before = files()
   const shown = await world.cli(["wiki", "sync", "docs", "--out", "wiki", "--dry-run"])
   expect(shown.stdout.match(/^Would .*/gm)).toEqual([
-    ...[
-      "Would update page-01.md",
-      "Would remove page-02.md",
-      "Would leave page-03.md",
-      "Would add renamed.md",
-    ],
+    "Would update page-01.md",
+    "Would remove page-02.md",
+    "Would leave page-03.md",
+    "Would add renamed.md",
     "Would summarise page-01.md",
   ])
   expect([shown.code, files(), world.agy.launches()]).toEqual([0, before, []])
@@ -220,17 +219,13 @@ it("opens whole what release 0.1.0 left when it was killed", async () => {
   const released = (name) =>
     Fs.readFileSync(new URL(`../../fixtures/wiki/0.1.0/${name}`, import.meta.url), "utf8")
   const pages = {
-    ...{
-      "kept.md": "# Kept\n",
-      "深い/[a] b.markdown": "# 日本語\n",
-      "stale.md": "# New\n",
-      "taken.md": "# Taken\n",
-    },
-    ...{
-      "excerpt.md": "# Excerpt\n\nIts opening.\n",
-      "empty.md": "",
-      "sjis.md": Buffer.from([0x93, 0xfa]),
-    },
+    "kept.md": "# Kept\n",
+    "深い/[a] b.markdown": "# 日本語\n",
+    "stale.md": "# New\n",
+    "taken.md": "# Taken\n",
+    "excerpt.md": "# Excerpt\n\nIts opening.\n",
+    "empty.md": "",
+    "sjis.md": Buffer.from([0x93, 0xfa]),
   }
   for (const [name, page] of Object.entries(pages))
     for (const top of ["docs", "wiki"]) world.write(`${top}/${name}`, page)

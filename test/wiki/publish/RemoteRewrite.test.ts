@@ -2,8 +2,8 @@
 import { execFileSync } from "node:child_process"
 import * as Fs from "node:fs"
 import { expect, it } from "vitest"
-import { makeSite, publishedSite } from "../support/GitSite.js"
-import { scriptModel } from "../support/Wiki.js"
+import { makeSite, publishedSite } from "../../support/GitSite.js"
+import { scriptModel } from "../../support/Wiki.js"
 
 const stopped = { _tag: "ResourceFailed", reason: "remote_rewritten" }
 

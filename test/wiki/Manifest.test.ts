@@ -1,11 +1,12 @@
+// The manifest's rows, their compaction and their merge.
 import { expect, it } from "@effect/vitest"
 import { Either, FastCheck as fc } from "effect"
-import * as Records from "../../src/wiki/Records.js"
+import * as Manifest from "../../src/wiki/Manifest.js"
 
 const day = 24 * 3_600_000
-const parse = (text, now = 0) => Either.getOrThrow(Records.parse(text, now))
+const parse = (text, now = 0) => Either.getOrThrow(Manifest.parse(text, now))
 const textOf = (changes) =>
-  changes.map((change) => `${JSON.stringify(Records.toRow(change))}\n`).join("")
+  changes.map((change) => `${JSON.stringify(Manifest.toRow(change))}\n`).join("")
 
 const path = fc.constantFrom("a.md", "b c.MD", "深い/d.markdown", "e.png")
 const hash = fc.constantFrom("1", "2", "3", "4")
@@ -31,21 +32,23 @@ const changes = fc.array(
 )
 const paidIn = (rows) =>
   new Set(rows.flatMap(({ summary }) => (summary?.lane === "agy" ? [summary.of] : [])))
-const paidFor = (records) =>
-  new Set([...Records.summaries(records)].flatMap(([of, { lane }]) => (lane === "agy" ? [of] : [])))
+const paidFor = (manifest) =>
+  new Set(
+    [...Manifest.bestSummaries(manifest)].flatMap(([of, { lane }]) => (lane === "agy" ? [of] : [])),
+  )
 const seeded = { fastCheck: { seed: 5, numRuns: 200 } }
 
 it.prop(
   "keeps the last row of each file and every model's summary through a compaction",
   [changes],
   ([rows]) => {
-    const compact = Records.render(parse(textOf(rows)), 0)
+    const compact = Manifest.render(parse(textOf(rows)), 0)
     const last = [...new Map(rows.map((row) => [row.path, row]))].filter(([, row]) => !row.removed)
     expect(parse(compact).entries).toEqual(
-      new Map(last.map(([name, row]) => [name, Records.toRow(row)])),
+      new Map(last.map(([name, row]) => [name, Manifest.toRow(row)])),
     )
     expect(paidFor(parse(compact))).toEqual(paidIn(rows))
-    expect(Records.render(parse(compact), 0)).toBe(compact)
+    expect(Manifest.render(parse(compact), 0)).toBe(compact)
   },
   seeded,
 )
@@ -63,13 +66,13 @@ it.prop(
 )
 
 it.prop(
-  "merges two machines' records without losing a model's summary",
+  "merges two machines' manifests without losing a model's summary",
   [changes, changes, changes, fc.array(path)],
   ([common, here, there, taken]) => {
     const [base, ours, theirs] = [[], here, there].map((rows) =>
       parse(textOf([...common, ...rows])),
     )
-    const merged = Records.render(Records.merge({ base, ours, theirs }, new Set(taken), 0), 0)
+    const merged = Manifest.render(Manifest.merge({ base, ours, theirs }, new Set(taken), 0), 0)
     expect(paidFor(parse(merged))).toEqual(paidIn([...common, ...here, ...there]))
   },
   seeded,
@@ -82,7 +85,7 @@ it("forgets a removed page's summary after 90 days", () => {
     title: "A",
     summary: { text: "Paid.", of: "1", lane: "agy" },
   }
-  const stored = Records.render(parse(textOf([page, { path: "a.md", removed: true, at: 0 }])), 0)
-  const after = (days) => Records.render(parse(stored, days * day), days * day)
+  const stored = Manifest.render(parse(textOf([page, { path: "a.md", removed: true, at: 0 }])), 0)
+  const after = (days) => Manifest.render(parse(stored, days * day), days * day)
   expect([after(89), after(90)]).toEqual([expect.stringContaining("Paid."), ""])
 })

@@ -3,8 +3,8 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import * as Fs from "node:fs"
 import { expect, it, onTestFinished } from "vitest"
-import { makeSite, publishedSite } from "../support/GitSite.js"
-import { isRunning, until } from "../support/World.js"
+import { makeSite, publishedSite } from "../../support/GitSite.js"
+import { isRunning, until } from "../../support/World.js"
 
 const publish = ["wiki", "publish", "docs", "--out", "wiki", "--lane", "extract"]
 
@@ -227,7 +227,7 @@ it("leaves the lock of a person's git, and one that it cannot have made", async 
   process.kill(editor)
   await once(person, "exit")
 
-  // Such as that of a git in another container, which we cannot see.
+  // The lock could belong to a git in another container, which we cannot see.
   const later = new Date(crashedAt.getTime() + 600_000)
   Fs.utimesSync(site.write("wiki/.git/index.lock", ""), later, later)
   expect(await site.publish()).toMatchObject({
