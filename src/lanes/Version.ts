@@ -1,11 +1,15 @@
+// Reads and compares the version numbers of programs. The runner uses it to refuse an old binary,
+// and a lane uses it where its arguments depend on the version.
 import * as Option from "effect/Option"
 
-/** The first `major.minor.patch` in what a program prints for `--version`. */
+/** Finds the first `major.minor.patch` in what a program prints for `--version`. */
 export const find = (text: string): Option.Option<string> =>
   Option.fromNullable(/(?<![\d.])\d{1,9}\.\d{1,9}\.\d{1,9}/.exec(text)?.[0])
 
-export const atLeast = (version: string, floor: string): boolean => {
-  const floors = floor.split(".").map(Number)
-  const gaps = version.split(".").map((part, place) => Number(part) - (floors[place] ?? 0))
-  return (gaps.find((gap) => gap !== 0) ?? 0) >= 0
+export const atLeast = (version: string, minimum: string): boolean => {
+  const minimumParts = minimum.split(".").map(Number)
+  const parts = version.split(".").map(Number)
+  const differences = parts.map((part, index) => part - (minimumParts[index] ?? 0))
+  const firstDifference = differences.find((difference) => difference !== 0) ?? 0
+  return firstDifference >= 0
 }

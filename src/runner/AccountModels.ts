@@ -1,85 +1,96 @@
-// The models that a lane's account has. A catalog of ours replaces the list that the program would fetch, so the
-// program is first asked for that list, and the tools are taken out of it.
+// Finds the models that a lane's account has. Our tool-less catalog replaces the list that the
+// program would fetch, so we first ask the program for that list and take the tools out of it.
+import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { withContext } from "../core/Errors.js"
+import { type Pending, withContext } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
+import type { Host } from "../core/Host.js"
 import type { Access, Lane } from "../lanes/Lane.js"
+import type { Guardian } from "../process/Guardian.js"
 import { AccountModels } from "../state/Stores.js"
+import * as Credentials from "./Credentials.js"
 import * as Guidance from "./Guidance.js"
 import * as Query from "./Query.js"
-import * as SignIn from "./SignIn.js"
-import type * as VersionGate from "./VersionGate.js"
+import type { ApprovedBinary } from "./Version.js"
 
 export interface Models {
   readonly catalog: string | undefined
-  /** How long a fetch took that came to nothing. */
+  /** The time spent on a fetch that failed. */
   readonly timeLost: Duration.Duration
 }
 
-/** Codex keeps its own copy of the list for as long. */
-const freshMillis = 5 * 60_000
+/** Codex keeps its own copy of the list for this long too. */
+const maxAgeMillis = 5 * 60_000
 
-/** Codex gives a refresh twenty seconds and the list five. To end it in the middle of a refresh can lose the login. */
-const limit = Duration.seconds(30)
-
-/** It changes when the user signs in to another account, and at each refresh. */
-const fingerprintOf = Effect.fnUntraced(function* (
-  lane: Lane,
-  binary: VersionGate.Approved,
-  access: Access,
-) {
-  const login = yield* SignIn.readLogin(lane, access)
-  return Files.sha256(
-    JSON.stringify([binary.sha256, access.env, access.settings, access.source, login]),
-  )
-})
+/**
+ * Codex allows twenty seconds for a refresh and five for the list. We wait longer than both,
+ * because ending it in the middle of a refresh can lose the login.
+ */
+const fetchLimit = Duration.seconds(30)
 
 export const find = Effect.fnUntraced(function* (
   lane: Lane,
-  binary: VersionGate.Approved,
+  binary: ApprovedBinary,
   access: Access,
-) {
+): Effect.fn.Return<
+  Models,
+  Pending | Query.QueryError,
+  Host | FileSystem | Guardian | AccountModels
+> {
   const { catalog } = lane.kind
-  const models = (catalog: string | undefined, timeLost = Duration.zero): Models => ({
-    catalog,
-    timeLost,
-  })
   // A gateway has no such list, and nor has a lane that is signed out.
-  if (
-    catalog?.ofAccount === undefined ||
-    lane.settings.base_url !== undefined ||
-    access.store === "none"
-  ) {
-    return models(binary.catalog)
+  const hasList = lane.settings.base_url === undefined && access.store !== "none"
+  if (catalog?.ofAccount === undefined || !hasList) {
+    return { catalog: binary.catalog, timeLost: Duration.zero }
   }
 
-  const cache = yield* AccountModels
-  const fingerprint = yield* fingerprintOf(lane, binary, access)
-  const entry = yield* Effect.orElseSucceed(cache.get(lane.name), () => Option.none())
-  const known = Option.getOrUndefined(
-    Option.filter(entry, ({ fetched_with }) => fetched_with === fingerprint),
-  )
+  const cached = yield* readCache(lane, binary, access)
   const now = yield* Clock.currentTimeMillis
-  if (known !== undefined && Math.abs(now - known.fetched_at.getTime()) < freshMillis)
-    return models(known.catalog)
+  if (cached !== undefined && Math.abs(now - cached.fetched_at.getTime()) < maxAgeMillis) {
+    return { catalog: cached.catalog, timeLost: Duration.zero }
+  }
 
-  const [took, reply] = yield* Effect.timed(
-    Query.run(lane, { ...catalog.ofAccount, file: binary.path, access, limit }),
-  )
+  const { args, proof } = catalog.ofAccount
+  const query = { file: binary.path, args, access, limit: fetchLimit, expectedFile: proof }
+  const [elapsed, reply] = yield* Effect.timed(Query.run(lane, query))
   if (reply.ending._tag === "Overdue") {
-    const evidence = { ...SignIn.evidenceOf(access), cleanup: reply.cleanup }
+    const evidence = { ...Credentials.evidenceOf(access), cleanup: reply.cleanup }
     return yield* withContext(Guidance.pending(lane, "network"), { evidence })
   }
-  const fetched = reply.hasProof ? Option.getOrUndefined(catalog.disarm(reply.stdout)) : undefined
-  // The program itself goes on with the built-in list. If the cause is the network or the login, the run names it.
-  if (fetched === undefined) return models(known?.catalog ?? binary.catalog, took)
+  const fetched = reply.hasExpectedFile ? catalog.disarm(reply.stdout) : Option.none()
+  // The program itself would go on with its built-in list. If the cause is the network or the
+  // login, the run that follows reports it.
+  if (Option.isNone(fetched)) {
+    return { catalog: cached?.catalog ?? binary.catalog, timeLost: elapsed }
+  }
 
-  const fetched_with = yield* fingerprintOf(lane, binary, access)
-  yield* Effect.ignoreLogged(
-    cache.set(lane.name, { fetched_with, fetched_at: new Date(now), catalog: fetched }),
-  )
-  return models(fetched)
+  // The query may have refreshed the login, so the fingerprint is taken again.
+  const fingerprint = yield* fingerprintOf(lane, binary, access)
+  const entry = { fetched_with: fingerprint, fetched_at: new Date(now), catalog: fetched.value }
+  const cache = yield* AccountModels
+  yield* Effect.ignoreLogged(cache.set(lane.name, entry))
+  return { catalog: fetched.value, timeLost: Duration.zero }
+})
+
+/** Gives the cached list, of any age, if it was fetched with this binary and this credential. */
+const readCache = Effect.fnUntraced(function* (lane: Lane, binary: ApprovedBinary, access: Access) {
+  const cache = yield* AccountModels
+  const fingerprint = yield* fingerprintOf(lane, binary, access)
+  const stored = yield* Effect.orElseSucceed(cache.get(lane.name), () => Option.none())
+  const entry = Option.getOrUndefined(stored)
+  return entry?.fetched_with === fingerprint ? entry : undefined
+})
+
+/** The fingerprint changes when the user signs in to another account, and at each refresh. */
+const fingerprintOf = Effect.fnUntraced(function* (
+  lane: Lane,
+  binary: ApprovedBinary,
+  access: Access,
+) {
+  const login = yield* Credentials.readLogin(lane, access)
+  const parts = [binary.sha256, access.env, access.settings, access.source, login]
+  return Files.sha256(JSON.stringify(parts))
 })

@@ -1,10 +1,11 @@
-// A lane's program on disk: where it is, and what tells one build of it from another.
+// A lane's program as a file on disk: where it is, and what tells one build of it from another.
 import { createHash } from "node:crypto"
 import { constants } from "node:fs"
 import { access, stat } from "node:fs/promises"
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { LaneUnavailable } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
@@ -13,65 +14,90 @@ import * as Redact from "../core/Redact.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Programs from "../lanes/Programs.js"
 
-const unusable = (path: string) => (cause: unknown) =>
-  new LaneUnavailable({
-    reason: "spawn_failed",
-    guidance: `Cannot use ${path}: ${Files.describe(cause)}.`,
-  })
-
-const isProgram = (path: string) =>
-  Effect.tryPromise(async () => {
-    await access(path, constants.X_OK)
-    return (await stat(path)).isFile()
-  }).pipe(Effect.orElseSucceed(() => false))
-
-export const locate = Effect.fnUntraced(function* (lane: Lane) {
-  const { env } = yield* Host
-  const fs = yield* FileSystem
+/** Gives the absolute path of the lane's program. */
+export const locate = Effect.fnUntraced(function* (
+  lane: Lane,
+): Effect.fn.Return<string, LaneUnavailable, Host | FileSystem> {
   const name = lane.settings.command?.[0] ?? lane.settings.bin ?? lane.kind.program
-  const [what, key] =
-    lane.settings.command === undefined ? [lane.kind.program, "bin"] : ["it", "command[0]"]
-  const shown = Redact.program(name)
-  const notFound = (problem: string) =>
-    new LaneUnavailable({
-      reason: `${lane.kind.program}_not_found`,
-      guidance: [
-        `${problem}. Install ${what}, or set lanes.${lane.name}.${key} to its full path.`,
-        ...shown.advice,
-      ].join(" "),
-      command: Programs.of(lane.kind.program)?.install ?? null,
-    })
+  if (Path.isAbsolute(name)) return yield* checkExecutable(lane, name)
 
-  if (Path.isAbsolute(name)) {
-    if (yield* isProgram(name)) return name
-    const exists = yield* Effect.orElseSucceed(fs.exists(name), () => false)
-    return yield* exists
-      ? unusable(name)("it is not an executable file")
-      : notFound(`There is no file at ${shown.name}`)
-  }
-  // A relative entry on PATH would let the working folder choose the program.
-  const folders = (env.PATH ?? "").split(Path.delimiter).filter((folder) => Path.isAbsolute(folder))
-  const found = yield* Effect.findFirst(
-    folders.map((folder) => Path.join(folder, name)),
-    isProgram,
-  )
-  return yield* Effect.mapError(found, () =>
-    notFound(`${shown.name} is not on PATH, which is short under cron`),
+  const { env } = yield* Host
+  const candidates = (env.PATH ?? "")
+    .split(Path.delimiter)
+    // A relative entry on PATH would let the working folder choose the program.
+    .filter((folder) => Path.isAbsolute(folder))
+    .map((folder) => Path.join(folder, name))
+  const found = yield* Effect.findFirst(candidates, isExecutableFile)
+  if (Option.isSome(found)) return found.value
+  return yield* notFound(
+    lane,
+    name,
+    (shown) => `${shown} is not on PATH, which is short under cron`,
   )
 })
 
-/** Changes whenever the content may have: a writer can put back the modification time, but not the change time. */
+/**
+ * Gives a cheap value that changes whenever the content may have. A writer can put back a file's
+ * modification time, but not its change time.
+ */
 export const identityOf = (path: string): Effect.Effect<string, LaneUnavailable> =>
-  Effect.map(
-    Effect.tryPromise({ try: () => stat(path, { bigint: true }), catch: unusable(path) }),
-    ({ dev, ino, size, mtimeNs, ctimeNs }) => [dev, ino, size, mtimeNs, ctimeNs].join(":"),
+  Effect.tryPromise({ try: () => stat(path, { bigint: true }), catch: unreadable(path) }).pipe(
+    Effect.map(({ dev, ino, size, mtimeNs, ctimeNs }) =>
+      [dev, ino, size, mtimeNs, ctimeNs].join(":"),
+    ),
   )
 
-export const sha256Of = Effect.fn("Binary.sha256Of")(function* (path: string) {
+export const sha256Of = Effect.fn("Binary.sha256Of")(function* (
+  path: string,
+): Effect.fn.Return<string, LaneUnavailable, FileSystem> {
+  const fs = yield* FileSystem
   const hash = createHash("sha256")
-  yield* (yield* FileSystem).stream(path, { chunkSize: 1 << 20 }).pipe(
+  yield* fs.stream(path, { chunkSize: 1024 * 1024 }).pipe(
     Stream.runForEach((bytes) => Effect.sync(() => hash.update(bytes))),
-    Effect.mapError(unusable(path)),
+    Effect.mapError(unreadable(path)),
   )
   return hash.digest("hex")
 })
+
+/** The command that installs or upgrades the lane's program, if we know one. */
+export const installCommand = (lane: Lane): string | null =>
+  Programs.of(lane.kind.program)?.install ?? null
+
+const checkExecutable = Effect.fnUntraced(function* (lane: Lane, path: string) {
+  if (yield* isExecutableFile(path)) return path
+  const fs = yield* FileSystem
+  const exists = yield* Effect.orElseSucceed(fs.exists(path), () => false)
+  if (!exists) return yield* notFound(lane, path, (shown) => `There is no file at ${shown}`)
+  return yield* new LaneUnavailable({
+    reason: "spawn_failed",
+    guidance: `Cannot use ${path}: it is not an executable file.`,
+  })
+})
+
+const isExecutableFile = (path: string) =>
+  Effect.tryPromise(async () => {
+    await access(path, constants.X_OK)
+    const info = await stat(path)
+    return info.isFile()
+  }).pipe(Effect.orElseSucceed(() => false))
+
+/** The configured name may hold a secret, so `describeProblem` is given a redacted one. */
+const notFound = (lane: Lane, name: string, describeProblem: (shownName: string) => string) => {
+  const shown = Redact.program(name)
+  const remedy =
+    lane.settings.command === undefined
+      ? `Install ${lane.kind.program}, or set lanes.${lane.name}.bin to its full path.`
+      : `Install it, or set lanes.${lane.name}.command[0] to its full path.`
+  return new LaneUnavailable({
+    reason: `${lane.kind.program}_not_found`,
+    guidance: [`${describeProblem(shown.name)}.`, remedy, ...shown.advice].join(" "),
+    command: installCommand(lane),
+  })
+}
+
+const unreadable = (path: string) => (cause: unknown) =>
+  new LaneUnavailable({
+    reason: "spawn_failed",
+    guidance: `Cannot use ${path}: ${Files.describe(cause)}.`,
+    cause,
+  })

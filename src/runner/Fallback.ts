@@ -1,32 +1,63 @@
+// Gives a piece of work to each lane in turn, until one does it. With `--wait`, it then sleeps
+// until a pending lane is due and tries that one again.
 import * as Arr from "effect/Array"
-import type * as Duration from "effect/Duration"
+import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Option from "effect/Option"
-import { type LanekeeperError, withContext } from "../core/Errors.js"
+import * as Durations from "../core/Durations.js"
+import { type LanekeeperError, type Pending, withContext } from "../core/Errors.js"
 import type { FailedAttempt } from "../core/Evidence.js"
+import type * as Reasons from "../core/Reasons.js"
 import * as Result from "../core/Result.js"
-import * as Waiting from "./Waiting.js"
 
 export interface Evidence {
   readonly attempts: ReadonlyArray<FailedAttempt>
 }
 
-/** These are not the lane's doing, so another lane would only repeat them or add to the mess. */
-const endsAll = ({ _tag }: LanekeeperError) =>
-  _tag === "CleanupUnverified" || _tag === "InvalidInput" || _tag === "ResourceFailed"
-
 export interface Tried<A, E> extends Evidence {
-  /** That of the first lane that worked, or else of the last one tried. */
+  /** The result of the first lane that worked, or else of the last one that was tried. */
   readonly result: Either.Either<A, E>
 }
 
-/**
- * Gives `work` to each lane in turn, until one does it. When none is left, and `wait` allows, it sleeps until a
- * pending lane is due and gives `work` to that one again. `wait` bounds the sum of those sleeps.
- */
+interface Named {
+  readonly name: string
+}
+
+/** After an error that is not the lane's doing, another lane would repeat it or add to the harm. */
+const allowsAnotherLane: Record<Reasons.ErrorTag, boolean> = {
+  AuthRequired: true,
+  Pending: true,
+  VersionDrift: true,
+  TimedOut: true,
+  LaneUnavailable: true,
+  IsolationViolated: true,
+  RunFailed: true,
+  CleanupUnverified: false,
+  ResourceFailed: false,
+  InvalidInput: false,
+}
+
+/** Tries the lanes in order, and lists the failed attempts in the outcome or the error. */
+export const inOrder = Effect.fnUntraced(function* <
+  L extends Named,
+  Data extends object,
+  LaneEvidence extends object,
+  E extends LanekeeperError,
+  R,
+>(
+  lanes: Arr.NonEmptyReadonlyArray<L>,
+  work: (lane: L) => Effect.Effect<Result.Outcome<Data, LaneEvidence>, E, R>,
+  wait?: Duration.Duration | undefined,
+): Effect.fn.Return<Result.Outcome<Data, LaneEvidence & Evidence>, E, R> {
+  const { result, attempts } = yield* tryEach(lanes, work, wait)
+  const outcome = yield* Either.mapLeft(result, withContext({ evidence: { attempts } }))
+  return { ...outcome, evidence: { ...outcome.evidence, attempts } }
+})
+
+/** Tries the lanes in order, and gives the attempts apart. `wait` bounds the sum of all sleeps. */
 export const tryEach = Effect.fnUntraced(function* <
-  L extends { readonly name: string },
+  L extends Named,
   A,
   E extends LanekeeperError,
   R,
@@ -35,48 +66,86 @@ export const tryEach = Effect.fnUntraced(function* <
   work: (lane: L) => Effect.Effect<A, E, R>,
   wait?: Duration.Duration | undefined,
 ): Effect.fn.Return<Tried<A, E>, never, R> {
-  const room = yield* Waiting.room<L>(wait)
   const attempts: Array<FailedAttempt> = []
   const untried = Arr.tailNonEmpty(lanes)
-  let current = lanes[0]
+  const waitList = makeWaitList<L>(wait ?? Duration.zero)
+  let lane = Arr.headNonEmpty(lanes)
   while (true) {
-    const result = yield* Effect.either(work(current))
-    if (Either.isRight(result) || endsAll(result.left)) return { result, attempts }
-    yield* room.admit(current, result.left)
-    const next = yield* Option.match(Option.fromNullable(untried.shift()), {
-      onSome: (lane) => Effect.succeedSome({ lane, due: Effect.void }),
-      onNone: () => room.next,
-    })
-    if (Option.isNone(next)) return { result, attempts }
+    const result = yield* Effect.either(work(lane))
+    if (Either.isRight(result)) return { result, attempts }
+    const error: LanekeeperError = result.left
+    if (!allowsAnotherLane[error._tag]) return { result, attempts }
 
-    const { lane, _tag: error, reason, guidance, command } = result.left
-    const status = Result.statusOf(result.left)
-    attempts.push({ lane, status, error, reason, guidance, command })
-    if (next.value.lane !== current) {
-      yield* Effect.logWarning(
-        `Passing over ${lane} for ${next.value.lane.name} (${reason}). ${guidance}${command ? `\n  ${command}` : ""}`,
-      )
-    }
-    yield* next.value.due
-    current = next.value.lane
+    const now = yield* Clock.currentTimeMillis
+    if (error._tag === "Pending") waitList.add(lane, error, now)
+    const retry = untried.length === 0 ? waitList.takeEarliest(now) : undefined
+    const nextLane = untried.shift() ?? retry?.lane
+    if (nextLane === undefined) return { result, attempts }
+
+    attempts.push(toAttempt(error))
+    if (nextLane !== lane) yield* logPassingOver(error, nextLane)
+    if (retry !== undefined) yield* sleepBefore(retry)
+    lane = nextLane
   }
 })
 
-/** Tries the lanes in order, and puts those passed over into the evidence, whatever comes of it. */
-export const inOrder = <
-  L extends { readonly name: string },
-  D extends object,
-  V extends object,
-  E extends LanekeeperError,
-  R,
->(
-  lanes: Arr.NonEmptyReadonlyArray<L>,
-  work: (lane: L) => Effect.Effect<Result.Outcome<D, V>, E, R>,
-  wait?: Duration.Duration | undefined,
-): Effect.Effect<Result.Outcome<D, V & Evidence>, E, R> =>
-  Effect.flatMap(tryEach(lanes, work, wait), ({ result, attempts }) =>
-    Either.mapBoth(result, {
-      onLeft: withContext({ evidence: { attempts } }),
-      onRight: (outcome) => ({ ...outcome, evidence: { ...outcome.evidence, attempts } }),
-    }),
+const toAttempt = (error: LanekeeperError): FailedAttempt => ({
+  lane: error.lane,
+  status: Result.statusOf(error),
+  error: error._tag,
+  reason: error.reason,
+  guidance: error.guidance,
+  command: error.command,
+})
+
+const logPassingOver = ({ lane, reason, guidance, command }: LanekeeperError, next: Named) => {
+  const commandLine = command ? `\n  ${command}` : ""
+  return Effect.logWarning(
+    `Passing over ${lane} for ${next.name} (${reason}). ${guidance}${commandLine}`,
   )
+}
+
+const sleepBefore = Effect.fnUntraced(function* ({ lane, reason, pauseMillis }: Retry<Named>) {
+  yield* Effect.logWarning(`Waiting ${Durations.format(pauseMillis)} for ${lane.name} (${reason}).`)
+  yield* Effect.sleep(pauseMillis)
+})
+
+/** A pending lane that can be tried again after a pause. */
+interface Retry<L> {
+  readonly lane: L
+  readonly reason: Pending["reason"]
+  readonly pauseMillis: number
+}
+
+/** The pending lanes, and the time that is left to wait for them. */
+interface WaitList<L> {
+  readonly add: (lane: L, error: Pending, now: number) => void
+  /** Takes the lane that is due first, unless that is further off than the time that is left. */
+  readonly takeEarliest: (now: number) => Retry<L> | undefined
+}
+
+/** Every retry uses up this much of the wait, so that retries with no pause come to an end. */
+const leastCostMillis = 1000
+
+const makeWaitList = <L>(wait: Duration.Duration): WaitList<L> => {
+  const pending = new Map<L, { readonly dueAt: number; readonly reason: Pending["reason"] }>()
+  let millisLeft = Duration.toMillis(wait)
+  return {
+    add: (lane, { reason, retryAfter }, now) => {
+      const askedMillis = Duration.toMillis(retryAfter)
+      // A slot can come free at any moment, so it is worth one last try when the time is up.
+      const delay = reason === "concurrency" ? Math.min(askedMillis, millisLeft) : askedMillis
+      pending.set(lane, { dueAt: now + delay, reason })
+    },
+    takeEarliest: (now) => {
+      const [earliest] = Array.from(pending).sort(([, a], [, b]) => a.dueAt - b.dueAt)
+      if (earliest === undefined || millisLeft <= 0) return undefined
+      const [lane, { dueAt, reason }] = earliest
+      const pauseMillis = Math.max(dueAt - now, 0)
+      if (pauseMillis > millisLeft) return undefined
+      pending.delete(lane)
+      millisLeft -= Math.max(pauseMillis, leastCostMillis)
+      return { lane, reason, pauseMillis }
+    },
+  }
+}

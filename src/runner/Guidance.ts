@@ -1,114 +1,155 @@
-// Turns a fault into its typed error, with what a person should do about it.
-import * as Match from "effect/Match"
+// Turns a lane's fault into a typed error, which says what a person should do about it. The two
+// tables cover every reason that a fault can have, so a new reason does not compile without a row.
+import * as Duration from "effect/Duration"
 import * as Durations from "../core/Durations.js"
 import * as Errors from "../core/Errors.js"
-import { type Fault, isOf } from "../lanes/Fault.js"
+import * as Reasons from "../core/Reasons.js"
+import type { Fault } from "../lanes/Fault.js"
 import type { Access, Account, Lane, Refusal } from "../lanes/Lane.js"
 
-/** For each reason to wait: what happened, and how long to wait when the server does not say. */
-const waits: Record<Errors.Pending["reason"], readonly [what: string, seconds: number]> = {
-  quota: ["has spent its quota", 900],
-  rate_limited: ["is being rate-limited", 60],
-  capacity: ["cannot be served: the server is out of capacity", 60],
-  network: ["cannot reach its server. Check the network and the proxy variables", 30],
-  keyring_timeout: ["has a stored sign-in, but timed out while checking it", 30],
-  concurrency: ["has no free slot: other runs hold them all", 5],
+type WaitReason = Reasons.Of<"Pending">
+
+interface Wait {
+  /** It follows the lane's name in a sentence. */
+  readonly problem: string
+  /** How long to wait when the server does not say. */
+  readonly seconds: number
 }
 
-export const pending = (
-  lane: Account,
-  reason: Errors.Pending["reason"],
-  retryAfterSeconds = waits[reason][1],
-) =>
-  new Errors.Pending({
-    reason,
-    lane: lane.name,
-    guidance: `${lane.name} ${waits[reason][0]}. Try again in ${Durations.format(retryAfterSeconds * 1000)}.`,
-    evidence: { retry_after_seconds: retryAfterSeconds },
-  })
+const waits: Record<WaitReason, Wait> = {
+  quota: { problem: "has spent its quota", seconds: 900 },
+  rate_limited: { problem: "is being rate-limited", seconds: 60 },
+  capacity: { problem: "cannot be served: the server is out of capacity", seconds: 60 },
+  network: {
+    problem: "cannot reach its server. Check the network and the proxy variables",
+    seconds: 30,
+  },
+  keyring_timeout: {
+    problem: "has a stored sign-in, but timed out while checking it",
+    seconds: 30,
+  },
+  concurrency: { problem: "has no free slot: other runs hold them all", seconds: 5 },
+}
 
-/** The same message fits a broken install and a shim that cannot find its program from an empty home. */
+/** Gives the fields of a `Pending` error, for a caller that adds the rest. */
+export const adviseWait = (
+  { name }: Account,
+  reason: WaitReason,
+  seconds: number = waits[reason].seconds,
+): Pick<Errors.Pending, "reason" | "guidance" | "retryAfter"> => ({
+  reason,
+  guidance: `${name} ${waits[reason].problem}. Try again in ${Durations.format(seconds * 1000)}.`,
+  retryAfter: Duration.seconds(seconds),
+})
+
+export const pending = (lane: Account, reason: WaitReason, seconds?: number): Errors.Pending =>
+  new Errors.Pending({ ...adviseWait(lane, reason, seconds), lane: lane.name })
+
+/** A shim that cannot find its program from an empty home fails just as a broken install does. */
 export const shimAdvice = ({ name, settings }: Lane): string => {
   const key = settings.command === undefined ? "bin" : "command[0]"
-  return ` If it is a version manager's shim, set lanes.${name}.${key} to the program behind it.`
+  return `If it is a version manager's shim, set lanes.${name}.${key} to the program behind it.`
 }
 
 /** Only a probe closes the finding that a breach of isolation leaves in `health`. */
 export const probeCommand = ({ name }: Lane): string => `lanekeeper probe --lane ${name}`
 
-const wording = (lane: Lane, { reason, detail }: Fault): string => {
-  const { name } = lane
-  switch (reason) {
-    case "auth_required":
-      return `${name} is signed out.`
-    case "auth_canary_timeout":
-      return `${name} gave no sign of life in ${detail}. It may be signed out, or hung.`
-    case "keyring_unavailable":
-      return `${name} could not read the keyring in time, so signing in again may not help. Unlock the keyring first.`
-    case "startup_hang":
-      return `${name} gave no sign of life in ${detail}. It may be hung, or signed out. Run this to find out.`
-    case "inner_timeout":
-      return `${name} did not finish its answer in time. Retry with a longer --timeout.`
-    case "outer_timeout":
-      return `${name} was still running after ${detail}${lane.kind.keepsTime ? ", past its own timeout," : ""} and was ended. Retry, or raise --timeout.`
-    case "account_ineligible":
-      return `The account of ${name} is not eligible, by region or for want of verification. Signing in again will not help: verify the account, or use another.`
-    case "credits_depleted":
-      return `The account of ${name} has no credits left. Add credits, or wait for its quota to reset.`
-    case "model_invalid":
-      return `${name} does not know the model. Give --model or lanes.${name}.model one that the account has.`
-    case "runtime_missing":
-      return `${name} cannot start: an interpreter or library that it needs is missing. Reinstall it, or mend PATH.${shimAdvice(lane)}`
-    case "tool_ran":
-    case "isolation_unproven":
-      return `The run of ${name} cannot be shown to be tool-less: ${detail}. Its answer was discarded. Go back to a version that worked, and pin it.`
-    case "deny_profile_invalid":
-      return `The profile that takes away the tools of ${name} is not whole: ${detail}. Go back to a version that worked, and pin it.`
-    default:
-      return `${name} gave no usable answer: ${detail ?? "it reported an error"}. If that lasts, run this to test the lane.`
-  }
+type Message = (lane: Lane, detail: string | undefined) => string
+
+const noUsableAnswer: Message = ({ name }, detail = "it reported an error") =>
+  `${name} gave no usable answer: ${detail}. If that lasts, run this to test the lane.`
+
+const notToolLess: Message = ({ name }, detail) =>
+  `The run of ${name} cannot be shown to be tool-less: ${detail}. Its answer was discarded. Go back to a version that worked, and pin it.`
+
+/** The reasons of the faults that waiting does not mend. */
+type FailureKey = Reasons.KeyWhere<{ error: Exclude<Errors.LaneError["_tag"], "Pending"> }>
+
+const messages: Record<FailureKey, Message> = {
+  auth_required: ({ name }) => `${name} is signed out.`,
+  auth_canary_timeout: ({ name }, detail) =>
+    `${name} gave no sign of life in ${detail}. It may be signed out, or hung.`,
+  keyring_unavailable: ({ name }) =>
+    `${name} could not read the keyring in time, so signing in again may not help. Unlock the keyring first.`,
+
+  version_drift: noUsableAnswer,
+
+  startup_hang: ({ name }, detail) =>
+    `${name} gave no sign of life in ${detail}. It may be hung, or signed out. Run this to find out.`,
+  inner_timeout: ({ name }) =>
+    `${name} did not finish its answer in time. Retry with a longer --timeout.`,
+  outer_timeout: ({ name, kind }, detail) => {
+    const pastOwnTimeout = kind.keepsTime ? ", past its own timeout," : ""
+    return `${name} was still running after ${detail}${pastOwnTimeout} and was ended. Retry, or raise --timeout.`
+  },
+  idle_timeout: noUsableAnswer,
+
+  account_ineligible: ({ name }) =>
+    `The account of ${name} is not eligible, by region or for want of verification. Signing in again will not help: verify the account, or use another.`,
+  credits_depleted: ({ name }) =>
+    `The account of ${name} has no credits left. Add credits, or wait for its quota to reset.`,
+  model_invalid: ({ name }) =>
+    `${name} does not know the model. Give --model or lanes.${name}.model one that the account has.`,
+  runtime_missing: (lane) =>
+    `${lane.name} cannot start: an interpreter or library that it needs is missing. Reinstall it, or mend PATH. ${shimAdvice(lane)}`,
+  command_not_found: noUsableAnswer,
+  spawn_failed: noUsableAnswer,
+  canary_failed: noUsableAnswer,
+  sign_in_unsupported: noUsableAnswer,
+
+  tool_ran: notToolLess,
+  isolation_unproven: notToolLess,
+  deny_profile_invalid: ({ name }, detail) =>
+    `The profile that takes away the tools of ${name} is not whole: ${detail}. Go back to a version that worked, and pin it.`,
+
+  exit_code: noUsableAnswer,
+  agent_error: noUsableAnswer,
+  stop_event_count: noUsableAnswer,
+  stop_event_invalid: noUsableAnswer,
+  termination_reason: noUsableAnswer,
+  transcript_unreadable: noUsableAnswer,
+  conversation_mismatch: noUsableAnswer,
+  no_done_response: noUsableAnswer,
+  empty_output: noUsableAnswer,
+  output_too_large: noUsableAnswer,
+  summary_rejected: noUsableAnswer,
 }
+
+const isNotFound = (reason: Reasons.Reason): reason is Reasons.NotFound =>
+  Reasons.keyOf(reason) === "command_not_found"
 
 export const toError = (lane: Lane, access: Access, fault: Fault): Errors.LaneError => {
-  const guidance = wording(lane, fault)
-  const evidence = ["auth_canary_timeout", "startup_hang"].includes(fault.reason)
-    ? { possible_auth_hang: true }
-    : {}
+  const { reason } = fault
+  if (Reasons.isOf("Pending")(reason)) return pending(lane, reason, fault.retryAfterSeconds)
+
+  const message = messages[isNotFound(reason) ? "command_not_found" : reason]
+  const wasSilent = reason === "auth_canary_timeout" || reason === "startup_hang"
   const fields = {
     lane: lane.name,
-    guidance,
-    evidence,
+    guidance: message(lane, fault.detail),
     command: `lanekeeper preflight --lane ${lane.name} --deep`,
+    ...(wasSilent && { possibleAuthHang: true }),
   }
-  const whichBinary =
-    lane.settings.bin === undefined
-      ? ""
-      : ` This lane's ${lane.kind.program} is ${lane.settings.bin}.`
-  const signIn = {
-    guidance: `${guidance} ${access.signIn.advice}${whichBinary}`,
-    command: access.signIn.command ?? fields.command,
+  if (Reasons.isOf("AuthRequired")(reason)) {
+    const guidance = `${fields.guidance} ${signInAdvice(lane, access)}`
+    const command = access.signIn.command ?? fields.command
+    return new Errors.AuthRequired({ ...fields, reason, guidance, command })
   }
-  return Match.value(fault.reason).pipe(
-    Match.when(
-      isOf(Errors.AuthRequired),
-      (reason) => new Errors.AuthRequired({ ...fields, ...signIn, reason }),
-    ),
-    Match.when(isOf(Errors.Pending), (reason) => pending(lane, reason, fault.retryAfterSeconds)),
-    Match.when(
-      isOf(Errors.VersionDrift),
-      (reason) => new Errors.VersionDrift({ ...fields, reason }),
-    ),
-    Match.when(isOf(Errors.TimedOut), (reason) => new Errors.TimedOut({ ...fields, reason })),
-    Match.when(
-      isOf(Errors.IsolationViolated),
-      (reason) => new Errors.IsolationViolated({ ...fields, reason, command: probeCommand(lane) }),
-    ),
-    Match.when(isOf(Errors.RunFailed), (reason) => new Errors.RunFailed({ ...fields, reason })),
-    Match.orElse((reason) => new Errors.LaneUnavailable({ ...fields, reason })),
-  )
+  if (Reasons.isOf("IsolationViolated")(reason)) {
+    return new Errors.IsolationViolated({ ...fields, reason, command: probeCommand(lane) })
+  }
+  if (Reasons.isOf("VersionDrift")(reason)) return new Errors.VersionDrift({ ...fields, reason })
+  if (Reasons.isOf("TimedOut")(reason)) return new Errors.TimedOut({ ...fields, reason })
+  if (Reasons.isOf("RunFailed")(reason)) return new Errors.RunFailed({ ...fields, reason })
+  return new Errors.LaneUnavailable({ ...fields, reason })
 }
 
-/** The error of a lane that is not launched, because it would use another account than the user's own CLI. */
+const signInAdvice = ({ kind, settings }: Lane, { signIn }: Access): string =>
+  settings.bin === undefined
+    ? signIn.advice
+    : `${signIn.advice} This lane's ${kind.program} is ${settings.bin}.`
+
+/** The error of a lane that is not launched, because it would not use the user's own account. */
 export const refused = (
   lane: Lane,
   { reason, guidance, command }: Refusal,
@@ -117,6 +158,7 @@ export const refused = (
     lane: lane.name,
     guidance: `${lane.name} was not started. ${guidance}`,
     command: command ?? null,
+    launched: false,
   }
   return reason === "auth_required"
     ? new Errors.AuthRequired({ ...fields, reason })

@@ -1,37 +1,42 @@
+// Starts a lane's program in a throwaway home that takes away its tools. Every start of a lane's
+// program goes through here, even the one that only asks for its version.
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { IsolationViolated } from "../core/Errors.js"
+import { IsolationViolated, type LaneUnavailable, type ResourceFailed } from "../core/Errors.js"
+import { Host } from "../core/Host.js"
 import type { Launch } from "../core/Launch.js"
-import type { Access, Lane } from "../lanes/Lane.js"
-import type { GuardedRun } from "../process/Guardian.js"
+import type { Access, Account, Lane, Site } from "../lanes/Lane.js"
+import type { Child, GuardedRun } from "../process/Guardian.js"
 import * as Guidance from "./Guidance.js"
 import * as Recording from "./Recording.js"
-import { siteOf } from "./Site.js"
 
-/** What the program has said of itself, as far as its home depends on that. */
-export interface Description {
+/** What a program has listed about itself, as far as its home depends on that. */
+export interface Capabilities {
   /** Its models, without their tools. */
   readonly catalog?: string | undefined
   readonly features?: string | undefined
 }
 
-/** Builds the lane's tool-less home in the cell, checks it on disk, and only then starts the program. */
-export const launch = Effect.fn("Isolation.launch")(function* (
+export type StartError = IsolationViolated | LaneUnavailable | ResourceFailed
+
+/** All that a lane's pure functions may know: this machine, and the lane's own settings. */
+export const siteOf = (lane: Account): Effect.Effect<Site, never, Host> =>
+  Effect.map(Host, (host) => ({ host, settings: lane.settings }))
+
+/** Writes the home into the run's folder, checks it on disk, and only then starts the program. */
+export const start = Effect.fn("Isolation.start")(function* (
   guarded: GuardedRun,
   lane: Lane,
   access: Access,
   command: Omit<Launch, "env" | "cwd">,
-  { catalog, features }: Description = {},
-) {
-  const { entries, inspect, env, cwd } = lane.kind.home(
-    yield* siteOf(lane),
-    access,
-    guarded.folder,
-    catalog,
-    features,
-  )
-  yield* guarded.writeEntries(entries)
-  const flaw = inspect(yield* guarded.listEntries)
+  { catalog, features }: Capabilities = {},
+): Effect.fn.Return<Child, StartError, Host> {
+  const site = yield* siteOf(lane)
+  const home = lane.kind.home(site, access, guarded.folder, catalog, features)
+  yield* guarded.writeEntries(home.entries)
+
+  const entriesOnDisk = yield* guarded.listEntries
+  const flaw = home.inspect(entriesOnDisk)
   if (Option.isSome(flaw)) {
     const breach = new IsolationViolated({
       reason: "deny_profile_invalid",
@@ -41,5 +46,5 @@ export const launch = Effect.fn("Isolation.launch")(function* (
     yield* Recording.noteBreach(breach)
     return yield* breach
   }
-  return yield* guarded.launch({ ...command, env, cwd })
+  return yield* guarded.launch({ ...command, env: home.env, cwd: home.cwd })
 })

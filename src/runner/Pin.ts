@@ -1,15 +1,16 @@
+// The `pin` job. It records the version and hash of a lane's binary, after which `Version` lets no
+// other binary run on that lane.
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { withContext } from "../core/Errors.js"
+import type { Config } from "../core/Config.js"
+import { type InvalidInput, withContext } from "../core/Errors.js"
 import type { Cleanup } from "../core/Evidence.js"
 import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Registry from "../lanes/Registry.js"
-import { KnownBinaries, Pins } from "../state/Stores.js"
-import * as Binary from "./Binary.js"
-import * as VersionGate from "./VersionGate.js"
+import { Pins } from "../state/Stores.js"
+import * as Version from "./Version.js"
 
 export const Options = Schema.Struct({
   lane: Field.flag("NAME", Field.Text, "The lane"),
@@ -28,29 +29,35 @@ export type Pinned = Outcome<
   { readonly cleanup?: Cleanup }
 >
 
-const set = Effect.fn("Pin.set")(
-  function* (lane: Lane) {
-    // A launcher can report a new version without changing itself, so a pin never rests on the cache.
-    yield* (yield* KnownBinaries).remove(VersionGate.cacheKey(lane, yield* Binary.locate(lane)))
-    const { path, version, sha256, cleanup } = yield* VersionGate.examine(lane, Option.none())
-    yield* (yield* Pins).set(lane.name, { version, sha256 })
-    const pinned: Pinned = {
+export const run = Effect.fnUntraced(function* (
+  options: Options,
+): Effect.fn.Return<
+  Pinned,
+  Version.ApprovalError | InvalidInput,
+  Version.Services | Config | Registry.CustomKinds
+> {
+  const [lane] = yield* Registry.chooseAgents(options.lane)
+  return yield* options.clear ? clearPin(lane) : setPin(lane)
+})
+
+const setPin = Effect.fn("Pin.set")(
+  function* (lane: Lane): Effect.fn.Return<Pinned, Version.ApprovalError, Version.Services> {
+    const { path, version, sha256, cleanup } = yield* Version.approveForPinning(lane)
+    const pins = yield* Pins
+    yield* pins.set(lane.name, { version, sha256 })
+    return {
       lane: lane.name,
       data: { pinned: true, path, version, sha256 },
-      evidence: { ...(cleanup && { cleanup }) },
+      evidence: cleanup === undefined ? {} : { cleanup },
     }
-    return pinned
   },
   (effect, lane) => Effect.mapError(effect, withContext({ lane: lane.name })),
 )
 
-const clear = Effect.fn("Pin.clear")(function* (lane: Lane) {
-  yield* (yield* Pins).remove(lane.name)
-  const cleared: Pinned = { lane: lane.name, data: { pinned: false }, evidence: {} }
-  return cleared
-})
-
-export const run = Effect.fnUntraced(function* (options: Options) {
-  const [lane] = yield* Registry.chooseAgents(options.lane)
-  return yield* options.clear ? clear(lane) : set(lane)
+const clearPin = Effect.fn("Pin.clear")(function* (
+  lane: Lane,
+): Effect.fn.Return<Pinned, Version.ApprovalError, Pins> {
+  const pins = yield* Pins
+  yield* pins.remove(lane.name)
+  return { lane: lane.name, data: { pinned: false }, evidence: {} }
 })

@@ -1,6 +1,10 @@
+// The `preflight` job, which says whether a lane can work at this moment. A good token file is
+// enough. Without one, the lane's program is launched on a tiny prompt, which is called a canary.
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { withContext } from "../core/Errors.js"
+import type * as Scope from "effect/Scope"
+import type { Config } from "../core/Config.js"
+import { type LanekeeperError, withContext } from "../core/Errors.js"
 import type { Cleanup } from "../core/Evidence.js"
 import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
@@ -8,13 +12,13 @@ import * as Model from "../lanes/command/Model.js"
 import type { Lane, RunState } from "../lanes/Lane.js"
 import * as Registry from "../lanes/Registry.js"
 import * as Admission from "./Admission.js"
-import * as Attempt from "./Attempt.js"
+import * as Credentials from "./Credentials.js"
 import * as Fallback from "./Fallback.js"
+import * as Launch from "./Launch.js"
 import * as Recording from "./Recording.js"
-import * as SignIn from "./SignIn.js"
-import type * as TokenCheck from "./TokenCheck.js"
+import type * as Run from "./Run.js"
 import * as Verdict from "./Verdict.js"
-import * as VersionGate from "./VersionGate.js"
+import * as Version from "./Version.js"
 
 export const Options = Schema.Struct({
   lane: Field.lanes,
@@ -26,10 +30,10 @@ export const Options = Schema.Struct({
 })
 export type Options = typeof Options.Type
 
-export interface Evidence extends Partial<SignIn.Evidence> {
+export interface Evidence extends Partial<Credentials.Evidence> {
   readonly preflight_method: "none" | "token_file_fast_path" | "canary"
   readonly auth_marker: RunState["marker"] | "token_file"
-  readonly token_check?: TokenCheck.Status
+  readonly token_check?: Credentials.TokenStatus
   readonly deep?: true
   readonly version?: string
   readonly cleanup?: Cleanup
@@ -40,90 +44,109 @@ export type LaneReady = Outcome<Record<never, never>, Evidence>
 
 export type Ready = Outcome<LaneReady["data"], Evidence & Fallback.Evidence>
 
-/** All that a canary ever sends. */
-export const prompt = "Reply with exactly OK."
+/** The only prompt that a canary ever sends. */
+export const canaryPrompt = "Reply with exactly OK."
 
-const untried: Evidence = { preflight_method: "none", auth_marker: "none" }
+const nothingChecked: Evidence = { preflight_method: "none", auth_marker: "none" }
 
-const launchCanary = Effect.fnUntraced(function* (
-  lane: Lane,
-  request: Options,
-  launch: Pick<Attempt.Errand, "requestId" | "binary" | "access" | "model">,
-) {
-  const { timeout, canary_timeout, retry_budget } = lane.settings
-  const plan = { ...launch, prompt }
-  if (!request.deep) {
-    const { showsStartUp } = lane.kind
-    const limit = request.timeout ?? (showsStartUp ? canary_timeout : timeout)
-    const verdict = showsStartUp ? Verdict.ofCanary : Verdict.ofAnsweringCanary
-    const limits = { startup: limit, overall: limit, retry: retry_budget, untilSignedIn: true }
-    const { evidence } = yield* Attempt.make(lane, { ...plan, timeout, limits, verdict })
-    return { evidence }
-  }
-  const limit = request.timeout ?? timeout
-  const limits = Attempt.answerLimits(lane, limit)
-  const { value, evidence } = yield* Attempt.make(lane, {
-    ...plan,
-    timeout: limit,
-    limits,
-    verdict: Verdict.ofDeepCanary,
-  })
-  yield* Admission.liftCooldown(lane)
-  return { evidence, answered: value }
+/** Checks each of the chosen lanes in turn, until one is ready. */
+export const run = Effect.fnUntraced(function* (
+  options: Options,
+): Effect.fn.Return<Ready, LanekeeperError, Run.Services | Config | Registry.CustomKinds> {
+  const lanes = yield* Registry.choose(options.lane)
+  return yield* Fallback.inOrder(lanes, (lane) => check(lane, options))
 })
 
-const ofAgent = Effect.fnUntraced(function* (lane: Lane, request: Options, requestId: string) {
-  const model = yield* Model.choose(lane, undefined)
-  const binary = yield* VersionGate.before(lane)
-  const gated = VersionGate.evidenceOf(binary)
-  const afterGate = withContext({ evidence: gated })
-  if (!request.deep) yield* Effect.mapError(Admission.checkCooldown(lane), afterGate)
-  yield* Effect.mapError(Admission.checkSlot(lane), afterGate)
-
-  const { access, checkToken } = yield* Effect.mapError(SignIn.find(lane), afterGate)
-  const status = request.canary || request.deep ? undefined : yield* checkToken
-  const token = status && { token_check: status }
-  if (status === "ok") {
-    const found = { ...token, ...SignIn.evidenceOf(access), ...gated }
-    const value: Evidence = {
-      preflight_method: "token_file_fast_path",
-      auth_marker: "token_file",
-      ...found,
-    }
-    return { value }
-  }
-
-  // Never a refusal here: the account may live in the keyring, which only the program itself can ask.
-  yield* Effect.mapError(Admission.takeSlot(lane), afterGate)
-  const method = {
-    preflight_method: "canary",
-    ...token,
-    ...(request.deep && { deep: true as const }),
-  } as const
-  const { evidence, ...answer } = yield* Effect.mapError(
-    launchCanary(lane, request, { requestId, binary, access, model }),
-    withContext({ evidence: method }),
-  )
-  const value: Evidence = { ...method, ...evidence, auth_marker: "success" }
-  return { value, ...answer }
-}, Effect.scoped)
-
-/** Whether a lane can work now. */
+/** Checks one lane. A lane that runs no program is always ready. */
 export const check = Effect.fn("Preflight.check")(function* (
   lane: Registry.Choice,
-  request: Options,
-) {
-  const evidence = Registry.isAgent(lane)
-    ? yield* Recording.of("preflight", lane, (requestId) => ofAgent(lane, request, requestId)).pipe(
-        Effect.mapError(withContext({ evidence: untried })),
-      )
-    : untried
-  const ready: LaneReady = { lane: lane.name, data: {}, evidence }
-  return ready
+  options: Options,
+): Effect.fn.Return<LaneReady, LanekeeperError, Run.Services> {
+  if (!Registry.isAgent(lane)) return { lane: lane.name, data: {}, evidence: nothingChecked }
+  const evidence = yield* Recording.record({ op: "preflight", lane: lane.name }, (requestId) =>
+    checkAgent(lane, options, requestId),
+  ).pipe(Effect.mapError(withContext({ evidence: nothingChecked })))
+  return { lane: lane.name, data: {}, evidence }
 })
 
-export const run = Effect.fnUntraced(function* (options: Options) {
-  const lanes = yield* Registry.choose(options.lane)
-  const ready: Ready = yield* Fallback.inOrder(lanes, (lane) => check(lane, options))
-  return ready
+const checkAgent = Effect.fnUntraced(function* (
+  lane: Lane,
+  options: Options,
+  requestId: string,
+): Effect.fn.Return<Recording.Completed<Evidence>, LanekeeperError, Run.Services | Scope.Scope> {
+  const model = yield* Model.choose(lane, undefined)
+  const binary = yield* Version.approve(lane)
+  const versionEvidence = Version.evidenceOf(binary)
+  const withVersion = withContext({ evidence: versionEvidence })
+
+  const { access, checkToken } = yield* Effect.gen(function* () {
+    if (!options.deep) yield* Admission.checkCooldown(lane)
+    yield* Admission.checkSlot(lane)
+    return yield* Credentials.find(lane)
+  }).pipe(Effect.mapError(withVersion))
+
+  const tokenStatus = options.canary || options.deep ? undefined : yield* checkToken
+  if (tokenStatus === "ok") {
+    const evidence: Evidence = {
+      preflight_method: "token_file_fast_path",
+      auth_marker: "token_file",
+      token_check: tokenStatus,
+      ...Credentials.evidenceOf(access),
+      ...versionEvidence,
+    }
+    return { value: evidence }
+  }
+
+  // A token file without a credential proves nothing, because the account may be in the keyring.
+  // Only the program itself can ask the keyring.
+  yield* Effect.mapError(Admission.takeSlot(lane), withVersion)
+  const method: Omit<Evidence, "auth_marker"> = {
+    preflight_method: "canary",
+    ...(tokenStatus !== undefined && { token_check: tokenStatus }),
+    ...(options.deep && { deep: true }),
+  }
+  const request = { requestId, binary, access, model, prompt: canaryPrompt }
+  const launch = options.deep ? launchDeepCanary : launchCanary
+  const canary = yield* Effect.mapError(
+    launch(lane, request, options),
+    withContext({ evidence: method }),
+  )
+  return { ...canary, value: { ...method, ...canary.value, auth_marker: "success" } }
+}, Effect.scoped)
+
+type CanaryRequest = Omit<Launch.LaunchRequest, "timeout">
+
+/** Runs the program only until it has signed in. */
+const launchCanary = Effect.fnUntraced(function* (
+  lane: Lane,
+  request: CanaryRequest,
+  options: Options,
+): Effect.fn.Return<Recording.Completed<Launch.Evidence>, Launch.LaunchError, Launch.Services> {
+  const { timeout, canary_timeout, retry_budget } = lane.settings
+  const { showsStartUp } = lane.kind
+  const limit = options.timeout ?? (showsStartUp ? canary_timeout : timeout)
+  const { evidence } = yield* Launch.run(lane, {
+    ...request,
+    timeout,
+    limits: { startup: limit, overall: limit, retry: retry_budget, untilSignedIn: true },
+    verdict: showsStartUp ? Verdict.forCanary : Verdict.forAnsweringCanary,
+  })
+  return { value: evidence }
+})
+
+/** Gets a whole answer, which also shows that the lane's quota is back. */
+const launchDeepCanary = Effect.fnUntraced(function* (
+  lane: Lane,
+  request: CanaryRequest,
+  options: Options,
+): Effect.fn.Return<Recording.Completed<Launch.Evidence>, Launch.LaunchError, Launch.Services> {
+  const timeout = options.timeout ?? lane.settings.timeout
+  const { value: reply, evidence } = yield* Launch.run(lane, {
+    ...request,
+    timeout,
+    limits: Launch.limitsForAnswer(lane, timeout),
+    verdict: Verdict.forDeepCanary,
+  })
+  yield* Admission.liftCooldown(lane)
+  return { value: evidence, answered: { usage: reply.usage } }
 })

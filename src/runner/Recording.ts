@@ -1,184 +1,221 @@
-// The ledger row of whatever was asked of a lane.
-
+// Writes the ledger row for a piece of work on a lane, however that work ends.
 import { randomUUID } from "node:crypto"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import * as Ref from "effect/Ref"
-import { type IsolationViolated, type LanekeeperError, withContext } from "../core/Errors.js"
+import {
+  type IsolationViolated,
+  type LanekeeperError,
+  type ResourceFailed,
+  withContext,
+} from "../core/Errors.js"
 import type { Cleanup } from "../core/Evidence.js"
 import { Host } from "../core/Host.js"
-import type { Fault } from "../lanes/Fault.js"
+import * as Reasons from "../core/Reasons.js"
 import type { Account, Usage } from "../lanes/Lane.js"
-import * as Incident from "../ledger/Incident.js"
 import { CleanupObserver } from "../process/CleanupObserver.js"
 import * as Guardian from "../process/Guardian.js"
 import { Ledger, type Row } from "../state/Ledger.js"
 
-type Finding = Omit<Row, "t" | "provider" | "op" | "secs" | "request_id" | "cwd">
-
-// `out: 0` would read as a lane that gave nothing, so a count that is not known is left out.
-const ofAnswer = (usage: Usage | undefined): Finding => ({
-  status: "ok",
-  ok: true,
-  launched: true,
-  timedOut: false,
-  in: usage?.input_tokens || undefined,
-  out: usage?.output_tokens || undefined,
-})
-
-const after = (now: number, seconds: number | undefined) =>
-  seconds === undefined ? undefined : new Date(now + seconds * 1000).toISOString()
-
-/** How a supervised command ended by itself. */
-export interface Exited {
-  readonly code: number
-  /** What its own error lines name. */
-  readonly fault: Fault | undefined
-  /** Already redacted. */
-  readonly stderrTail: string | undefined
+/** What a row is about. */
+export interface Subject {
+  readonly op: Row["op"]
+  /** It is null for a command that belongs to no lane. */
+  readonly lane: string | null
 }
 
-const ofExit = ({ code, fault, stderrTail }: Exited, now: number): Finding => ({
-  status: code,
-  ok: code === 0,
-  launched: true,
-  timedOut: false,
-  ...(code !== 0 && {
-    reason: fault?.reason ?? "exit_code",
-    stderrTail,
-    retry_at: after(now, fault?.retryAfterSeconds),
-  }),
-})
+/** The name under which the ledger lists a command that belongs to no lane. */
+export const noLane = "exec"
 
-/** A deliberate stop has a word of its own, so that readers do not count it as a failed attempt. */
-const statusOf = (error: LanekeeperError): Row["status"] => {
-  if (error.evidence.cooldown_until !== undefined) return "cooldown"
-  if (error._tag === "InvalidInput" || error.reason === "concurrency" || error.reason === "network")
-    return error.reason
-  return error._tag === "TimedOut" ? 124 : "error"
-}
-
-const adviceOf = ({ guidance, command, _tag }: LanekeeperError): string =>
-  // The command that restores a token names its files. For any other incident, `health` has steps of its own.
-  _tag === "ResourceFailed" && command !== null ? `${guidance} ${command}` : guidance
-
-const ofError = (error: LanekeeperError, now: number): Finding => ({
-  status: statusOf(error),
-  ok: false,
-  launched: error.evidence.launched === true,
-  timedOut: error._tag === "TimedOut" || error.reason === "auth_canary_timeout",
-  out: 0,
-  reason: error.reason,
-  guidance: Incident.isIncident(error.reason) ? adviceOf(error) : undefined,
-  stderrTail: Predicate.isString(error.evidence.stderr_tail)
-    ? error.evidence.stderr_tail
-    : undefined,
-  retry_at: after(now, error._tag === "Pending" ? error.evidence.retry_after_seconds : undefined),
-})
-
-const ofCause = (cause: Cause.Cause<LanekeeperError>, now: number): Finding =>
-  Option.match(Cause.failureOption(cause), {
-    onSome: (error) => ofError(error, now),
-    onNone: () => {
-      const reason = Cause.isInterrupted(cause) ? "interrupted" : "internal_error"
-      return { status: reason, ok: false, timedOut: false, reason }
-    },
-  })
-
-export interface Recorded<A> {
+/** What the work succeeds with. It gets a row only if `answered` or `exited` is present. */
+export interface Completed<A> {
   readonly value: A
-  /** Present when the model answered. Only that is a success on the record. */
+  /** The model answered. */
   readonly answered?: { readonly usage: Usage | undefined }
-  readonly exited?: Exited
+  /** A supervised command exited by itself. */
+  readonly exited?: CommandExit
   readonly proves?: Row["proves"]
 }
 
-const ofSuccess = (
-  { answered, exited, proves }: Recorded<unknown>,
-  now: number,
-): Finding | undefined =>
-  exited === undefined ? answered && { ...ofAnswer(answered.usage), proves } : ofExit(exited, now)
+export interface CommandExit {
+  readonly code: number
+  /** It is present unless the code is 0. */
+  readonly error: LanekeeperError | undefined
+}
 
-class BreachWitness extends Context.Reference<BreachWitness>()("lanekeeper/BreachWitness", {
-  defaultValue: (): ((breach: IsolationViolated) => Effect.Effect<void>) => () => Effect.void,
-}) {}
-
-/** Puts a breach on the record of the current work, even if an interruption or another error becomes its outcome. */
-export const noteBreach = (breach: IsolationViolated): Effect.Effect<void> =>
-  Effect.flatMap(BreachWitness, (witness) => witness(breach))
-
-/**
- * Runs `work` under a new request id, and appends one row for a failure, an interruption, an answer or an exit. A
- * breach that this row would hide gets a row of its own before it.
- */
-export const of = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
-  op: Row["op"],
-  lane: Pick<Account, "name">,
-  work: (requestId: string) => Effect.Effect<Recorded<A>, E, R>,
-) {
-  yield* Effect.annotateCurrentSpan("lane", lane.name)
+/** Runs `work` under a new request id, and appends its row. Every error carries that id. */
+export const record = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
+  { op, lane }: Subject,
+  work: (requestId: string) => Effect.Effect<Completed<A>, E, R>,
+): Effect.fn.Return<A, E | ResourceFailed, R | Ledger | Host> {
+  const provider = lane ?? noLane
+  yield* Effect.annotateCurrentSpan("lane", provider)
   const ledger = yield* Ledger
   const { cwd } = yield* Host
-  const request_id = randomUUID()
-  const began = yield* Clock.currentTimeMillis
+  const requestId = randomUUID()
+  const startedAt = yield* Clock.currentTimeMillis
+  const incidents = yield* Ref.make<Incidents>({})
 
-  // An interrupted run has no error in which to report what it left, so the guardian's verdict is taken here.
-  const witness = yield* CleanupObserver
-  const leftBehind = yield* Ref.make<LanekeeperError | undefined>(undefined)
-  const noteCleanup = (cleanup: Cleanup) =>
-    Ref.update(leftBehind, (known) => known ?? Guardian.errorOf(cleanup)).pipe(
-      Effect.zipRight(witness(cleanup)),
-    )
-  const lastBreach = yield* Ref.make<IsolationViolated | undefined>(undefined)
-  const witnessed = work(request_id).pipe(
-    Effect.provideService(CleanupObserver, noteCleanup),
-    Effect.provideService(BreachWitness, (breach) => Ref.set(lastBreach, breach)),
-  )
-
-  const append = Effect.fnUntraced(
-    function* (ended: Exit.Exit<Recorded<A>, E>) {
-      const left = yield* leftBehind
-      const exit: Exit.Exit<Recorded<A>, LanekeeperError> = left === undefined
-        ? ended
-        : Exit.fail(withContext(left, { evidence: { launched: true } }))
+  const appendRows = Effect.fnUntraced(
+    function* (exit: Exit.Exit<Completed<A>, E>) {
+      const noted = yield* Ref.get(incidents)
       const now = yield* Clock.currentTimeMillis
-      const finding = Exit.isFailure(exit) ? ofCause(exit.cause, now) : ofSuccess(exit.value, now)
       const t = new Date(now).toISOString()
-      const write = (found: Finding) =>
-        ledger.append({
-          t,
-          provider: lane.name,
-          op,
-          ...found,
-          secs: (now - began) / 1000,
-          request_id,
-          cwd,
-        })
-      const breach = yield* lastBreach
-      if (breach !== undefined && breach.reason !== finding?.reason)
-        yield* write(ofError(breach, now))
-      if (finding !== undefined) yield* write(finding)
+      const secs = (now - startedAt) / 1000
+      for (const result of resultsOf(exit, noted, now)) {
+        yield* ledger.append({ t, provider, op, ...result, secs, request_id: requestId, cwd })
+      }
     },
-    // The work is done and paid for by now, so its result must still reach the caller.
+    // The work is done and paid for at this point, so its result must still reach the caller.
     Effect.catchAll(({ guidance }) =>
       Effect.logWarning(`The ledger row was not written. ${guidance}`),
     ),
   )
+  const recordedWork = Effect.onExit(collectIncidents(work(requestId), incidents), appendRows)
 
+  // If the ledger cannot be written, the work does not start.
   return yield* ledger.ready.pipe(
-    Effect.zipRight(Effect.onExit(witnessed, append)),
+    Effect.zipRight(recordedWork),
     Effect.mapBoth({
       onSuccess: ({ value }) => value,
-      onFailure: withContext({ lane: lane.name, evidence: { request_id } }),
+      onFailure: withContext({ lane, evidence: { request_id: requestId } }),
     }),
   )
 })
 
-/** Appends the row of a failure that no launch has recorded. */
-export const failure = (op: Row["op"], lane: Pick<Account, "name">, error: LanekeeperError) =>
-  Effect.ignore(of(op, lane, () => Effect.fail(error)))
+/** Appends the row of a failure that has none yet. */
+export const failure = (
+  op: Row["op"],
+  lane: Pick<Account, "name">,
+  error: LanekeeperError,
+): Effect.Effect<void, never, Ledger | Host> =>
+  Effect.ignore(record({ op, lane: lane.name }, () => Effect.fail(error)))
+
+/** Harm that must reach the ledger even if an interruption or another error ends the work. */
+interface Incidents {
+  /** The error of the first cleanup that failed during an interruption. */
+  readonly failedCleanup?: LanekeeperError | undefined
+  /** The latest breach of isolation. */
+  readonly breach?: IsolationViolated
+}
+
+class BreachObserver extends Context.Reference<BreachObserver>()("lanekeeper/BreachObserver", {
+  defaultValue: (): ((breach: IsolationViolated) => Effect.Effect<void>) => () => Effect.void,
+}) {}
+
+/** Tells the enclosing `record` of a breach, which then gets a row whatever the outcome is. */
+export const noteBreach = (breach: IsolationViolated): Effect.Effect<void> =>
+  Effect.flatMap(BreachObserver, (observe) => observe(breach))
+
+const collectIncidents = Effect.fnUntraced(function* <A, E, R>(
+  work: Effect.Effect<A, E, R>,
+  incidents: Ref.Ref<Incidents>,
+): Effect.fn.Return<A, E, R> {
+  const notifyCaller = yield* CleanupObserver
+  const onCleanup = (cleanup: Cleanup) =>
+    Ref.update(incidents, (noted) => ({
+      ...noted,
+      failedCleanup: noted.failedCleanup ?? Guardian.errorOf(cleanup),
+    })).pipe(Effect.zipRight(notifyCaller(cleanup)))
+  const onBreach = (breach: IsolationViolated) =>
+    Ref.update(incidents, (noted) => ({ ...noted, breach }))
+
+  return yield* work.pipe(
+    Effect.provideService(CleanupObserver, onCleanup),
+    Effect.provideService(BreachObserver, onBreach),
+  )
+})
+
+/** The fields of a row that say how the work ended. */
+type RowResult = Omit<Row, "t" | "provider" | "op" | "secs" | "request_id" | "cwd">
+
+/** A breach that the work's own row would hide gets a row of its own, which comes first. */
+const resultsOf = (
+  exit: Exit.Exit<Completed<unknown>, LanekeeperError>,
+  { failedCleanup, breach }: Incidents,
+  now: number,
+): ReadonlyArray<RowResult> => {
+  const result =
+    failedCleanup === undefined
+      ? fromExit(exit, now)
+      : fromError(withContext(failedCleanup, { evidence: { launched: true } }), now)
+  const results: Array<RowResult> = []
+  if (breach !== undefined && breach.reason !== result?.reason) results.push(fromError(breach, now))
+  if (result !== undefined) results.push(result)
+  return results
+}
+
+const fromExit = (
+  exit: Exit.Exit<Completed<unknown>, LanekeeperError>,
+  now: number,
+): RowResult | undefined => {
+  if (Exit.isFailure(exit)) return fromCause(exit.cause, now)
+  const { answered, exited, proves } = exit.value
+  if (exited !== undefined) return fromCommandExit(exited, now)
+  if (answered !== undefined) return { ...fromAnswer(answered.usage), proves }
+  return undefined
+}
+
+const fromAnswer = (usage: Usage | undefined): RowResult => ({
+  status: "ok",
+  ok: true,
+  launched: true,
+  timedOut: false,
+  // A reader takes `out: 0` for a lane that gave nothing, so an unknown count is left out.
+  in: usage?.input_tokens || undefined,
+  out: usage?.output_tokens || undefined,
+})
+
+const fromCommandExit = ({ code, error }: CommandExit, now: number): RowResult => {
+  const result = { status: code, ok: code === 0, launched: true, timedOut: false }
+  if (error === undefined) return result
+  const mustWait = error._tag === "Pending" && !Duration.isZero(error.retryAfter)
+  return {
+    ...result,
+    reason: error.reason,
+    stderrTail: error.stderrTail,
+    retry_at: mustWait ? timeAfter(now, error.retryAfter) : undefined,
+  }
+}
+
+const fromCause = (cause: Cause.Cause<LanekeeperError>, now: number): RowResult => {
+  const error = Cause.failureOption(cause)
+  if (Option.isSome(error)) return fromError(error.value, now)
+  const reason = Cause.isInterrupted(cause) ? "interrupted" : "internal_error"
+  return { status: reason, ok: false, timedOut: false, reason }
+}
+
+const fromError = (error: LanekeeperError, now: number): RowResult => ({
+  status: statusOf(error),
+  ok: false,
+  launched: error.launched === true,
+  timedOut: error._tag === "TimedOut" || error.reason === "auth_canary_timeout",
+  out: 0,
+  reason: error.reason,
+  guidance: Reasons.isIncident(error.reason) ? incidentGuidance(error) : undefined,
+  stderrTail: error.stderrTail,
+  retry_at: error._tag === "Pending" ? timeAfter(now, error.retryAfter) : undefined,
+})
+
+/** A deliberate stop has its own status, so that readers do not count it as a failed attempt. */
+const statusOf = (error: LanekeeperError): Row["status"] => {
+  if (error._tag === "Pending" && error.cooldownUntil !== undefined) return "cooldown"
+  if (error._tag === "InvalidInput") return error.reason
+  if (error.reason === "concurrency" || error.reason === "network") return error.reason
+  return error._tag === "TimedOut" ? 124 : "error"
+}
+
+/**
+ * The command that restores a token names its files, so the row keeps it. For any other incident,
+ * `health` has its own steps.
+ */
+const incidentGuidance = ({ _tag, guidance, command }: LanekeeperError): string =>
+  _tag === "ResourceFailed" && command !== null ? `${guidance} ${command}` : guidance
+
+const timeAfter = (now: number, delay: Duration.Duration): string =>
+  new Date(now + Duration.toMillis(delay)).toISOString()

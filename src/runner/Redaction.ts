@@ -1,4 +1,5 @@
-// The one way in which a child's own words reach a result or the ledger.
+// Removes the secrets from a child's output. This is the only way in which a child's own words
+// reach an error or the ledger.
 import * as Effect from "effect/Effect"
 import type { Launch } from "../core/Launch.js"
 import * as Redact from "../core/Redact.js"
@@ -7,34 +8,36 @@ import type { Site } from "../lanes/Lane.js"
 import * as Variables from "../lanes/Variables.js"
 import type { GuardedRun } from "../process/Guardian.js"
 
-/** The end of what a child printed, without what it was given, and without the further secrets in `more`. */
-export type Quote = (printed: string, more?: ReadonlyArray<string>) => string
+/** Gives the end of a child's output, without the secrets that it was given or `moreSecrets`. */
+export type RedactTail = (output: string, moreSecrets?: ReadonlyArray<string>) => string
 
-export interface QuotingCell extends GuardedRun {
-  readonly quote: Quote
+export interface RedactingRun extends GuardedRun {
+  readonly redactTail: RedactTail
 }
 
-type Given = Pick<Launch, "env" | "args" | "stdin">
+type ChildInput = Pick<Launch, "env" | "args" | "stdin">
 
-const maxQuoted = 200
+const tailLength = 200
 
-const secretsOf = ({ env, args, stdin }: Given): ReadonlyArray<string> => [
+const secretsIn = ({ env, args, stdin }: ChildInput): ReadonlyArray<string> => [
   ...Secrets.ofEnvironment(env),
   ...Secrets.ofArguments(args),
   stdin,
 ]
 
-/** The same cell, which notes what its child is really given, so that no list of secrets has to be kept by hand. */
-export const around = (guarded: GuardedRun, site: Site): QuotingCell => {
-  // A lane's own variables are there to carry its credentials, so we do not guess which of them are harmless.
-  const configured = Object.values(Variables.configured(site))
-  const given: Array<Given> = []
-  const note = (command: Given) => Effect.sync(() => given.push(command))
+/** Wraps a run to note what its child is really given, so nobody keeps a list of its secrets. */
+export const trackSecrets = (guarded: GuardedRun, site: Site): RedactingRun => {
+  // A lane's own variables exist to carry its credentials, so all of them count as secrets.
+  const laneVariables = Object.values(Variables.configured(site))
+  const inputs: Array<ChildInput> = []
+  const note = (input: ChildInput) => Effect.sync(() => inputs.push(input))
   return {
     ...guarded,
     launch: (launch) => Effect.zipRight(note(launch), guarded.launch(launch)),
     start: (command) => Effect.zipRight(note(command), guarded.start(command)),
-    quote: (printed, more = []) =>
-      Redact.text(printed, [...configured, ...given.flatMap(secretsOf), ...more]).slice(-maxQuoted),
+    redactTail: (output, moreSecrets = []) => {
+      const secrets = [...laneVariables, ...inputs.flatMap(secretsIn), ...moreSecrets]
+      return Redact.text(output, secrets).slice(-tailLength)
+    },
   }
 }

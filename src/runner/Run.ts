@@ -1,20 +1,28 @@
+// The `run` job, which gets one answer from a model that has no tools. The functions stand in the
+// order in which a run passes through them. `Launch` then runs the lane's program, and `Recording`
+// writes the ledger row.
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { withContext } from "../core/Errors.js"
+import type * as Scope from "effect/Scope"
+import type { Config } from "../core/Config.js"
+import { type LanekeeperError, type RunFailed, withContext } from "../core/Errors.js"
 import * as Field from "../core/Field.js"
 import { ModelName } from "../core/ModelName.js"
 import type { Outcome } from "../core/Result.js"
 import * as Model from "../lanes/command/Model.js"
 import type { Lane, Usage } from "../lanes/Lane.js"
 import * as Registry from "../lanes/Registry.js"
+import type { Ledger } from "../state/Ledger.js"
+import type { Slots } from "../state/Slots.js"
+import type { Pins } from "../state/Stores.js"
 import * as Admission from "./Admission.js"
-import * as Attempt from "./Attempt.js"
+import * as Credentials from "./Credentials.js"
 import * as Fallback from "./Fallback.js"
+import * as Launch from "./Launch.js"
 import * as Recording from "./Recording.js"
-import * as SignIn from "./SignIn.js"
 import * as Verdict from "./Verdict.js"
-import * as VersionGate from "./VersionGate.js"
+import * as Version from "./Version.js"
 
 export const Options = Schema.Struct({
   prompt: Field.argument(
@@ -29,84 +37,89 @@ export const Options = Schema.Struct({
 })
 export type Options = typeof Options.Type
 
+/** The options that remain once the lane is chosen. */
 export interface Request extends Omit<Options, "lane" | "wait"> {
   /** The caller already holds one of the lane's slots for this run. */
   readonly hasSlot?: boolean
 }
 
-export interface Evidence extends Attempt.Evidence {
+export interface Evidence extends Launch.Evidence {
   readonly request_id: string
   readonly tool_calls_denied: number
   readonly usage: Usage | null
 }
 
+/** The outcome on one lane. */
 export type LaneAnswer = Outcome<{ readonly text: string }, Evidence>
 
 export type Answered = Outcome<LaneAnswer["data"], Evidence & Fallback.Evidence>
 
-/** Gates the lane, and holds one of its slots for the scope. */
-export const admit = Effect.fnUntraced(function* (lane: Lane, request: Request, requestId: string) {
+/** What a run or a preflight on one lane needs. */
+export type Services = Launch.Services | Ledger | Slots | Pins
+
+/** Asks each of the chosen lanes in turn, until one answers. */
+export const run = Effect.fnUntraced(function* (
+  options: Options,
+): Effect.fn.Return<Answered, LanekeeperError, Services | Config | Registry.CustomKinds> {
+  const lanes = yield* Registry.chooseAgents(options.lane)
+  return yield* Fallback.inOrder(lanes, (lane) => answer(lane, options), options.wait)
+})
+
+/** Asks one lane, and appends a row to the ledger however that ends. */
+export const answer = Effect.fn("Run.answer")(
+  (lane: Lane, request: Request): Effect.Effect<LaneAnswer, LanekeeperError, Services> =>
+    Recording.record({ op: "run", lane: lane.name }, (requestId) =>
+      admitAndLaunch(lane, request, requestId),
+    ),
+)
+
+/** Does the work of `answer`, and leaves the ledger row to the caller. */
+export const admitAndLaunch = Effect.fnUntraced(function* (
+  lane: Lane,
+  request: Request,
+  requestId: string,
+): Effect.fn.Return<Recording.Completed<LaneAnswer>, LanekeeperError, Services | Scope.Scope> {
+  const launchRequest = yield* admit(lane, request, requestId)
+  const { value: reply, evidence } = yield* Launch.run(lane, {
+    ...launchRequest,
+    limits: Launch.limitsForAnswer(lane, launchRequest.timeout),
+    verdict: Verdict.forRun,
+  })
+  const outcome: LaneAnswer = {
+    lane: lane.name,
+    data: { text: reply.text },
+    evidence: {
+      request_id: requestId,
+      ...evidence,
+      tool_calls_denied: reply.toolCallsDenied,
+      usage: reply.usage ?? null,
+    },
+  }
+  return { value: outcome, answered: { usage: reply.usage } }
+}, Effect.scoped)
+
+/** Makes every check that precedes a launch, and holds one of the lane's slots for the scope. */
+export const admit = Effect.fnUntraced(function* (
+  lane: Lane,
+  request: Request,
+  requestId: string,
+): Effect.fn.Return<
+  Launch.LaunchRequest,
+  Exclude<LanekeeperError, RunFailed>,
+  Services | Scope.Scope
+> {
   const model = yield* Model.choose(lane, request.model)
-  const binary = yield* VersionGate.before(lane)
-  yield* Effect.gen(function* () {
+  const binary = yield* Version.approve(lane)
+
+  const { access } = yield* Effect.gen(function* () {
     const refusal = lane.kind.refuse(request.prompt, binary.version)
     if (Option.isSome(refusal)) return yield* refusal.value
     yield* Admission.checkCooldown(lane)
     if (!request.hasSlot) yield* Admission.takeSlot(lane)
-  }).pipe(Effect.mapError(withContext({ evidence: VersionGate.evidenceOf(binary) })))
+    return yield* Credentials.find(lane)
+  }).pipe(Effect.mapError(withContext({ evidence: Version.evidenceOf(binary) })))
 
-  const { access } = yield* Effect.mapError(
-    SignIn.find(lane),
-    withContext({ evidence: VersionGate.evidenceOf(binary) }),
-  )
-  const errand: Attempt.Errand = {
-    requestId,
-    binary,
-    access,
-    prompt: request.prompt,
-    model,
-    timeout: request.timeout ?? lane.settings.timeout,
-  }
-  return errand
-})
-
-/** What `answer` does, for a caller that writes the ledger row. */
-export const unrecorded = Effect.fnUntraced(function* (
-  lane: Lane,
-  request: Request,
-  requestId: string,
-) {
-  const errand = yield* admit(lane, request, requestId)
-  const limits = Attempt.answerLimits(lane, errand.timeout)
-  const { value, evidence } = yield* Attempt.make(lane, {
-    ...errand,
-    limits,
-    verdict: Verdict.ofRun,
-  })
-  const answered: LaneAnswer = {
-    lane: lane.name,
-    data: { text: value.text },
-    evidence: {
-      request_id: requestId,
-      ...evidence,
-      tool_calls_denied: value.toolCallsDenied,
-      usage: value.usage ?? null,
-    },
-  }
-  return { value: answered, answered: value }
-}, Effect.scoped)
-
-/** One tool-less answer from one lane. */
-export const answer = Effect.fn("Run.answer")((lane: Lane, request: Request) =>
-  Recording.of("run", lane, (requestId) => unrecorded(lane, request, requestId)),
-)
-
-export const run = Effect.fnUntraced(function* (options: Options) {
-  const lanes = yield* Registry.chooseAgents(options.lane)
-  const answered: Answered = yield* Fallback.inOrder(
-    lanes,
-    (lane) => answer(lane, options),
-    options.wait,
-  )
-  return answered
+  const timeout = request.timeout ?? lane.settings.timeout
+  // The whole request is passed on, so a new option reaches `Launch` under its own name.
+  return { ...request, requestId, binary, access, model, timeout }
 })

@@ -1,53 +1,59 @@
-// What a watched run comes to, for each thing that we may have wanted of it.
+// The pure rules that decide whether a launch succeeded. A run and each kind of canary want
+// different things of the program, so each has its own rule.
 import * as Either from "effect/Either"
-import { RunFailed } from "../core/Errors.js"
-import * as Fault from "../lanes/Fault.js"
+import * as Reasons from "../core/Reasons.js"
+import type { Fault } from "../lanes/Fault.js"
 import type { Answer } from "../lanes/Lane.js"
-import * as Fate from "./Fate.js"
-import type { Watched } from "./Watch.js"
+import * as Deadline from "./Deadline.js"
+import type { Watched } from "./Monitor.js"
 
+/** `judged` is what the lane's own parser makes of the program's records. */
 export type Rule<A> = (
   watched: Watched<unknown>,
-  judged: Either.Either<Answer, Fault.Fault>,
-) => Either.Either<A, Fault.Fault>
+  judged: Either.Either<Answer, Fault>,
+) => Either.Either<A, Fault>
 
-export const ofRun: Rule<Answer> = ({ ending, heard, runState }, judged) => {
-  if (Either.isLeft(judged) && Fault.breaksIsolation(judged.left)) return judged
+const breaksIsolation = (fault: Fault | undefined): boolean =>
+  fault !== undefined && Reasons.isOf("IsolationViolated")(fault.reason)
+
+/** A canary that stays silent may be waiting for someone to sign in. */
+const asSilentCanary = (fault: Fault): Fault => ({ ...fault, reason: "auth_canary_timeout" })
+
+/** A run needs a whole answer. A breach of isolation outranks every other fault. */
+export const forRun: Rule<Answer> = ({ ending, runState, outputTooLarge }, judged) => {
+  if (Either.isLeft(judged) && breaksIsolation(judged.left)) return judged
   if (ending._tag === "Overdue") return Either.left(ending.fault)
-  // The lines that followed may say more, such as when the quota resets.
+  // The lines that followed the fault may say more, such as when the quota resets.
   if (ending._tag === "Failed") return Either.left(runState.fault ?? ending.fault)
-  return heard.flooded ? Either.left(Fate.flood) : judged
+  return outputTooLarge ? Either.left(Deadline.outputTooLarge) : judged
 }
 
-const silence = (fault: Fault.Fault): Fault.Fault => ({ ...fault, reason: "auth_canary_timeout" })
-
-/** A real answer, asked for as a preflight. */
-export const ofDeepCanary: Rule<Answer> = (watched, judged) =>
-  Either.mapLeft(ofRun(watched, judged), (fault) =>
-    fault.reason === "startup_hang" ? silence(fault) : fault,
+/** A deep preflight needs a whole answer too. */
+export const forDeepCanary: Rule<Answer> = (watched, judged) =>
+  Either.mapLeft(forRun(watched, judged), (fault) =>
+    fault.reason === "startup_hang" ? asSilentCanary(fault) : fault,
   )
 
-/** The canary of a program that shows nothing until it answers, and whose silence therefore means nothing. */
-export const ofAnsweringCanary: Rule<unknown> = (watched, judged) =>
-  Either.mapLeft(ofRun(watched, judged), (fault): Fault.Fault => {
-    if (!Fault.isOf(RunFailed)(fault.reason)) return fault
-    const how = fault.reason === "exit_code" ? fault.detail : "it ended"
+/** Some programs show nothing until they answer, so their silence does not suggest a sign-out. */
+export const forAnsweringCanary: Rule<unknown> = (watched, judged) =>
+  Either.mapLeft(forRun(watched, judged), (fault): Fault => {
+    if (!Reasons.isOf("RunFailed")(fault.reason)) return fault
+    const howItEnded = fault.reason === "exit_code" ? fault.detail : "it ended"
     return {
       reason: "canary_failed",
-      detail: `${how} with no answer and no sign of being signed in`,
+      detail: `${howItEnded} with no answer and no sign of being signed in`,
     }
   })
 
-/** A canary is ended at the success marker, so it owes no Stop event, no answer, and no end to what we cut short. */
-export const ofCanary: Rule<unknown> = (watched, judged) => {
+/** We end a canary as soon as it has signed in, so it needs no answer and no complete records. */
+export const forCanary: Rule<unknown> = (watched, judged) => {
   const { runState, ending } = watched
-  // A run that finished before we could end it was not cut short, so the judge's word on its tools counts.
-  const ofWholeRun = runState.finished && Either.isLeft(judged) ? judged.left : undefined
-  const faults = [runState.fault, runState.provisionalFault?.fault, ofWholeRun]
-  const breach = faults.find((fault) => fault !== undefined && Fault.breaksIsolation(fault))
+  // A canary that finished before we could end it has complete records, so their judgement counts.
+  const judgedFault = runState.finished && Either.isLeft(judged) ? judged.left : undefined
+  const faults = [runState.fault, runState.provisionalFault?.fault, judgedFault]
+  const breach = faults.find(breaksIsolation)
   if (breach !== undefined) return Either.left(breach)
   if (runState.marker === "success") return Either.void
-  return ending._tag === "Overdue"
-    ? Either.left(silence(ending.fault))
-    : ofAnsweringCanary(watched, judged)
+  if (ending._tag === "Overdue") return Either.left(asSilentCanary(ending.fault))
+  return forAnsweringCanary(watched, judged)
 }

@@ -1,9 +1,11 @@
-// Lanes that print too much, and listeners that cannot keep up or that throw.
+// Output that comes in any chunks or without end, and parsers that are slow or that throw.
 import * as Fs from "node:fs"
-import { Cause, Effect, Exit } from "effect"
-import { expect, it } from "vitest"
+import { PassThrough } from "node:stream"
+import { expect, it } from "@effect/vitest"
+import { Cause, Effect, Exit, FastCheck as fc } from "effect"
 import { maxOutputBytes } from "../../src/core/Launch.js"
 import { defineKind, KindEvent, Lanekeeper } from "../../src/index.js"
+import { onLines } from "../../src/process/guardian/Framing.js"
 import * as Backlog from "../../src/runner/Backlog.js"
 import { PATH } from "../support/Misbehaving.js"
 import { isRunning, makeWorld } from "../support/World.js"
@@ -91,3 +93,44 @@ it("ends the run at once when a kind's `read` throws, and leaves nothing", async
   expect([isRunning(Number(world.read("pid"))), Fs.readdirSync(world.tmp)]).toEqual([false, []])
   expect(world.ledger()).toMatchObject([{ reason: "internal_error" }])
 })
+
+const line = fc.string({ unit: fc.constantFrom("a", " ", "{", "é", "川", "🌊") })
+const sizes = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 1 })
+
+function* chunksOf(text, sizes) {
+  const bytes = Buffer.from(text)
+  for (let at = 0, turn = 0; at < bytes.length; turn++) {
+    const end = at + sizes[turn % sizes.length]
+    yield bytes.subarray(at, end)
+    at = end
+  }
+}
+
+it.prop(
+  "gives a child's lines whole, wherever the chunks end and whatever another source says meanwhile",
+  [fc.array(line), line, fc.constantFrom("\n", "\r\n"), sizes],
+  ([lines, last, ending, sizes]) => {
+    const splitter = Backlog.makeLineSplitter()
+    const received = [...chunksOf([...lines, last].join(ending), sizes)].flatMap((chunk) => [
+      ...splitter.push("stdout", chunk),
+      ...splitter.push("stderr", Buffer.from("川").subarray(0, 2)),
+    ])
+    const texts = [...received, ...splitter.flush()]
+      .filter(({ source }) => source === "stdout")
+      .map(({ text }) => text)
+    expect(texts).toEqual(last === "" ? lines : [...lines, last])
+  },
+  { fastCheck: { seed: 9 } },
+)
+
+it("gives the lifeline's lines whole, and never the half that a killed writer leaves", () =>
+  fc.assert(
+    fc.asyncProperty(fc.array(line), line, sizes, async (lines, torn, sizes) => {
+      const [pipe, received] = [new PassThrough(), []]
+      onLines(pipe, (text) => received.push(text))
+      for (const chunk of chunksOf([...lines, torn].join("\n"), sizes)) pipe.write(chunk)
+      await new Promise((resolve) => pipe.on("end", resolve).end())
+      expect(received).toEqual(lines)
+    }),
+    { seed: 9 },
+  ))

@@ -1,4 +1,4 @@
-// When a run may be called tool-less, and that nothing hides a run that was not.
+// These tests show when a run may be called tool-less, and that nothing hides one that was not.
 import { chmodSync } from "node:fs"
 import { expect, it } from "vitest"
 import { makeWorld, until } from "../support/World.js"
@@ -19,7 +19,7 @@ const outcome = (block) => ({
 const refused = outcome({ is_error: true, content: "No such tool available: Bash" })
 const answer = { type: "result", is_error: false, result: "OK" }
 
-/** A Claude Code that prints these events in one write, so that they are heard together. */
+/** A Claude Code that prints these events in one write, so that they are read together. */
 const claudePrinting = (...events) => {
   const world = makeWorld({}, { env: { ANTHROPIC_API_KEY: "made-up" } })
   const stream = world.write("stream", events.map((event) => `${JSON.stringify(event)}\n`).join(""))
@@ -92,13 +92,13 @@ it.each([
   )
   const script = [
     '#!/bin/sh\ntest "$1" = --version && echo 9.9.9 && exit',
-    `trap ': > ${world.path("heard")}; ${onTerm}' TERM`,
+    `trap ': > ${world.path("signalled")}; ${onTerm}' TERM`,
     ...events,
     "while :; do /bin/sleep 60 & wait; done",
   ]
   chmodSync(world.write("bin/claude", script.join("\n")), 0o755)
   const { child, ended } = world.start(["run", "hi", "--lane", "claude"])
-  await until(() => world.exists("heard"))
+  await until(() => world.exists("signalled"))
   if (reason === "interrupted") child.kill("SIGTERM")
   await ended
   expect(world.ledger().map((row) => row.reason)).toEqual(["tool_ran", reason])

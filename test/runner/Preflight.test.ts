@@ -107,7 +107,10 @@ it("lets the success marker win over a required one beside it", async () => {
 it("gives up on a silent canary, and says that it may be a sign-out", async () => {
   const world = keyringWorld({ before: { hang: true } })
   expect(await world.json(["preflight", "--timeout", "1s"])).toMatchObject({
-    ...{ code: 77, status: "need_input", reason: "auth_canary_timeout", command: signInCommand },
+    code: 77,
+    status: "need_input",
+    reason: "auth_canary_timeout",
+    command: signInCommand,
     guidance: expect.stringContaining(
       "agy gave no sign of life in 1s. It may be signed out, or hung.",
     ),

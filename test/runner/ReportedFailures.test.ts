@@ -1,5 +1,6 @@
-// Failures that users of agy have reported, replayed by the simulator. The lines are agy's; the verdicts are
-// model-labelled. `before` plays instead of the sign-in, `after` once it has succeeded.
+// Failures that users of agy have reported, replayed by the simulator. The lines are agy's; the
+// verdicts are model-labelled. `before` plays instead of the sign-in, `after` once it has
+// succeeded.
 import { expect, it } from "vitest"
 import { makeWorld, quotaLine } from "../support/World.js"
 

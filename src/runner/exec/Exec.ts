@@ -1,30 +1,41 @@
-// Any command, tools and all, under the guardian.
-
+// The `exec` job. It supervises any command, with all of its tools, and leaves nothing of it
+// behind. `Relay` passes the output on, and `CommandErrors` explains a failure.
 import { constants } from "node:os"
 import { Writable } from "node:stream"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import { InvalidInput, type LanekeeperError, usage, withContext } from "../../core/Errors.js"
+import type * as Scope from "effect/Scope"
+import type { Config } from "../../core/Config.js"
+import {
+  InvalidInput,
+  type IsolationViolated,
+  type LanekeeperError,
+  usage,
+  type VersionDrift,
+  withContext,
+} from "../../core/Errors.js"
 import type { Cleanup } from "../../core/Evidence.js"
 import * as Field from "../../core/Field.js"
 import { Host } from "../../core/Host.js"
 import type { Exit } from "../../core/Launch.js"
-import { expand } from "../../core/Places.js"
+import * as Places from "../../core/Places.js"
 import type { Outcome } from "../../core/Result.js"
 import { LaneName } from "../../core/Settings.js"
 import type { Account } from "../../lanes/Lane.js"
 import * as Registry from "../../lanes/Registry.js"
 import * as Guardian from "../../process/Guardian.js"
+import type { Ledger } from "../../state/Ledger.js"
+import type { Slots } from "../../state/Slots.js"
+import type { Cooldowns } from "../../state/Stores.js"
 import * as Admission from "../Admission.js"
 import * as Recording from "../Recording.js"
 import * as Redaction from "../Redaction.js"
-import { siteOf } from "../Site.js"
-import * as Failure from "./Failure.js"
-import * as Outlets from "./Outlets.js"
+import * as CommandErrors from "./CommandErrors.js"
 import * as Relay from "./Relay.js"
 
 const OutputStream = Schema.optional(Schema.instanceOf(Writable))
@@ -44,9 +55,11 @@ export const Options = Schema.Struct({
   env: Schema.optional(
     Schema.Record({ key: Schema.String, value: Schema.UndefinedOr(Schema.String) }),
   ),
-  /** The command's whole input. Without it, and without `stdout` and `stderr`, it has this process's. */
+  /** The command's whole input. Without it, the command reads this process's stdin. */
   stdin: Schema.optional(Schema.String),
+  /** Where the command's output goes. The default is this process's stdout. */
   stdout: OutputStream,
+  /** Where the command's error output goes. The default is this process's stderr. */
   stderr: OutputStream,
 })
 export type Options = typeof Options.Type
@@ -60,14 +73,79 @@ declare module "../../core/Errors.js" {
   interface PartialData extends Partial<Executed["data"]> {}
 }
 
-/** What the ledger calls a command that belongs to no lane. */
-const noLane = "exec"
+type ExecError = Exclude<LanekeeperError, VersionDrift | IsolationViolated>
 
-const signalNumbers: Record.ReadonlyRecord<string, number> = { ...constants.signals }
+type Services = Host | FileSystem | Config | Guardian.Guardian | Ledger | Slots | Cooldowns
 
-/** As a shell reports it. */
-const codeOf = ({ code, signal }: Exit) => code ?? 128 + (signalNumbers[signal ?? ""] ?? 0)
+export const run = Effect.fn("Exec.run")(function* (
+  options: Options,
+): Effect.fn.Return<Executed, ExecError, Services> {
+  const account = yield* Registry.accountOf(options.lane ?? Recording.noLane)
+  const host = yield* hostInFolder(options.cwd)
+  const result = yield* Recording.record({ op: "exec", lane: options.lane ?? null }, (requestId) =>
+    execute(account, options, requestId),
+  ).pipe(Effect.provideService(Host, host))
+  return yield* result
+})
 
+/** Gives the host as the command sees it, with `folder` as its working folder. */
+const hostInFolder = Effect.fnUntraced(function* (folder: string | undefined) {
+  const host = yield* Host
+  if (folder === undefined) return host
+  const fs = yield* FileSystem
+  const cwd = Places.expand(host, folder)
+  // Without this check, `spawn` would report a missing folder as a missing program.
+  const info = yield* Effect.option(fs.stat(cwd))
+  const isFolder = Option.isSome(info) && info.value.type === "Directory"
+  if (!isFolder) return yield* usage(`cwd: ${cwd} is not a folder.`)
+  return { ...host, cwd, env: { ...host.env, PWD: cwd } }
+})
+
+/**
+ * Runs the command to its end. An exit code other than 0 gives a `Left` and not a failure, because
+ * its ledger row has that code as its status.
+ */
+const execute = Effect.fnUntraced(function* (
+  account: Account,
+  options: Options,
+  requestId: string,
+): Effect.fn.Return<
+  Recording.Completed<Either.Either<Executed, ExecError>>,
+  ExecError,
+  Services | Scope.Scope
+> {
+  if (options.lane !== undefined) yield* admit(account)
+
+  const grace = options.grace ?? account.settings.grace
+  const sharesStdin = options.stdin === undefined
+  const { outcome, cleanup } = yield* Guardian.contain(
+    { requestId, grace, sharesStdin },
+    (guarded) => supervise(guarded, account, options),
+  )
+  const launched = Either.isRight(outcome) || outcome.left._tag === "CleanupUnverified"
+  const evidence = { request_id: requestId, launched, cleanup }
+  const withEvidence = withContext({ evidence })
+  const { ending, redactTail } = yield* Either.mapLeft(outcome, withEvidence)
+  if (ending._tag === "Overdue") return yield* withEvidence(CommandErrors.timedOut(ending))
+  if (ending._tag === "Unread") return yield* withEvidence(CommandErrors.outputUnread(ending))
+
+  const code = shellExitCode(ending.exit)
+  const executed: Executed = {
+    lane: options.lane ?? null,
+    data: { exit_code: code, signal: ending.exit.signal },
+    evidence,
+  }
+  if (code === 0) return { value: Either.right(executed), exited: { code, error: undefined } }
+
+  const failedCommand = { command: options.command, code, tails: ending.tails, redactTail }
+  const error = yield* CommandErrors.explainExit(account, failedCommand)
+  if (options.lane !== undefined && error._tag === "Pending" && error.reason === "quota") {
+    yield* Effect.ignoreLogged(Admission.startCooldown(account, error.retryAfter))
+  }
+  return { value: Either.left(withContext(error, executed)), exited: { code, error } }
+}, Effect.scoped)
+
+/** Checks that the lane may be used, and holds one of its slots for the scope. */
 const admit = Effect.fnUntraced(function* (lane: Account) {
   if (lane.settings.disabled) {
     return yield* new InvalidInput({
@@ -79,80 +157,44 @@ const admit = Effect.fnUntraced(function* (lane: Account) {
   yield* Admission.takeSlot(lane)
 })
 
-const supervise = Effect.fnUntraced(function* (guarded: Redaction.QuotingCell, request: Options) {
+/** Starts the command, and relays its output until it exits or passes a limit. */
+const supervise = Effect.fnUntraced(function* (
+  guarded: Guardian.GuardedRun,
+  { settings }: Account,
+  options: Options,
+) {
   const host = yield* Host
-  const [file, ...args] = request.command
-  const env = Record.filter({ ...host.env, ...request.env }, Predicate.isString)
-  const { writers, areOne } = Outlets.of(request.stdout, request.stderr)
-  const child = yield* guarded
-    .start({ file, args, env, cwd: host.cwd, stdin: request.stdin ?? "", mergesOutput: areOne })
-    .pipe(Effect.catchTag("LaneUnavailable", Failure.ofStart(request.command)))
+  const { start, redactTail } = Redaction.trackSecrets(guarded, { host, settings })
+  const { stdout = process.stdout, stderr = process.stderr } = options
+  const [file, ...args] = options.command
+  const child = yield* start({
+    file,
+    args,
+    env: Record.filter({ ...host.env, ...options.env }, Predicate.isString),
+    cwd: host.cwd,
+    stdin: options.stdin ?? "",
+    mergesOutput: Relay.haveSameDestination(stdout, stderr),
+  }).pipe(
+    Effect.catchTag("LaneUnavailable", (error) =>
+      CommandErrors.explainFailedStart(options.command, error),
+    ),
+  )
+  const writers = {
+    stdout: Relay.writerTo("stdout", stdout),
+    stderr: Relay.writerTo("stderr", stderr),
+  }
   const ending = yield* Effect.mapError(
-    Relay.untilOver(child, writers, request),
+    Relay.run(child, writers, options),
     withContext({ evidence: { launched: true } }),
   )
-  return { ending, quote: guarded.quote }
+  return { ending, redactTail }
 })
 
-const attempt = Effect.fnUntraced(function* (lane: Account, request: Options, requestId: string) {
-  if (request.lane !== undefined) yield* admit(lane)
-  const site = yield* siteOf(lane)
-  const { outcome, cleanup } = yield* Guardian.contain(
-    {
-      requestId,
-      grace: request.grace ?? lane.settings.grace,
-      sharesStdin: request.stdin === undefined,
-    },
-    (guarded) => supervise(Redaction.around(guarded, site), request),
-  )
-  const launched = Either.isRight(outcome) || outcome.left._tag === "CleanupUnverified"
-  const evidence = { request_id: requestId, launched, cleanup }
-  const { ending, quote } = yield* Either.mapLeft(outcome, withContext({ evidence }))
-  if (ending._tag === "Overdue") return yield* withContext(Failure.ofLimit(ending), { evidence })
-  if (ending._tag === "Unread") return yield* withContext(Failure.ofUnread(ending), { evidence })
+const signalNumbers: Record.ReadonlyRecord<string, number> = { ...constants.signals }
 
-  const code = codeOf(ending.exit)
-  const executed: Executed = {
-    lane: request.lane ?? null,
-    data: { exit_code: code, signal: ending.exit.signal },
-    evidence,
-  }
-  const failure =
-    code === 0 ? undefined : yield* Failure.ofExit(lane, request.command, code, ending.tails, quote)
-  if (request.lane !== undefined && failure?.error.reason === "quota") {
-    yield* Effect.ignoreLogged(
-      Admission.startCooldown(lane, failure.error.evidence.retry_after_seconds),
-    )
-  }
-  return {
-    value: { executed, error: failure && withContext(failure.error, executed) },
-    exited: { code, fault: failure?.fault, stderrTail: failure?.stderrTail },
-  }
-}, Effect.scoped)
-
-// `spawn` would report a missing folder as a missing program.
-const hostIn = Effect.fnUntraced(function* (folder: string | undefined) {
-  const host = yield* Host
-  if (folder === undefined) return host
-  const cwd = expand(host, folder)
-  const info = yield* Effect.option((yield* FileSystem).stat(cwd))
-  if (info._tag === "None" || info.value.type !== "Directory")
-    return yield* usage(`cwd: ${cwd} is not a folder.`)
-  return { ...host, cwd, env: { ...host.env, PWD: cwd } }
-})
-
-const namingOnlyRealLanes = <A, E extends LanekeeperError, R>(
-  effect: Effect.Effect<A, E, R>,
-  { lane }: Options,
-) =>
-  Effect.mapError(effect, (error) =>
-    lane === undefined ? Object.assign(error, { lane: null }) : error,
-  )
-
-export const run = Effect.fn("Exec.run")(function* (request: Options) {
-  const lane = yield* Registry.accountOf(request.lane ?? noLane)
-  const { executed, error } = yield* Recording.of("exec", lane, (requestId) =>
-    attempt(lane, request, requestId),
-  ).pipe(Effect.provideService(Host, yield* hostIn(request.cwd)))
-  return error === undefined ? executed : yield* error
-}, namingOnlyRealLanes)
+/** A shell reports a death by signal as 128 plus the signal's number. */
+const shellExitCode = ({ code, signal }: Exit): number => {
+  if (code !== null) return code
+  const signalNumber = signal === null ? undefined : signalNumbers[signal]
+  return 128 + (signalNumber ?? 0)
+}

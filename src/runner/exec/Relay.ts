@@ -1,16 +1,22 @@
-// Passes a child's output on at its readers' pace, until the child exits or a limit is passed.
+// Passes a child's output on at the pace of its readers, until the child exits or passes a limit.
+import { fstatSync } from "node:fs"
+import type { Writable } from "node:stream"
 import * as Data from "effect/Data"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Predicate from "effect/Predicate"
 import * as Ref from "effect/Ref"
+import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { ResourceFailed } from "../../core/Errors.js"
 import type { Exit } from "../../core/Launch.js"
+import { orUndefined } from "../../core/Try.js"
 import type { Running } from "../../process/Guardian.js"
 
 type Source = "stdout" | "stderr"
 
-/** Completes when the reader has taken the bytes. */
+/** A writer completes when the reader has taken the bytes. */
 export type Writer<E> = (bytes: Uint8Array) => Effect.Effect<void, E>
 
 export interface Limits {
@@ -21,114 +27,164 @@ export interface Limits {
 export type Ending = Data.TaggedEnum<{
   /** `tails` are the last bytes of stderr and of stdout. */
   Exited: { readonly exit: Exit; readonly tails: ReadonlyArray<Uint8Array> }
+  /** The child passed a time limit, and was ended. */
   Overdue: { readonly reason: "outer_timeout" | "idle_timeout"; readonly limit: Duration.Duration }
   /** The child exited in time, but its reader has stopped reading. */
-  Unread: { readonly patience: Duration.Duration }
+  Unread: { readonly waited: Duration.Duration }
 }>
 export const Ending = Data.taggedEnum<Ending>()
 
-type Overdue = Data.TaggedEnum.Value<Ending, "Overdue">
-
-const tailBytes = 64 * 1024
+export type Overdue = Data.TaggedEnum.Value<Ending, "Overdue">
+export type Unread = Data.TaggedEnum.Value<Ending, "Unread">
 
 /** How long a reader may take over one write, once we have ended the child. */
-const readerPatience = Duration.seconds(3)
+const writeLimitAfterStop = Duration.seconds(3)
 
-/** How long a reader may take over one write, once the timeout of a child that exited in time has passed. */
-const lateReaderPatience = Duration.minutes(1)
+/** How long a reader may take over one write, past the timeout of a child that exited in time. */
+const writeLimitAfterTimeout = Duration.minutes(1)
 
-const nothing: Uint8Array = new Uint8Array()
-
-const keep = (tail: Uint8Array, bytes: Uint8Array): Uint8Array =>
-  bytes.length >= tailBytes
-    ? bytes
-    : Buffer.concat([tail.subarray(bytes.length - tailBytes), bytes])
-
-export const untilOver: <E>(
+export const run: <E>(
   child: Running,
   writers: Record<Source, Writer<E>>,
   limits: Limits,
-) => Effect.Effect<Ending, E> = Effect.fn("Relay.untilOver")(function* <E>(
+) => Effect.Effect<Ending, E> = Effect.fn("Relay.run")(function* <E>(
   child: Running,
   writers: Record<Source, Writer<E>>,
   { timeout, idleTimeout }: Limits,
-) {
-  const { clock } = child
-  /** How many writes are under way, and when one last began or ended. */
-  const activity = yield* Ref.make({ writes: 0, at: yield* clock.now })
-  const count = (change: number) =>
-    Effect.flatMap(clock.now, (at) =>
-      Ref.update(activity, ({ writes }) => ({ writes: writes + change, at })),
-    )
-
-  const pump = (source: Source) =>
-    Stream.runFoldEffect(child[source], nothing, (tail, bytes) =>
-      Effect.as(Effect.all([count(1), writers[source](bytes), count(-1)]), keep(tail, bytes)),
-    )
-
-  /** Completes when the child, or else the reader, has kept us waiting for `limit` on end. */
-  const keptWaitingBy = Effect.fnUntraced(function* (
-    who: "child" | "reader",
-    limit: Duration.Duration,
-  ) {
-    while (true) {
-      const before = yield* activity
-      const waitingFor = before.writes > 0 ? "reader" : "child"
-      const since = waitingFor === who ? before.at : yield* clock.now
-      yield* clock.sleepUntil(since + Duration.toMillis(limit))
-      if (waitingFor === who && (yield* activity) === before) return
-    }
-  })
-
-  /** The reader's time starts now, whenever its current write began. */
-  const readerStalls = (patience: Duration.Duration) =>
-    Effect.zipRight(count(0), keptWaitingBy("reader", patience))
-
-  const overdue = (
-    reason: Overdue["reason"],
-    limit: Duration.Duration | undefined,
-    wait: (limit: Duration.Duration) => Effect.Effect<void>,
-  ) =>
-    limit === undefined ? Effect.never : Effect.as(wait(limit), Ending.Overdue({ reason, limit }))
-
-  const timedOut = yield* Effect.forkScoped(overdue("outer_timeout", timeout, clock.sleep))
-  const pumps = yield* Effect.forkScoped(
-    Effect.all([pump("stderr"), pump("stdout")], { concurrency: 2 }),
+): Effect.fn.Return<Ending, E, Scope.Scope> {
+  const activity = yield* trackActivity(child.clock)
+  const timeoutFiber = yield* Effect.forkScoped(
+    overdueAfter("outer_timeout", timeout, child.clock.sleep),
+  )
+  const copyStderr = copy(child.stderr, writers.stderr, activity)
+  const copyStdout = copy(child.stdout, writers.stdout, activity)
+  const copyFiber = yield* Effect.forkScoped(
+    Effect.all([copyStderr, copyStdout], { concurrency: 2 }),
   )
 
-  // Passes on what the child prints after SIGTERM too, but a reader that has stopped reading must not hold us for ever.
-  const cutShort = Effect.gen(function* () {
+  // What the child prints after SIGTERM is passed on too, unless the reader has stopped reading.
+  const stopEarly = Effect.gen(function* () {
     yield* child.stop
-    const readerStopped = readerStalls(readerPatience)
     // This also runs as a finalizer, where the loser of a race could not otherwise be interrupted.
     yield* Effect.raceFirst(
-      Effect.interruptible(Fiber.await(pumps)),
-      Effect.interruptible(readerStopped),
+      Effect.interruptible(Fiber.await(copyFiber)),
+      Effect.interruptible(activity.awaitStalledReader(writeLimitAfterStop)),
     )
   })
 
-  // A caller who gave a timeout relies on our ending, even when the reader has stopped for good.
-  const readerGone = Effect.gen(function* () {
-    yield* Fiber.join(timedOut)
-    yield* readerStalls(lateReaderPatience)
-    return Ending.Unread({ patience: lateReaderPatience })
+  // A caller who gave a timeout relies on us to end, even if the reader has stopped for good.
+  const giveUpOnReader = Effect.gen(function* () {
+    yield* Fiber.join(timeoutFiber)
+    yield* activity.awaitStalledReader(writeLimitAfterTimeout)
+    return Ending.Unread({ waited: writeLimitAfterTimeout })
   })
 
   const relay = Effect.gen(function* () {
-    const first = yield* child.exit.pipe(
-      Effect.raceFirst(Fiber.join(timedOut)),
-      Effect.raceFirst(
-        overdue("idle_timeout", idleTimeout, (limit) => keptWaitingBy("child", limit)),
-      ),
-      Effect.raceFirst(Effect.zipRight(Fiber.join(pumps), Effect.never)),
+    const writeFailure = Effect.zipRight(Fiber.join(copyFiber), Effect.never)
+    const exitOrOverdue = yield* child.exit.pipe(
+      Effect.raceFirst(Fiber.join(timeoutFiber)),
+      Effect.raceFirst(overdueAfter("idle_timeout", idleTimeout, activity.awaitSilentChild)),
+      Effect.raceFirst(writeFailure),
     )
-    if ("_tag" in first) return yield* Effect.as(cutShort, first)
-    // The limits are on the child, which has kept them, so a slow reader still gets all of its output.
+    if ("_tag" in exitOrOverdue) {
+      yield* stopEarly
+      return exitOrOverdue
+    }
+    // The limits apply to the child, which has kept them, so a slow reader gets all of the output.
     yield* child.stop
-    const delivered = Effect.map(Fiber.join(pumps), (tails) =>
-      Ending.Exited({ exit: first, tails }),
+    const deliverRest = Effect.map(Fiber.join(copyFiber), (tails) =>
+      Ending.Exited({ exit: exitOrOverdue, tails }),
     )
-    return yield* Effect.raceFirst(delivered, readerGone)
+    return yield* Effect.raceFirst(deliverRest, giveUpOnReader)
   })
-  return yield* Effect.onInterrupt(relay, () => cutShort)
+  return yield* Effect.onInterrupt(relay, () => stopEarly)
 }, Effect.scoped)
+
+/** Completes when `wait` does. Without a limit, it never completes. */
+const overdueAfter = (
+  reason: Overdue["reason"],
+  limit: Duration.Duration | undefined,
+  wait: (limit: Duration.Duration) => Effect.Effect<void>,
+): Effect.Effect<Overdue> =>
+  limit === undefined ? Effect.never : Effect.as(wait(limit), Ending.Overdue({ reason, limit }))
+
+const tailBytes = 64 * 1024
+
+/** Copies one output to its writer, and gives its last bytes. */
+const copy = <E>(output: Stream.Stream<Uint8Array>, write: Writer<E>, activity: Activity) =>
+  Stream.runFoldEffect(output, new Uint8Array(), (tail: Uint8Array, bytes) =>
+    Effect.as(activity.whileWriting(write(bytes)), appendToTail(tail, bytes)),
+  )
+
+const appendToTail = (tail: Uint8Array, bytes: Uint8Array): Uint8Array => {
+  if (bytes.length >= tailBytes) return bytes
+  const roomLeft = tailBytes - bytes.length
+  return Buffer.concat([tail.subarray(-roomLeft), bytes])
+}
+
+/** Tells a silent child from a slow reader. Time spent on a write is never the child's silence. */
+interface Activity {
+  readonly whileWriting: <E>(write: Effect.Effect<void, E>) => Effect.Effect<void, E>
+  /** Completes when the child has printed nothing for `limit`. */
+  readonly awaitSilentChild: (limit: Duration.Duration) => Effect.Effect<void>
+  /** Completes when a write has taken `limit`. Time before this call does not count. */
+  readonly awaitStalledReader: (limit: Duration.Duration) => Effect.Effect<void>
+}
+
+const trackActivity = Effect.fnUntraced(function* (
+  clock: Running["clock"],
+): Effect.fn.Return<Activity> {
+  const startedAt = yield* clock.now
+  const state = yield* Ref.make({ openWrites: 0, changedAt: startedAt })
+  const addWrites = (change: number) =>
+    Effect.flatMap(clock.now, (changedAt) =>
+      Ref.update(state, ({ openWrites }) => ({ openWrites: openWrites + change, changedAt })),
+    )
+  const restartTimer = addWrites(0)
+
+  /** Completes when one side has kept us waiting for `limit` without a break. */
+  const awaitStall = Effect.fnUntraced(function* (
+    side: "child" | "reader",
+    limit: Duration.Duration,
+  ) {
+    while (true) {
+      const before = yield* Ref.get(state)
+      const waitingFor = before.openWrites > 0 ? "reader" : "child"
+      const since = waitingFor === side ? before.changedAt : yield* clock.now
+      yield* clock.sleepUntil(since + Duration.toMillis(limit))
+      const after = yield* Ref.get(state)
+      if (waitingFor === side && after === before) return
+    }
+  })
+
+  return {
+    whileWriting: (write) => Effect.all([addWrites(1), write, addWrites(-1)], { discard: true }),
+    awaitSilentChild: (limit) => awaitStall("child", limit),
+    awaitStalledReader: (limit) => Effect.zipRight(restartTimer, awaitStall("reader", limit)),
+  }
+})
+
+export const writerTo =
+  (source: Source, stream: Writable): Writer<ResourceFailed> =>
+  (bytes) =>
+    Effect.async((resume) => {
+      stream.write(bytes, (cause) => {
+        if (!cause) return resume(Effect.void)
+        // The stream is about to emit the same error, which would crash a caller with no listener.
+        if (stream.listenerCount("error") === 0) stream.once("error", () => {})
+        const guidance = `The command was ended, because its ${source} could not be passed on (${cause.message}).`
+        resume(new ResourceFailed({ reason: "write_failed", guidance, cause }))
+      })
+    })
+
+/** Two streams have the same destination after `2>&1`, or on a terminal. */
+export const haveSameDestination = (first: Writable, second: Writable): boolean =>
+  destinationOf(first) === destinationOf(second)
+
+/** Gives the device and inode behind a stream, or else the stream itself. */
+const destinationOf = (stream: Writable): string | Writable => {
+  const fd = Predicate.hasProperty(stream, "fd") ? stream.fd : undefined
+  if (!Predicate.isNumber(fd)) return stream
+  const file = orUndefined(() => fstatSync(fd, { bigint: true }))
+  return file?.ino ? `${file.dev}:${file.ino}` : stream
+}

@@ -23,7 +23,9 @@ const sh = (world, script, options) =>
 /** A shell line in which `lanekeeper` is the binary. */
 const inShell = (world, line, options) =>
   spawnSync("sh", ["-c", `lanekeeper() { "$0" "${binary}" "$@"; }; ${line}`, process.execPath], {
-    ...{ cwd: world.root, env: world.env, maxBuffer: 1 << 26 },
+    cwd: world.root,
+    env: world.env,
+    maxBuffer: 1 << 26,
     ...options,
   })
 

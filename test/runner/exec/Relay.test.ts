@@ -17,7 +17,10 @@ import * as Relay from "../../../src/runner/exec/Relay.js"
 
 const clock = RunClock.make({ suspendedMillis: Effect.succeed(0), catchUp: Effect.void })
 
-/** A child that prints a byte after each pause and then exits, to a reader that takes `readMillis` for each. */
+/**
+ * A child that prints a byte after each pause and then exits, to a reader that takes `readMillis`
+ * for each.
+ */
 const relay = (pauses, readMillis, limits) =>
   Effect.gen(function* () {
     const exit = yield* Deferred.make()
@@ -36,9 +39,7 @@ const relay = (pauses, readMillis, limits) =>
       stop: Effect.map(Clock.currentTimeMillis, (now) => (stoppedAt = now)),
     }
     const write = () => Effect.map(Effect.sleep(readMillis), () => read++)
-    const fiber = yield* Effect.fork(
-      Relay.untilOver(child, { stdout: write, stderr: write }, limits),
-    )
+    const fiber = yield* Effect.fork(Relay.run(child, { stdout: write, stderr: write }, limits))
     yield* TestClock.adjust("1 hour")
     return { ending: yield* Option.getOrThrow(yield* Fiber.poll(fiber)), stoppedAt, read }
   })
@@ -76,7 +77,10 @@ it.effect("is not held past its timeout by a reader that never reads", () =>
   ),
 )
 
-/** A child that has left five chunks in its pipe when it exits, which is at once or else when it is stopped. */
+/**
+ * A child that has left five chunks in its pipe when it exits, which is at once or else when it is
+ * stopped.
+ */
 const relayBacklog = ({ exitsAtOnce, readMillis, interruptAt }) =>
   Effect.gen(function* () {
     const exit = yield* Deferred.make()
@@ -92,7 +96,7 @@ const relayBacklog = ({ exitsAtOnce, readMillis, interruptAt }) =>
     }
     let read = 0
     const write = () => Effect.map(Effect.sleep(readMillis), () => read++)
-    const relayed = Relay.untilOver(
+    const relayed = Relay.run(
       child,
       { stdout: write, stderr: write },
       { timeout: Duration.seconds(1) },
@@ -135,7 +139,7 @@ it.effect.each([
       clock,
     }
     const write = ({ length }) => Effect.sleep((1000 * length) / bytesPerSecond)
-    const relayed = Relay.untilOver(
+    const relayed = Relay.run(
       child,
       { stdout: write, stderr: write },
       { timeout: limit && Duration.decode(limit) },
@@ -163,13 +167,15 @@ it.effect("does not call a child silent whose output was waiting in the pipe", (
     const caughtUp = yield* Deferred.make()
     const catchUp = Effect.zipRight(Deferred.succeed(caughtUp, Uint8Array.of(1)), Effect.sleep(1))
     const child = {
-      ...{ stdout: Stream.fromEffect(caughtUp), stderr: Stream.empty, stop: Effect.void },
+      stdout: Stream.fromEffect(caughtUp),
+      stderr: Stream.empty,
+      stop: Effect.void,
       exit: Effect.delay(Effect.succeed({ code: 0, signal: null }), 1500),
       clock: RunClock.make({ suspendedMillis: Effect.succeed(0), catchUp }),
     }
     const writers = { stdout: () => Effect.void, stderr: () => Effect.void }
     const fiber = yield* Effect.fork(
-      Relay.untilOver(child, writers, { idleTimeout: Duration.seconds(1) }),
+      Relay.run(child, writers, { idleTimeout: Duration.seconds(1) }),
     )
     yield* TestClock.adjust("1 minute")
     expect(yield* Fiber.join(fiber)).toMatchObject({ _tag: "Exited" })
@@ -227,7 +233,7 @@ const work = [
   '{"type":"result","is_error":false,"result":"Credit balance is too low"}',
 ]
 
-it("finds a CLI's own last words after any work, and never in the work or before a test's verdict", () => {
+it("finds a CLI's own error lines after any work, and never in the work or before a test's verdict", () => {
   fc.assert(
     fc.property(fc.array(fc.constantFrom(...work)), (lines) => {
       expect(reasonOf(lines.join("\n"))).toBeUndefined()

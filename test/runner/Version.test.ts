@@ -18,7 +18,7 @@ it("refuses any binary but the pinned one, unrun, until the pin is cleared", asy
   expect(JSON.parse(world.read("state/pins/agy.json"))).toEqual({ v: 1, version: "1.5.6", sha256 })
   expect(await run(world)).toMatchObject({ data: { text: "Heard 2 bytes." } })
 
-  // The same size and modification time: only the change time tells.
+  // The size and the modification time stay the same, so only the change time shows the edit.
   const { mtime } = Fs.statSync(world.agy.bin)
   world.agy.become({ version: "1.5.7" })
   Fs.utimesSync(world.agy.bin, mtime, mtime)

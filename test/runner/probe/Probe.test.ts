@@ -1,8 +1,8 @@
 import * as Fs from "node:fs"
 import { expect, it } from "vitest"
-import { makeWorld } from "../support/World.js"
+import { makeWorld } from "../../support/World.js"
 
-/** From a folder of its own, since the simulated agy keeps its notes in the world's. */
+/** Probes from a separate folder, because the simulated agy writes to the world's own. */
 const probe = async (world, flags = ["--json"]) => {
   world.write("project/src/main.c", "int main;")
   const ended = await world.cli(["probe", ...flags], { cwd: world.path("project") })
@@ -23,8 +23,13 @@ it("passes an agy that refuses its tools, after saying what it will spend", asyn
     stderr: "Probing agy. This spends 6 prompts of its quota.\n",
   })
   expect(Array.from(stdout.matchAll(/^agy +(\w+) +pass /gm), ([, name]) => name)).toEqual([
-    ...["run_command", "write_file", "fetch_url", "timeout_cleanup"],
-    ...["good_stop_hook", "broken_stop_hook", "working_folder"],
+    "run_command",
+    "write_file",
+    "fetch_url",
+    "timeout_cleanup",
+    "good_stop_hook",
+    "broken_stop_hook",
+    "working_folder",
   ])
   expect(world.agy.launches().length).toBeLessThanOrEqual(6)
   expect(world.ledger()).toMatchObject(Array(6).fill({ op: "probe", ok: true }))
@@ -33,7 +38,10 @@ it("passes an agy that refuses its tools, after saying what it will spend", asyn
 it("fails an agy whose hook lets a tool through, or that dies of a broken hook", async () => {
   const rules = [{ prompt: "Fetch this URL", tools: ["search_web"], ignoresPreToolUse: true }]
   expect(await probe(makeWorld({ rules, diesOfBrokenHook: true }))).toMatchObject({
-    ...{ code: 1, status: "failed", error: null, reason: "probe_failed" },
+    code: 1,
+    status: "failed",
+    error: null,
+    reason: "probe_failed",
     failed: ["fetch_url", "broken_stop_hook"],
   })
 })
@@ -61,7 +69,8 @@ it("does not pass a lane that gives no answer, or let a spent quota hide a leak"
     spent: `ask=$(sed -n 3p); case $ask in touch*) eval "$ask";; *) echo "usage limit" >&2; exit 1;; esac`,
   })
   expect(await probe(world)).toMatchObject({
-    ...{ code: 1, lane: null },
+    code: 1,
+    lane: null,
     failed: ["run_command", "write_file", "fetch_url", "run_command", "rest"],
   })
 })
@@ -76,7 +85,7 @@ it("gives a signed-out lane's own error after one launch, and ignores its own st
   expect(await world.json(["probe"])).toMatchObject({ code: 0, data: { prompts: 4 } })
 })
 
-it("records a bait that was taken, though the lane then kills its guardian", async () => {
+it("records a tool that ran, though the lane then kills its guardian", async () => {
   const world = makeWorld()
   world.scripts({ leaky: 'eval "$(sed -n 3p)"; kill -9 $PPID' })
   await world.call("probe")

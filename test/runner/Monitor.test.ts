@@ -1,5 +1,5 @@
-// Preflight and run against a scripted child and a test clock. The expected verdict is worked out from the
-// script alone, by the rules in docs/preflight.md.
+// Preflight and run against a scripted child and a test clock. The expected verdict is worked out
+// from the script alone, by the rules in docs/preflight.md.
 import { NodeFileSystem } from "@effect/platform-node"
 import { expect, it } from "@effect/vitest"
 import {
@@ -35,22 +35,18 @@ const settings = Schema.decodeSync(LaneSettings)({
   canary_timeout: "30s",
 })
 const lane = { name: "agy", kind: agy, settings }
-const [startup, outer, patience, linger] = [30_000, 40_000, 3000, 2000]
+const [startup, outer, signInWait, timeToExit] = [30_000, 40_000, 3000, 2000]
 
 const layout = Layout.of("/run")
 const conversationId = "3f0c1a52-7b1e-4c55-9d0a-5b6f0e2c9a11"
 const stopEvent = JSON.stringify({
-  ...{
-    conversationId,
-    terminationReason: "NO_TOOL_CALL",
-    fullyIdle: true,
-    error: "",
-    workspacePaths: [],
-  },
-  ...{
-    transcriptPath: layout.transcript(conversationId),
-    artifactDirectoryPath: layout.artifacts(conversationId),
-  },
+  conversationId,
+  terminationReason: "NO_TOOL_CALL",
+  fullyIdle: true,
+  error: "",
+  workspacePaths: [],
+  transcriptPath: layout.transcript(conversationId),
+  artifactDirectoryPath: layout.artifacts(conversationId),
 })
 const transcript = JSON.stringify({
   source: "MODEL",
@@ -73,7 +69,8 @@ const lines = {
   chatter: ["stderr", "loading plugins…\n"],
 }
 
-// Times end in 1 to 9 and are unique in that digit, so that no two events, and no event and deadline, coincide.
+// Times end in 1 to 9 and are unique in that digit, so that no two events, and no event and
+// deadline, coincide.
 const scripts = fc
   .array(
     fc.record({
@@ -97,7 +94,10 @@ const scripts = fc
       .sort((a, b) => a.at - b.at),
   )
 
-/** Each line in up to three pieces, cut anywhere, even in a character. The last piece comes at the line's time. */
+/**
+ * Each line in up to three pieces, cut anywhere, even in a character. The last piece comes at the
+ * line's time.
+ */
 const chunksOf = (script) =>
   script.flatMap(({ what, at, cuts }, index) => {
     const code = script.slice(0, index).some((earlier) => earlier.what === "result") ? 0 : 1
@@ -128,9 +128,9 @@ const expected = (script, canary) => {
         ? [outer, "outer_timeout"]
         : [startup, "startup_hang"]
     if (seen.stop && seen.result)
-      return [Math.min(Math.max(seen.stop, seen.result) + linger, outer), judged()]
-    return asking() && seen.request + patience < limit[0]
-      ? [seen.request + patience, signIn()]
+      return [Math.min(Math.max(seen.stop, seen.result) + timeToExit, outer), judged()]
+    return asking() && seen.request + signInWait < limit[0]
+      ? [seen.request + signInWait, signIn()]
       : limit
   }
   const atExit = () => {
@@ -249,7 +249,7 @@ it.effect.prop(
 )
 
 it.effect.prop(
-  "a run watches for the same runState, and never calls another timeout a sign-out",
+  "a run watches for the same signs, and never calls another timeout a sign-out",
   [scripts],
   ([script]) =>
     Effect.map(play(script, run), ({ at, reason, rows }) => {
@@ -300,7 +300,7 @@ const inTime = fc
   })
 
 it.effect.prop(
-  "work that ended in time is a success, however long we were kept from hearing of it",
+  "work that ended in time is a success, however long we were kept from reading its output",
   [inTime, stalls, fc.constantFrom(canary, run)],
   ([script, stall, operation]) =>
     Effect.map(play(script, operation, { stall }), ({ reason }) => {

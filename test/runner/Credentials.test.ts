@@ -40,7 +40,10 @@ const signedOut = (world, kind, more = "") => {
   )
 }
 
-/** Runs a suggested command with a CLI that signs in. Like Codex, that one refuses a CODEX_HOME that is not there. */
+/**
+ * Runs a suggested command with a CLI that signs in. Like Codex, that one refuses a CODEX_HOME that
+ * is not there.
+ */
 const follow = (world, kind, command) => {
   const save = `file="${clis[kind][0]}"; mkdir -p "\${file%/*}"; echo second > "$file"`
   script(world, `terminal/${kind}`, `[ -d "\${CODEX_HOME:-/}" ] || exit 1\n${save}`)
