@@ -1,113 +1,156 @@
-// Whether the turn may end: a pure function of what was seen in it.
-import * as Repair from "../ledger/Repair.js"
-import * as Roster from "../ledger/Roster.js"
-import * as Text from "../ledger/Text.js"
-import * as Claims from "./Claims.js"
-import { mentions } from "./Commands.js"
-import * as Record from "./Record.js"
-import type { Signal } from "./Signals.js"
-
-export interface Seen {
-  readonly roster: Roster.Roster
-  /** From shell output, the latest first. */
-  readonly signals: ReadonlyArray<Signal>
-  readonly record: Record.Record
-  readonly answer: string
-  readonly typed: ReadonlyArray<string>
-  readonly feedback: ReadonlyArray<string>
-  /** A Stop hook has blocked this turn already. */
-  readonly continued: boolean
-}
+// Decides whether the turn may end, as a pure function of the hook's inputs. Each lane that failed
+// in the turn needs a `[LANE-REPAIR]` line in the final answer, which the ledger must not disprove.
+import * as KnownLanes from "../ledger/KnownLanes.js"
+import * as RepairSteps from "../ledger/RepairSteps.js"
+import { safeExcerpt, safeName } from "../ledger/Untrusted.js"
+import { mentions } from "./CommandLine.js"
+import type { HookInputs } from "./HookInputs.js"
+import type { LaneFailure } from "./ShellFailures.js"
+import * as TurnLedger from "./TurnLedger.js"
 
 export type Decision =
   | { readonly block: true; readonly reason: string }
   | { readonly block: false; readonly warning?: string }
 
-const maxBlocks = 2
+/** The user types this to let a turn end without a repair. */
+const overrideTag = "[LANE-OK]"
 
-/** The reason goes to the model, which need not read of more. */
-const maxListed = 5
+const reportTag = "[LANE-REPAIR]"
 
-/** One signal a lane. The ledger's come first, since they know the lane and the cause for certain. */
-const signalsOf = ({ signals, record, roster }: Seen): ReadonlyArray<Signal> => {
-  const recorded = [...record].flatMap(([name, { fault }]) =>
-    fault?.here
-      ? [
-          {
-            lanes: [name],
-            name,
-            cause: fault.cause,
-            words: fault.entry.guidance || fault.entry.stderrTail || fault.cause,
-          },
-        ]
-      : [],
-  )
-  const sound = [...record].flatMap(([name, lane]) => (Record.isSound(lane) ? [name] : []))
-  const isAnswer = ({ hearsay, lanes }: Signal) =>
-    hearsay && sound.some((name) => lanes.length === 0 || lanes.includes(name))
-  const byLane = new Map<string, Signal>()
-  for (const signal of [...recorded, ...signals.filter((signal) => !isAnswer(signal))]) {
-    const told = [signal.name, ...signal.lanes].some((lane) => byLane.has(lane))
-    if (!told && !Roster.find(roster, signal.name).disabled) byLane.set(signal.name, signal)
+/** A `[LANE-REPAIR]` line, which says that a lane is repaired or that it cannot be. */
+interface RepairReport {
+  readonly lane: string
+  readonly repaired: boolean
+}
+
+/** This captures the lane, the word for "repaired" if it is there, and the explanation. */
+const reportPattern =
+  /^(?:(?:[-+•・]|\d{1,3}[.)]) ?)?\[LANE-REPAIR\] ?([^:]{1,80}): ?(?:(repaired|修復済み)(?![\p{L}\p{N}])|(?:unrepairable|修復不可)[ ,、。:-]{0,3}(?:tried|試行) ?:)(.*)/iu
+
+/** Removes Markdown's emphasis. NFKC makes a full-width colon, space or bracket plain. */
+const withoutMarkup = (line: string): string =>
+  line
+    .normalize("NFKC")
+    .replace(/[*`]|(?<![\p{L}\p{N}])_{1,3}|_{1,3}(?![\p{L}\p{N}])/gu, "")
+    .replace(/\s+/g, " ")
+    .trim()
+
+/** Punctuation does not count, and neither does a placeholder such as `<what you did>`. */
+const hasContent = (text: string): boolean => /[\p{L}\p{N}]/u.test(text.replace(/<[^<>]*>/g, ""))
+
+const parseReport = (line: string): RepairReport | undefined => {
+  if (!line.includes("LANE-REPAIR")) return undefined
+  const match = reportPattern.exec(withoutMarkup(line))
+  if (match === null) return undefined
+  const [, lane = "", repairedWord, explanation = ""] = match
+  if (!hasContent(lane) || !hasContent(explanation)) return undefined
+  return { lane: lane.trim(), repaired: repairedWord !== undefined }
+}
+
+const failuresInLedger = (ledger: TurnLedger.TurnLedger): ReadonlyArray<LaneFailure> =>
+  [...ledger].flatMap(([laneName, { fault }]) => {
+    if (fault === undefined || !fault.isInSession) return []
+    const { cause, entry } = fault
+    const message = entry.guidance || entry.stderrTail || cause
+    return [{ candidates: [laneName], laneName, cause, message, mayBeQuoted: false }]
+  })
+
+/** A message is only a quotation if the ledger shows that the lane which printed it works. */
+const failuresInShell = ({ shellFailures, ledger }: HookInputs): ReadonlyArray<LaneFailure> => {
+  const working = TurnLedger.workingLanes(ledger)
+  const isQuotation = ({ mayBeQuoted, candidates }: LaneFailure) =>
+    mayBeQuoted && working.some((lane) => candidates.length === 0 || candidates.includes(lane))
+  return shellFailures.filter((failure) => !isQuotation(failure))
+}
+
+/** The ledger's failures are preferred, because it knows the lane and the cause for certain. */
+const oneFailurePerLane = (inputs: HookInputs): ReadonlyArray<LaneFailure> => {
+  const byLane = new Map<string, LaneFailure>()
+  for (const failure of [...failuresInLedger(inputs.ledger), ...failuresInShell(inputs)]) {
+    const { laneName, candidates } = failure
+    const isCovered = [laneName, ...candidates].some((lane) => byLane.has(lane))
+    if (isCovered || KnownLanes.get(inputs.lanes, laneName).disabled) continue
+    byLane.set(laneName, failure)
   }
   return [...byLane.values()]
 }
 
-const objectionTo = (
-  signal: Signal,
-  claims: ReadonlyArray<Claims.Claim>,
-  { record, roster }: Seen,
-) => {
-  const own = claims.filter(
-    ({ lane }) => signal.lanes.length === 0 || signal.lanes.some((name) => mentions(lane, name)),
-  )
-  if (own.length === 0) return "unreported"
-  const isUnrepaired = Record.isUnrepaired(
-    Roster.find(roster, signal.name),
-    record.get(signal.name),
-  )
-  return isUnrepaired && own.every(({ repaired }) => repaired) ? "unproven" : undefined
+/** A failure that keeps the turn from ending. */
+interface Objection {
+  /** The answer either has no report for the lane, or reports a repair that the ledger lacks. */
+  readonly kind: "unreported" | "unproven"
+  readonly failure: LaneFailure
 }
 
-const wording = (
-  { name, cause, words }: Signal,
-  objection: "unreported" | "unproven",
-  roster: Roster.Roster,
-) => {
-  const lane = Text.name(name)
-  const { title, task } = Repair.of(Roster.find(roster, name), cause, words)
+const objectionTo = (
+  failure: LaneFailure,
+  reports: ReadonlyArray<RepairReport>,
+  { ledger, lanes }: HookInputs,
+): Objection | undefined => {
+  const { laneName, candidates } = failure
+  // If nothing names the lane that failed, any report may be about it.
+  const relevant = reports.filter(
+    ({ lane }) => candidates.length === 0 || candidates.some((name) => mentions(lane, name)),
+  )
+  if (relevant.length === 0) return { kind: "unreported", failure }
+
+  const claimsRepair = relevant.every(({ repaired }) => repaired)
+  const isUnrepaired = TurnLedger.isUnrepaired(ledger, KnownLanes.get(lanes, laneName))
+  return claimsRepair && isUnrepaired ? { kind: "unproven", failure } : undefined
+}
+
+const demands: Record<Objection["kind"], string> = {
+  unreported: "Repair it before you fall back to another lane or do the work yourself:",
+  unproven:
+    "You report it repaired, but the ledger has no success since that failure. Finish these steps:",
+}
+
+const explain = ({ kind, failure }: Objection, lanes: KnownLanes.KnownLanes): string => {
+  const name = safeName(failure.laneName)
+  const excerpt = JSON.stringify(safeExcerpt(failure.message))
+  const { title, steps } = RepairSteps.forFailure(KnownLanes.get(lanes, failure.laneName), failure)
   return [
-    `The lane ${lane} failed in this turn. ${title} (${Text.name(cause)}): ${JSON.stringify(Text.excerpt(words))}`,
-    objection === "unproven"
-      ? "You report it repaired, but the ledger has no success since that failure. Finish these steps:"
-      : "Repair it before you fall back to another lane or do the work yourself:",
-    task,
+    `The lane ${name} failed in this turn. ${title} (${safeName(failure.cause)}): ${excerpt}`,
+    demands[kind],
+    steps,
     "Then put one of these lines in your final answer:",
-    `${Claims.tag} ${lane}: repaired <what you did>`,
-    `${Claims.tag} ${lane}: unrepairable tried: <what you tried>`,
+    `${reportTag} ${name}: repaired <what you did>`,
+    `${reportTag} ${name}: unrepairable tried: <what you tried>`,
   ].join("\n")
 }
 
-const closing = `In Japanese they read "修復済み <内容>" and "修復不可 試行: <試した手段>". A [LANE-FALLBACK] line alone does not pass.`
+const closingNote = `In Japanese they read "修復済み <内容>" and "修復不可 試行: <試した手段>". A [LANE-FALLBACK] line alone does not pass.`
 
-export const decide = (seen: Seen): Decision => {
-  if (seen.typed.some((text) => text.includes("[LANE-OK]"))) return { block: false }
-  const claims = Claims.inAnswer(seen.answer)
-  const open = signalsOf(seen).flatMap((signal) => {
-    const objection = objectionTo(signal, claims, seen)
-    return objection === undefined ? [] : [{ signal, objection } as const]
-  })
-  if (open.length === 0) return { block: false }
+const maxBlocks = 2
 
-  const names = open.map(({ signal }) => Text.name(signal.name)).join(", ")
-  const giveUp = (why: string) =>
-    ({ block: false, warning: `${why}, so the turn ends with no repair of ${names}.` }) as const
-  if (seen.feedback.filter((text) => text.includes(Claims.tag)).length >= maxBlocks)
-    return giveUp("It has blocked twice")
-  if (seen.continued && seen.feedback.length === 0)
-    return giveUp("The transcript does not show how often it has blocked")
-  const reasons = open
-    .slice(0, maxListed)
-    .map(({ signal, objection }) => wording(signal, objection, seen.roster))
-  return { block: true, reason: [...reasons, closing].join("\n\n") }
+/** The reason for a block goes into the model's context, so it explains at most this many lanes. */
+const maxExplained = 5
+
+/** The gate must never trap a session, so it stops blocking when it may have reached its limit. */
+const reasonToGiveUp = ({ hookFeedback, wasBlocked }: HookInputs): string | undefined => {
+  const ownBlocks = hookFeedback.filter((text) => text.includes(reportTag))
+  if (ownBlocks.length >= maxBlocks) return "It has blocked twice"
+  if (wasBlocked && hookFeedback.length === 0) {
+    return "The transcript does not show how often it has blocked"
+  }
+  return undefined
+}
+
+export const decide = (inputs: HookInputs): Decision => {
+  if (inputs.userMessages.some((text) => text.includes(overrideTag))) return { block: false }
+
+  const reports = inputs.answer.split("\n").flatMap((line) => parseReport(line) ?? [])
+  const failures = oneFailurePerLane(inputs)
+  const objections = failures.flatMap((failure) => objectionTo(failure, reports, inputs) ?? [])
+  if (objections.length === 0) return { block: false }
+
+  const why = reasonToGiveUp(inputs)
+  if (why !== undefined) {
+    const names = objections.map(({ failure }) => safeName(failure.laneName)).join(", ")
+    return { block: false, warning: `${why}, so the turn ends with no repair of ${names}.` }
+  }
+
+  const explained = objections.slice(0, maxExplained)
+  const explanations = explained.map((objection) => explain(objection, inputs.lanes))
+  return { block: true, reason: [...explanations, closingNote].join("\n\n") }
 }

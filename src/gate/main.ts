@@ -1,14 +1,18 @@
-// The Stop hook. It runs at the end of every turn, so it is bundled apart and loads no Effect.
-// Exit code 2 would block the turn, so nothing here gives it.
+// The gate is a Stop hook of Claude Code, which keeps a turn from ending on a lane that nobody has
+// repaired. It runs at the end of every turn, so it is bundled apart and loads no Effect. Exit code
+// 2 would block the turn, so nothing here returns it.
 import { fstatSync, readSync, writeSync } from "node:fs"
 import { homedir } from "node:os"
 import { parseArgs } from "node:util"
 import * as Result from "../core/Result.js"
 import { orUndefined } from "../core/Try.js"
-import { objectIn } from "../ledger/Json.js"
-import * as Text from "../ledger/Text.js"
+import { type JsonObject, parseObject, safeLine } from "../ledger/Untrusted.js"
 import { type Decision, decide } from "./Decision.js"
-import { observe } from "./Observe.js"
+import * as HookInputs from "./HookInputs.js"
+
+const stdin = 0
+const stdout = 1
+const stderr = 2
 
 const options = {
   json: { type: "boolean" },
@@ -16,72 +20,115 @@ const options = {
   config: { type: "string" },
 } as const
 
-const maxInputBytes = 32 * 1024 * 1024
-
-const readHook = () => {
-  // Waiting on a terminal would look like a hang.
-  const input = Buffer.allocUnsafe(fstatSync(0).isCharacterDevice() ? 0 : maxInputBytes)
-  let size = 0
-  for (let read = 1; read > 0 && size < input.length; size += read)
-    read = readSync(0, input, size, input.length - size, null)
-  if (size === maxInputBytes)
-    throw new Error(`The hook's input is over the limit of ${maxInputBytes >> 20} MiB`)
-  const hook = objectIn(input.toString("utf8", 0, size))
-  if (hook === undefined)
-    throw new Error(
-      "stdin is not a Stop hook's JSON. To set the hook up, run lanekeeper gate --install",
-    )
-  return hook
+/** Checks the arguments, and returns the value of `--config`. */
+const parseConfigFlag = (argv: ReadonlyArray<string>): string | undefined => {
+  const { values, positionals } = parseArgs({ args: [...argv], options, allowPositionals: true })
+  // The first positional argument is the word `gate` itself.
+  if (positionals.length > 1) throw new Error("gate takes no argument")
+  return values.config
 }
 
-const print = (fd: 1 | 2, line: string) => orUndefined(() => writeSync(fd, `${line}\n`))
+const maxInputBytes = 32 * 1024 * 1024
 
-/** Claude Code shows the user a `systemMessage`, and hides the stderr of a hook that exits 0. */
-const answer = (decision: Decision): number => {
-  if (decision.block) print(1, JSON.stringify({ decision: "block", reason: decision.reason }))
-  else if (decision.warning !== undefined)
-    print(1, JSON.stringify({ systemMessage: `lanekeeper gate: ${decision.warning}` }))
+const readStdin = (): string => {
+  // Waiting on a terminal would look like a hang.
+  if (fstatSync(stdin).isCharacterDevice()) return ""
+  const buffer = Buffer.allocUnsafe(maxInputBytes)
+  let size = 0
+  while (size < maxInputBytes) {
+    const bytesRead = readSync(stdin, buffer, size, maxInputBytes - size, null)
+    if (bytesRead === 0) return buffer.toString("utf8", 0, size)
+    size += bytesRead
+  }
+  throw new Error(`The hook's input is over the limit of ${maxInputBytes >> 20} MiB`)
+}
+
+const readHookJson = (): JsonObject => {
+  const hook = parseObject(readStdin())
+  if (hook !== undefined) return hook
+  throw new Error(
+    "stdin is not a Stop hook's JSON. To set the hook up, run lanekeeper gate --install",
+  )
+}
+
+/** A failed write is ignored, because the reader has gone and nobody is left to tell. */
+const printLine = (fd: typeof stdout | typeof stderr, line: string): void => {
+  orUndefined(() => writeSync(fd, `${line}\n`))
+}
+
+const labelled = (warning: string): string => `lanekeeper gate: ${warning}`
+
+/** Prints the decision as Claude Code expects it, and returns the exit code. */
+const replyToHook = (decision: Decision): number => {
+  if (decision.block) {
+    printLine(stdout, JSON.stringify({ decision: "block", reason: decision.reason }))
+  } else if (decision.warning !== undefined) {
+    // Claude Code hides the stderr of a hook that exits 0, but shows the user a `systemMessage`.
+    printLine(stdout, JSON.stringify({ systemMessage: labelled(decision.warning) }))
+  }
   return 0
 }
 
-const document = (result: Result.Result): number => {
-  print(1, JSON.stringify(result))
+/** Prints the document of `--json`, and returns the exit code. */
+const printResult = (result: Result.Result): number => {
+  printLine(stdout, JSON.stringify(result))
   return result.ok ? 0 : 1
 }
 
-const resultOf = (decision: Decision) =>
-  Result.fromOutcome({
+const toResult = (decision: Decision): Result.Result => {
+  if (!decision.block) {
+    const evidence = { warning: decision.warning }
+    return Result.fromOutcome({ lane: null, data: { decision: "pass" }, evidence })
+  }
+  return Result.fromOutcome({
     lane: null,
-    data: { decision: decision.block ? "block" : "pass" },
-    evidence: decision.block ? {} : { warning: decision.warning },
-    ...(decision.block && {
-      concern: { reason: "needs_repair", guidance: decision.reason, command: null },
-    }),
+    data: { decision: "block" },
+    evidence: {},
+    concern: { reason: "needs_repair", guidance: decision.reason, command: null },
   })
+}
+
+const checkTurn = (config: string | undefined, json: boolean): number => {
+  const user = { env: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() }
+  const hook = readHookJson()
+  const inputs = HookInputs.gather(hook, user, config)
+  const decision = decide(inputs)
+  if (!decision.block && decision.warning !== undefined) {
+    printLine(stderr, labelled(decision.warning))
+  }
+  return json ? printResult(toResult(decision)) : replyToHook(decision)
+}
+
+/** Says why the turn was not checked. The turn then ends, as it would without the gate. */
+const reportError = (
+  error: unknown,
+  reason: "usage" | "input_unreadable",
+  json: boolean,
+): number => {
+  const message = error instanceof Error ? error.message : String(error)
+  // `parseArgs` adds advice about positional arguments, and the gate takes none.
+  const problem = safeLine(message).replace(/\. To specify a positional.*/, "")
+  const warning = `${problem}. The turn was not checked.`
+  printLine(stderr, labelled(warning))
+  if (json) {
+    const aborted = Result.aborted("internal_error", warning)
+    return printResult({ ...aborted, error: "InvalidInput", reason })
+  }
+  return reason === "usage" ? 1 : replyToHook({ block: false, warning })
+}
 
 /** Takes the words after `lanekeeper`, and returns the exit code. */
 export const main = (argv: ReadonlyArray<string>): number => {
   const json = argv.includes("--json")
-  let trouble: "usage" | "input_unreadable" = "usage"
+  let config: string | undefined
   try {
-    const { values, positionals } = parseArgs({ args: [...argv], options, allowPositionals: true })
-    if (positionals.length > 1) throw new Error("gate takes no argument")
-    trouble = "input_unreadable"
-    const user = { env: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() }
-    const decision = decide(observe(readHook(), user, values.config))
-    if (!decision.block && decision.warning !== undefined)
-      print(2, `lanekeeper gate: ${decision.warning}`)
-    return json ? document(resultOf(decision)) : answer(decision)
+    config = parseConfigFlag(argv)
   } catch (error) {
-    const cause = error instanceof Error ? error.message : String(error)
-    const warning = `${Text.plain(cause).replace(/\. To specify a positional.*/, "")}. The turn was not checked.`
-    print(2, `lanekeeper gate: ${warning}`)
-    if (json)
-      return document({
-        ...Result.aborted("internal_error", warning),
-        error: "InvalidInput",
-        reason: trouble,
-      })
-    return trouble === "usage" ? 1 : answer({ block: false, warning })
+    return reportError(error, "usage", json)
+  }
+  try {
+    return checkTurn(config, json)
+  } catch (error) {
+    return reportError(error, "input_unreadable", json)
   }
 }

@@ -1,20 +1,25 @@
+// The `health` job. It reads the ledgers, and reports which lanes need repair and how to do it.
+import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Num from "effect/Number"
 import * as Order from "effect/Order"
 import * as Schema from "effect/Schema"
 import { Config } from "../core/Config.js"
 import * as Field from "../core/Field.js"
 import { Host } from "../core/Host.js"
-import { timeOf } from "../core/IsoTime.js"
+import { iso, timeOf } from "../core/IsoTime.js"
 import type { Concern, Outcome } from "../core/Result.js"
-import * as Repair from "../ledger/Repair.js"
-import * as Roster from "../ledger/Roster.js"
-import * as Text from "../ledger/Text.js"
+import * as Causes from "../ledger/Causes.js"
+import * as KnownLanes from "../ledger/KnownLanes.js"
+import * as RepairSteps from "../ledger/RepairSteps.js"
+import { safeName } from "../ledger/Untrusted.js"
+import type { Ledger } from "../state/Ledger.js"
 import * as Findings from "./Findings.js"
-import * as Sources from "./Sources.js"
-import * as Tally from "./Tally.js"
+import { Aggregator, type Window } from "./LaneStats.js"
+import * as LedgerReader from "./LedgerReader.js"
 
 const Time = Schema.String.pipe(
   Schema.filter(
@@ -31,79 +36,101 @@ export type Options = typeof Options.Type
 
 export type Checked = Outcome<
   {
-    /** No finding is high or medium. */
+    /** Whether no finding is high or medium. */
     readonly healthy: boolean
-    /** No row is about a lane, so `healthy` proves nothing. */
+    /** Whether no row is about a lane, in which case `healthy` proves nothing. */
     readonly no_data: boolean
-    /** The worst first, as are the findings. */
+    /** The worst lane comes first. */
     readonly lanes: ReadonlyArray<Findings.LaneHealth>
+    /** The worst finding comes first. */
     readonly findings: ReadonlyArray<Findings.Finding>
   },
   {
-    /** The window. */
+    /** The start of the window. */
     readonly from: string
+    /** The end of the window. */
     readonly now: string
     readonly rows: number
     readonly unreadable_rows: number
-    /** Rows dated after `now`, which were left out. */
+    /** The number of rows that are dated after `now`, and were left out. */
     readonly later_rows: number
-    readonly ledgers: ReadonlyArray<Sources.Read>
+    readonly ledgers: ReadonlyArray<LedgerReader.LedgerSummary>
   }
 >
 
-const worstFirst = <A extends { readonly provider: string }>(rank: (item: A) => number) =>
-  Order.combine(
-    Order.mapInput(Order.number, rank),
-    Order.mapInput(Order.string, ({ provider }: A) => provider),
-  )
-
-const concernOf = (
-  urgent: Arr.NonEmptyReadonlyArray<Findings.Finding>,
-  roster: Roster.Roster,
-): Concern => ({
-  reason: "needs_repair",
-  guidance: `Repair ${Arr.dedupe(urgent.map(({ provider }) => Text.name(provider))).join(", ")}: each finding's fixTask has the steps.`,
-  command: Repair.proofOf(Roster.find(roster, urgent[0].provider), urgent[0].id) ?? null,
+const windowOf = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Window> {
+  const now = timeOf(options.now) ?? (yield* Clock.currentTimeMillis)
+  const length = Duration.toMillis(options.since ?? Duration.days(1))
+  return { from: Math.max(0, now - length), now }
 })
 
-const elsewhere =
+/** Orders by rank, and then by the lane's name. */
+const byRank = <A extends { readonly provider: string }>(
+  rank: (item: A) => number,
+): Order.Order<A> =>
+  Order.combine(
+    Order.mapInput(Order.number, rank),
+    Order.mapInput(Order.string, (item: A) => item.provider),
+  )
+
+const worstLaneFirst = byRank<Findings.LaneHealth>(({ state }) => Findings.states.indexOf(state))
+
+const worstFindingFirst = byRank<Findings.Finding>(({ severity }) =>
+  Findings.severities.indexOf(severity),
+)
+
+const needsRepair = (
+  urgent: Arr.NonEmptyReadonlyArray<Findings.Finding>,
+  lanes: KnownLanes.KnownLanes,
+): Concern => {
+  const names = Arr.dedupe(urgent.map(({ provider }) => safeName(provider)))
+  const [worst] = urgent
+  const worstLane = KnownLanes.get(lanes, worst.provider)
+  return {
+    reason: "needs_repair",
+    guidance: `Repair ${names.join(", ")}: each finding's fixTask has the steps.`,
+    command: RepairSteps.proofCommand(worstLane, Causes.fromReason(worst.id)) ?? null,
+  }
+}
+
+const namedLedgerNote =
   "The last step writes to lanekeeper's own ledger. If that is not among those given, run the lane's usual job once too."
 
-export const run = Effect.fn("Health.run")(function* (request: Options) {
-  const roster = Roster.of((yield* Config).lanes, yield* Host)
-  const paths = Arr.ensure(request.ledger ?? [])
-  const now = timeOf(request.now) ?? (yield* Clock.currentTimeMillis)
-  const from = Math.max(0, now - Duration.toMillis(request.since ?? Duration.days(1)))
+export const run = Effect.fn("Health.run")(function* (
+  options: Options,
+): Effect.fn.Return<Checked, LedgerReader.ReadError, Config | Host | FileSystem | Ledger> {
+  const config = yield* Config
+  const host = yield* Host
+  const lanes = KnownLanes.fromConfig(config.lanes, host)
+  const paths = Arr.ensure(options.ledger ?? [])
+  const window = yield* windowOf(options)
 
-  const tally = Tally.make({ from, now }, Roster.programsOf(roster))
-  const ledgers = yield* Sources.readInto(tally, paths)
-  const { lanes, later } = tally.result()
+  const aggregator = new Aggregator(window, KnownLanes.programs(lanes))
+  const ledgers = yield* LedgerReader.readInto(aggregator, paths)
+  const totals = aggregator.totals()
 
-  const notes = paths.length > 0 ? [elsewhere] : []
-  const judged = lanes.map((lane) => Findings.of(lane, { from, now, roster, notes }))
-  const findings = judged
-    .flatMap((lane) => lane.findings)
-    .sort(worstFirst(({ severity }) => Findings.severities.indexOf(severity)))
+  const notes = paths.length > 0 ? [namedLedgerNote] : []
+  const assessed = totals.lanes.map((stats) => Findings.assess(stats, { ...window, lanes, notes }))
+  const laneHealths = assessed.map(({ health }) => health).sort(worstLaneFirst)
+  const findings = assessed.flatMap((lane) => lane.findings).sort(worstFindingFirst)
   const urgent = findings.filter(({ severity }) => severity !== "low")
+
   const checked: Checked = {
     lane: null,
     data: {
       healthy: urgent.length === 0,
-      no_data: lanes.length === 0,
-      lanes: judged
-        .map(({ health }) => health)
-        .sort(worstFirst(({ state }) => Findings.states.indexOf(state))),
+      no_data: totals.lanes.length === 0,
+      lanes: laneHealths,
       findings,
     },
     evidence: {
-      from: new Date(from).toISOString(),
-      now: new Date(now).toISOString(),
-      rows: ledgers.reduce((sum, { rows }) => sum + rows, 0),
-      unreadable_rows: ledgers.reduce((sum, { unreadable_rows }) => sum + unreadable_rows, 0),
-      later_rows: later,
+      from: iso(window.from),
+      now: iso(window.now),
+      rows: Num.sumAll(ledgers.map((ledger) => ledger.rows)),
+      unreadable_rows: Num.sumAll(ledgers.map((ledger) => ledger.unreadable_rows)),
+      later_rows: totals.laterRows,
       ledgers,
     },
-    ...(Arr.isNonEmptyArray(urgent) && { concern: concernOf(urgent, roster) }),
   }
-  return checked
+  return Arr.isNonEmptyArray(urgent) ? { ...checked, concern: needsRepair(urgent, lanes) } : checked
 })

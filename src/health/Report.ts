@@ -1,129 +1,145 @@
-// The findings for a person: a table for the terminal, or Markdown for a ticket.
+// Renders the result of `health` for a person: a table for the terminal, or Markdown for a ticket.
 import * as Columns from "../core/Columns.js"
-import * as Text from "../ledger/Text.js"
+import { safeLine, safeName } from "../ledger/Untrusted.js"
 import type { Finding, LaneHealth } from "./Findings.js"
 import type { Checked } from "./Health.js"
+import type { LedgerSummary } from "./LedgerReader.js"
+
+type Cells = ReadonlyArray<string>
 
 interface Style {
-  /** Text from a ledger, which must stay text. */
+  /** Wraps text from a ledger, so that it cannot be read as markup. */
   readonly quote: (text: string) => string
-  readonly table: (rows: ReadonlyArray<ReadonlyArray<string>>) => string
-  readonly finding: (
-    heading: string,
-    facts: ReadonlyArray<string>,
-    steps: string | undefined,
-  ) => string
+  /** The first row holds the headings. */
+  readonly table: (rows: ReadonlyArray<Cells>) => string
+  readonly finding: (heading: string, facts: ReadonlyArray<string>, steps?: string) => string
 }
 
-const fenceFor = (text: string, least: number) =>
-  "`".repeat(Math.max(least, ...(text.match(/`+/g) ?? []).map((run) => run.length + 1)))
-
-export const styles = {
-  table: {
-    quote: (text) => text,
-    table: (rows) => Columns.align(rows).join("\n"),
-    finding: (heading, facts, steps) =>
-      [heading, ...facts, ...(steps?.split("\n") ?? [])].join("\n  "),
+const terminal: Style = {
+  quote: (text) => text,
+  table: (rows) => Columns.align(rows).join("\n"),
+  finding: (heading, facts, steps) => {
+    const stepLines = steps?.split("\n") ?? []
+    return [heading, ...facts, ...stepLines].join("\n  ")
   },
-  markdown: {
-    // Only code is safe from links, mentions and HTML alike.
-    quote: (text) => {
-      const [fence, pad] = [fenceFor(text, 1), /^[` ]|[` ]$|^$/.test(text) ? " " : ""]
-      return `${fence}${pad}${text}${pad}${fence}`
-    },
-    table: ([head = [], ...rows]) =>
-      [head, head.map(() => "---"), ...rows]
-        .map((cells) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`)
-        .join("\n"),
-    finding: (heading, facts, steps) =>
-      [
-        `### ${heading}`,
-        facts.map((fact) => `- ${fact}`).join("\n"),
-        ...(steps === undefined
-          ? []
-          : [`${fenceFor(steps, 3)}text\n${steps}\n${fenceFor(steps, 3)}`]),
-      ].join("\n\n"),
-  },
-} satisfies Record<string, Style>
+}
 
-/** The two largest units: `43d 2h`, `5m`. */
-const span = (millis: number): string => {
-  const minutes = Math.floor(millis / 60_000)
-  const units = [
-    `${Math.floor(minutes / 1440)}d`,
-    `${Math.floor(minutes / 60) % 24}h`,
-    `${minutes % 60}m`,
+/** A run of backticks that is longer than any in the text. */
+const fenceFor = (text: string, minLength: number): string => {
+  const runs = text.match(/`+/g) ?? []
+  return "`".repeat(Math.max(minLength, ...runs.map((run) => run.length + 1)))
+}
+
+const markdownRow = (cells: Cells): string => {
+  const escaped = cells.map((cell) => cell.replaceAll("|", "\\|"))
+  return `| ${escaped.join(" | ")} |`
+}
+
+const markdown: Style = {
+  // Only a code span is safe from links, mentions and HTML alike.
+  quote: (text) => {
+    const fence = fenceFor(text, 1)
+    const padding = /^[` ]|[` ]$|^$/.test(text) ? " " : ""
+    return `${fence}${padding}${text}${padding}${fence}`
+  },
+  table: ([headings = [], ...rows]) => {
+    const rule = headings.map(() => "---")
+    return [headings, rule, ...rows].map(markdownRow).join("\n")
+  },
+  finding: (heading, facts, steps) => {
+    const bullets = facts.map((fact) => `- ${fact}`).join("\n")
+    const summary = `### ${heading}\n\n${bullets}`
+    if (steps === undefined) return summary
+    const fence = fenceFor(steps, 3)
+    return `${summary}\n\n${fence}text\n${steps}\n${fence}`
+  },
+}
+
+/** The styles, by their names in `--format`. */
+export const styles: Readonly<Record<"table" | "markdown", Style>> = { table: terminal, markdown }
+
+/** Formats the time between two ISO times in its two largest units, such as `43d 2h` or `5m`. */
+const timeBetween = (earlier: string, later: string): string => {
+  const minutes = Math.floor((Date.parse(later) - Date.parse(earlier)) / 60_000)
+  const parts = [
+    { amount: Math.floor(minutes / 1440), unit: "d" },
+    { amount: Math.floor(minutes / 60) % 24, unit: "h" },
+    { amount: minutes % 60, unit: "m" },
   ]
-  const largest = units.findIndex((unit) => !unit.startsWith("0"))
-  return largest < 0
-    ? "<1m"
-    : units
-        .slice(largest, largest + 2)
-        .filter((unit) => !unit.startsWith("0"))
-        .join(" ")
+  const largest = parts.findIndex(({ amount }) => amount !== 0)
+  if (largest < 0) return "<1m"
+  const shown = parts.slice(largest, largest + 2).filter(({ amount }) => amount !== 0)
+  return shown.map(({ amount, unit }) => `${amount}${unit}`).join(" ")
 }
 
-const toMinute = (iso: string) => iso.replace(/T(\d\d:\d\d).*/, " $1Z")
+const toMinute = (isoTime: string): string => isoTime.replace(/T(\d\d:\d\d).*/, " $1Z")
 
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`
+const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`
 
-export const render = ({ data, evidence }: Checked, { quote, table, finding }: Style): string => {
-  const ago = (iso: string) => span(Date.parse(evidence.now) - Date.parse(iso))
-  const nameOf = (text: string) => quote(Text.name(text))
+const needsRepair = ({ state }: LaneHealth): boolean => state === "broken" || state === "failing"
 
-  const rowOf = (lane: LaneHealth) => [
-    nameOf(lane.provider),
-    lane.state,
-    `${lane.successes}/${lane.attempts}`,
-    lane.last_success === null
+const headline = ({ no_data, lanes }: Checked["data"]): string => {
+  if (no_data) return "There is no data yet: no row is about a lane."
+  const count = lanes.filter(needsRepair).length
+  if (count === 0) return "Healthy: no lane needs repair."
+  const verb = count === 1 ? "needs" : "need"
+  return `${plural(count, "lane")} of ${lanes.length} ${verb} repair.`
+}
+
+const laneCells = (lane: LaneHealth, now: string, style: Style): Cells => {
+  const { provider, state, successes, attempts, last_success, failing_since } = lane
+  const lastSuccess =
+    last_success === null
       ? "never"
-      : `${toMinute(lane.last_success)} (${ago(lane.last_success)} ago)`,
-    lane.failing_since !== null && ["broken", "failing"].includes(lane.state)
-      ? ago(lane.failing_since)
-      : "-",
-  ]
+      : `${toMinute(last_success)} (${timeBetween(last_success, now)} ago)`
+  const brokenFor =
+    failing_since !== null && needsRepair(lane) ? timeBetween(failing_since, now) : "-"
+  const name = style.quote(safeName(provider))
+  return [name, state, `${successes}/${attempts}`, lastSuccess, brokenFor]
+}
 
-  const fixOf = (
-    { id, provider, severity, title, evidence: facts, fixTask }: Finding,
-    index: number,
-  ) => {
-    const repeated = data.findings.findIndex((other) => other.fixTask === fixTask) < index
-    const lines = [
-      `${counted(facts.failures, "failure")} since ${toMinute(facts.first_failure)}, the last ${ago(facts.last_failure)} ago: ${quote(facts.message)}`,
-      ...(facts.resets_at === undefined ? [] : [`It resets at ${toMinute(facts.resets_at)}.`]),
-      ...(repeated ? ["The steps above mend this too."] : []),
-    ]
-    return finding(
-      `[${severity}] ${nameOf(provider)}: ${title} (${nameOf(id)})`,
-      lines,
-      repeated ? undefined : fixTask,
-    )
+const laneTable = ({ data, evidence }: Checked, style: Style): string => {
+  const window = timeBetween(evidence.from, evidence.now)
+  const headings = ["Lane", "State", `Successes/attempts (${window})`, "Last success", "Broken for"]
+  const rows = data.lanes.map((lane) => laneCells(lane, evidence.now, style))
+  return style.table([headings, ...rows])
+}
+
+const findingSection = (finding: Finding, { data, evidence }: Checked, style: Style): string => {
+  const { failures, first_failure, last_failure, message, resets_at } = finding.evidence
+  const lane = style.quote(safeName(finding.provider))
+  const id = style.quote(safeName(finding.id))
+  const heading = `[${finding.severity}] ${lane}: ${finding.title} (${id})`
+
+  const count = `${plural(failures, "failure")} since ${toMinute(first_failure)}`
+  const age = timeBetween(last_failure, evidence.now)
+  const facts = [`${count}, the last ${age} ago: ${style.quote(message)}`]
+  if (resets_at !== undefined) facts.push(`It resets at ${toMinute(resets_at)}.`)
+
+  const firstWithSameSteps = data.findings.find((other) => other.fixTask === finding.fixTask)
+  if (firstWithSameSteps === finding) return style.finding(heading, facts, finding.fixTask)
+  return style.finding(heading, [...facts, "The steps above mend this too."])
+}
+
+const ledgerLine = (summary: LedgerSummary, style: Style): string => {
+  const { ledger, rows, unreadable_rows, first_unreadable_line } = summary
+  const read = `Read ${plural(rows, "row")} of ${style.quote(safeLine(ledger))}.`
+  if (unreadable_rows === 0) return read
+  const skipped = plural(unreadable_rows, "unreadable row")
+  return `${read} Skipped ${skipped}, the first at line ${first_unreadable_line}.`
+}
+
+const footer = ({ ledgers, later_rows, now }: Checked["evidence"], style: Style): string => {
+  const lines = ledgers.map((summary) => ledgerLine(summary, style))
+  if (later_rows > 0) {
+    lines.push(`Left out ${plural(later_rows, "row")} dated after ${toMinute(now)}.`)
   }
+  return lines.join("\n")
+}
 
-  const ill = data.lanes.filter(({ state }) => state === "broken" || state === "failing").length
-  const verdict = data.no_data
-    ? "There is no data yet: no row is about a lane."
-    : `${ill === 0 ? "Healthy: no lane needs" : `${counted(ill, "lane")} of ${data.lanes.length} ${ill === 1 ? "needs" : "need"}`} repair.`
-  const heads = [
-    "Lane",
-    "State",
-    `Successes/attempts (${ago(evidence.from)})`,
-    "Last success",
-    "Broken for",
-  ]
-  const sources = evidence.ledgers.map(
-    ({ ledger, rows, unreadable_rows, first_unreadable_line }) =>
-      `Read ${counted(rows, "row")} of ${quote(Text.plain(ledger))}.` +
-      (unreadable_rows > 0
-        ? ` Skipped ${counted(unreadable_rows, "unreadable row")}, the first at line ${first_unreadable_line}.`
-        : ""),
-  )
-  const later = `Left out ${counted(evidence.later_rows, "row")} dated after ${toMinute(evidence.now)}.`
-
-  return [
-    verdict,
-    ...(data.no_data ? [] : [table([heads, ...data.lanes.map(rowOf)])]),
-    ...data.findings.map(fixOf),
-    [...sources, ...(evidence.later_rows > 0 ? [later] : [])].join("\n"),
-  ].join("\n\n")
+export const render = (checked: Checked, style: Style): string => {
+  const { data, evidence } = checked
+  const table = data.no_data ? [] : [laneTable(checked, style)]
+  const findings = data.findings.map((finding) => findingSection(finding, checked, style))
+  return [headline(data), ...table, ...findings, footer(evidence, style)].join("\n\n")
 }

@@ -1,61 +1,85 @@
-// One row of a ledger, ours or another tool's. Checked by hand and not by Schema: the gate loads no Effect, and
-// `health` reads a million rows in little more time than `JSON.parse` takes.
+// One row of a ledger, which is ours or another tool's. Rows are checked by hand and not by Schema,
+// because the gate loads no Effect, and because `health` must read a million rows in little more
+// time than `JSON.parse` takes.
+import { stripVTControlCharacters } from "node:util"
 import { timeOf } from "../core/IsoTime.js"
-import { objectIn, textOf } from "./Json.js"
+import { asString, type JsonObject, parseObject } from "./Untrusted.js"
 
+/** A text field that the row lacks is the empty string. */
 export interface Entry {
-  /** In epoch milliseconds, as is `retryAt`. */
+  /** The time of the row, in epoch milliseconds. */
   readonly time: number
+  /** The name of the lane. */
   readonly provider: string
-  /** `ok`, an exit code or a word. */
+  /** `ok`, an exit code, or some other word in lower case. */
   readonly status: string
-  /** The row says that it failed, whatever its status. */
-  readonly denied: boolean
+  /** Whether another field says that the run failed, whatever its status is. */
+  readonly markedFailed: boolean
   readonly launched: boolean | undefined
-  /** We wrote it, so `reason` is a verdict. In another tool's row, that is just more text. */
+  /** Whether lanekeeper wrote the row. Only then can `reason` be taken as the cause. */
   readonly ours: boolean
+  /** The operation that wrote the row, such as `run` or `preflight`. */
   readonly op: string
+  /** This is `isolation` on the last row of a probe that passed. */
   readonly proves: string
   readonly reason: string
-  /** Our own words on an incident. */
+  /** The guidance of an incident's error. */
   readonly guidance: string
   readonly stderrTail: string
+  /** When the lane may be tried again, in epoch milliseconds. */
   readonly retryAt: number | undefined
   readonly cwd: string
 }
 
-/** A longer row is unreadable. Real ones are under a kilobyte. */
+/** A longer row counts as unreadable. Real rows are under a kilobyte. */
 export const maxLength = 1024 * 1024
 
-const statusOf = (status: unknown, answered: boolean): string => {
-  // Null is how some writers leave a field out, and how Node reports a child that never started or was killed.
-  if (status === undefined || (status === null && answered)) return "ok"
-  return typeof status === "string" || typeof status === "number"
-    ? String(status).trim().toLowerCase()
-    : "error"
+const statusOf = ({ status, ok, out }: JsonObject): string => {
+  if (typeof status === "string" || typeof status === "number") {
+    return String(status).trim().toLowerCase()
+  }
+  if (status === undefined) return "ok"
+  // Some writers leave a field out by setting it to null. Node also reports null for a child that
+  // never started or was killed, so null is a success only beside a sign of an answer.
+  const answered = ok === true || (typeof out === "number" && out > 0)
+  return status === null && answered ? "ok" : "error"
 }
 
-/** `undefined` unless the line is a JSON object with a time and a provider. */
+/** Returns `undefined` unless the line is a JSON object with a time and a provider. */
 export const parse = (line: string): Entry | undefined => {
-  const row = line.length > maxLength ? undefined : objectIn(line)
+  if (line.length > maxLength) return undefined
+  const row = parseObject(line)
   if (row === undefined) return undefined
   const time = timeOf(row.t)
-  // Spelled two ways it would be two lanes, and a success of one would clear nothing of the other.
-  const provider = textOf(row.provider).trim().normalize()
+  // Two spellings of a name would be two lanes, and a success of one would not clear the other.
+  const provider = asString(row.provider).trim().normalize()
   if (time === undefined || provider === "") return undefined
   return {
     time,
     provider,
-    status: statusOf(row.status, row.ok === true || (typeof row.out === "number" && row.out > 0)),
-    denied: row.ok === false || row.timedOut === true || row.out === 0 || row.out === "0",
+    status: statusOf(row),
+    markedFailed: row.ok === false || row.timedOut === true || row.out === 0 || row.out === "0",
     launched: typeof row.launched === "boolean" ? row.launched : undefined,
     ours: typeof row.v === "number" && typeof row.op === "string",
-    op: textOf(row.op),
-    proves: textOf(row.proves),
-    reason: textOf(row.reason),
-    guidance: textOf(row.guidance),
-    stderrTail: textOf(row.stderrTail),
+    op: asString(row.op),
+    proves: asString(row.proves),
+    reason: asString(row.reason),
+    guidance: asString(row.guidance),
+    stderrTail: asString(row.stderrTail),
     retryAt: timeOf(row.retry_at),
-    cwd: textOf(row.cwd),
+    cwd: asString(row.cwd),
   }
+}
+
+/** This is the one definition of success, which `health` and the gate share. */
+export const isSuccess = ({ status, markedFailed, launched }: Entry): boolean =>
+  (status === "ok" || status === "0") && !markedFailed && launched !== false
+
+/** An `exec` that was run without `--lane` has the provider `exec`, which is not a lane. */
+export const isAboutLane = ({ provider, ours }: Entry): boolean => !(ours && provider === "exec")
+
+/** All that a row says about its failure. A long text keeps its end, where the cause stands. */
+export const failureText = ({ reason, stderrTail }: Entry): string => {
+  const text = `${reason.slice(-500)} ${stderrTail.slice(-2000)}`
+  return stripVTControlCharacters(text).trim().normalize()
 }

@@ -1,23 +1,25 @@
-import { closeSync, openSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { FastCheck as fc } from "effect"
-import * as Backwards from "../../src/gate/Backwards.js"
 import { decide } from "../../src/gate/Decision.js"
-import * as Roster from "../../src/ledger/Roster.js"
-import { scratch } from "../support/World.js"
+import * as KnownLanes from "../../src/ledger/KnownLanes.js"
 
-const signalOf = (name) => ({ lanes: [name], name, cause: "quota", words: "usage limit" })
+const failureOf = (name) => ({
+  candidates: [name],
+  laneName: name,
+  cause: "quota",
+  message: "usage limit",
+  mayBeQuoted: false,
+})
 const nothing = {
-  roster: Roster.of({}),
-  record: new Map(),
+  lanes: KnownLanes.fromConfig({}),
+  ledger: new Map(),
   answer: "",
-  typed: [],
-  feedback: [],
-  continued: false,
+  userMessages: [],
+  hookFeedback: [],
+  wasBlocked: false,
 }
 const blocks = (answer, lanes = ["codex"]) =>
-  decide({ ...nothing, signals: lanes.map(signalOf), answer }).block
+  decide({ ...nothing, shellFailures: lanes.map(failureOf), answer }).block
 
 it.each([
   "[LANE-REPAIR] codex: 修復済み",
@@ -60,7 +62,7 @@ const report = fc
   })
 
 it.prop(
-  "blocks exactly when a lane that failed has no report, however that is dressed",
+  "blocks exactly when a lane that failed has no report, however that is formatted",
   [lanes, lanes, report, prose],
   ([failed, reported, lineOf, text]) => {
     const answer = [text, "[LANE-FALLBACK] all are down", ...reported.map(lineOf), text].join("\n")
@@ -75,32 +77,17 @@ it.prop(
   ([answers]) => {
     const feedback = []
     for (const answer of answers) {
-      const seen = {
+      const inputs = {
         ...nothing,
-        signals: [signalOf("codex")],
+        shellFailures: [failureOf("codex")],
         answer,
-        feedback,
-        continued: feedback.length > 0,
+        hookFeedback: feedback,
+        wasBlocked: feedback.length > 0,
       }
-      const { block, reason } = decide(seen)
+      const { block, reason } = decide(inputs)
       if (block) feedback.push(reason)
     }
     expect(feedback).toHaveLength(2)
   },
   fastCheck,
 )
-
-it("reads any file's lines backwards, in blocks of any size", () => {
-  const path = join(scratch(), "lines")
-  const text = fc.string({ unit: fc.constantFrom("a", "語", "\r", "\n"), maxLength: 40 })
-  const property = fc.property(text, fc.integer({ min: 1, max: 20 }), (content, blockBytes) => {
-    writeFileSync(path, content)
-    const fd = openSync(path)
-    const lines = Array.from(Backwards.lines(fd, 12, blockBytes), ({ bytes }) => bytes.toString())
-    closeSync(fd)
-    expect(lines.reverse()).toEqual(
-      content.split("\n").filter((line) => line && Buffer.byteLength(line) <= 12),
-    )
-  })
-  fc.assert(property, fastCheck.fastCheck)
-})

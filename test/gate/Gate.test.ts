@@ -1,14 +1,14 @@
 import { describe, expect, it } from "vitest"
 import { makeTurn, toLines } from "../../fixtures/claude-code/transcript.js"
 import { decide } from "../../src/gate/Decision.js"
-import { observe } from "../../src/gate/Observe.js"
+import * as HookInputs from "../../src/gate/HookInputs.js"
 import { makeWorld } from "../support/World.js"
 
 const began = Date.parse("2026-10-10T12:00:00Z")
 const failing = (turn) => turn.bash("codex exec go", "Exit code 1\nspawn codex ENOENT", true)
 const repaired = "[LANE-REPAIR] codex: repaired reinstalled it"
 
-/** Judges a turn that has the rows of `work` after its prompt, and those of `before` in a turn before it. */
+/** Judges a turn that has the rows of `work`. The turn before it has the rows of `before`. */
 const gate = (
   work,
   { answer = "Done.", prompt = "Go.", before, ledger = [], ids, continued, lanes, edit } = {},
@@ -31,7 +31,9 @@ const gate = (
     ids === false ? undefined : answer,
     continued,
   )
-  return decide(observe(hook, { env: world.env, cwd: "/", home: world.env.HOME }, undefined))
+  return decide(
+    HookInputs.gather(hook, { env: world.env, cwd: "/", home: world.env.HOME }, undefined),
+  )
 }
 
 describe.each([true, false])("with prompt ids: %s", (ids) => {
@@ -47,7 +49,7 @@ describe.each([true, false])("with prompt ids: %s", (ids) => {
     expect(answers.map((answer) => blocks(failing, { answer }))).toEqual([true, true, false])
   })
 
-  it("takes signals from Bash and PowerShell alone", () => {
+  it("takes failures from Bash and PowerShell alone", () => {
     const tools = ["Bash", "PowerShell", "Read", "Grep", "WebFetch"]
     const using = (name) => (turn) =>
       turn.tool(name, { command: "codex exec go" }, "You've hit your usage limit.")
@@ -117,7 +119,7 @@ describe.each([true, false])("with prompt ids: %s", (ids) => {
   })
 })
 
-it("names the lane, the signal, the steps and the line to write", () => {
+it("names the lane, the failure, the steps and the line to write", () => {
   const { reason } = gate(failing)
   expect(reason).toMatch(
     /lane codex .*"spawn codex ENOENT"[\s\S]*npm install -g @openai\/codex[\s\S]*--deep\n/,
@@ -177,8 +179,8 @@ describe("the ledger", () => {
     ["a failed task", [1, task], false],
     ["a cooldown skip", [1, { status: "cooldown", ok: false, reason: "quota" }], false],
     ["a command of no lane", [1, { ...fault, provider: "exec" }], false],
-  ])("with %s is a signal: %3$s", (_, row, isSignal) => {
-    expect(gate(() => [], { ledger: [row] }).block).toBe(isSignal)
+  ])("with %s blocks: %3$s", (_, row, blocks) => {
+    expect(gate(() => [], { ledger: [row] }).block).toBe(blocks)
   })
 
   it.each([
@@ -193,11 +195,11 @@ describe("the ledger", () => {
       [fault, { ...success, folder: "../other" }, task],
       false,
     ],
-  ])("doubts a repair with %s: %3$s", (_, rows, doubts) => {
+  ])("rejects a repair with %s: %3$s", (_, rows, rejects) => {
     const ledger = rows.map((row, at) => [at + 1, row])
     expect(
       gate(failing, { ledger, answer: repaired }).reason?.includes("no success since") ?? false,
-    ).toBe(doubts)
+    ).toBe(rejects)
     expect(
       gate(failing, { ledger, answer: "[LANE-REPAIR] codex: unrepairable tried: signing in" })
         .block,

@@ -6,7 +6,6 @@ import { Effect, FastCheck as fc } from "effect"
 import { makeTurn, toLines } from "../../fixtures/claude-code/transcript.js"
 import { Host } from "../../src/core/Host.js"
 import * as Install from "../../src/gate/Install.js"
-import * as Settings from "../../src/gate/Settings.js"
 import { binary, makeWorld } from "../support/World.js"
 
 const inWorld = ({ env }, effect) =>
@@ -99,7 +98,7 @@ it("replaces the gate however it was spelled, and keeps a line that does more", 
     { hooks: [both, { ...hookOf("npx lanekeeper gate"), timeout: 9 }] },
     { hooks: [hookOf("lanekeeper gate")] },
   ]
-  expect(Settings.withHook({ hooks: { Stop } }, "new").hooks.Stop).toEqual([
+  expect(Install.withHook({ hooks: { Stop } }, "new").hooks.Stop).toEqual([
     { hooks: [both, { ...hookOf("new"), timeout: 9 }] },
   ])
 })
@@ -109,13 +108,13 @@ it.prop(
   [fc.array(fc.array(fc.string().map(hookOf)), { minLength: 1 }), fc.string({ unit: "grapheme" })],
   ([groups, folder]) => {
     const mine = { env: { A: "1" }, hooks: { Stop: groups.map((hooks) => ({ hooks })) } }
-    const command = Install.commandOf(
+    const command = Install.hookCommand(
       [`/${folder}/node`, `/${folder}/lanekeeper.js`, "gate"],
       "linux",
     )
-    const installed = Settings.withHook(mine, command)
-    expect(Settings.withHook(installed, command)).toEqual(installed)
-    expect(Settings.withoutHook(installed)).toEqual(mine)
+    const installed = Install.withHook(mine, command)
+    expect(Install.withHook(installed, command)).toEqual(installed)
+    expect(Install.withoutHook(installed)).toEqual(mine)
   },
   { fastCheck: { seed: 6 } },
 )

@@ -1,10 +1,11 @@
 import { expect, it } from "@effect/vitest"
 import { FastCheck as fc } from "effect"
 import { toLines } from "../../src/core/Files.js"
+import * as Reasons from "../../src/core/Reasons.js"
 import * as Findings from "../../src/health/Findings.js"
-import * as Rows from "../../src/health/Rows.js"
-import * as Tally from "../../src/health/Tally.js"
-import * as Roster from "../../src/ledger/Roster.js"
+import { Aggregator } from "../../src/health/LaneStats.js"
+import { RowParser } from "../../src/health/LedgerReader.js"
+import * as KnownLanes from "../../src/ledger/KnownLanes.js"
 import {
   ago,
   answered,
@@ -20,13 +21,17 @@ import {
 const window = { from: Date.parse(ago(24)), now: Date.parse(now) }
 
 const judgeText = (text, { lanes = {}, chunk = Infinity } = {}) => {
-  const [roster, rows, bytes] = [Roster.of(lanes), Rows.make(), Buffer.from(text)]
-  const tally = Tally.make(window, Roster.programsOf(roster))
-  for (let at = 0; at < bytes.length; at += chunk)
-    tally.add(rows.push(bytes.subarray(at, at + chunk)))
-  tally.add(rows.flush())
-  const [lane] = tally.result().lanes
-  return { ...(lane && Findings.of(lane, { ...window, roster, notes: [] })), counts: rows.counts() }
+  const known = KnownLanes.fromConfig(lanes)
+  const parser = new RowParser()
+  const aggregator = new Aggregator(window, KnownLanes.programs(known))
+  const bytes = Buffer.from(text)
+  for (let at = 0; at < bytes.length; at += chunk) {
+    aggregator.add(parser.push(bytes.subarray(at, at + chunk)))
+  }
+  aggregator.add(parser.flush())
+  const [stats] = aggregator.totals().lanes
+  const assessment = stats && Findings.assess(stats, { ...window, lanes: known, notes: [] })
+  return { ...assessment, counts: parser.counts() }
 }
 const judge = (rows, options) => judgeText(toLines(rows), options)
 const found = (rows) => judge(rows).findings.map(({ id, severity }) => `${id} ${severity}`)
@@ -166,6 +171,60 @@ it.each([
   expect(findings[0].fixTask).toMatch(/\n +lanekeeper preflight --lane codex --deep$/)
 })
 
+const reasonsThatLast = (...wanted) =>
+  Object.keys(Reasons.table).filter((reason) => wanted.includes(Reasons.table[reason].lasts))
+
+const failedWith = (reason, more) => (hours) =>
+  crashed(hours, ours(reason, { launched: true, ...more }))
+
+/** The steps of a failure whose cause is not known begin like this. */
+const genericSteps = /^1\. Run the failing job by hand/
+
+const expectOwnSteps = ({ fixTask }) => {
+  expect(fixTask).not.toMatch(genericSteps)
+  expect(fixTask).toMatch(/^1\. .*\n2\. .*\n +lanekeeper (preflight|probe) --lane codex[^\n]*$/s)
+}
+
+it.each(reasonsThatLast("until_repaired", "until_probe", "until_deep_preflight"))(
+  "reports one %s with the table's title and its own steps",
+  (reason) => {
+    const { findings } = judge([failedWith(reason)(1)])
+    const { title } = Reasons.table[reason]
+    expect(findings).toMatchObject([{ id: reason, severity: "high", title }])
+    expectOwnSteps(findings[0])
+  },
+)
+
+it.each(reasonsThatLast("temporarily"))("reports a streak of %s with its own steps", (reason) => {
+  expect(found([failedWith(reason)(1)])).toEqual([])
+  const { findings } = judge(thrice(failedWith(reason)))
+  expect(findings).toMatchObject([{ id: "lane_outage_unrepaired" }])
+  expectOwnSteps(findings[0])
+})
+
+it("reports a quota that has yet to reset with the table's title and its own steps", () => {
+  const { findings } = judge([failedWith("quota", { retry_at: ago(-1) })(1)])
+  expect(findings).toMatchObject([{ id: "quota", title: Reasons.table.quota.title }])
+  expectOwnSteps(findings[0])
+})
+
+it.each(reasonsThatLast("one_run"))("reports a streak of %s with the generic steps", (reason) => {
+  expect(judge(thrice(failedWith(reason))).findings).toMatchObject([
+    { id: "lane_outage_unrepaired", fixTask: expect.stringMatching(genericSteps) },
+  ])
+})
+
+it.each(reasonsThatLast("never"))("does not count %s as an attempt", (reason) => {
+  expect(judge(thrice(failedWith(reason))).health).toMatchObject({ state: "idle", attempts: 0 })
+})
+
+it("takes another tool's word for a missing program only if it names the lane", () => {
+  const foundFor = (reason) => found([crashed(1, { reason })])
+  expect(foundFor("codex_not_found")).toEqual(["codex_not_found high"])
+  expect(foundFor("file_not_found")).toEqual([])
+  expect(foundFor("command_not_found")).toEqual([])
+})
+
 it("believes our own verdict over a task's words", () => {
   expect(
     found([crashed(1, ours("exit_code", { stderrTail: "expected 401 Unauthorized" }))]),
@@ -213,17 +272,11 @@ it.prop(
     const [attempts, recent] = [rows, successes].map(
       (some) => some.filter(({ t }) => t >= ago(24)).length,
     )
-    const run =
-      attempts >= 3 && recent === 0
-        ? ["lane_outage_unrepaired"]
-        : open.length >= 3
-          ? ["lane_failing"]
-          : []
+    const expected = open.some(({ status }) => status === "3") ? ["runtime_missing"] : []
+    if (attempts >= 3 && recent === 0) expected.push("lane_outage_unrepaired")
+    else if (open.length >= 3) expected.push("lane_failing")
     const { findings, health } = judge(rows, { chunk })
-    expect(findings.map(({ id }) => id)).toEqual([
-      ...(open.some(({ status }) => status === "3") ? ["runtime_missing"] : []),
-      ...run,
-    ])
+    expect(findings.map(({ id }) => id)).toEqual(expected)
     expect(health).toMatchObject({
       attempts,
       successes: recent,

@@ -1,4 +1,4 @@
-// A tool that ran, a process that was left and a token that was not saved: no later success undoes them.
+// No later success undoes an incident: a tool that ran, a process that was left, or a lost token.
 import { expect, it } from "vitest"
 import { toLines } from "../../src/core/Files.js"
 import { ago, now } from "../support/Ledgers.js"
@@ -42,12 +42,10 @@ it.each([
         lanes: [{ state: "broken", failing_since: ago(98) }],
         findings: [
           {
-            ...{
-              id,
-              severity: "high",
-              title: expect.stringMatching(title),
-              fixTask: expect.stringMatching(steps),
-            },
+            id,
+            severity: "high",
+            title: expect.stringMatching(title),
+            fixTask: expect.stringMatching(steps),
             evidence: { failures: 1, message: "See /x." },
           },
         ],
@@ -129,7 +127,8 @@ it("shows a guardian that was lost while an interrupted run was being ended", as
 
 it("shows a guardian that was lost in the probe's run past its deadline", async () => {
   const world = makeWorld()
-  // That run has a shell between the guardian and the program. Slow answers give it a later deadline.
+  // That run has a shell between the guardian and the program. Slow answers give it a later
+  // deadline.
   const killGuardian =
     "pid=$(cut -d' ' -f4 /proc/$PPID/stat); grep -q guardian /proc/$pid/cmdline && kill -9 $pid"
   world.scripts(

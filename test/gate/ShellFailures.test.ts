@@ -1,13 +1,13 @@
 import { expect, it } from "@effect/vitest"
 import { FastCheck as fc } from "effect"
 import * as Sh from "../../src/core/Sh.js"
-import * as Shell from "../../src/gate/Shell.js"
-import * as Signals from "../../src/gate/Signals.js"
-import * as Roster from "../../src/ledger/Roster.js"
+import * as CommandLine from "../../src/gate/CommandLine.js"
+import * as ShellFailures from "../../src/gate/ShellFailures.js"
+import * as KnownLanes from "../../src/ledger/KnownLanes.js"
 
-const signalsIn = (command, text, failed = false) =>
-  Signals.inCall(command, () => ({ text, failed }), Roster.of({})).map(
-    ({ name, cause }) => `${name} ${cause}`,
+const failuresIn = (command, text, failed = false) =>
+  ShellFailures.find(command, () => ({ text, failed }), KnownLanes.fromConfig({})).map(
+    ({ laneName, cause }) => `${laneName} ${cause}`,
   )
 
 const utf16 = Buffer.from(
@@ -51,8 +51,8 @@ it.each([
   ],
   ["lanekeeper run --lane agy go; codex exec go", "spawn codex ENOENT", "codex runtime_missing"],
   ["npm test", "ok 1 - HTTP 429 is retried\nspawn codex ENOENT", "codex runtime_missing"],
-])("finds a signal after %s", (command, text, signal) => {
-  expect(signalsIn(command, text)).toEqual([signal])
+])("finds a failure after %s", (command, text, failure) => {
+  expect(failuresIn(command, text)).toEqual([failure])
 })
 
 it.each([
@@ -67,7 +67,7 @@ it.each([
   "docker logs worker",
   "lanekeeper health --since 7d",
 ])("finds none in what %j prints", (command) => {
-  expect(signalsIn(command, "You've hit your usage limit.\nspawn codex ENOENT")).toEqual([])
+  expect(failuresIn(command, "You've hit your usage limit.\nspawn codex ENOENT")).toEqual([])
 })
 
 it.each([
@@ -90,7 +90,7 @@ it.each([
   ["codex exec 'Explain the usage limit'", "user\nExplain the usage limit\ncodex\nDone."],
   ["codex exec go", '+  if (status === 429) wait("HTTP 429")\nI added a rate limit to the API.'],
 ])("finds none after %s in %j", (command, text) => {
-  expect(signalsIn(command, text)).toEqual([])
+  expect(failuresIn(command, text)).toEqual([])
 })
 
 const fastCheck = { fastCheck: { seed: 6, numRuns: 300 } }
@@ -103,7 +103,7 @@ it.prop(
     fc.constantFrom("; ", " && ", " | ", "\n"),
   ],
   ([args, separator]) => {
-    expect(Shell.parse(`cat ${args.map(Sh.word).join(" ")}${separator}codex exec`)).toEqual([
+    expect(CommandLine.parse(`cat ${args.map(Sh.word).join(" ")}${separator}codex exec`)).toEqual([
       { program: "cat", args },
       { program: "codex", args: ["exec"] },
     ])
@@ -115,7 +115,7 @@ it.prop(
   "finds a lane's failure whatever follows the command and surrounds the line",
   [shellish, shellish],
   ([rest, noise]) => {
-    expect(signalsIn(`codex exec go; ${rest}`, `${noise}\nHTTP 402\n${noise}`)).toEqual([
+    expect(failuresIn(`codex exec go; ${rest}`, `${noise}\nHTTP 402\n${noise}`)).toEqual([
       "codex credits_depleted",
     ])
   },

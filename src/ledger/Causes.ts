@@ -1,0 +1,147 @@
+// Why a ledger row failed, and what ends that failure. `health` and the gate both judge by these
+// rules. What each reason means comes from `core/Reasons`.
+import * as Reasons from "../core/Reasons.js"
+import * as Failures from "../lanes/Failures.js"
+import type { Fault } from "../lanes/Fault.js"
+import { type Entry, failureText } from "./Entry.js"
+import type { KnownLane } from "./KnownLanes.js"
+
+/** A cause that has a title and repair steps. */
+export type KnownCause = Reasons.ReportableKey | Reasons.NotFound
+
+/** The cause of a failure that is the task's own, or that nothing explains. */
+export const unknown = "failed"
+
+export type Cause = KnownCause | typeof unknown
+
+/** A fault that no retry gets past, so someone has to repair the lane. */
+export type EnvironmentFault = Reasons.KeyWhere<{ lasts: "until_repaired" }> | Reasons.NotFound
+
+/**
+ * A failure that has done harm: a tool may have run, a process may be left, or a token was not
+ * saved. The lane's next run usually succeeds and undoes none of that, so only a check that someone
+ * runs on purpose closes an incident.
+ */
+export type Incident = Reasons.KeyWhere<{ lasts: "until_probe" | "until_deep_preflight" }>
+
+const reasonsThatLast = (...wanted: ReadonlyArray<Reasons.Lasts>): ReadonlyArray<string> => {
+  const rows = Object.entries(Reasons.table)
+  return rows.filter(([, { lasts }]) => wanted.includes(lasts)).map(([reason]) => reason)
+}
+
+/** Makes a guard for the reasons that last so long. It uses a set, because it runs on every row. */
+const guardFor = <Lasts extends Reasons.Lasts>(...wanted: ReadonlyArray<Lasts>) => {
+  const reasons = new Set(reasonsThatLast(...wanted))
+  return (word: string): word is Reasons.KeyWhere<{ lasts: Lasts }> => reasons.has(word)
+}
+
+const lastsUntilRepaired = guardFor("until_repaired")
+const isTemporary = guardFor("temporarily")
+
+export const isIncident: (word: string) => word is Incident = guardFor(
+  "until_probe",
+  "until_deep_preflight",
+)
+
+export const isNotFound = (word: string): word is Reasons.NotFound => word.endsWith("_not_found")
+
+export const isEnvironmentFault = (word: string): word is EnvironmentFault =>
+  lastsUntilRepaired(word) || isNotFound(word)
+
+export const isKnown = (word: string): word is KnownCause =>
+  isEnvironmentFault(word) || isTemporary(word) || isIncident(word)
+
+/** A reason that names no fault of a lane, such as `exit_code`, gives the unknown cause. */
+export const fromReason = (reason: string): Cause => (isKnown(reason) ? reason : unknown)
+
+/** The incident that a row records. Another tool's row records none, whatever its reason says. */
+export const incidentOf = ({ ours, reason }: Entry): Incident | undefined =>
+  ours && isIncident(reason) ? reason : undefined
+
+/** The fault that a row's status and text name. With `now`, it includes the wait that they name. */
+export const faultInText = (
+  entry: Entry,
+  programs: ReadonlyArray<string>,
+  now?: number,
+): Fault | undefined => {
+  const status = entry.status.slice(0, 40).replace("http_", "http ")
+  const text = `${status} ${failureText(entry)}`
+  return Failures.classify(text, { programs: [...programs, entry.provider], now })
+}
+
+/** Works out the cause of a row that we did not classify ourselves. */
+const inferCause = (entry: Entry, programs: ReadonlyArray<string>): Cause => {
+  const { reason, status, provider, time, retryAt } = entry
+  // Another tool's `file_not_found` is not about the lane's program.
+  const isAboutOtherThing = isNotFound(reason) && reason !== `${provider}_not_found`
+  if (isEnvironmentFault(reason) && !isAboutOtherThing) return reason
+
+  const fault = faultInText(entry, programs)
+  if (fault === undefined) return [reason, status].find(isTemporary) ?? unknown
+  if (retryAt === undefined) return fromReason(fault.reason)
+  // A rate limit with a long wait is a spent quota.
+  const waitSeconds = (retryAt - time) / 1000
+  return fromReason(Failures.withWait(fault.reason, waitSeconds).reason)
+}
+
+/** Why a row is not a success. `programs` are those whose absence is a lane's fault. */
+export const causeOf = (entry: Entry, programs: ReadonlyArray<string>): Cause => {
+  // We classified our own rows by the lane's error lines alone. Their text is not read again,
+  // because it may be a task's output, which can quote any error.
+  const isClassified = entry.ours && entry.reason !== ""
+  return isClassified ? fromReason(entry.reason) : inferCause(entry, programs)
+}
+
+/** The words that mark a deliberate stop. Only other tools' ledgers use the last two. */
+const skipWords: ReadonlySet<string> = new Set([
+  ...reasonsThatLast("never"),
+  "cooldown",
+  "interrupted",
+  "no-cheap-executor",
+  "spec-missing-context",
+])
+
+const failedStatus = /^(?:-?\d+|http_\d+|network|time-?out)$|error|fail/i
+
+/**
+ * Whether a row that is not a success was an attempt to use the lane, and not a deliberate stop.
+ * A launch that failed for want of a runtime looks just like a stop, so the cause decides there.
+ * `getCause` is called only then, because it is slow.
+ */
+export const isFailedAttempt = (entry: Entry, getCause: (entry: Entry) => Cause): boolean => {
+  const { ours, status, reason, launched } = entry
+  const isSkipped = skipWords.has(status) || (ours && skipWords.has(reason))
+  if (isSkipped) return getCause(entry) === "runtime_missing"
+  return launched !== false || failedStatus.test(status) || isEnvironmentFault(getCause(entry))
+}
+
+/** A command whose success closes an incident. */
+export type Check = "probe" | "deep_preflight"
+
+const checkByLasts: Record<(typeof Reasons.table)[Incident]["lasts"], Check> = {
+  until_probe: "probe",
+  until_deep_preflight: "deep_preflight",
+}
+
+/** The check that closes an incident. There is none for a lane that only `exec` uses. */
+export const closingCheck = (lane: KnownLane, incident: Incident): Check | undefined =>
+  lane.runnable ? checkByLasts[Reasons.table[incident].lasts] : undefined
+
+/** When a lane last passed each check, in epoch milliseconds. */
+export type LastPassed = Readonly<Record<Check, number>>
+
+export const neverPassed: LastPassed = { probe: -Infinity, deep_preflight: -Infinity }
+
+const checkPassedBy = ({ ours, op, proves }: Entry): Check | undefined => {
+  if (!ours) return undefined
+  if (proves === "isolation") return "probe"
+  // Of all preflights, only a deep one writes a success to the ledger.
+  return op === "preflight" ? "deep_preflight" : undefined
+}
+
+/** Updates the times with a successful row, if that row is a check's. */
+export const updateLastPassed = (lastPassed: LastPassed, success: Entry): LastPassed => {
+  const check = checkPassedBy(success)
+  if (check === undefined) return lastPassed
+  return { ...lastPassed, [check]: Math.max(lastPassed[check], success.time) }
+}
