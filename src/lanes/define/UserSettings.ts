@@ -10,7 +10,7 @@ const ownAccountAdvice =
 /** The refusal for a setting that chooses a sign-in which a run cannot be given. */
 export const unsupported = (setting: string, why: string): Refusal => ({
   reason: "sign_in_unsupported",
-  guidance: `Your own CLI runState in by ${setting}, ${why}. ${ownAccountAdvice}`,
+  guidance: `Your own CLI signs in by ${setting}, ${why}. ${ownAccountAdvice}`,
 })
 
 /** The settings in a file. One that is missing or blank has none. One that cannot be read might choose any account. */
