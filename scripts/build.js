@@ -25,6 +25,15 @@ const bundle = (entry, outfile, options) =>
     ...options,
   })
 
+/** The gate reads each lane's facts but never loads a lane, which would bring Effect with it. */
+const withoutLazyImports = {
+  name: "without-lazy-imports",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^\./ }, ({ kind }) =>
+      kind === "dynamic-import" ? { external: true } : undefined,
+    ),
+}
+
 /** Runs the commands whose start-up counts most, so that the code cache holds what they call. */
 const trainCache = () => {
   const home = mkdtempSync(join(tmpdir(), "lk-build-"))
@@ -43,7 +52,7 @@ const trainCache = () => {
 
 rmSync("dist", { recursive: true, force: true })
 await bundle("process/guardian/main", "guardian.cjs")
-await bundle("gate/main", "gate.cjs")
+await bundle("gate/main", "gate.cjs", { plugins: [withoutLazyImports] })
 await bundle("cli/main", "cli.cjs", {
   minify: true,
   define: { PACKAGE_VERSION: JSON.stringify(version), "import.meta.url": "__filename" },

@@ -1,101 +1,133 @@
-// Which of a failed command's last lines an agent CLI wrote about itself. The rest is the work that it did, and
-// that can quote any failure. What such a line means is for the table in `Failures`.
+// Finds the lines that an agent CLI wrote about its own failure. The rest of its output comes from
+// the work that it did, which can quote any failure. Each lane's `Facts.ts` says what its error
+// lines look like, and `Failures` says what they mean.
 import { stripVTControlCharacters } from "node:util"
 import * as Arr from "effect/Array"
 import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
-import * as Decode from "../core/Decode.js"
+import * as Predicate from "effect/Predicate"
+import { orUndefined } from "../core/Try.js"
 import * as Failures from "./Failures.js"
 import type { Fault } from "./Fault.js"
+import type { Question } from "./Lane.js"
 import * as Programs from "./Programs.js"
+import * as Variables from "./Variables.js"
 
-const anyOf = (...patterns: ReadonlyArray<RegExp>) => patterns.map(({ source }) => source).join("|")
+const lanes = Programs.allFacts.flatMap((facts) => facts.errorLines ?? [])
 
+const alternatives = (patterns: ReadonlyArray<RegExp>): string =>
+  patterns.map(({ source }) => source).join("|")
+
+const startsWithAnyOf = (patterns: ReadonlyArray<RegExp>): RegExp =>
+  new RegExp(`^(?:${alternatives(patterns)})`)
+
+/** A timestamp and an error label, either of which may stand before an error's text. */
 const label = /^(?:\[[\dT:.Z-]{8,30}\] )?(?:(?:ERROR|[Ee]rror): |[■✕] )?/
 
-const opening = new RegExp(
-  `^(?:${anyOf(
-    /You['’]ve hit your |You have exhausted your |Your access token |Your prepayment credits |Quota exceeded\. /,
-    /Reconnecting\.\.\. |unexpected status \d{3} |exceeded retry limit|stream disconnected before completion/,
-    /We['’]re currently experiencing |Missing environment variable: `|Missing optional dependency @openai/,
-    /\[?API Error: |Invalid API key ·|Not logged in ·|Credit balance is too low|Failed to authenticate\./,
-    /Claude (?:AI )?usage limit reached|(?:\d-hour|Session|Weekly) limit reached|claude native binary /,
-    /Not logged in\. Run `codex login`/,
-    /OAuth token (?:has expired|revoked)|There['’]s an issue with the selected model/,
-    /(?:TerminalQuota|RetryableQuota|IneligibleTier|ModelNotFound)Error: |Error (?:authenticating|when talking to Gemini)/,
-    /Attempt \d+ failed(?: with status|\. Retrying|: You have)|When using Gemini API|Please set an Auth method/,
-    /AI_RetryError: |AGY_ERROR: |Individual quota reached|Eligibility check failed|[Aa]uthentication (?:expired|failed or timed out)/,
-    /\/usr\/bin\/env: .node.: /,
-  )})`,
+/** Besides the lanes' own, these are the errors of the AI SDK and of a script that lacks Node. */
+const errorOpening = startsWithAnyOf([
+  ...lanes.flatMap((lane) => lane.openings),
+  /AI_RetryError: /,
+  /\/usr\/bin\/env: .node.: /,
+])
+
+/** The verdict of a test runner or a build tool, or the start of the agent's next step. */
+const workLine = new RegExp(
+  alternatives([
+    /^\s*(?:(?:not )?ok \d|# (?:pass|fail|tests) |[✔✓✖✗×❯●ℹ] |(?:--- )?(?:PASS|FAIL))/,
+    /^\s*Tests?(?: Files| Suites)?:? +\d/,
+    /\b\d+ (?:\w+ )?(?:passed|failed|passing|failing)\b/,
+    /^\s*AssertionError|^npm (?:ERR!|error) |^make\S*: \*\*\*/,
+    /^\{"(?:type|event)":/,
+    ...lanes.flatMap((lane) => lane.stepHeadings ?? []),
+  ]),
 )
 
-/** A test runner's verdict, a build tool's, or the start of the agent's next step. */
-const work = new RegExp(
-  anyOf(
-    /^\s*(?:(?:not )?ok \d|# (?:pass|fail|tests) |[✔✓✖✗×❯●ℹ] |(?:--- )?(?:PASS|FAIL)|Tests?(?: Files| Suites)?:? +\d)/,
-    /\b\d+ (?:\w+ )?(?:passed|failed|passing|failing)\b|^\s*AssertionError|^npm (?:ERR!|error) |^make\S*: \*\*\*/,
-    /^(?:codex|thinking|exec|user)$|^\{"(?:type|event)":/,
-  ),
-)
+/** Blank lines, stack frames and dumps of an error's fields can follow a CLI's last error. */
+const trailer = startsWithAnyOf([
+  /\s|$|[}\]]|Node\.js v/,
+  ...lanes.flatMap((lane) => lane.trailers ?? []),
+])
 
-/** Stack frames, dumps of an error's fields, and counts of tokens follow a CLI's last words. */
-const trailer = /^(?:\s|$|[}\]]|[\d,]+$|tokens used|Node\.js v)/
+/** How many other lines may follow the error, such as its second sentence or a wrapper's remark. */
+const maxLinesAfterError = 5
 
-/** How many other lines may follow the error, such as its own second sentence or a wrapper's remark. */
-const reach = 5
+const errorEvents = lanes.flatMap((lane) => lane.events)
 
-const Message = Schema.Struct({ message: Schema.String })
-const ErrorEvent = Schema.Union(
-  Schema.Struct({ type: Schema.Literal("error"), message: Schema.String }),
-  Schema.Struct({ type: Schema.Literal("turn.failed", "result"), error: Message }),
-  Schema.Struct({
-    type: Schema.Literal("result"),
-    is_error: Schema.Literal(true),
-    result: Schema.String,
-  }),
-  Schema.Struct({
-    event: Schema.Literal("result"),
-    result: Schema.Struct({ error: Schema.NonEmptyString }),
-  }),
-)
+const field = (json: unknown, key: string): unknown =>
+  Predicate.isRecord(json) ? json[key] : undefined
 
-const messageOf = (event: typeof ErrorEvent.Type): string => {
-  if ("message" in event) return event.message
-  if ("error" in event) return event.error.message
-  return "event" in event ? event.result.error : event.result
+const textOfEvent = (json: unknown, event: Programs.ErrorEvent): Option.Option<string> => {
+  const matches = Object.entries(event.where).every(([key, value]) => field(json, key) === value)
+  const text = event.textAt.reduce(field, json)
+  if (!matches || !Predicate.isString(text)) return Option.none()
+  return text === "" && event.ignoreEmpty ? Option.none() : Option.some(text)
 }
 
-const isOwn = (line: string, programs: ReadonlyArray<string>): boolean => {
+/** The error's text, if the line is a JSON event in which some CLI reports an error. */
+const parseErrorEvent = (line: string): Option.Option<string> => {
+  if (!line.startsWith("{")) return Option.none()
+  const json: unknown = orUndefined(() => JSON.parse(line))
+  return Arr.findFirst(errorEvents, (event) => textOfEvent(json, event))
+}
+
+const isOwnError = (line: string, otherPrograms: ReadonlyArray<string>): boolean => {
   const text = line.replace(label, "")
-  const spawned = /^spawn(?:Sync)? (?:.*[\\/])?([\w-]+)\S* ENOENT$/.exec(text)?.[1]
-  if (spawned !== undefined)
-    return [...programs, ...Programs.all.map(({ program }) => program)].includes(spawned)
+  const notSpawned = /^spawn(?:Sync)? (?:.*[\\/])?([\w-]+)\S* ENOENT$/.exec(text)?.[1]
+  if (notSpawned !== undefined) return [...otherPrograms, ...Programs.names].includes(notSpawned)
   return (
-    opening.test(text) ||
+    errorOpening.test(text) ||
     Failures.isAboutWsl(text) ||
-    Failures.missingProgram(text, programs) !== undefined
+    Failures.missingProgram(text, otherPrograms) !== undefined
   )
+}
+
+/** The CLI's own errors at the end of an output, from the last one backwards. */
+const lastOwnErrors = (tail: string, programs: ReadonlyArray<string>): ReadonlyArray<string> => {
+  const lines = stripVTControlCharacters(tail).split(/\r?\n|\r/)
+  const errors: Array<string> = []
+  let otherLines = 0
+  for (const wholeLine of Arr.reverse(lines)) {
+    const eventText = parseErrorEvent(wholeLine)
+    if (Option.isSome(eventText)) {
+      errors.push(Failures.opening(eventText.value))
+      continue
+    }
+    const line = Failures.opening(wholeLine)
+    if (workLine.test(line)) break
+    if (trailer.test(line)) continue
+    if (isOwnError(line, programs)) errors.push(line)
+    else otherLines += 1
+    if (otherLines > maxLinesAfterError) break
+  }
+  return errors
 }
 
 export interface Named {
   readonly fault: Fault
-  /** Not yet redacted. */
+  /** The line that names the fault. It is not yet redacted. */
   readonly line: string
 }
 
-/** The lane's fault, if the end of one of a failed command's outputs names one. */
+/** The lane's fault, if the end of a failed command's stdout or stderr names one. */
 export const find = (tail: string, context: Failures.Context): Option.Option<Named> => {
-  const candidates: Array<string> = []
-  let others = 0
-  for (const whole of Arr.reverse(stripVTControlCharacters(tail).split(/\r?\n|\r/))) {
-    const event = whole.startsWith("{") ? Decode.json(ErrorEvent)(whole) : Option.none()
-    const line = Failures.opening(Option.match(event, { onNone: () => whole, onSome: messageOf }))
-    if (Option.isNone(event) && work.test(line)) break
-    if (Option.isNone(event) && trailer.test(line)) continue
-    if (Option.isSome(event) || isOwn(line, context.programs ?? [])) candidates.push(line)
-    else if (++others > reach) break
+  for (const line of lastOwnErrors(tail, context.programs ?? [])) {
+    const fault = Failures.classify(line, context)
+    if (fault !== undefined) return Option.some({ fault, line })
   }
-  return Arr.findFirst(candidates, (line) =>
-    Option.map(Option.fromNullable(Failures.classify(line, context)), (fault) => ({ fault, line })),
-  )
+  return Option.none()
+}
+
+/** The time and the zone in which a run's error lines are read. */
+export const contextOf = ({ now, site }: Question): Failures.Context => ({
+  now,
+  zone: Variables.inherited(site, []).TZ,
+})
+
+/**
+ * Keeps the last two error lines that say something. A blank line, a stack frame, a dump of an
+ * error's fields and a repetition do not.
+ */
+export const keepLast = (kept: ReadonlyArray<string>, line: string): ReadonlyArray<string> => {
+  const saysNothing = /^(?:\s|[}\]]?$)/.test(line) || kept.at(-1) === line
+  return saysNothing ? kept : [...kept.slice(-1), Failures.opening(line)]
 }

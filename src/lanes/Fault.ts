@@ -1,26 +1,29 @@
+// What went wrong in a run, as a lane reports it. The runner turns a fault into a typed error.
 import * as Schema from "effect/Schema"
-import { IsolationViolated, type LaneError, Pending } from "../core/Errors.js"
+import type { LaneError } from "../core/Errors.js"
 import type { Exit } from "../core/Launch.js"
+import * as Reasons from "../core/Reasons.js"
 
-/** What went wrong with a lane, before the runner words it as an error. */
 export interface Fault {
   readonly reason: LaneError["reason"]
-  /** A clause in our own words. Never the child's text, which may hold the prompt or a secret. */
+  /** A clause in our own words. The child's text could hold the prompt or a secret. */
   readonly detail?: string
   readonly retryAfterSeconds?: number
 }
 
-/** A guard for the reasons of one class of error. */
+/** A guard for the reasons of one class of error. Prefer `Reasons.isOf`. */
 export const isOf = <Reason>(error: {
   readonly fields: { readonly reason: Schema.Schema<Reason> }
-}) => Schema.is(error.fields.reason)
+}): ((reason: unknown) => reason is Reason) => Schema.is(error.fields.reason)
 
-export const isPending = isOf(Pending)
+export const isPending: (reason: string) => reason is Reasons.Of<"Pending"> =
+  Reasons.isOf("Pending")
 
-export const breaksIsolation = (fault: Fault): boolean => isOf(IsolationViolated)(fault.reason)
+export const breaksIsolation = (fault: Fault): boolean =>
+  Reasons.isOf("IsolationViolated")(fault.reason)
 
-/** The program's own retries may still get past it. They cannot get past a spent quota. */
-export const isPassing = (fault: Fault): boolean =>
+/** Whether the program's own retries may get past the fault. They cannot outlast a spent quota. */
+export const isTransient = (fault: Fault): boolean =>
   isPending(fault.reason) && fault.reason !== "quota"
 
 export const toolRan: Fault = {
@@ -28,13 +31,17 @@ export const toolRan: Fault = {
   detail: "a tool call ran, or cannot be shown refused",
 }
 
-export const unreadable: Fault = {
+export const unreadableEvent: Fault = {
   reason: "isolation_unproven",
   detail: "an event of its stream cannot be read",
 }
 
-/** `exit` is absent when we ended the program. */
-export const crashOf = (exit: Exit | undefined): Fault | undefined => {
+export const noResponse: Fault = { reason: "no_done_response", detail: "it finished no response" }
+
+export const emptyResponse: Fault = { reason: "empty_output", detail: "its response is empty" }
+
+/** The fault of a program that did not exit 0. `exit` is undefined if we ended the program. */
+export const fromExit = (exit: Exit | undefined): Fault | undefined => {
   if (exit === undefined || exit.code === 0) return undefined
   const detail =
     exit.code === null ? `it was ended by ${exit.signal}` : `it exited with code ${exit.code}`

@@ -1,4 +1,4 @@
-// What every temporary home has, and the check that it is whole.
+// What every temporary home contains, and the check that nothing else got into it.
 import * as Path from "node:path"
 import * as Arr from "effect/Array"
 import type * as Option from "effect/Option"
@@ -7,74 +7,101 @@ import * as Record from "effect/Record"
 import type { Entry } from "../core/Launch.js"
 import type { Access, Home } from "./Lane.js"
 
-export interface Places {
+/** The folders of one run. */
+export interface Folders {
   readonly home: string
+  /** The program's working folder. */
   readonly workspace: string
   readonly tmp: string
+  /** The folder of stand-in programs, which comes first on the run's PATH. */
   readonly stubs: string
 }
 
-/** Where macOS looks for the keychain, from a home folder. */
+/** The folder, under a home, in which macOS looks for the keychain. */
 export const keychains = "Library/Keychains"
 
-/** The home in a run's folder. */
+/** The path of the home in a run's folder. */
 export const inRun = (folder: string): string => Path.join(folder, "home")
 
 export const file = (path: string, content: string): Entry => ({ _tag: "File", path, content })
 
-const body = (entry: Entry) =>
-  entry._tag === "File" ? entry.content : entry._tag === "Link" ? entry.target : ""
+const contentOf = (entry: Entry): string => {
+  switch (entry._tag) {
+    case "File":
+      return entry.content
+    case "Link":
+      return entry.target
+    case "Folder":
+      return ""
+  }
+}
 
-const same = (self: Entry) => (that: Entry) =>
-  self._tag === that._tag && self.path === that.path && body(self) === body(that)
+const isAmong = (entries: ReadonlyArray<Entry>, entry: Entry): boolean =>
+  entries.some(
+    (other) =>
+      other._tag === entry._tag &&
+      other.path === entry.path &&
+      contentOf(other) === contentOf(entry),
+  )
 
 /**
- * What is wrong with the folder as `found`. Servers can be declared in several files, in plugins and in agents,
- * and permissions are merged from yet others, so nothing may be there but what we meant to write.
+ * Says how the entries on disk differ from the expected ones. Nothing else may be there, because a
+ * CLI can find MCP servers in several files, in plugins and in agents, and it merges permissions
+ * from yet other files.
  */
-const inspect = (
-  meant: ReadonlyArray<Entry>,
+const findDifference = (
+  expected: ReadonlyArray<Entry>,
   found: ReadonlyArray<Entry>,
 ): Option.Option<string> => {
-  const strays = found.filter((entry) => !meant.some(same(entry)))
-  const missing = meant.filter((entry) => entry._tag !== "Folder" && !found.some(same(entry)))
-  const servers = strays.filter((entry) => /mcp_?servers/i.test(body(entry)))
+  const unexpected = found.filter((entry) => !isAmong(expected, entry))
+  const missing = expected.filter((entry) => entry._tag !== "Folder" && !isAmong(found, entry))
+  const withServers = unexpected.filter((entry) => /mcp_?servers/i.test(contentOf(entry)))
   return Arr.head([
-    ...servers.map(({ path }) => `${path} declares MCP servers`),
+    ...withServers.map(({ path }) => `${path} declares MCP servers`),
     ...missing.map(({ path }) => `${path} is missing or altered`),
-    ...strays.map(({ path }) => `${path} is not part of it`),
+    ...unexpected.map(({ path }) => `${path} is not part of it`),
   ])
 }
 
-/** A program that is signed out opens a browser with one of these. */
+/** A signed-out program would open a browser with one of these, so each gets a stub that fails. */
 const browsers = ["open", "xdg-open", "wslview", "x-www-browser", "www-browser", "sensible-browser"]
 
-/** A home with the kind's own `profile` and variables. A link to the user's file takes the place of one of ours. */
-export const make = (
-  places: Places,
+const credentialLinks = (home: string, access: Access): ReadonlyArray<Entry> =>
+  Object.entries(access.links).map(([path, target]) => ({
+    _tag: "Link",
+    path: Path.join(home, path),
+    target,
+    credentialFields: access.credentialFields?.[path],
+  }))
+
+/**
+ * Completes a home from the kind's own entries and variables. A link to one of the user's files
+ * replaces the kind's entry at the same path.
+ */
+export const assemble = (
+  folders: Folders,
   access: Access,
-  profile: ReadonlyArray<Entry>,
-  given: Access["env"],
+  ownEntries: ReadonlyArray<Entry>,
+  ownEnv: Access["env"],
 ): Home => {
-  const links = Object.entries(access.links).map(
-    ([path, target]): Entry => ({
-      _tag: "Link",
-      path: Path.join(places.home, path),
-      target,
-      credentialFields: access.credentialFields?.[path],
-    }),
-  )
+  const links = credentialLinks(folders.home, access)
   const entries: ReadonlyArray<Entry> = [
-    ...profile.filter((entry) => !links.some(({ path }) => path === entry.path)),
-    ...browsers.map((name) => file(Path.join(places.stubs, name), "#!/bin/sh\nexit 1\n")),
-    { _tag: "Folder", path: places.tmp },
+    ...ownEntries.filter((entry) => !links.some((link) => link.path === entry.path)),
+    ...browsers.map((name) => file(Path.join(folders.stubs, name), "#!/bin/sh\nexit 1\n")),
+    { _tag: "Folder", path: folders.tmp },
     ...links,
   ]
+  const searchPath = ownEnv.PATH || "/usr/local/bin:/usr/bin:/bin"
   const env = {
-    ...Record.filter(given, Predicate.isString),
-    HOME: places.home,
-    TMPDIR: places.tmp,
-    PATH: [places.stubs, given.PATH || "/usr/local/bin:/usr/bin:/bin"].join(Path.delimiter),
+    ...Record.filter(ownEnv, Predicate.isString),
+    HOME: folders.home,
+    TMPDIR: folders.tmp,
+    PATH: `${folders.stubs}${Path.delimiter}${searchPath}`,
   }
-  return { entries, env, cwd: places.workspace, inspect: (found) => inspect(entries, found) }
+  return {
+    entries,
+    env,
+    cwd: folders.workspace,
+    inspect: (found) => findDifference(entries, found),
+  }
 }

@@ -1,4 +1,5 @@
-// A lane describes; the runner acts. Everything here is data or a pure function.
+// What the runner needs from a lane. A lane describes and the runner acts, so everything here is
+// data or a pure function.
 import type * as Duration from "effect/Duration"
 import type * as Either from "effect/Either"
 import type * as Option from "effect/Option"
@@ -9,7 +10,7 @@ import type { Host } from "../core/Host.js"
 import type { Entry, Exit, Launch, Line } from "../core/Launch.js"
 import type { Fault } from "./Fault.js"
 
-/** What has slots, a cooldown and rows in the ledger. `exec` takes any name for one. */
+/** A name that has slots, a cooldown and rows in the ledger. `exec` accepts any name as one. */
 export interface Account {
   readonly name: string
   readonly settings: LaneSettings
@@ -20,35 +21,43 @@ export interface Lane extends Account {
   readonly kind: Kind
 }
 
-/** What one agent CLI needs and says. */
+/** How to run one agent CLI, and how to read what it prints. */
 export interface Kind {
-  /** Its name on PATH. */
+  /** The program's name on PATH. */
   readonly program: string
-  /** How to ask for its version, and the oldest that may run. Without it, only the hash tells builds apart. */
+  /**
+   * The arguments that print the version, and the oldest version that may run. Without this, only
+   * the binary's hash tells builds apart.
+   */
   readonly version?: { readonly args: ReadonlyArray<string>; readonly minimum: string } | undefined
   readonly catalog?: Catalog | undefined
-  /** How to list the features that this build has, for a program that stops at a name which it does not know. */
+  /**
+   * The arguments that list this build's features. They serve a program that refuses to start when
+   * its settings name a feature that it lacks.
+   */
   readonly features?: { readonly args: ReadonlyArray<string> } | undefined
-  /** The settings that only some kinds have a use for. */
+  /** The optional lane settings that this kind accepts. */
   readonly takes: ReadonlyArray<"base_url" | "command">
-  /** Whether its records would show a tool that ran. */
+  /** Whether the program's output would show a tool that ran. */
   readonly provesToolLess: boolean
-  /** It gives a sign of life before it answers. */
+  /** Whether the program prints something before it answers, so that a hung start can be seen. */
   readonly showsStartUp: boolean
-  /** It ends itself at the question's timeout. */
+  /** Whether the program ends itself at the question's timeout. */
   readonly keepsTime: boolean
-  /** The size of prompt that every supported version takes. */
+  /** The size of prompt that every supported version accepts. */
   readonly safePromptBytes: number
-  /** Why this version cannot be given this prompt whole, if it cannot. */
+  /** Says why this version cannot be given the whole prompt, if it cannot. */
   readonly refuse: (prompt: string, version: string) => Option.Option<InvalidInput>
 
   readonly tokenFile?: TokenFile | undefined
-  /** The paths whose presence decides `access`. */
+  /** The paths whose existence the runner checks before it calls `access`. */
   readonly credentialPaths: (site: Site) => ReadonlyArray<string>
-  /** The files whose texts decide it. */
+  /** The files that the runner reads before it calls `access`. */
   readonly filesToRead?: ((site: Site) => ReadonlyArray<string>) | undefined
+  /** Chooses the sign-in that a run will use. */
   readonly access: (site: Site, found: Found) => Access
 
+  /** Describes the temporary home that the runner creates in the run's `folder`. */
   readonly home: (
     site: Site,
     access: Access,
@@ -56,127 +65,149 @@ export interface Kind {
     catalog?: string,
     features?: string,
   ) => Home
+  /** Says how the question is passed to the program. */
   readonly ask: (question: Question, folder: string) => Pick<Launch, "args" | "stdin" | "follow">
+  /** Creates the parser for one run's output. */
   readonly parser: (question: Question, folder: string) => OutputParser
 
-  /** For `probe`, by name: further homes in which the program must still give a whole answer. */
+  /** Further homes, by name, in which `probe` requires the program to give a whole answer. */
   readonly trials?: Readonly<Record<string, Kind["home"]>> | undefined
 }
 
+/** How to list the models of a program in which each model's entry grants tools. */
 export interface Catalog {
-  /** Lists the models that are built into the program. */
+  /** The arguments that list the models that are built into the program. */
   readonly args: ReadonlyArray<string>
-  /** Such a list with the models' tools taken out. `None` when it makes no sense. */
+  /** Removes the tools from such a list. It gives `None` for a list that it cannot read. */
   readonly disarm: (listed: string) => Option.Option<string>
-  /** Lists the account's own models. It leaves the file at `proof`, from its home, only if the server sent them. */
+  /**
+   * The arguments that list the account's own models. The program writes the file `proof` in its
+   * home only if the list really came from the server.
+   */
   readonly ofAccount?: { readonly args: ReadonlyArray<string>; readonly proof: string } | undefined
 }
 
+/** The file in which a program stores its login. */
 export interface TokenFile {
   readonly path: (site: Site) => string
-  /** Whether its text holds a lasting credential. `None` when it makes no sense. */
+  /** Whether the text holds a lasting credential. It gives `None` for a text it cannot read. */
   readonly holdsCredential: (text: string) => Option.Option<boolean>
-  /** When the access token in it expires, in epoch milliseconds. It is given where a refresh token works only once. */
+  /**
+   * When the file's access token expires, in epoch milliseconds. A kind provides this if its
+   * refresh tokens work only once.
+   */
   readonly expiresAt?: ((text: string) => Option.Option<number>) | undefined
 }
 
+/** The machine that a lane runs on, and the lane's settings. */
 export interface Site {
   readonly host: Host["Type"]
   readonly settings: LaneSettings
 }
 
+/** What the runner found on disk for `Kind.access`. */
 export interface Found {
-  /** The landmarks and the files to read that exist. */
+  /** Those of the kind's `credentialPaths` and `filesToRead` that exist. */
   readonly present: ReadonlySet<string>
-  /** The files to read that are ordinary files of text, by their paths. */
+  /** The contents of those `filesToRead` that are ordinary text files, by path. */
   readonly texts?: ReadonlyMap<string, string>
-  /** The token file is no link, both it and its folder can be written, and its disk is not full. */
+  /** The token file is not a link, it and its folder are writable, and its disk is not full. */
   readonly canReplaceTokenFile?: boolean
-  /** The lane's settings name a token file, and it holds a credential. */
+  /** The lane's settings name a token file, and that file holds a credential. */
   readonly ownCredential: boolean
 }
 
 /** How a run in a temporary home reaches the user's sign-in. */
 export interface Access {
   readonly store: "environment" | "token_file" | "keyring" | "keychain" | "none"
-  /** The variable or file that holds the credential, where it is one of those. */
+  /** The variable or file that holds the credential, if one does. */
   readonly source?: string | undefined
-  /** Paths in the temporary home, and the user's files that they link to. */
+  /** The user's files, by the path in the temporary home that links to each. */
   readonly links: Readonly<Record<string, string>>
-  /** Where a linked file keeps its credential, by its path in `links`. */
+  /** The JSON fields that hold a linked file's credential, by the file's path in `links`. */
   readonly credentialFields?: Readonly<Record<string, Credential.Fields | undefined>> | undefined
-  /** `undefined` takes a variable away. */
+  /** The variables to set. A value of `undefined` removes the variable. */
   readonly env: Readonly<Record<string, string | undefined>>
   /** What to tell a person who has to sign in, and what they should run. */
   readonly signIn: { readonly advice: string; readonly command?: string | undefined }
-  /** The program's own settings that belong to this sign-in, for the settings file in its home. */
+  /** The program's own settings that this sign-in needs in the temporary home's settings file. */
   readonly settings?: Readonly<Record<string, string>> | undefined
-  /** With this the lane must not be launched, because it would not use the account that the user's own CLI does. */
+  /** This is set if the lane must not be launched. */
   readonly refusal?: Refusal | undefined
 }
 
+/** Why a run would not use the account that the user's own CLI uses. */
 export interface Refusal {
   readonly reason: "auth_required" | "sign_in_unsupported"
-  /** It names the setting, and never quotes its value. */
+  /** The guidance names the setting, and never quotes its value. */
   readonly guidance: string
   readonly command?: string | undefined
 }
 
+/** The files, variables and working folder of one run. */
 export interface Home extends Pick<Launch, "env" | "cwd"> {
   readonly entries: ReadonlyArray<Entry>
-  /** What is wrong with the isolation, given what is really on disk just before the launch. */
+  /** Says what is wrong with the isolation, given what is on disk just before the launch. */
   readonly inspect: (found: ReadonlyArray<Entry>) => Option.Option<string>
 }
 
+/** One prompt, with all that a kind needs in order to pass it on. */
 export interface Question {
   readonly prompt: string
+  /** The version of the lane's program. */
   readonly version: string
   readonly model: string | undefined
-  /** The limit that the program is asked to keep itself. */
+  /** The time limit that the program is asked to enforce itself. */
   readonly timeout: Duration.Duration
   readonly site: Site
   readonly store: Access["store"]
   /** The stored login's access token has expired, so the program has to refresh it first. */
   readonly needsRefresh?: boolean
-  /** When it is asked, in epoch milliseconds. */
+  /** When the question is asked, in epoch milliseconds. */
   readonly now: number
 }
 
-/** What a run has shown so far. Hearing a line gives a new value. */
+/** An immutable parser of a run's output. `feed` returns a parser that has also seen that line. */
 export interface LineParser<Self> {
   readonly feed: (line: Line) => Self
   readonly runState: RunState
 }
 
+/** A parser that can also decide, once the run is over, whether the run gave an answer. */
 export interface OutputParser extends LineParser<OutputParser> {
-  /** The files that `judge` needs, which the run's own records name. */
+  /** The files that the runner reads for `judge`. The run's own output may decide which. */
   readonly filesToRead: () => ReadonlyArray<string>
-  /** `exit` is absent when we ended the program. A file that could not be read is absent from `files`. */
+  /** `exit` is undefined if we ended the program. `files` lacks any file that was unreadable. */
   readonly judge: (
     exit: Exit | undefined,
     files: ReadonlyMap<string, string>,
   ) => Either.Either<Answer, Fault>
-  /** Its last words of complaint, not yet redacted. */
+  /** The program's last error lines, which are not yet redacted. */
   readonly errorOutput: string
 }
 
+/** What the output has shown so far. The runner decides from this when to end a run. */
 export interface RunState {
-  /** It has got past its start-up. */
+  /** The program has got past its start-up. */
   readonly alive: boolean
+  /** What the output says about the sign-in. */
   readonly marker: "none" | "success" | "required"
-  /** The run cannot succeed any more. */
+  /** This is set once the run can no longer succeed. */
   readonly fault: Fault | undefined
-  /** A fault that a later line may still take back. It counts at exit, or when `patience` runs out. */
+  /**
+   * A fault that a later line may still withdraw. It becomes final when the program exits, or when
+   * it has stood for the duration `patience`.
+   */
   readonly provisionalFault:
     | { readonly fault: Fault; readonly patience: Duration.DurationInput }
     | undefined
-  /** A failure that the program is retrying. Each further failure gives a new value. */
+  /** A failure that the program is retrying. Each further failure gives a new object. */
   readonly retry?: Retry | undefined
-  /** All that the judge needs has been written, whether or not the program exits. */
+  /** The program has written all that `judge` needs, whether or not it goes on to exit. */
   readonly finished: boolean
 }
 
-/** Those of a program that shows nothing of itself. */
+/** The state of a program that reports nothing about itself, and so counts as alive at once. */
 export const initialRunState: RunState = {
   alive: true,
   marker: "none",
@@ -187,9 +218,9 @@ export const initialRunState: RunState = {
 
 export interface Retry {
   readonly fault: Fault
-  /** How long it waits before its next try, where that is known. */
+  /** How long the program waits before its next try, if that is known. */
   readonly pauseMillis: number | undefined
-  /** A try that gets through shows nothing until the model has done thinking. */
+  /** A try that succeeds prints nothing until the model has finished thinking. */
   readonly mendsSilently: boolean
 }
 

@@ -1,79 +1,109 @@
-// The agent CLIs that we know, and how a person repairs each. Shared with the gate, so free of Effect.
+// What we know about each built-in kind without loading it: how a person repairs its CLI, and how
+// that CLI words its errors. The gate bundles this file, so it must not import Effect.
+import * as BuiltIn from "./BuiltIn.js"
+import type { Kind } from "./Lane.js"
 
-/** How to make a CLI keep its login somewhere else. */
-export interface Relocation {
-  /** The variable that names a folder. */
-  readonly variable: string
-  /** Where the login is under that folder. */
-  readonly file: string
-  /** What else has to stand before the command, such as a variable that keeps the login out of the keyring. */
-  readonly prefix?: string
+/** What the `Facts.ts` in a lane's folder exports. */
+export interface Facts {
+  /** Messages list the kinds by this number, from the lowest. */
+  readonly listOrder: number
+  /** Imports the rest of the lane. The gate's bundle leaves that import out. */
+  readonly load: () => Promise<Kind>
+  /** The kind's agent CLI. A kind that runs any program of the user's has none. */
+  readonly cli?: Program
+  /**
+   * The failure texts that only this CLI prints, by their reason. `Failures` adds them to its
+   * table, so they match anywhere in a line, in any case, and on any lane.
+   */
+  readonly failureTexts?: Readonly<Partial<Record<TextReason, ReadonlyArray<RegExp>>>>
+  readonly errorLines?: ErrorLineFacts
 }
 
+/** An agent CLI, and how a person installs it and signs in to it. */
 export interface Program {
-  /** Its name on PATH. */
+  /** The program's name on PATH. */
   readonly program: string
   /** What a person runs in their own terminal to sign in to their usual account. */
   readonly signIn: string
   readonly relocation: Relocation
-  /** The variables that can hold a key, the one that the program prefers first. */
+  /** The variables that can hold a key, in the program's order of preference. */
   readonly keys: ReadonlyArray<string>
-  /** The variables that send it to a cloud's account instead, in the order in which it looks at them. */
+  /** The variables that make it use a cloud account, in the order in which it checks them. */
   readonly cloudSwitches?: ReadonlyArray<string>
-  /** The command that installs or upgrades it, where there is one for every system. */
+  /** The command that installs or upgrades it, if one command works on every system. */
   readonly install?: string
 }
 
-export const byKind = {
-  agy: {
-    program: "agy",
-    signIn: "agy -p 'Reply with exactly OK.' --print-timeout 5m",
-    relocation: {
-      variable: "HOME",
-      file: ".gemini/antigravity-cli/antigravity-oauth-token",
-      prefix: "AGY_CLI_FORCE_FILE_TOKEN_STORAGE=true",
-    },
-    keys: [],
-  },
-  codex: {
-    program: "codex",
-    signIn: "codex login",
-    relocation: { variable: "CODEX_HOME", file: "auth.json" },
-    // It ignores OPENAI_API_KEY.
-    keys: ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"],
-    install: "npm install -g @openai/codex",
-  },
-  gemini: {
-    program: "gemini",
-    // It has no command for signing in: it asks when it starts.
-    signIn: "gemini",
-    relocation: { variable: "GEMINI_CLI_HOME", file: ".gemini/oauth_creds.json" },
-    keys: ["GEMINI_API_KEY"],
-    cloudSwitches: ["GOOGLE_GENAI_USE_VERTEXAI"],
-    install: "npm install -g @google/gemini-cli",
-  },
-  claude: {
-    program: "claude",
-    signIn: "claude auth login",
-    relocation: { variable: "CLAUDE_CONFIG_DIR", file: ".credentials.json" },
-    keys: ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
-    cloudSwitches: [
-      "CLAUDE_CODE_USE_BEDROCK",
-      "CLAUDE_CODE_USE_FOUNDRY",
-      "CLAUDE_CODE_USE_ANTHROPIC_AWS",
-      "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
-      "CLAUDE_CODE_USE_MANTLE",
-      "CLAUDE_CODE_USE_VERTEX",
-    ],
-    install: "npm install -g @anthropic-ai/claude-code",
-  },
-} as const satisfies Record<string, Program>
+/** How to make a CLI store its login somewhere else. */
+export interface Relocation {
+  /** The variable that names a folder. */
+  readonly variable: string
+  /** The path of the login under that folder. */
+  readonly file: string
+  /** More words to put before the command, such as a variable that turns the keyring off. */
+  readonly prefix?: string
+}
+
+/** The reasons for which a lane can have failure texts of its own. */
+export type TextReason =
+  | "runtime_missing"
+  | "credits_depleted"
+  | "account_ineligible"
+  | "model_invalid"
+  | "auth_required"
+  | "quota"
+  | "capacity"
+  | "rate_limited"
+  | "network"
+
+/** How `ErrorLines` tells this CLI's own errors from the output of the work that it did. */
+export interface ErrorLineFacts {
+  /** How its error lines begin, after any timestamp and any label such as `Error: `. */
+  readonly openings: ReadonlyArray<RegExp>
+  /** The JSON events in which it reports an error. */
+  readonly events: ReadonlyArray<ErrorEvent>
+  /** The whole lines with which it announces a further step of its work. */
+  readonly stepHeadings?: ReadonlyArray<RegExp>
+  /** How the lines begin that it prints after its last error. */
+  readonly trailers?: ReadonlyArray<RegExp>
+}
+
+export interface ErrorEvent {
+  /** The fields that identify the event, with their values. */
+  readonly where: Readonly<Record<string, string | boolean>>
+  /** The keys that lead to the error's text. */
+  readonly textAt: ReadonlyArray<string>
+  /** An empty text means that there was no error. */
+  readonly ignoreEmpty?: boolean
+}
+
+// A module lists its exports alphabetically, so their order has to come from the facts.
+const entries: ReadonlyArray<readonly [string, Facts]> = Object.entries(BuiltIn).sort(
+  ([, first], [, second]) => first.listOrder - second.listOrder,
+)
+
+/** The facts of every built-in kind, by the kind's name. */
+export const factsByKind: Readonly<Record<string, Facts>> = Object.fromEntries(entries)
+
+/** The names of the built-in kinds, in the order in which messages list them. */
+export const kindNames: ReadonlyArray<string> = Object.keys(factsByKind)
+
+export const allFacts: ReadonlyArray<Facts> = Object.values(factsByKind)
+
+/** The agent CLIs, by the name of their kind. */
+export const byKind: Readonly<Record<string, Program>> = Object.fromEntries(
+  entries.flatMap(([name, { cli }]) => (cli === undefined ? [] : [[name, cli]])),
+)
 
 export const all: ReadonlyArray<Program> = Object.values(byKind)
 
-export const of = (kind: string): Program | undefined =>
-  Object.entries(byKind).find(([name]) => name === kind)?.[1]
+/** The names on PATH of all the agent CLIs. */
+export const names: ReadonlyArray<string> = all.map(({ program }) => program)
 
-/** Whether a variable's value turns a switch on. */
+/** The agent CLI of a built-in kind. */
+export const of = (kind: string): Program | undefined =>
+  Object.hasOwn(byKind, kind) ? byKind[kind] : undefined
+
+/** Whether a variable's value turns one of the `cloudSwitches` on. */
 export const isOn = (value: string | undefined): boolean =>
   /^(?:1|true|yes|on)$/i.test(value?.trim() ?? "")

@@ -11,6 +11,7 @@ export interface Kind extends Omit<Lane.Kind, "credentialPaths" | "parser"> {
   readonly listen: (question: Lane.Question, folder: string) => Listener
 }
 
+/** The public form of `Lane.OutputParser`. */
 interface Listener {
   readonly hear: (line: Line) => Listener
   readonly signs: Signs
@@ -19,6 +20,7 @@ interface Listener {
   readonly lastWords: string
 }
 
+/** The public form of `Lane.RunState`. */
 interface Signs extends Omit<Lane.RunState, "provisionalFault"> {
   readonly doubt: Lane.RunState["provisionalFault"]
 }
@@ -59,6 +61,7 @@ export const defineKind = (description: KindDescription): Kind => {
   }
 }
 
+/** Turns a caller's kind, whether written by hand or made by `defineKind`, into the runner's. */
 export const toInternal = ({ landmarks, listen, ...rest }: Kind): Lane.Kind => ({
   ...rest,
   credentialPaths: landmarks,

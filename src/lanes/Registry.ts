@@ -1,24 +1,17 @@
+// Turns the names of lanes into lanes. It finds each one's kind among the built-in kinds and the
+// caller's own, and checks that the lane's settings suit that kind.
 import * as Arr from "effect/Array"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { Config, LaneSettings } from "../core/Config.js"
 import { InvalidInput, usage } from "../core/Errors.js"
 import type { Account, Kind, Lane } from "./Lane.js"
+import * as Programs from "./Programs.js"
 import * as PublicKind from "./PublicKind.js"
-
-/** Each is loaded only when a lane of that kind is chosen. */
-const builtIn: Record.ReadonlyRecord<string, Effect.Effect<Kind>> = {
-  agy: Effect.promise(async () => (await import("./agy/Agy.js")).agy),
-  codex: Effect.promise(async () => (await import("./codex/Codex.js")).codex),
-  gemini: Effect.promise(async () => (await import("./gemini/Gemini.js")).gemini),
-  claude: Effect.promise(async () => (await import("./claude/Claude.js")).claude),
-  command: Effect.promise(async () => (await import("./command/Command.js")).command),
-}
 
 type Kinds = Record.ReadonlyRecord<string, PublicKind.Kind>
 
@@ -30,9 +23,9 @@ export class CustomKinds extends Context.Tag("lanekeeper/CustomKinds")<CustomKin
   static readonly layer: Layer.Layer<CustomKinds> = CustomKinds.layerWith({})
 }
 
-/** The wiki's lanes without a model: a page's own opening, and no summary at all. */
-const withoutModel = [{ name: "extract" }, { name: "unavailable" }] as const
-export type BuiltIn = (typeof withoutModel)[number]
+/** The wiki's lanes that use no model. One takes a page's opening, and one gives no summary. */
+const lanesWithoutModel = [{ name: "extract" }, { name: "unavailable" }] as const
+export type BuiltIn = (typeof lanesWithoutModel)[number]
 
 export type Choice = Lane | BuiltIn
 
@@ -41,86 +34,110 @@ export const isAgent = (choice: Choice): choice is Lane => "kind" in choice
 /** One lane's name, or several in fallback order. */
 export type Names = string | ReadonlyArray<string> | undefined
 
-const defaults = Schema.decodeSync(LaneSettings)({})
+const defaultSettings = Schema.decodeSync(LaneSettings)({})
 
-/** The lane of that name, of whatever kind, or one with the default settings. */
+/** The configured lane of that name, of whatever kind, or else one with the default settings. */
 export const accountOf = (name: string): Effect.Effect<Account, never, Config> =>
   Effect.map(Config, ({ lanes }) => ({
     name,
-    settings: Option.getOrElse(Record.get(lanes, name), () => defaults),
+    settings: Option.getOrElse(Record.get(lanes, name), () => defaultSettings),
   }))
 
-const find = Effect.fnUntraced(function* (
-  name: string,
-): Effect.fn.Return<Choice | undefined, InvalidInput, Config | CustomKinds> {
-  const modelless = withoutModel.find((lane) => lane.name === name)
-  if (modelless !== undefined) return modelless
-  const { lanes } = yield* Config
-  const kinds = {
-    ...builtIn,
-    ...Record.map(yield* CustomKinds, (kind) => Effect.succeed(PublicKind.toInternal(kind))),
-  }
-  const misconfigured = (problem: string) =>
-    new InvalidInput({ reason: "config_invalid", lane: name, guidance: `lanes.${name}${problem}.` })
+type KindLoaders = Record.ReadonlyRecord<string, Effect.Effect<Kind>>
 
-  if (!Record.has(lanes, name) && !Record.has(kinds, name)) {
-    const known = new Set([
-      ...Object.keys(kinds),
-      ...Object.keys(lanes),
-      ...withoutModel.map(({ name }) => name),
-    ])
-    return yield* usage(
-      `There is no lane ${JSON.stringify(name)}. The lanes are: ${[...known].join(", ")}.`,
-    )
+/** Every kind, by name. A built-in one is imported only when a lane of that kind is chosen. */
+const kindLoaders: Effect.Effect<KindLoaders, never, CustomKinds> = Effect.map(
+  CustomKinds,
+  (custom) => ({
+    ...Record.map(Programs.factsByKind, (facts) => Effect.promise(facts.load)),
+    ...Record.map(custom, (kind) => Effect.succeed(PublicKind.toInternal(kind))),
+  }),
+)
+
+const unknownLane = (name: string, known: ReadonlyArray<string>): InvalidInput => {
+  const names = Arr.dedupe([...known, ...lanesWithoutModel.map((lane) => lane.name)])
+  return usage(`There is no lane ${JSON.stringify(name)}. The lanes are: ${names.join(", ")}.`)
+}
+
+/** `problem` continues a sentence that begins with the lane's place in the configuration. */
+const misconfigured = (name: string, problem: string): InvalidInput =>
+  new InvalidInput({ reason: "config_invalid", lane: name, guidance: `lanes.${name}${problem}.` })
+
+/** To ignore a setting that the kind cannot use would send the prompt to the wrong place. */
+const findUnusableSetting = ({ kind, settings }: Lane): string | undefined => {
+  for (const key of ["base_url", "command"] as const) {
+    if (settings[key] !== undefined && !kind.takes.includes(key)) return key
   }
+  if (settings.token_file !== undefined && kind.tokenFile === undefined) return "token_file"
+  return undefined
+}
+
+const checkSettings = (lane: Lane, kindName: string): Effect.Effect<void, InvalidInput> => {
+  const { name, kind, settings } = lane
+  const unusable = findUnusableSetting(lane)
+  if (unusable !== undefined) {
+    return misconfigured(name, `.${unusable} does not apply to a lane of kind ${kindName}`)
+  }
+  const hasOnlyCommand = settings.command !== undefined && settings.bin === undefined
+  if (kind.takes.includes("command") && !hasOnlyCommand) {
+    const example = '"command": ["ollama", "run", "qwen3"]'
+    return misconfigured(name, ` needs a command, such as ${example}, and no bin`)
+  }
+  return Effect.void
+}
+
+/** The lane of that name, or `None` if the configuration disables it. */
+const findEnabled = Effect.fnUntraced(function* (
+  name: string,
+): Effect.fn.Return<Option.Option<Choice>, InvalidInput, Config | CustomKinds> {
+  const withoutModel = lanesWithoutModel.find((lane) => lane.name === name)
+  if (withoutModel !== undefined) return Option.some(withoutModel)
+
+  const { lanes } = yield* Config
+  const loaders = yield* kindLoaders
+  const kindNames = Record.keys(loaders)
+  const known = [...kindNames, ...Record.keys(lanes)]
+  if (!known.includes(name)) return yield* unknownLane(name, known)
+
   const { settings } = yield* accountOf(name)
-  if (settings.disabled) return undefined
+  if (settings.disabled) return Option.none()
+
   const kindName = settings.kind ?? name
-  const kind = yield* yield* Effect.mapError(Record.get(kinds, kindName), () =>
-    misconfigured(
-      `.kind: "${kindName}" is not a kind that this version runs. Use: ${Object.keys(kinds).join(", ")}`,
-    ),
-  )
-  // Ignoring one of these would send the prompt somewhere that the user did not mean.
-  const foreign = (["base_url", "command"] as const).find(
-    (key) => settings[key] !== undefined && !kind.takes.includes(key),
-  )
-  if (foreign !== undefined)
-    return yield* misconfigured(`.${foreign} does not apply to a lane of kind ${kindName}`)
-  if (settings.token_file !== undefined && kind.tokenFile === undefined) {
-    return yield* misconfigured(`.token_file does not apply to a lane of kind ${kindName}`)
+  const loader = Record.get(loaders, kindName)
+  if (Option.isNone(loader)) {
+    const problem = `.kind: "${kindName}" is not a kind that this version runs`
+    return yield* misconfigured(name, `${problem}. Use: ${kindNames.join(", ")}`)
   }
-  if (
-    kind.takes.includes("command") &&
-    (settings.command === undefined || settings.bin !== undefined)
-  ) {
-    return yield* misconfigured(
-      ' needs a command, such as "command": ["ollama", "run", "qwen3"], and no bin',
-    )
-  }
-  return { name, kind, settings }
+  const kind = yield* loader.value
+  const lane: Lane = { name, kind, settings }
+  yield* checkSettings(lane, kindName)
+  return Option.some(lane)
 })
 
-/** The named lanes, or the configured default, without those that are disabled. */
-export const choose = Effect.fnUntraced(function* (names: Names) {
+/** The named lanes, or else the configured default ones, without those that are disabled. */
+export const choose = Effect.fnUntraced(function* (
+  names: Names,
+): Effect.fn.Return<Arr.NonEmptyReadonlyArray<Choice>, InvalidInput, Config | CustomKinds> {
+  const config = yield* Config
   const named = Arr.dedupe(Arr.ensure(names ?? []))
-  const wanted = named.length > 0 ? named : (yield* Config).default_lanes
-  const lanes: ReadonlyArray<Choice> = (yield* Effect.forEach(wanted, find)).filter(
-    Predicate.isNotUndefined,
-  )
-  if (Arr.isNonEmptyReadonlyArray(lanes)) return lanes
+  const wanted: ReadonlyArray<string> = named.length > 0 ? named : config.default_lanes
+  const found = yield* Effect.forEach(wanted, findEnabled)
+  const enabled = Arr.getSomes(found)
+  if (Arr.isNonEmptyArray(enabled)) return enabled
+
   return yield* new InvalidInput({
     reason: "config_invalid",
     guidance: `The configuration disables ${wanted.join(" and ")}. Enable a lane, or choose another with --lane.`,
   })
 })
 
-/** Like `choose`, for commands that need a program to run. */
-export const chooseAgents = (names: Names) =>
-  Effect.flatMap(choose(names), (choices) =>
-    Effect.forEach(choices, (choice) =>
-      isAgent(choice)
-        ? Effect.succeed(choice)
-        : usage(`The lane ${choice.name} runs no program: it serves only the wiki commands.`),
-    ),
-  )
+const requireAgent = (choice: Choice): Effect.Effect<Lane, InvalidInput> =>
+  isAgent(choice)
+    ? Effect.succeed(choice)
+    : usage(`The lane ${choice.name} runs no program: it serves only the wiki commands.`)
+
+/** This is `choose` for the commands that need a program to run. */
+export const chooseAgents = (
+  names: Names,
+): Effect.Effect<Arr.NonEmptyArray<Lane>, InvalidInput, Config | CustomKinds> =>
+  Effect.flatMap(choose(names), (choices) => Effect.forEach(choices, requireAgent))

@@ -1,10 +1,11 @@
-// The variables that a lane's program may see.
+// Selects the environment variables that a lane's program may see.
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import { expand } from "../core/Places.js"
 import type { Site } from "./Lane.js"
 
-export type Given = Record.ReadonlyRecord<string, string>
+/** The values of variables, by name. */
+export type Env = Record.ReadonlyRecord<string, string>
 
 const harmless = [
   "PATH",
@@ -18,34 +19,35 @@ const harmless = [
   "SSL_CERT_DIR",
 ]
 
-const isHarmless = (name: string) =>
+const isHarmless = (name: string): boolean =>
   harmless.includes(name) || /^LC_/.test(name) || /^(https?|all|no)_proxy$/i.test(name)
 
 /** All of the user's environment. */
-export const exported = ({ host }: Site): Given => Record.filter(host.env, Predicate.isString)
+export const exported = ({ host }: Site): Env => Record.filter(host.env, Predicate.isString)
 
-const ofHost = (site: Site, isWanted: (name: string) => boolean): Given =>
+const exportedWhere = (site: Site, isWanted: (name: string) => boolean): Env =>
   Record.filter(exported(site), (_, name) => isWanted(name))
 
-/** What the lane's settings hand over by name. */
-export const configured = (site: Site): Given => ({
-  ...ofHost(site, (name) => site.settings.pass_env.includes(name)),
+/** The variables that the lane's settings name in `pass_env` or set in `env`. */
+export const configured = (site: Site): Env => ({
+  ...exportedWhere(site, (name) => site.settings.pass_env.includes(name)),
   ...site.settings.env,
 })
 
-/** Those, over what any program gets of the user's environment, and this one's `own`. */
-export const inherited = (site: Site, own: ReadonlyArray<string>): Given => ({
-  ...ofHost(site, (name) => isHarmless(name) || own.includes(name)),
+/** The user's harmless variables and those in `extraNames`, overridden by the configured ones. */
+export const inherited = (site: Site, extraNames: ReadonlyArray<string>): Env => ({
+  ...exportedWhere(site, (name) => isHarmless(name) || extraNames.includes(name)),
   ...configured(site),
 })
 
-export const matching = (variables: Given, names: ReadonlyArray<RegExp>): Given =>
-  Record.filter(variables, (_, name) => names.some((pattern) => pattern.test(name)))
+/** The variables whose names match any of the patterns. */
+export const matching = (variables: Env, patterns: ReadonlyArray<RegExp>): Env =>
+  Record.filter(variables, (_, name) => patterns.some((pattern) => pattern.test(name)))
 
-const namesFile = /_(?:FILE|CREDENTIALS|CERTS?|CLIENT_KEY|BUNDLE|DIR|PATH)$/
+const holdsPath = /_(?:FILE|CREDENTIALS|CERTS?|CLIENT_KEY|BUNDLE|DIR|PATH)$/
 
-/** A run has another working folder and home, from which a relative path or a `~` would lead nowhere. */
-export const withAbsolutePaths = ({ host }: Site, variables: Given): Given =>
+/** A run has its own working folder and home, so a relative path or a `~` would lead nowhere. */
+export const withAbsolutePaths = ({ host }: Site, variables: Env): Env =>
   Record.map(variables, (value, name) =>
-    value !== "" && namesFile.test(name) ? expand(host, value) : value,
+    value !== "" && holdsPath.test(name) ? expand(host, value) : value,
   )

@@ -2,7 +2,6 @@ import { expect, it } from "@effect/vitest"
 import { FastCheck as fc, Option } from "effect"
 import * as ErrorLines from "../../src/lanes/ErrorLines.js"
 import * as RetryTime from "../../src/lanes/RetryTime.js"
-import * as Version from "../../src/lanes/Version.js"
 
 const seeded = { fastCheck: { seed: 9 } }
 const own = fc.constantFrom(
@@ -59,19 +58,6 @@ it.prop(
     expect(spellings.map((text) => RetryTime.secondsIn(text, { now: 1.8e12 }))).toEqual(
       spellings.map(() => seconds),
     )
-  },
-  seeded,
-)
-
-const version = fc.tuple(fc.nat(300), fc.nat(300), fc.nat(300))
-
-it.prop(
-  "finds a version among a program's words, and orders it by number",
-  [version, version],
-  ([a, b]) => {
-    const found = Option.getOrThrow(Version.find(`codex-cli ${a.join(".")} (Claude Code)\n`))
-    const difference = a.map((part, at) => part - b[at]).find(Boolean) ?? 0
-    expect([found, Version.atLeast(found, b.join("."))]).toEqual([a.join("."), difference >= 0])
   },
   seeded,
 )

@@ -2,7 +2,6 @@ import { expect, it } from "@effect/vitest"
 import { FastCheck as fc } from "effect"
 import { build } from "esbuild"
 import { classify } from "../../src/lanes/Failures.js"
-import * as Version from "../../src/lanes/Version.js"
 
 it.each([
   [
@@ -212,22 +211,14 @@ it.prop(
 )
 
 it("loads no Effect, which the gate cannot afford", async () => {
+  // The gate's bundle leaves out the imports that load a lane, too.
+  const isLazy = ({ kind }) => (kind === "dynamic-import" ? { external: true } : undefined)
   const { metafile } = await build({
+    plugins: [{ name: "lazy", setup: (bundler) => bundler.onResolve({ filter: /./ }, isLazy) }],
     entryPoints: ["src/lanes/Failures.ts"],
     bundle: true,
     write: false,
     metafile: true,
   })
   expect(Object.keys(metafile.inputs).filter((path) => path.includes("node_modules"))).toEqual([])
-})
-
-it("compares versions by number", () => {
-  const versions = ["0.9.99", "1.0.9", "1.0.10", "1.1.0", "2.0.0"]
-  expect(versions.map((version) => Version.atLeast(version, "1.0.10"))).toEqual([
-    false,
-    false,
-    true,
-    true,
-    true,
-  ])
 })

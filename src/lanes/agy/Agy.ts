@@ -1,92 +1,107 @@
-// The agy lane: Google's Antigravity CLI.
+// The agy lane runs Google's Antigravity CLI. It does not use `defineKind`, because older versions
+// take the prompt as an argument, and because a run is judged by its hooks and its transcript too.
 import * as Option from "effect/Option"
-import type { Line } from "../../core/Launch.js"
-import * as Failures from "../Failures.js"
+import * as Durations from "../../core/Durations.js"
+import { InvalidInput } from "../../core/Errors.js"
 import * as Homes from "../Homes.js"
 import type { Kind, OutputParser } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
-import * as Command from "./Command.js"
-import * as Credentials from "./Credentials.js"
-import * as Environment from "./Environment.js"
+import { cli } from "./Facts.js"
 import * as Judge from "./Judge.js"
 import * as Layout from "./Layout.js"
-import * as Log from "./Log.js"
-import * as Notes from "./Notes.js"
+import * as Output from "./Output.js"
 import * as Profile from "./Profile.js"
-import * as Stderr from "./Stderr.js"
-import * as Stdout from "./Stdout.js"
+import * as SignIn from "./SignIn.js"
+import * as State from "./State.js"
 
-const feed = (notes: Notes.Notes, { source, text }: Line, streams: boolean): Notes.Notes => {
-  switch (source) {
-    case "stdout":
-      return Stdout.feed(notes, text, streams)
-    case "stderr":
-      return Stderr.feed(notes, Failures.opening(text))
-    case "log":
-      return Log.feed(notes, Failures.opening(text))
-    case "denials":
-      return { ...notes, hookDenials: notes.hookDenials + 1 }
-    default:
-      if (text === Profile.endOfStop) return { ...notes, stopCount: notes.stopCount + 1 }
-      return notes.stopCount === 0 ? { ...notes, stop: `${notes.stop}${text}\n` } : notes
+/**
+ * From version 1.1.9, the prompt goes on stdin, slash commands can be turned off, and stdout is a
+ * stream of JSON events.
+ */
+const streamsJson = (version: string): boolean => {
+  const [major = 0, minor = 0, patch = 0] = version.split(".").map(Number)
+  if (major !== 1) return major > 1
+  if (minor !== 1) return minor > 1
+  return patch >= 9
+}
+
+/** agy cuts a message at about 192,000 bytes and still reports success. */
+const maxStdinBytes = 150_000
+
+/** Linux passes no argument longer than 128 KiB, including its closing NUL. */
+const maxArgumentBytes = 128 * 1024 - 1
+
+const refuse: Kind["refuse"] = (prompt, version) => {
+  const program = `agy ${version}`
+  if (streamsJson(version)) return Prompts.refuseIfTooLarge(prompt, maxStdinBytes, program)
+  if (prompt.includes("\0")) {
+    const guidance = `The prompt holds a NUL character, which cannot be passed to ${program}. Remove it.`
+    return Option.some(new InvalidInput({ reason: "input_unreadable", guidance }))
   }
+  return Prompts.refuseIfTooLarge(Prompts.escapeSlashCommand(prompt), maxArgumentBytes, program)
+}
+
+const ask: Kind["ask"] = ({ prompt, version, model, timeout }, folder) => {
+  const { log, stops, denials } = Layout.of(folder)
+  const follow = { log, stops, denials }
+  const modelArgs = model ? ["--model", model] : []
+  const commonArgs = ["--print-timeout", Durations.format(timeout), "--log-file", log, ...modelArgs]
+  if (streamsJson(version)) {
+    const args = ["--output-format", "stream-json", "--disable-slash-commands", ...commonArgs]
+    return { args, stdin: prompt, follow }
+  }
+  return { args: ["-p", Prompts.escapeSlashCommand(prompt), ...commonArgs], stdin: "", follow }
 }
 
 const parser: Kind["parser"] = ({ version, prompt }, folder) => {
   const layout = Layout.of(folder)
-  const streams = Command.streams(version)
-  const isEcho = Prompts.echoOf(prompt, ["log", "stderr"])
-  const after = (notes: Notes.Notes): OutputParser => ({
-    feed: (line) => after(isEcho(line) ? notes : feed(notes, line, streams)),
+  const isJson = streamsJson(version)
+  const isEcho = Prompts.echoDetector(prompt, ["log", "stderr"])
+
+  const parserAt = (state: State.State): OutputParser => ({
+    feed: (line) => parserAt(isEcho(line) ? state : Output.onLine(state, line, isJson)),
     get runState() {
-      return Notes.runStateOf(notes, streams)
+      return State.toRunState(state, isJson)
     },
     get errorOutput() {
-      return notes.errorOutput.join("\n")
+      return state.errorOutput.join("\n")
     },
-    filesToRead: () => Option.toArray(Judge.transcriptOf(notes, layout)),
+    filesToRead: () => Option.toArray(Judge.transcriptPath(state, layout)),
     judge: (exit, files) => {
       const [transcript] = files.values()
-      return Judge.judge({
-        notes,
-        runState: Notes.runStateOf(notes, streams),
-        layout,
-        exit,
-        transcript,
-      })
+      const runState = State.toRunState(state, isJson)
+      return Judge.judge({ state, runState, layout, exit, transcript })
     },
   })
-  return after(Notes.empty)
+  return parserAt(State.initial)
 }
 
 const homeWith =
   (stopReply: string): Kind["home"] =>
   (site, access, folder) => {
     const layout = Layout.of(folder)
-    return Homes.make(
-      layout,
-      access,
-      Profile.entries(layout, stopReply),
-      Environment.make(site, access),
-    )
+    const entries = Profile.entries(layout, stopReply)
+    // Only this spelling works: `1` and `TRUE` do nothing.
+    const env = { ...SignIn.environment(site, access), AGY_CLI_DISABLE_AUTO_UPDATE: "true" }
+    return Homes.assemble(layout, access, entries, env)
   }
 
 const home = homeWith(Profile.stopReplies.good)
 
 export const agy: Kind = {
-  program: "agy",
+  program: cli.program,
   version: { args: ["--version"], minimum: "1.0.10" },
   takes: [],
   provesToolLess: true,
   showsStartUp: true,
   keepsTime: true,
-  safePromptBytes: Command.argumentLimit,
-  refuse: Command.refuse,
-  tokenFile: { path: Credentials.tokenFile, holdsCredential: Credentials.holdsCredential },
-  credentialPaths: Credentials.credentialPaths,
-  access: Credentials.access,
+  safePromptBytes: maxArgumentBytes,
+  refuse,
+  tokenFile: SignIn.tokenFile,
+  credentialPaths: SignIn.credentialPaths,
+  access: SignIn.access,
   home,
-  ask: Command.ask,
+  ask,
   parser,
   trials: { good_stop_hook: home, broken_stop_hook: homeWith(Profile.stopReplies.broken) },
 }

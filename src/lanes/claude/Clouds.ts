@@ -1,14 +1,15 @@
-// The clouds through which Claude Code can reach its models, and what of the user's each needs.
-import * as GoogleCloud from "../GoogleCloud.js"
-import type * as Programs from "../Programs.js"
+// The clouds through which Claude Code can reach its models, and which of the user's variables and
+// folders each one needs.
+import { googleCloud } from "../define/Login.js"
+import type { cli } from "./Facts.js"
 
 export interface Cloud {
   readonly name: string
   /** The variables that choose its account, region and endpoint. */
   readonly variables: ReadonlyArray<RegExp>
-  /** Those of them that say whose account it is. */
+  /** Those of the variables that say whose account it is. */
   readonly identity: RegExp
-  /** The folder, from a home, in which its own tools keep a login. */
+  /** The folder, under a home, in which the cloud's own tools store a login. */
   readonly folder: string
   /** The setting that makes Claude Code get credentials from a command. */
   readonly helper?: "awsCredentialExport"
@@ -25,12 +26,12 @@ const aws: Cloud = {
 const google: Cloud = {
   name: "Google Cloud",
   variables: [
-    GoogleCloud.variables,
+    googleCloud.variables,
     /^ANTHROPIC_(?:VERTEX|GOOGLE_CLOUD)_/,
     /^(?:CLOUD_ML_REGION$|VERTEX_REGION_)/,
   ],
   identity: /^GOOGLE_APPLICATION_CREDENTIALS$/,
-  folder: GoogleCloud.folder,
+  folder: googleCloud.folder,
 }
 
 const azure: Cloud = {
@@ -40,9 +41,10 @@ const azure: Cloud = {
   folder: ".azure",
 }
 
-export const bySwitch: Readonly<
-  Record<(typeof Programs.byKind.claude.cloudSwitches)[number], Cloud>
-> = {
+/** A variable that makes Claude Code use a cloud. */
+export type Switch = (typeof cli.cloudSwitches)[number]
+
+export const bySwitch: Readonly<Record<Switch, Cloud>> = {
   CLAUDE_CODE_USE_BEDROCK: aws,
   CLAUDE_CODE_USE_FOUNDRY: azure,
   CLAUDE_CODE_USE_ANTHROPIC_AWS: aws,
@@ -51,11 +53,11 @@ export const bySwitch: Readonly<
   CLAUDE_CODE_USE_VERTEX: google,
 }
 
-/** What every cloud needs besides: the switches themselves. */
+/** Every cloud also needs the switches themselves, and those that skip its authentication. */
 export const commonVariables: ReadonlyArray<RegExp> = [
   /^CLAUDE_CODE_USE_(?:BEDROCK|MANTLE|FOUNDRY|VERTEX|ANTHROPIC_\w+)$/,
   /^CLAUDE_CODE_SKIP_\w+_AUTH$/,
 ]
 
 /** A cloud or a gateway has its own names for the models. */
-export const modelNames = /^ANTHROPIC_(?:\w+_)?MODEL(?:_AWS_REGION)?$/
+export const modelNames: RegExp = /^ANTHROPIC_(?:\w+_)?MODEL(?:_AWS_REGION)?$/

@@ -1,10 +1,10 @@
-// What Claude Code's output means. A failed run's result has the subtype `success` too.
+// Translates Claude Code's output. Even a failed run's result has the subtype `success`.
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
-import { Event, ofJson, type Reader } from "../define/Event.js"
-import { toolRan, unreadable } from "../Fault.js"
-import type { Question } from "../Lane.js"
+import { Event, fromJsonLines, type Reader } from "../define/Event.js"
+import { toolRan, unreadableEvent } from "../Fault.js"
+import type { Question, Usage } from "../Lane.js"
 
 const { maybe } = Decode
 
@@ -48,7 +48,7 @@ const Result = Schema.Struct({
   ),
 })
 
-const Printed = Schema.Union(
+const StdoutLine = Schema.Union(
   Schema.Struct({
     type: Schema.Literal("stream_event"),
     event: Schema.Struct({ type: Schema.String }),
@@ -58,8 +58,10 @@ const Printed = Schema.Union(
   Result,
 )
 
-const ofInit = ({ tools, mcp_servers }: typeof System.Type): Event => {
-  if (tools === undefined || mcp_servers === undefined) return Event.Breached({ fault: unreadable })
+const readInit = ({ tools, mcp_servers }: typeof System.Type): Event => {
+  if (tools === undefined || mcp_servers === undefined) {
+    return Event.Breached({ fault: unreadableEvent })
+  }
   if (tools.length + mcp_servers.length === 0) return Event.Started()
   return Event.Breached({
     fault: { reason: "deny_profile_invalid", detail: "it started with tools or MCP servers" },
@@ -67,78 +69,87 @@ const ofInit = ({ tools, mcp_servers }: typeof System.Type): Event => {
 }
 
 /**
- * It says nothing of a token endpoint that is down, and sends the expired token all the same. When the endpoint
- * refuses a refresh, it says so and sends nothing.
+ * When the token endpoint is down, Claude Code says nothing and sends the expired token anyway,
+ * which gets a 401. When the endpoint refuses a refresh, it says so and sends nothing.
  */
-const ofUnrefreshed = (
+const detectRefreshOutage = (
   status: number | undefined,
   { needsRefresh }: Question,
 ): ReadonlyArray<Event> => (status === 401 && needsRefresh ? [Event.RefreshUnreachable()] : [])
 
-const ofRetry = (retry: typeof System.Type, question: Question): ReadonlyArray<Event> => {
+/** Claude Code's own pauses start at half a second and double, each up to a quarter longer. */
+const longestOwnPause = (attempt: number): number => 625 * 2 ** Math.min(attempt - 1, 6)
+
+const readRetry = (retry: typeof System.Type, question: Question): ReadonlyArray<Event> => {
   const { attempt = 1, retry_delay_ms: millis = 0, error_status: status, error } = retry
-  // A login's first 401 is what makes it refresh its token.
+  // With a login, the first 401 is what makes Claude Code refresh its token.
   if (status === 401 && attempt === 1 && question.store !== "environment") return []
-  // Its own pauses start at half a second and double, each up to a quarter longer.
-  const asked = millis > 625 * 2 ** Math.min(attempt - 1, 6)
   const text = `API Error: ${status ?? "no response"} (${error})`
   return [
-    ...ofUnrefreshed(status, question),
-    Event.Pausing({ millis, asked }),
+    ...detectRefreshOutage(status, question),
+    Event.Pausing({ millis, asked: millis > longestOwnPause(attempt) }),
     Event.Retrying({ text, otherwise: status === undefined ? "network" : "capacity" }),
   ]
 }
 
-const ofBlock = ({ type, is_error, content }: typeof Block.Type): ReadonlyArray<Event> => {
+const readSystem = (system: typeof System.Type, question: Question): ReadonlyArray<Event> => {
+  if (system.subtype === "api_retry") return readRetry(system, question)
+  if (system.subtype !== "init") return []
+  const init = readInit(system)
+  return question.needsRefresh ? [init, Event.Refreshing()] : [init]
+}
+
+const noSuchTool = /^(?:<\w+>)?(?:Error: )?No such tool available/
+
+const readBlock = ({ type, is_error, content }: typeof Block.Type): ReadonlyArray<Event> => {
   if (type === "tool_use") return [Event.ToolCalled()]
   // The server's own tools have types such as `server_tool_use` and `web_search_tool_result`.
   if (!type.includes("tool")) return []
-  const refused =
-    is_error &&
-    Predicate.isString(content) &&
-    /^(?:<\w+>)?(?:Error: )?No such tool available/.test(content)
-  return [refused ? Event.ToolRefused() : Event.Breached({ fault: toolRan })]
+  const isRefused = is_error && Predicate.isString(content) && noSuchTool.test(content)
+  return [isRefused ? Event.ToolRefused() : Event.Breached({ fault: toolRan })]
 }
 
-const ofMessage = ({ message: { content }, error, api_error_params = {} }: typeof Message.Type) => {
+const readMessage = (line: typeof Message.Type): ReadonlyArray<Event> => {
+  const { content } = line.message
   if (Predicate.isString(content)) return []
-  if (error === undefined) return content.flatMap(ofBlock)
-  // Its own error, in the shape of an answer. The parameters hold the moment at which a limit resets.
-  return [
-    Event.Remarked({ text: `${content[0]?.text} (${error}) ${JSON.stringify(api_error_params)}` }),
-  ]
+  if (line.error === undefined) return content.flatMap(readBlock)
+  // Claude Code reports its own error in the shape of an answer. The parameters say when a limit
+  // resets.
+  const { api_error_params: parameters = {} } = line
+  const text = `${content[0]?.text} (${line.error}) ${JSON.stringify(parameters)}`
+  return [Event.Remarked({ text })]
 }
 
-const ofResult = (ended: typeof Result.Type, question: Question): ReadonlyArray<Event> => {
-  const { is_error, result = "", api_error_status: status, usage } = ended
-  // With a key it retries any 429 that asks for less than a minute. With a login it retries none.
+/** Claude Code counts cached input apart, and we count it as input. */
+const usageOf = ({ usage }: typeof Result.Type): Usage | undefined => {
+  if (usage === undefined) return undefined
+  const cached = (usage.cache_creation_input_tokens ?? 0) + (usage.cache_read_input_tokens ?? 0)
+  return { input_tokens: usage.input_tokens + cached, output_tokens: usage.output_tokens }
+}
+
+const readResult = (line: typeof Result.Type, question: Question): ReadonlyArray<Event> => {
+  const { is_error, result = "", api_error_status: status } = line
+  if (!is_error) return [Event.Said({ text: result }), Event.Finished({ usage: usageOf(line) })]
+
+  // With a key, Claude Code retries any 429 that asks for less than a minute. With a login, it
+  // retries none.
   const retriesRateLimits = question.store === "environment"
-  if (is_error) {
-    const text = status ? `${result} (status ${status})` : result
-    return [...ofUnrefreshed(status, question), Event.Failed({ text, retriesRateLimits })]
-  }
-  const cached = (usage?.cache_creation_input_tokens ?? 0) + (usage?.cache_read_input_tokens ?? 0)
-  const counted = usage && {
-    input_tokens: usage.input_tokens + cached,
-    output_tokens: usage.output_tokens,
-  }
-  return [Event.Said({ text: result }), Event.Finished({ usage: counted })]
+  const text = status ? `${result} (status ${status})` : result
+  return [...detectRefreshOutage(status, question), Event.Failed({ text, retriesRateLimits })]
 }
 
-const ofStdout = ofJson(Printed, ["assistant", "user"], (event, question) => {
-  switch (event.type) {
+const readStdout = fromJsonLines(StdoutLine, ["assistant", "user"], (line, question) => {
+  switch (line.type) {
     case "stream_event":
-      return event.event.type === "content_block_start" ? [Event.Answering()] : []
+      return line.event.type === "content_block_start" ? [Event.Answering()] : []
     case "system":
-      if (event.subtype === "init")
-        return [ofInit(event), ...(question.needsRefresh ? [Event.Refreshing()] : [])]
-      return event.subtype === "api_retry" ? ofRetry(event, question) : []
+      return readSystem(line, question)
     case "result":
-      return ofResult(event, question)
+      return readResult(line, question)
     default:
-      return ofMessage(event)
+      return readMessage(line)
   }
 })
 
 export const read: Reader = ({ source, text }, question) =>
-  source === "stdout" ? ofStdout(text, question) : [Event.Remarked({ text })]
+  source === "stdout" ? readStdout(text, question) : [Event.Remarked({ text })]

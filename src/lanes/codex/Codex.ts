@@ -1,16 +1,29 @@
-// The codex lane: OpenAI's Codex CLI.
+// The codex lane runs OpenAI's Codex CLI.
 import * as Path from "node:path"
 import { defineKind } from "../define/Define.js"
+import type { Kind } from "../Lane.js"
+import { cli } from "./Facts.js"
 import * as Output from "./Output.js"
 import * as Profile from "./Profile.js"
 import * as SignIn from "./SignIn.js"
 
-export const codex = defineKind({
-  program: "codex",
+const fixedArgs = [
+  "exec",
+  "--json",
+  "--skip-git-repo-check",
+  "--ephemeral",
+  "-s",
+  "read-only",
+  "--strict-config",
+  "--ignore-rules",
+]
+
+export const codex: Kind = defineKind({
+  program: cli.program,
   version: { args: ["--version"], minimum: "0.160.0" },
   catalog: {
     args: ["debug", "models", "--bundled"],
-    disarm: Profile.disarm,
+    disarm: Profile.removeTools,
     ofAccount: { args: ["debug", "models"], proof: ".codex/models_cache.json" },
   },
   features: { args: ["features", "list"] },
@@ -22,23 +35,13 @@ export const codex = defineKind({
   env: ({ home }) => ({
     CODEX_HOME: Path.join(home, ".codex"),
     CODEX_EXEC_SERVER_URL: "none",
-    // Only this log says how long the server asked it to wait.
+    // Only this module's log says how long the server asked Codex to wait.
     RUST_LOG: "error,codex_core::responses_retry=warn",
   }),
   files: Profile.files,
-  args: ({ model }) => [
-    ...[
-      "exec",
-      "--json",
-      "--skip-git-repo-check",
-      "--ephemeral",
-      "-s",
-      "read-only",
-      "--strict-config",
-      "--ignore-rules",
-    ],
-    ...(model === undefined ? [] : [`--model=${model}`]),
-    "-",
-  ],
+  args: ({ model }) => {
+    const modelArgs = model === undefined ? [] : [`--model=${model}`]
+    return [...fixedArgs, ...modelArgs, "-"]
+  },
   read: Output.read,
 })

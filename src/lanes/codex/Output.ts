@@ -1,8 +1,8 @@
-// What Codex's output means. A healthy run prints errors too: only `turn.failed` is final.
+// Translates Codex's output. A healthy run prints errors too, and only `turn.failed` is final.
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import * as DurationText from "../../core/DurationText.js"
-import { Event, ofJson, type Reader } from "../define/Event.js"
+import { Event, fromJsonLines, type Reader } from "../define/Event.js"
 import { toolRan } from "../Fault.js"
 
 const { maybe } = Decode
@@ -11,7 +11,7 @@ const Item = Schema.Struct({ type: Schema.String, text: maybe(Schema.String) })
 
 const itemTypes = ["item.started", "item.updated", "item.completed"] as const
 
-const Printed = Schema.Union(
+const StdoutLine = Schema.Union(
   Schema.Struct({ type: Schema.Literal("thread.started") }),
   Schema.Struct({ type: Schema.Literal(...itemTypes), item: Item }),
   Schema.Struct({ type: Schema.Literal("error"), message: Schema.String }),
@@ -25,65 +25,78 @@ const Printed = Schema.Union(
   }),
 )
 
-const ofItem = (
-  { type, text = "" }: typeof Item.Type,
-  completed: boolean,
-): ReadonlyArray<Event> => {
-  // A note of its own, such as a deprecation.
-  if (type === "error") return []
-  if (type === "agent_message" && completed) return [Event.Said({ text })]
-  // A refused call leaves no item, so every other item is a tool at work.
-  return [
-    type === "agent_message" || type === "reasoning"
-      ? Event.Answering()
-      : Event.Breached({ fault: toolRan }),
-  ]
+const readItem = (item: typeof Item.Type, isCompleted: boolean): ReadonlyArray<Event> => {
+  switch (item.type) {
+    case "error":
+      // This is only a notice from Codex, such as a deprecation.
+      return []
+    case "reasoning":
+      return [Event.Answering()]
+    case "agent_message":
+      return [isCompleted ? Event.Said({ text: item.text ?? "" }) : Event.Answering()]
+    default:
+      // A refused call leaves no item, so every other item is a tool that ran.
+      return [Event.Breached({ fault: toolRan })]
+  }
 }
 
-const ofStdout = ofJson(Printed, itemTypes, (event) => {
-  switch (event.type) {
+const readStdout = fromJsonLines(StdoutLine, itemTypes, (line) => {
+  switch (line.type) {
     case "thread.started":
       return [Event.Started()]
-    case "error":
-      return [
-        (event.message.startsWith("Reconnecting") ? Event.Retrying : Event.Remarked)({
-          text: event.message,
-        }),
-      ]
+    case "error": {
+      const text = line.message
+      return [text.startsWith("Reconnecting") ? Event.Retrying({ text }) : Event.Remarked({ text })]
+    }
     case "turn.failed":
-      return [Event.Failed({ text: event.error.message })]
+      return [Event.Failed({ text: line.error.message })]
     case "turn.completed":
-      return [Event.Finished({ usage: event.usage })]
+      return [Event.Finished({ usage: line.usage })]
     default:
-      return ofItem(event.item, event.type === "item.completed")
+      return readItem(line.item, line.type === "item.completed")
   }
 })
 
-const ofStderr = (text: string): ReadonlyArray<Event> => {
+/** Any error but "unsupported" comes from a tool that exists. */
+const readToolLog = (message: string): ReadonlyArray<Event> =>
+  message.startsWith("error=unsupported ")
+    ? [Event.ToolRefused()]
+    : [Event.Breached({ fault: toolRan })]
+
+/**
+ * Codex words every lasting refusal of a login in the same way. Any other failure to refresh comes
+ * from the token endpoint or from the network.
+ */
+const readLoginLog = (message: string): ReadonlyArray<Event> => {
+  if (message.includes("could not be refreshed")) return [Event.Remarked({ text: message })]
+  const isOutage = /^Failed to refresh token: (?!Failed to refresh token: 40[01]\b)/.test(message)
+  return isOutage ? [Event.RefreshUnreachable()] : []
+}
+
+const readRetryLog = (message: string): ReadonlyArray<Event> => {
+  const delay = /[ _]delay=([\d.]{1,20}m?s)/.exec(message)?.[1]
+  const millis = DurationText.toMillis(delay ?? "")
+  if (millis === undefined) return []
+  const asked = / http_status_code=(?:429|503)/.test(message)
+  return [Event.Pausing({ millis, asked })]
+}
+
+/** Codex prints this warning at every start in a temporary home. */
+const startUpWarning = /PATH aliases|helper binaries/
+
+const readStderr = (text: string): ReadonlyArray<Event> => {
   const [, module, message = ""] = /^\S+ +(?:ERROR|WARN) ([\w:]+): (.*)/.exec(text) ?? []
-  if (module === "codex_core::tools::router") {
-    // Any other error comes from a tool that exists.
-    return [
-      message.startsWith("error=unsupported ")
-        ? Event.ToolRefused()
-        : Event.Breached({ fault: toolRan }),
-    ]
+  switch (module) {
+    case "codex_core::tools::router":
+      return readToolLog(message)
+    case "codex_login::auth::manager":
+      return readLoginLog(message)
+    case "codex_core::responses_retry":
+      return readRetryLog(message)
+    default:
+      return startUpWarning.test(text) ? [] : [Event.Remarked({ text })]
   }
-  if (module === "codex_login::auth::manager") {
-    // It words each refusal that lasts in this one way. Any other failure is the token endpoint's or the network's.
-    if (message.includes("could not be refreshed")) return [Event.Remarked({ text: message })]
-    const isOutage = /^Failed to refresh token: (?!Failed to refresh token: 40[01]\b)/.test(message)
-    return isOutage ? [Event.RefreshUnreachable()] : []
-  }
-  if (module === "codex_core::responses_retry") {
-    const millis = DurationText.toMillis(/[ _]delay=([\d.]{1,20}m?s)/.exec(message)?.[1] ?? "")
-    return millis === undefined
-      ? []
-      : [Event.Pausing({ millis, asked: / http_status_code=(?:429|503)/.test(message) })]
-  }
-  // It says so at every start in a temporary home.
-  return /PATH aliases|helper binaries/.test(text) ? [] : [Event.Remarked({ text })]
 }
 
 export const read: Reader = ({ source, text }, question) =>
-  source === "stdout" ? ofStdout(text, question) : ofStderr(text)
+  source === "stdout" ? readStdout(text, question) : readStderr(text)

@@ -1,22 +1,19 @@
-// The files that make Codex tool-less. Its settings alone leave `apply_patch`, which each model's own entry grants.
+// The files that make Codex tool-less. Its settings cannot remove `apply_patch`, which each model's
+// entry in the catalog grants, so a run also gets a catalog of its own.
 import * as Path from "node:path"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { Setting } from "../define/Define.js"
 
-const decodeCatalog = Decode.json(
-  Schema.Struct({
-    models: Schema.NonEmptyArray(
-      Schema.Struct(
-        { slug: Schema.String },
-        Schema.Record({ key: Schema.String, value: Schema.Unknown }),
-      ),
-    ),
-  }),
+const Model = Schema.Struct(
+  { slug: Schema.String },
+  Schema.Record({ key: Schema.String, value: Schema.Unknown }),
 )
 
-const unarmed = {
+const decodeCatalog = Decode.json(Schema.Struct({ models: Schema.NonEmptyArray(Model) }))
+
+const noTools = {
   tool_mode: undefined,
   multi_agent_version: undefined,
   multi_agent_reasoning_effort: undefined,
@@ -26,34 +23,16 @@ const unarmed = {
   supports_search_tool: false,
 }
 
-export const disarm = (listed: string): Option.Option<string> =>
-  Option.map(decodeCatalog(listed), ({ models }) =>
-    JSON.stringify({ models: models.map((model) => ({ ...model, ...unarmed })) }),
-  )
+/** Rewrites a catalog so that none of its models has a tool. */
+export const removeTools = (catalog: string): Option.Option<string> =>
+  Option.map(decodeCatalog(catalog), ({ models }) => {
+    const toolLess = models.map((model) => ({ ...model, ...noTools }))
+    return JSON.stringify({ models: toolLess })
+  })
 
-const features = [
-  ...[
-    "plugins",
-    "remote_plugin",
-    "apps",
-    "daemon_auto_start",
-    "daemon_updates",
-    "enable_request_compression",
-  ],
-  ...[
-    "shell_tool",
-    "unified_exec",
-    "view_image",
-    "goals",
-    "image_generation",
-    "hooks",
-    "sleep_tool",
-    "tool_suggest",
-  ],
-  "shell_snapshot",
-]
+type TomlValues = Readonly<Record<string, string | number | boolean | ReadonlyArray<string>>>
 
-const settings = {
+const fixedSettings: TomlValues = {
   check_for_update_on_startup: false,
   cli_auth_credentials_store: "file",
   "analytics.enabled": false,
@@ -69,17 +48,40 @@ const settings = {
   "skills.bundled.enabled": false,
 }
 
-/** A name that this build lacks would stop it. Without a list that makes sense, every name is kept. */
-const featuresOff = (listed = "") => {
-  const known = new Set(listed.match(/^\w+/gm))
-  const present = features.filter((name) => known.has(name))
-  return Object.fromEntries(
-    (present.length > 0 ? present : features).map((name) => [`features.${name}`, false]),
-  )
+const unwantedFeatures = [
+  "plugins",
+  "remote_plugin",
+  "apps",
+  "daemon_auto_start",
+  "daemon_updates",
+  "enable_request_compression",
+  "shell_tool",
+  "unified_exec",
+  "view_image",
+  "goals",
+  "image_generation",
+  "hooks",
+  "sleep_tool",
+  "tool_suggest",
+  "shell_snapshot",
+]
+
+/**
+ * Codex refuses to start if its settings name a feature that this build lacks, so only the listed
+ * ones are turned off. If the list is missing or makes no sense, all of them are.
+ */
+const featureSettings = (featureList = ""): TomlValues => {
+  const listed = new Set(featureList.match(/^\w+/gm))
+  const present = unwantedFeatures.filter((name) => listed.has(name))
+  const names = present.length > 0 ? present : unwantedFeatures
+  return Object.fromEntries(names.map((name) => [`features.${name}`, false]))
 }
 
-// A provider of our own, because the built-in one spends seconds on a WebSocket that few gateways have.
-const gateway = (url: string) => {
+/**
+ * A gateway gets a provider of our own, because the built-in provider spends seconds on a WebSocket
+ * that few gateways have.
+ */
+const gatewaySettings = (url: string): TomlValues => {
   const origin = url.replace(/(?:\/v1)?\/*$/, "")
   return {
     chatgpt_base_url: `${origin}/backend-api/`,
@@ -91,24 +93,23 @@ const gateway = (url: string) => {
   }
 }
 
-/** JSON's spelling of these values is TOML's too. */
-const toml = (values: object) =>
+/** TOML writes these values exactly as JSON does. */
+const toToml = (values: TomlValues): string =>
   Object.entries(values)
     .map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`)
     .join("")
 
-export const files = ({
-  home,
-  access,
-  catalog,
-  features,
-  settings: { base_url },
-}: Setting): Record<string, string> => ({
-  ".codex/config.toml": toml({
-    ...settings,
-    ...featuresOff(features),
-    ...(base_url === undefined ? access.settings : gateway(base_url)),
-    ...(catalog !== undefined && { model_catalog_json: Path.join(home, "catalog.json") }),
-  }),
-  ...(catalog !== undefined && { "catalog.json": catalog }),
-})
+const configFile = ".codex/config.toml"
+const catalogFile = "catalog.json"
+
+export const files = (setting: Setting): Record<string, string> => {
+  const { home, access, catalog, features } = setting
+  const { base_url } = setting.settings
+  const serverSettings = base_url === undefined ? access.settings : gatewaySettings(base_url)
+  const config = { ...fixedSettings, ...featureSettings(features), ...serverSettings }
+  if (catalog === undefined) return { [configFile]: toToml(config) }
+  return {
+    [configFile]: toToml({ ...config, model_catalog_json: Path.join(home, catalogFile) }),
+    [catalogFile]: catalog,
+  }
+}

@@ -1,4 +1,4 @@
-// Which sign-in the user's own Codex would use, and how a run gets it.
+// Finds the sign-in that the user's own Codex would use, and says how a run gets it.
 import * as Path from "node:path"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
@@ -10,11 +10,11 @@ import * as Decode from "../../core/Decode.js"
 import * as Login from "../define/Login.js"
 import * as UserSettings from "../define/UserSettings.js"
 import type { Access, Found, Refusal, Site } from "../Lane.js"
-import * as Programs from "../Programs.js"
-import * as TokenFiles from "../TokenFiles.js"
+import { cli } from "./Facts.js"
 
 const { maybe } = Decode
-const { keys, signIn, relocation } = Programs.byKind.codex
+
+const [apiKeyVariable] = cli.keys
 
 const credentialFields = ["OPENAI_API_KEY", "tokens.refresh_token", "personal_access_token"]
 
@@ -33,14 +33,14 @@ const expiresAt = (text: string): Option.Option<number> =>
 
 const stored: Login.Stored = {
   file: ".codex/auth.json",
-  moved: ({ CODEX_HOME }) => CODEX_HOME && Path.join(CODEX_HOME, relocation.file),
-  relocation,
+  moved: ({ CODEX_HOME }) => CODEX_HOME && Path.join(CODEX_HOME, cli.relocation.file),
+  relocation: cli.relocation,
   credentialFields,
-  holdsCredential: TokenFiles.holdsAnyOf(credentialFields),
+  holdsCredential: Login.holdsAnyOf(credentialFields),
   expiresAt,
 }
 
-const usual: Login.Login = { keys, command: signIn, stored }
+const baseLogin: Login.Login = { keys: cli.keys, command: cli.signIn, stored }
 
 const Settings = Schema.Struct({
   model_provider: maybe(Schema.String),
@@ -49,56 +49,68 @@ const Settings = Schema.Struct({
   openai_base_url: maybe(Schema.String),
   chatgpt_base_url: maybe(Schema.String),
 })
+type Settings = typeof Settings.Type
 
-const settingsFile = (site: Site) =>
-  Path.join(Path.dirname(Login.pathOf(stored, site)), "config.toml")
+const settingsFile = (site: Site): string => {
+  const codexHome = Path.dirname(Login.pathOf(stored, site))
+  return Path.join(codexHome, "config.toml")
+}
 
-/** The keyring's entry is named after CODEX_HOME, so a run, which has a home of its own, would look for another. */
-const outOfReach = (site: Site, login: Access): Refusal => ({
-  reason: "auth_required",
-  guidance:
-    `cli_auth_credentials_store in ${settingsFile(site)} keeps the login out of auth.json, the only place where a ` +
-    `run can reach it. Set it to "file" and run this in your own terminal, or set ${keys[0]}.`,
-  command: login.signIn.command,
-})
+/** Refuses the settings that choose another provider, or that forbid the key. */
+const checkSettings = (
+  site: Site,
+  { model_provider = "openai", forced_login_method }: Settings,
+  key: Access | undefined,
+): Either.Either<void, Refusal> => {
+  // The user's settings are about another server than the lane's.
+  if (site.settings.base_url !== undefined) return Either.void
+  if (model_provider !== "openai") {
+    const setting = `model_provider in ${settingsFile(site)}`
+    return UserSettings.refuse(setting, "which a lane can follow only through its base_url")
+  }
+  if (forced_login_method === "chatgpt" && key?.source === apiKeyVariable) {
+    const setting = `forced_login_method in ${settingsFile(site)}`
+    return UserSettings.refuse(setting, `which rules out the ${apiKeyVariable} that is set here`)
+  }
+  return Either.void
+}
+
+/** A run cannot use the keyring, whose entry is named after CODEX_HOME, because it has its own. */
+const checkLoginIsInFile = (
+  site: Site,
+  { cli_auth_credentials_store: store = "file" }: Settings,
+  storedLogin: Access,
+): Either.Either<void, Refusal> => {
+  // With `auto`, Codex deletes the file when the keyring takes the login.
+  const isInFile = store === "file" || (store === "auto" && storedLogin.store === "token_file")
+  if (isInFile) return Either.void
+  return Either.left({
+    reason: "auth_required",
+    guidance:
+      `cli_auth_credentials_store in ${settingsFile(site)} keeps the login out of auth.json, the only place where a ` +
+      `run can reach it. Set it to "file" and run this in your own terminal, or set ${apiKeyVariable}.`,
+    command: storedLogin.signIn.command,
+  })
+}
 
 const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
   Either.gen(function* () {
-    const key = Login.byKey(usual, site, found, Login.variablesOf(usual, site))
-    const login = Login.byStoredLogin(usual, site, found)
-    if (Login.namesCredential(usual, site)) return key ?? login
+    const key = Login.byKey(baseLogin, site, found, Login.accountVariables(baseLogin, site))
+    const storedLogin = Login.byStoredLogin(baseLogin, site, found)
+    const chosen = key ?? storedLogin
+    if (Login.namesCredential(baseLogin, site)) return chosen
 
     const settings = yield* UserSettings.read(found, settingsFile(site), parseToml, Settings)
-    const { model_provider = "openai", cli_auth_credentials_store: store = "file" } = settings
-    if (model_provider !== "openai" && site.settings.base_url === undefined) {
-      const setting = `model_provider in ${settingsFile(site)}`
-      return yield* Either.left(
-        UserSettings.unsupported(setting, "which a lane can follow only through its base_url"),
-      )
-    }
-    if (
-      settings.forced_login_method === "chatgpt" &&
-      key?.source === keys[0] &&
-      site.settings.base_url === undefined
-    ) {
-      const setting = `forced_login_method in ${settingsFile(site)}`
-      return yield* Either.left(
-        UserSettings.unsupported(setting, `which rules out the ${keys[0]} that is set here`),
-      )
-    }
-    // With `auto`, Codex deletes the file when the keyring takes the login.
-    const isInFile = store === "file" || (store === "auto" && login.store === "token_file")
-    if (key === undefined && !isInFile) return yield* Either.left(outOfReach(site, login))
+    yield* checkSettings(site, settings, key)
+    if (key === undefined) yield* checkLoginIsInFile(site, settings, storedLogin)
 
-    // A gateway's credential must not go to OpenAI for want of the gateway's address.
+    // Without the gateway's address, a gateway's credential would be sent to OpenAI.
     const { openai_base_url, chatgpt_base_url } = settings
-    return {
-      ...(key ?? login),
-      settings: Record.filter({ openai_base_url, chatgpt_base_url }, Predicate.isString),
-    }
+    const addresses = Record.filter({ openai_base_url, chatgpt_base_url }, Predicate.isString)
+    return { ...chosen, settings: addresses }
   })
 
 export const login: Login.Login = {
-  ...usual,
+  ...baseLogin,
   choice: { credentialPaths: () => [], filesToRead: (site) => [settingsFile(site)], access },
 }

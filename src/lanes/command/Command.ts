@@ -1,24 +1,23 @@
-// The command lane: any program that reads a prompt on stdin and prints an answer.
+// The command lane runs any program that reads a prompt on stdin and prints an answer.
 import { defineKind } from "../define/Define.js"
-import type { Kind } from "../Lane.js"
+import type { Kind, Question } from "../Lane.js"
 import * as Variables from "../Variables.js"
 import { placeholder } from "./Model.js"
 
-const base = defineKind({
-  program: "command",
-  takes: ["command"],
-  args: ({ site, model }) =>
-    (site.settings.command ?? [])
-      .slice(1)
-      .map((word) => (model === undefined ? word : word.replaceAll(placeholder, () => model))),
-})
-
-export const command: Kind = {
-  ...base,
-  home: (site, access, folder) => {
-    const home = base.home(site, access, folder)
-    // We know none of its files, so the lane may ask for the user's home, with all that is in it.
-    const { HOME } = Variables.configured(site)
-    return HOME === undefined ? home : { ...home, env: { ...home.env, HOME } }
-  },
+const args = ({ site, model }: Question): ReadonlyArray<string> => {
+  const configured = site.settings.command?.slice(1) ?? []
+  if (model === undefined) return configured
+  // A function keeps `replaceAll` from giving a `$` in the model's name a special meaning.
+  return configured.map((argument) => argument.replaceAll(placeholder, () => model))
 }
+
+const base = defineKind({ program: "command", takes: ["command"], args })
+
+/** We do not know which files the program needs, so the lane's settings may give it a real HOME. */
+const home: Kind["home"] = (site, access, folder) => {
+  const temporary = base.home(site, access, folder)
+  const { HOME } = Variables.configured(site)
+  return HOME === undefined ? temporary : { ...temporary, env: { ...temporary.env, HOME } }
+}
+
+export const command: Kind = { ...base, home }

@@ -1,30 +1,34 @@
-// The model of a run, and the `{model}` in a command lane's arguments.
+// Chooses the model of a run, and checks that its name is safe to pass to the lane's program.
 import * as Either from "effect/Either"
 import { InvalidInput, usage } from "../../core/Errors.js"
 import * as ModelName from "../../core/ModelName.js"
 import type { Account } from "../Lane.js"
 
+/** In a command lane's arguments, this stands for the model. */
 export const placeholder = "{model}"
 
-/** The caller's model or else the lane's own, unless it cannot safely be given to the lane's program. */
+const misconfigured = (guidance: string): Either.Either<never, InvalidInput> =>
+  Either.left(new InvalidInput({ reason: "config_invalid", guidance }))
+
+/** The caller's model, or else the lane's own. */
 export const choose = (
   { name, settings }: Account,
   requested: string | undefined,
 ): Either.Either<string | undefined, InvalidInput> => {
   const model = requested ?? settings.model
-  const isPasted = settings.command?.slice(1).some((argument) => argument.includes(placeholder))
-  const misconfigured = (guidance: string) =>
-    Either.left(new InvalidInput({ reason: "config_invalid", guidance }))
+  const args = settings.command?.slice(1) ?? []
+  const hasPlaceholder = args.some((argument) => argument.includes(placeholder))
+
   if (model === undefined) {
-    return isPasted
-      ? misconfigured(
-          `lanes.${name}.command has ${placeholder}, but there is no model. Set lanes.${name}.model.`,
-        )
-      : Either.right(undefined)
+    if (!hasPlaceholder) return Either.right(undefined)
+    return misconfigured(
+      `lanes.${name}.command has ${placeholder}, but there is no model. Set lanes.${name}.model.`,
+    )
   }
-  const flaw = isPasted ? ModelName.flawInScript(model) : ModelName.flawAsArgument(model)
+
+  // The argument with the placeholder may be a shell script, which calls for the stricter check.
+  const flaw = hasPlaceholder ? ModelName.flawInScript(model) : ModelName.flawAsArgument(model)
   if (flaw === undefined) return Either.right(model)
-  return requested === undefined
-    ? misconfigured(`lanes.${name}.model ${flaw}.`)
-    : Either.left(usage(`The model for ${name} ${flaw}.`))
+  if (requested === undefined) return misconfigured(`lanes.${name}.model ${flaw}.`)
+  return Either.left(usage(`The model for ${name} ${flaw}.`))
 }

@@ -1,26 +1,27 @@
-// A kind of lane from a description of its program: one that reads a prompt on stdin.
+// Makes a kind of lane from a description of a program that reads its prompt on stdin.
 import * as Path from "node:path"
 import { identity } from "effect/Function"
 import * as Record from "effect/Record"
 import * as Input from "../../core/Input.js"
+import type { Entry } from "../../core/Launch.js"
 import * as Homes from "../Homes.js"
-import type { Access, Kind, Question, Site } from "../Lane.js"
+import type { Access, Home, Kind, OutputParser, Question, Site } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as Variables from "../Variables.js"
 import * as VersionManagers from "../VersionManagers.js"
 import type { Reader } from "./Event.js"
+import * as EventParser from "./EventParser.js"
 import * as Login from "./Login.js"
-import * as Plain from "./Plain.js"
-import * as Structured from "./Structured.js"
+import * as TextParser from "./TextParser.js"
 
-/** What a home is made from. */
+/** What a description's `env` and `files` are given. */
 export interface Setting extends Site {
-  /** The temporary home's path. */
+  /** The path of the temporary home. */
   readonly home: string
   readonly access: Access
-  /** Absent while the program is only asked to describe itself. */
+  /** The models without their tools. It is undefined while the program only describes itself. */
   readonly catalog: string | undefined
-  /** What the program printed as its features, once it has been asked. */
+  /** The program's list of its features, once it has been asked for that. */
   readonly features: string | undefined
 }
 
@@ -29,83 +30,85 @@ export interface Description
     Partial<Pick<Kind, "takes" | "provesToolLess">> {
   readonly args: (question: Question) => ReadonlyArray<string>
   readonly login?: Login.Login
-  /** Further variables of the user's that it gets. */
+  /** The names of further variables of the user's that the program may see. */
   readonly inherits?: ReadonlyArray<string>
-  /** Variables to set. They win over the lane's `env`. */
+  /** The variables to set. They override the lane's `env`. */
   readonly env?: (setting: Setting) => Access["env"]
-  /** The contents of the home's files, by their paths in it. */
+  /** The contents of the home's files, by their paths in the home. */
   readonly files?: (setting: Setting) => Readonly<Record<string, string>>
-  /** Files that it writes in its home, whose lines `read` gets too, by the source name to give them. */
+  /** Files in the home whose lines `read` also gets, by the `source` that those lines will have. */
   readonly follow?: Readonly<Record<string, string>>
-  /** Keeps the program from acting on anything in a prompt. */
+  /** Escapes whatever the program would act on in a prompt. */
   readonly asText?: (prompt: string) => string
   readonly maxPromptBytes?: number
-  /** Translates each line of output. Without it, stdout is the answer. */
+  /** Translates each line of output into events. Without it, stdout is the answer. */
   readonly read?: Reader
-  /** It reports `Answering` as soon as the server takes a request, so its silence after a retry is no good sign. */
+  /**
+   * `read` reports `Answering` as soon as the server accepts a request. Silence after a retry then
+   * means that the retry has not succeeded.
+   */
   readonly reportsAnswering?: boolean
 }
 
-/** About 130,000 tokens of dense text, which the vendors' models all take. */
+/** This is about 130,000 tokens of dense text, which all the vendors' models accept. */
 const safePromptBytes = 400_000
 
-const homeOf =
-  ({ inherits = [], env, files }: Description): Kind["home"] =>
-  (site, access, folder, catalog, features) => {
-    const home = Homes.inRun(folder)
-    // Inside the home, so that a search up from it meets our files before anyone else's.
-    const workspace = Path.join(home, "workspace")
-    const setting: Setting = { ...site, home, access, catalog, features }
-    const profile = Object.entries(files?.(setting) ?? {}).map(([path, text]) =>
-      Homes.file(Path.join(home, path), text),
-    )
-    return Homes.make(
-      { home, workspace, tmp: Path.join(folder, "tmp"), stubs: Path.join(folder, "stubs") },
-      access,
-      [...profile, ...VersionManagers.entriesOf(site, home), { _tag: "Folder", path: workspace }],
-      {
-        ...VersionManagers.variablesOf(site),
-        ...Variables.inherited(site, ["NODE_EXTRA_CA_CERTS", ...inherits]),
-        ...access.env,
-        NO_COLOR: "1",
-        // TMPDIR may lie inside a repository.
-        GIT_CEILING_DIRECTORIES: home,
-        ...env?.(setting),
-      },
-    )
+const describeHome = (description: Description, setting: Setting, folder: string): Home => {
+  const { home, access } = setting
+  const folders: Homes.Folders = {
+    home,
+    // The workspace is inside the home, so that a search upwards meets our files first.
+    workspace: Path.join(home, "workspace"),
+    tmp: Path.join(folder, "tmp"),
+    stubs: Path.join(folder, "stubs"),
   }
+  const files = description.files?.(setting) ?? {}
+  const entries: ReadonlyArray<Entry> = [
+    ...Object.entries(files).map(([path, text]) => Homes.file(Path.join(home, path), text)),
+    ...VersionManagers.homeEntries(setting, home),
+    { _tag: "Folder", path: folders.workspace },
+  ]
+  const inherits = description.inherits ?? []
+  const env = {
+    ...VersionManagers.variables(setting),
+    ...Variables.inherited(setting, ["NODE_EXTRA_CA_CERTS", ...inherits]),
+    ...access.env,
+    NO_COLOR: "1",
+    // TMPDIR may lie inside a repository, which git must not find.
+    GIT_CEILING_DIRECTORIES: home,
+    ...description.env?.(setting),
+  }
+  return Homes.assemble(folders, access, entries, env)
+}
+
+const createParser = ({ read, reportsAnswering }: Description, question: Question): OutputParser =>
+  read === undefined
+    ? TextParser.create(question)
+    : EventParser.create(question, { read, mendsSilently: !reportsAnswering })
 
 export const defineKind = (description: Description): Kind => {
-  const {
-    program,
-    version,
-    catalog,
-    features,
-    read,
-    asText = identity,
-    maxPromptBytes = Input.maxBytes,
-  } = description
+  const { program, asText = identity, maxPromptBytes = Input.maxBytes } = description
   return {
     program,
-    version,
-    catalog,
-    features,
+    version: description.version,
+    catalog: description.catalog,
+    features: description.features,
     takes: description.takes ?? [],
     provesToolLess: description.provesToolLess ?? false,
-    showsStartUp: read !== undefined,
+    showsStartUp: description.read !== undefined,
     keepsTime: false,
     safePromptBytes: Math.min(safePromptBytes, maxPromptBytes),
-    refuse: (prompt) => Prompts.refuseOver(maxPromptBytes, asText(prompt), program),
-    ...Login.toKind(description.login),
-    home: homeOf(description),
+    refuse: (prompt) => Prompts.refuseIfTooLarge(asText(prompt), maxPromptBytes, program),
+    ...Login.toKindMembers(description.login),
+    home: (site, access, folder, catalog, features) => {
+      const setting: Setting = { ...site, home: Homes.inRun(folder), access, catalog, features }
+      return describeHome(description, setting, folder)
+    },
     ask: (question, folder) => ({
       args: description.args(question),
       stdin: asText(question.prompt),
       follow: Record.map(description.follow ?? {}, (path) => Path.join(Homes.inRun(folder), path)),
     }),
-    parser: (question) =>
-      read === undefined
-        ? Plain.parser(question)
-        : Structured.parser(question, read, !description.reportsAnswering),
+    parser: (question) => createParser(description, question),
   }
 }

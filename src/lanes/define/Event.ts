@@ -1,62 +1,71 @@
-// The words into which a kind translates its program's output.
+// The events into which a kind translates its program's output. They are public as `KindEvent`.
 import * as Data from "effect/Data"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { Line } from "../../core/Launch.js"
-import { type Fault, unreadable } from "../Fault.js"
+import { type Fault, unreadableEvent } from "../Fault.js"
 import type { Question, Usage } from "../Lane.js"
 
-/** The program's own error, never the model's words. `otherwise` is the reason if the failure table has none. */
-export interface Complaint {
+/** An error that the program reports about itself. It must never hold the model's words. */
+export interface ReportedError {
   readonly text: string
+  /** The reason to use if the text is not a known failure text. */
   readonly otherwise?: Fault["reason"] | undefined
 }
 
 export type Event = Data.TaggedEnum<{
-  /** It has got past its start-up. No answer counts without this. */
+  /** The program has got past its start-up. No answer counts without this event. */
   Started: object
-  /** The server has taken the request. */
+  /** The server has accepted the request. */
   Answering: object
-  /** The answer so far, or with `more` its next piece. */
+  /** The text is the answer so far, or with `more` it is the answer's next piece. */
   Said: { readonly text: string; readonly more?: boolean }
+  /** The model asked for a tool. */
   ToolCalled: object
-  /** Each call needs one of these, or it counts as having run. */
+  /** A tool call was refused. A call without this event counts as having run. */
   ToolRefused: object
+  /** The run cannot be tool-less, or cannot be shown to be. */
   Breached: { readonly fault: Fault }
-  /** A request failed, and it will try again. */
-  Retrying: Complaint
-  /** The wait before that try. It is `asked` when the server named it. */
+  /** A request failed, and the program will try again. */
+  Retrying: ReportedError
+  /** The program waits before it tries again. `asked` means that the server set the wait. */
   Pausing: { readonly millis: number; readonly asked: boolean }
-  /** It has to renew its login, and shows nothing of that. Silence from here on is an outage. */
+  /** The program has to renew its login, which it does silently. A long silence is an outage. */
   Refreshing: object
-  /** It could not reach the server that renews its login. What it then calls a sign-out is that outage. */
+  /** The server that renews the login is unreachable, so a reported sign-out is that outage. */
   RefreshUnreachable: object
-  /** It explains a run that fails for no other known reason. */
+  /** The program printed something that explains the run if it fails for no other known reason. */
   Remarked: { readonly text: string }
-  /** With `retriesRateLimits`, a rate limit that it never retried is a lockout, whose length it does not tell. */
-  Failed: Complaint & { readonly retriesRateLimits?: boolean }
+  /**
+   * The run has failed. If the program `retriesRateLimits` and did not retry this one, then it is a
+   * lockout whose length the program does not tell.
+   */
+  Failed: ReportedError & { readonly retriesRateLimits?: boolean }
+  /** The answer is complete. */
   Finished: { readonly usage?: Usage | undefined }
 }>
 export const Event = Data.taggedEnum<Event>()
 
+/** Translates one line of a program's output. */
 export type Reader = (line: Line, question: Question) => ReadonlyArray<Event>
 
 const decodeType = Decode.json(Schema.Struct({ type: Schema.String }))
 
-/** Decodes a stream of JSON events. One of the `vital` types that cannot be read might be the tool call. */
-export const ofJson = <A, I>(
+/**
+ * Translates a stream that has one JSON object on each line. A line that does not fit the schema is
+ * ignored, unless its `type` is one of the `toolCallTypes`, because then it might be a tool call.
+ */
+export const fromJsonLines = <A, I>(
   schema: Schema.Schema<A, I>,
-  vital: ReadonlyArray<string>,
-  read: (event: A, question: Question) => ReadonlyArray<Event>,
-) => {
+  toolCallTypes: ReadonlyArray<string>,
+  translate: (printed: A, question: Question) => ReadonlyArray<Event>,
+): ((text: string, question: Question) => ReadonlyArray<Event>) => {
   const decode = Decode.json(schema)
-  return (text: string, question: Question): ReadonlyArray<Event> =>
-    Option.match(decode(text), {
-      onSome: (event) => read(event, question),
-      onNone: () =>
-        Option.exists(decodeType(text), ({ type }) => vital.includes(type))
-          ? [Event.Breached({ fault: unreadable })]
-          : [],
-    })
+  return (text, question) => {
+    const printed = decode(text)
+    if (Option.isSome(printed)) return translate(printed.value, question)
+    const mayBeCall = Option.exists(decodeType(text), ({ type }) => toolCallTypes.includes(type))
+    return mayBeCall ? [Event.Breached({ fault: unreadableEvent })] : []
+  }
 }

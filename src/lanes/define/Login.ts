@@ -1,8 +1,10 @@
-// How a program in a temporary home reaches its vendor's key, or the login that works in the user's terminal.
+// How a program in a temporary home reaches its vendor's key, or the login that works in the user's
+// terminal. A kind describes its `Login`, and this file derives the kind's `access` from that.
 import * as Path from "node:path"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import * as Record from "effect/Record"
-import type * as Credential from "../../core/Credential.js"
+import * as Credential from "../../core/Credential.js"
 import { expand } from "../../core/Places.js"
 import { keychains } from "../Homes.js"
 import type { Access, Found, Kind, Refusal, Site, TokenFile } from "../Lane.js"
@@ -11,134 +13,176 @@ import * as SignInCommand from "../SignInCommand.js"
 import * as Variables from "../Variables.js"
 
 export interface Login {
-  /** The variables that can hold a key, the one that the program prefers first. */
+  /** The variables that can hold a key, in the program's order of preference. */
   readonly keys: ReadonlyArray<string>
   /** What a person runs in their own terminal to sign in. */
   readonly command: string
   readonly stored?: Stored
-  /** For a program whose own settings can choose another sign-in than a key, and else the stored login. */
+  /** Without this, a run uses a key if there is one, and otherwise the stored login. */
   readonly choice?: Choice
 }
 
+/** The login that the program stores when a person signs in. */
 export interface Stored extends Pick<TokenFile, "holdsCredential" | "expiresAt"> {
-  /** The login's file, from a home folder. */
+  /** The path of the login's file under a home folder. */
   readonly file: string
-  /** Where that file keeps its credential. */
+  /** The JSON fields of that file that hold the credential. */
   readonly credentialFields?: Credential.Fields
-  /** The user's own, where a variable has moved it. */
+  /** The path of the user's file, if one of these variables has moved it. */
   readonly moved?: (env: Site["host"]["env"]) => string | undefined
-  /** How the sign-in command is told another place. The default is another HOME. */
+  /** How to make the sign-in command save it elsewhere. The default is to set another HOME. */
   readonly relocation?: Relocation
-  /** Other files that may hold a credential: the path in our home, and the name beside the user's `file`. */
+  /**
+   * Other files that may hold a credential. Each key is a path in the temporary home, and its value
+   * is the name of a file in the same folder as the user's `file`.
+   */
   readonly others?: Readonly<Record<string, string>>
   /** On macOS the login is in the keychain. */
   readonly keychain?: boolean
 }
 
+/** How to choose the sign-in of a program whose own settings can select one. */
 export interface Choice extends Pick<Kind, "credentialPaths"> {
   readonly filesToRead: (site: Site) => ReadonlyArray<string>
   readonly access: (site: Site, found: Found) => Either.Either<Access, Refusal>
 }
 
-/** Where the login's file is for this lane. */
-export const pathOf = ({ file, moved }: Stored, { host, settings }: Site): string =>
-  settings.token_file ??
-  expand(host, moved?.({ ...host.env, ...settings.env }) || Path.join(host.home, file))
+/** What Google's client library, which several CLIs use, needs to find the user's credentials. */
+export const googleCloud = {
+  signIn: "gcloud auth application-default login",
+  /** The folder, under a home, in which that command saves the login. */
+  folder: ".config/gcloud",
+  variables:
+    /^(?:GOOGLE_APPLICATION_CREDENTIALS|GOOGLE_CLOUD_\w+|GCLOUD_PROJECT|GCE_METADATA_\w+|METADATA_SERVER_DETECTION)$/,
+} as const
 
-/** Each path in our home, with the user's that it would link to. */
-const candidates = (stored: Stored | undefined, site: Site): Variables.Given => {
-  if (stored === undefined) return {}
-  const main = pathOf(stored, site)
-  if (site.settings.token_file !== undefined) return { [stored.file]: main }
-  return {
-    [stored.file]: main,
-    ...Record.map(stored.others ?? {}, (name) => Path.join(Path.dirname(main), name)),
-    ...(stored.keychain &&
-      site.host.platform === "darwin" && { [keychains]: Path.join(site.host.home, keychains) }),
+/** The check for a JSON token file, which holds a credential if one of these fields is set. */
+export const holdsAnyOf =
+  (fields: Credential.Fields): TokenFile["holdsCredential"] =>
+  (text) => {
+    const credentials = Credential.inJson(text, fields)
+    return Option.map(Option.fromNullable(credentials), ({ length }) => length > 0)
   }
+
+/** The path of the login's file for this lane. */
+export const pathOf = ({ file, moved }: Stored, { host, settings }: Site): string => {
+  if (settings.token_file !== undefined) return settings.token_file
+  const movedPath = moved?.({ ...host.env, ...settings.env })
+  return expand(host, movedPath || Path.join(host.home, file))
+}
+
+/** The link to a folder of the user's home, if that folder exists. */
+export const linkIfPresent = (site: Site, found: Found, folder: string): Access["links"] => {
+  const target = Path.join(site.host.home, folder)
+  return found.present.has(target) ? { [folder]: target } : {}
+}
+
+/** Every link that the stored login could need, whether or not its target exists. */
+const possibleLinks = (stored: Stored | undefined, site: Site): Access["links"] => {
+  if (stored === undefined) return {}
+  const path = pathOf(stored, site)
+  if (site.settings.token_file !== undefined) return { [stored.file]: path }
+
+  const others = Record.map(stored.others ?? {}, (name) => Path.join(Path.dirname(path), name))
+  const links = { [stored.file]: path, ...others }
+  const usesKeychain = stored.keychain && site.host.platform === "darwin"
+  return usesKeychain ? { ...links, [keychains]: Path.join(site.host.home, keychains) } : links
 }
 
 const relocationOf = ({ relocation, file }: Stored): Relocation =>
   relocation ?? { variable: "HOME", file }
 
-const credentialPathsOf = (stored: Stored | undefined, site: Site): ReadonlyArray<string> => {
-  const folder = stored && SignInCommand.folderOf(relocationOf(stored), pathOf(stored, site))
-  return [...Object.values(candidates(stored, site)), ...(folder === undefined ? [] : [folder])]
+/** The targets of the links, and the folder that the sign-in command may have to create. */
+const storedPaths = (stored: Stored | undefined, site: Site): ReadonlyArray<string> => {
+  if (stored === undefined) return []
+  const targets = Object.values(possibleLinks(stored, site))
+  const folder = SignInCommand.folderFor(relocationOf(stored), pathOf(stored, site))
+  return folder === undefined ? targets : [...targets, folder]
 }
 
-/** The lane's settings name its credential, so the settings of the user's own CLI are about another account. */
-export const namesCredential = ({ keys }: Login, site: Site): boolean =>
-  site.settings.token_file !== undefined ||
-  keys.some((name) => name in site.settings.env || site.settings.pass_env.includes(name))
+/**
+ * Whether the lane's settings name its credential. If they do, the settings of the user's own CLI
+ * are about another account.
+ */
+export const namesCredential = ({ keys }: Login, { settings }: Site): boolean =>
+  settings.token_file !== undefined ||
+  keys.some((name) => name in settings.env || settings.pass_env.includes(name))
 
-/** The variables that may choose the lane's account. A key that is lying about must not outrank the lane's own. */
-export const variablesOf = (login: Login, site: Site): Variables.Given => {
-  const namesFolder = Boolean(login.stored?.moved?.(site.settings.env))
+/**
+ * The variables that may choose the lane's account. A key that the user happens to have exported
+ * must not override an account that the lane names.
+ */
+export const accountVariables = (login: Login, site: Site): Variables.Env => {
   const configured = Variables.configured(site)
-  return namesFolder || namesCredential(login, site)
-    ? configured
-    : { ...Variables.exported(site), ...configured }
+  const namesFolder = Boolean(login.stored?.moved?.(site.settings.env))
+  if (namesFolder || namesCredential(login, site)) return configured
+  return { ...Variables.exported(site), ...configured }
 }
 
-/** Takes every key away but those in `variables`. */
-export const keysIn = ({ keys }: Login, variables: Variables.Given): Access["env"] =>
+/** Sets the keys that are in `variables`, and removes all the others. */
+export const onlyKeysIn = ({ keys }: Login, variables: Variables.Env): Access["env"] =>
   Record.fromIterableWith(keys, (name) => [name, variables[name]?.trim() || undefined])
 
-const commandOf = ({ command, stored }: Login, site: Site, { present }: Found): string => {
+export const withoutKeys = (login: Login): Access["env"] => onlyKeysIn(login, {})
+
+const signInCommand = ({ command, stored }: Login, site: Site, found: Found): string => {
   if (stored === undefined) return command
   const path = pathOf(stored, site)
   if (path === Path.join(site.host.home, stored.file)) return command
-  return SignInCommand.savingAt(path, command, relocationOf(stored), (folder) =>
-    present.has(folder),
-  )
+  const exists = (folder: string) => found.present.has(folder)
+  return SignInCommand.savingAt(path, command, relocationOf(stored), exists)
 }
 
-/** Access by the preferred key in `variables`, if they hold one. */
+/** Access by the preferred key in `variables`, if they hold a key. */
 export const byKey = (
   login: Login,
   site: Site,
   found: Found,
-  variables: Variables.Given,
+  variables: Variables.Env,
 ): Access | undefined => {
-  const env = keysIn(login, variables)
+  const env = onlyKeysIn(login, variables)
   const key = login.keys.find((name) => env[name] !== undefined)
   if (key === undefined) return undefined
-  const given = `It was given the key in ${key}. Replace that key`
-  // A sign-in would replace the user's usual login, and would not help a lane that has a key of its own.
+
+  const replaceKey = `It was given the key in ${key}. Replace that key`
+  // A sign-in would replace the user's usual login, and would not help a lane with its own key.
   const signIn = namesCredential(login, site)
-    ? { advice: `${given}, then run this.` }
+    ? { advice: `${replaceKey}, then run this.` }
     : {
-        advice: `${given}, or unset it and run this in your own terminal.`,
-        command: commandOf(login, site, found),
+        advice: `${replaceKey}, or unset it and run this in your own terminal.`,
+        command: signInCommand(login, site, found),
       }
   return { store: "environment", source: key, links: {}, env, signIn }
 }
 
-/** Access by the stored login, with every key taken away. */
+const storedLoginAdvice = ({ keys, stored }: Login, site: Site, isPresent: boolean): string => {
+  const [key] = keys
+  const canUseKey = key !== undefined && site.settings.token_file === undefined
+  const orSetKey = canUseKey ? `, or set ${key}` : ""
+  const advice = `Run this in your own terminal${orSetKey}.`
+  if (stored === undefined || isPresent) return advice
+  return `There is no login at ${pathOf(stored, site)}. ${advice}`
+}
+
+/** Access by the stored login, with every key removed. */
 export const byStoredLogin = (login: Login, site: Site, found: Found): Access => {
-  const { keys, stored } = login
-  const links = Record.filter(candidates(stored, site), (path) => found.present.has(path))
-  const [linked, source] = Object.entries(links)[0] ?? []
-  const orKey =
-    keys[0] === undefined || site.settings.token_file !== undefined ? "" : `, or set ${keys[0]}`
-  const missing =
-    stored === undefined || linked !== undefined
-      ? ""
-      : `There is no login at ${pathOf(stored, site)}. `
+  const { stored } = login
+  const links = Record.filter(possibleLinks(stored, site), (target) => found.present.has(target))
+  const [firstLink, source] = Object.entries(links)[0] ?? []
   const common = {
     links,
     credentialFields: stored && { [stored.file]: stored.credentialFields },
-    env: keysIn(login, {}),
+    env: withoutKeys(login),
     signIn: {
-      advice: `${missing}Run this in your own terminal${orKey}.`,
-      command: commandOf(login, site, found),
+      advice: storedLoginAdvice(login, site, firstLink !== undefined),
+      command: signInCommand(login, site, found),
     },
   }
-  if (linked === keychains) return { ...common, store: "keychain" }
-  return { ...common, store: linked === undefined ? "none" : "token_file", source }
+  if (firstLink === keychains) return { ...common, store: "keychain" }
+  return { ...common, store: firstLink === undefined ? "none" : "token_file", source }
 }
 
-const none: Access = {
+const noAccess: Access = {
   store: "none",
   links: {},
   env: {},
@@ -148,42 +192,44 @@ const none: Access = {
   },
 }
 
-const choose = (login: Login, site: Site, found: Found): Either.Either<Access, Refusal> =>
-  login.choice?.access(site, found) ??
-  Either.right(
-    byKey(login, site, found, variablesOf(login, site)) ?? byStoredLogin(login, site, found),
-  )
+const refused = (refusal: Refusal): Access => ({ ...noAccess, refusal })
 
-const accessOf = (login: Login | undefined, site: Site, found: Found): Access => {
-  if (login === undefined) return none
-  const access = Either.getOrElse(
-    choose(login, site, found),
-    (refusal): Access => ({ ...none, refusal }),
-  )
-  // Cron drops the variable, and the user's own login must not go to the lane's gateway in its place.
+const chooseSignIn = (login: Login, site: Site, found: Found): Access => {
+  if (login.choice !== undefined) return Either.getOrElse(login.choice.access(site, found), refused)
+  const key = byKey(login, site, found, accountVariables(login, site))
+  return key ?? byStoredLogin(login, site, found)
+}
+
+const chooseAccess = (login: Login, site: Site, found: Found): Access => {
+  const access = chooseSignIn(login, site, found)
   const { pass_env, token_file } = site.settings
-  const unset = login.keys.find((name) => pass_env.includes(name))
-  if (unset === undefined || token_file !== undefined || access.store === "environment")
-    return access
-  const guidance = `Its pass_env names ${unset}, which is not set here. Set that variable, and retry.`
-  return { ...none, refusal: { reason: "auth_required", guidance } }
+  if (access.store === "environment" || token_file !== undefined) return access
+
+  // The lane expects a key and has none, as happens under cron. The user's own login must not go to
+  // the lane's gateway in its place.
+  const missingKey = login.keys.find((name) => pass_env.includes(name))
+  if (missingKey === undefined) return access
+  return refused({
+    reason: "auth_required",
+    guidance: `Its pass_env names ${missingKey}, which is not set here. Set that variable, and retry.`,
+  })
 }
 
-export const toKind = (
+const toTokenFile = (stored: Stored): TokenFile => ({
+  path: (site) => pathOf(stored, site),
+  holdsCredential: stored.holdsCredential,
+  expiresAt: stored.expiresAt,
+})
+
+/** The members of a kind that concern its sign-in. */
+export const toKindMembers = (
   login: Login | undefined,
-): Pick<Kind, "tokenFile" | "credentialPaths" | "filesToRead" | "access"> => {
-  const stored = login?.stored
-  return {
-    tokenFile: stored && {
-      path: (site) => pathOf(stored, site),
-      holdsCredential: stored.holdsCredential,
-      expiresAt: stored.expiresAt,
-    },
-    credentialPaths: (site) => [
-      ...credentialPathsOf(stored, site),
-      ...(login?.choice?.credentialPaths(site) ?? []),
-    ],
-    filesToRead: login?.choice?.filesToRead,
-    access: (site, found) => accessOf(login, site, found),
-  }
-}
+): Pick<Kind, "tokenFile" | "credentialPaths" | "filesToRead" | "access"> => ({
+  tokenFile: login?.stored && toTokenFile(login.stored),
+  credentialPaths: (site) => {
+    const ofChoice = login?.choice?.credentialPaths(site) ?? []
+    return [...storedPaths(login?.stored, site), ...ofChoice]
+  },
+  filesToRead: login?.choice?.filesToRead,
+  access: (site, found) => (login === undefined ? noAccess : chooseAccess(login, site, found)),
+})

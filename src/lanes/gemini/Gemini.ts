@@ -1,15 +1,17 @@
-// The gemini lane: Google's Gemini CLI.
+// The gemini lane runs Google's Gemini CLI.
 import * as Path from "node:path"
-import { defineKind } from "../define/Define.js"
+import { defineKind, type Setting } from "../define/Define.js"
+import type { Access, Kind } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as Variables from "../Variables.js"
+import { cli } from "./Facts.js"
 import * as Output from "./Output.js"
 import * as Preload from "./Preload.js"
 import * as SignIn from "./SignIn.js"
 
 const debugLog = "debug.log"
 
-const toolLess = {
+const toolLessSettings = {
   privacy: { usageStatisticsEnabled: false },
   telemetry: { enabled: false },
   general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
@@ -17,17 +19,49 @@ const toolLess = {
   hooksConfig: { enabled: false },
   skills: { enabled: false },
   experimental: { enableAgents: false },
-  // Without the empty list it sends each GEMINI.md up to a repository's root.
+  // Without the empty list, Gemini CLI sends every GEMINI.md up to a repository's root.
   context: { includeDirectoryTree: false, memoryBoundaryMarkers: [] },
   advanced: { ignoreLocalEnv: true },
 }
 
-export const gemini = defineKind({
-  program: "gemini",
+const files = ({ access }: Setting): Record<string, string> => {
+  const settings = { ...toolLessSettings, security: { auth: access.settings } }
+  return {
+    ".gemini/settings.json": JSON.stringify(settings),
+    ".gemini/policies/deny.toml": '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n',
+    // Gemini CLI searches upwards for variables, and stops at the first such file.
+    ".env": "",
+    [Preload.file]: Preload.script,
+  }
+}
+
+const env = (setting: Setting): Access["env"] => {
+  const { home } = setting
+  const { base_url } = setting.settings
+  const nodeOptions = Variables.configured(setting).NODE_OPTIONS ?? ""
+  const preload = JSON.stringify(Path.join(home, Preload.file))
+  return {
+    GEMINI_CLI_HOME: home,
+    GEMINI_CLI_NO_RELAUNCH: "true",
+    NO_BROWSER: "true",
+    // Only this log says why a login was not accepted.
+    GEMINI_DEBUG_LOG_FILE: Path.join(home, debugLog),
+    NODE_OPTIONS: `${nodeOptions} --require ${preload}`,
+    // A key, a Google login and Vertex AI each talk to a different service.
+    ...(base_url !== undefined && {
+      GOOGLE_GEMINI_BASE_URL: base_url,
+      CODE_ASSIST_ENDPOINT: base_url,
+      GOOGLE_VERTEX_BASE_URL: base_url,
+    }),
+  }
+}
+
+export const gemini: Kind = defineKind({
+  program: cli.program,
   version: { args: ["--version"], minimum: "0.61.0" },
   takes: ["base_url"],
   provesToolLess: true,
-  // It cuts stdin here, and carries on.
+  // Gemini CLI cuts stdin at this size, and carries on.
   maxPromptBytes: 8 * 1024 * 1024,
   login: SignIn.login,
   inherits: [
@@ -36,34 +70,21 @@ export const gemini = defineKind({
     "GOOGLE_CLOUD_PROJECT_ID",
     "GOOGLE_CLOUD_LOCATION",
   ],
-  env: ({ home, host, settings }) => ({
-    GEMINI_CLI_HOME: home,
-    GEMINI_CLI_NO_RELAUNCH: "true",
-    NO_BROWSER: "true",
-    // Only this log says why a login was not taken.
-    GEMINI_DEBUG_LOG_FILE: Path.join(home, debugLog),
-    NODE_OPTIONS: `${Variables.configured({ host, settings }).NODE_OPTIONS ?? ""} --require ${JSON.stringify(Path.join(home, Preload.file))}`,
-    // A key, a Google login and Vertex AI each talk to another service.
-    ...(settings.base_url !== undefined && {
-      GOOGLE_GEMINI_BASE_URL: settings.base_url,
-      CODE_ASSIST_ENDPOINT: settings.base_url,
-      GOOGLE_VERTEX_BASE_URL: settings.base_url,
-    }),
-  }),
-  files: ({ access }) => ({
-    ".gemini/settings.json": JSON.stringify({ ...toolLess, security: { auth: access.settings } }),
-    ".gemini/policies/deny.toml": '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n',
-    // Its search for variables ends at the first such file.
-    ".env": "",
-    [Preload.file]: Preload.script,
-  }),
+  env,
+  files,
   follow: { log: debugLog },
-  // Left to choose a model, it spends a second request on each prompt.
+  // If Gemini CLI is left to choose a model, it spends a second request on each prompt.
   args: ({ model = "flash" }) => [
-    ...["-o", "stream-json", `--model=${model}`, "--skip-trust"],
-    ...["-e", "none", "--allowed-mcp-server-names", "none"],
+    "-o",
+    "stream-json",
+    `--model=${model}`,
+    "--skip-trust",
+    "-e",
+    "none",
+    "--allowed-mcp-server-names",
+    "none",
   ],
-  // No setting keeps `@path` from pulling in a file.
-  asText: (prompt) => Prompts.asNoCommand(prompt).replace(/(?<!\\)@/g, "\\@"),
+  // No setting keeps `@path` from pulling in a file, so each `@` is escaped.
+  asText: (prompt) => Prompts.escapeSlashCommand(prompt).replace(/(?<!\\)@/g, "\\@"),
   read: Output.read,
 })

@@ -1,7 +1,8 @@
-// What Gemini CLI's output means. It tells of its retries on stderr alone, and can exit 0 after an error.
+// Translates Gemini CLI's output. It reports its retries only on stderr, and it can exit 0 after an
+// error.
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
-import { Event, ofJson, type Reader } from "../define/Event.js"
+import { Event, fromJsonLines, type Reader } from "../define/Event.js"
 import { toolRan } from "../Fault.js"
 import * as Preload from "./Preload.js"
 
@@ -16,7 +17,7 @@ const Result = Schema.Struct({
   stats: maybe(Schema.Struct({ input_tokens: Schema.Number, output_tokens: Schema.Number })),
 })
 
-const Printed = Schema.Union(
+const StdoutLine = Schema.Union(
   Schema.Struct({ type: Schema.Literal("init", "tool_use") }),
   Schema.Struct({ type: Schema.Literal("message"), role: Schema.String, content: Schema.String }),
   Schema.Struct({ type: Schema.Literal("tool_result"), error: maybe(Failure) }),
@@ -28,72 +29,82 @@ const Printed = Schema.Union(
   Result,
 )
 
-const ofResult = ({ status, error, stats }: typeof Result.Type): ReadonlyArray<Event> => {
+const readResult = ({ status, error, stats }: typeof Result.Type): ReadonlyArray<Event> => {
   if (status === "success") return [Event.Finished({ usage: stats })]
-  // Its reply to our own SIGTERM.
-  return error?.type === "FatalCancellationError"
-    ? []
-    : [Event.Failed({ text: error?.message ?? "" })]
+  // This error is only the reply to our own SIGTERM.
+  if (error?.type === "FatalCancellationError") return []
+  return [Event.Failed({ text: error?.message ?? "" })]
 }
 
-const ofStdout = ofJson(Printed, ["message", "tool_result"], (event) => {
-  switch (event.type) {
+const readStdout = fromJsonLines(StdoutLine, ["message", "tool_result"], (line) => {
+  switch (line.type) {
     case "init":
       return [Event.Started()]
     case "message":
-      return event.role === "assistant" ? [Event.Said({ text: event.content, more: true })] : []
+      return line.role === "assistant" ? [Event.Said({ text: line.content, more: true })] : []
     case "tool_use":
       return [Event.ToolCalled()]
-    case "tool_result":
-      return [
-        event.error?.type === "tool_not_registered"
-          ? Event.ToolRefused()
-          : Event.Breached({ fault: toolRan }),
-      ]
+    case "tool_result": {
+      const isRefused = line.error?.type === "tool_not_registered"
+      return [isRefused ? Event.ToolRefused() : Event.Breached({ fault: toolRan })]
+    }
     case "error": {
-      const otherwise = event.message.includes("empty response") ? "empty_output" : undefined
-      return event.severity === "warning" ? [] : [Event.Failed({ text: event.message, otherwise })]
+      if (line.severity === "warning") return []
+      const otherwise = line.message.includes("empty response") ? "empty_output" : undefined
+      return [Event.Failed({ text: line.message, otherwise })]
     }
     case "result":
-      return ofResult(event)
+      return readResult(line)
   }
 })
 
-/** It does not print its own pauses: 5 s, doubled each time up to 30 s, each up to 30% off. */
-const backoff = (attempt: number) => Math.min(5000 * 2 ** (attempt - 1), 30_000)
+/**
+ * Gemini CLI does not print its own pauses. They start at 5 seconds and double up to 30, and each
+ * may be off by up to 30%.
+ */
+const backoffMillis = (attempt: number): number => Math.min(5000 * 2 ** (attempt - 1), 30_000)
 
-// The first four come at every start. The last holds the model's words.
-const noise =
-  /^(?:Warning: |Ripgrep is not|\[STARTUP\]|Loaded cached credentials|Error executing tool )/
-
-const ofStderr = (text: string): ReadonlyArray<Event> => {
-  if (text === Preload.signInTimedOut) return [Event.Failed({ text, otherwise: "network" })]
-  const attempt = /^Attempt (\d{1,3}) failed/.exec(text)?.[1]
-  // The server's text has lines of its own, so this may stand on a later one.
-  const delay = /Retrying after (\d{1,12})ms/.exec(text)?.[1]
-  const asked = /^Suggested retry after ([\d.]{1,12})s/.exec(text)?.[1]
-  const events: Array<Event> = []
-  if (delay !== undefined)
-    events.push(Event.Pausing({ millis: Number(asked) * 1000 || Number(delay), asked: true }))
-  if (attempt !== undefined && text.includes("Retrying with backoff")) {
-    events.push(Event.Pausing({ millis: backoff(Number(attempt)), asked: false }))
-  }
-  if (attempt !== undefined) events.push(Event.Retrying({ text, otherwise: "rate_limited" }))
-  return events.length > 0 || noise.test(text) ? events : [Event.Remarked({ text })]
+/** The server's text may have several lines, so the pause can come later than its attempt. */
+const readAskedPause = (text: string): ReadonlyArray<Event> => {
+  const delayMillis = /Retrying after (\d{1,12})ms/.exec(text)?.[1]
+  if (delayMillis === undefined) return []
+  const suggestedSeconds = /^Suggested retry after ([\d.]{1,12})s/.exec(text)?.[1]
+  const millis = Number(suggestedSeconds) * 1000 || Number(delayMillis)
+  return [Event.Pausing({ millis, asked: true })]
 }
 
-/** How Google's token endpoint and its client library word a login that is refused. */
-const refused =
+const readFailedAttempt = (text: string): ReadonlyArray<Event> => {
+  const attempt = /^Attempt (\d{1,3}) failed/.exec(text)?.[1]
+  if (attempt === undefined) return []
+  const retrying = Event.Retrying({ text, otherwise: "rate_limited" })
+  if (!text.includes("Retrying with backoff")) return [retrying]
+  return [Event.Pausing({ millis: backoffMillis(Number(attempt)), asked: false }), retrying]
+}
+
+const startUpNotice = /^(?:Warning: |Ripgrep is not|\[STARTUP\]|Loaded cached credentials)/
+
+const readStderr = (text: string): ReadonlyArray<Event> => {
+  if (text === Preload.signInTimedOut) return [Event.Failed({ text, otherwise: "network" })]
+  const retryEvents = [...readAskedPause(text), ...readFailedAttempt(text)]
+  if (retryEvents.length > 0) return retryEvents
+  // A tool's error holds the model's words, so it must not be classified.
+  const isIgnored = startUpNotice.test(text) || text.startsWith("Error executing tool ")
+  return isIgnored ? [] : [Event.Remarked({ text })]
+}
+
+/** The words with which Google's token endpoint and its client library refuse a login. */
+const loginRefused =
   /\b(?:invalid|unauth|access_denied|deleted_client|disabled_client|admin_policy|org_internal|revoked)|no (?:refresh|access)|status code 40[01]/i
 
-/** Whatever kept it from checking its login, it asks on stderr for a new one. */
-const ofLog = (text: string): ReadonlyArray<Event> => {
+/** On stderr Gemini CLI asks for a new login whatever went wrong. Only its log shows an outage. */
+const readLog = (text: string): ReadonlyArray<Event> => {
   const why = /^\[\S+\] \[DEBUG\] Cached credentials are not valid: (.*)/.exec(text)?.[1]
   if (why === undefined) return []
-  return why.startsWith("request to ") || !refused.test(why) ? [Event.RefreshUnreachable()] : []
+  const isOutage = why.startsWith("request to ") || !loginRefused.test(why)
+  return isOutage ? [Event.RefreshUnreachable()] : []
 }
 
 export const read: Reader = ({ source, text }, question) => {
-  if (source === "stdout") return ofStdout(text, question)
-  return source === "log" ? ofLog(text) : ofStderr(text)
+  if (source === "stdout") return readStdout(text, question)
+  return source === "log" ? readLog(text) : readStderr(text)
 }

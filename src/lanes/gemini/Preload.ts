@@ -1,13 +1,17 @@
-// A script that Node loads before Gemini CLI, for three faults that no setting of its mends.
+// A script that Node loads before Gemini CLI, to mend three defects that no setting avoids.
 
 export const file = "flush.cjs"
 
-/** It echoes the prompt on stdout and exits without waiting for the pipe, which loses the answer behind a long one. */
+/**
+ * Gemini CLI echoes the prompt on stdout and exits without waiting for the pipe to drain, so the
+ * answer to a long prompt would be lost.
+ */
 const flushStdout = "process.stdout._handle?.setBlocking?.(true)"
 
 /**
- * With no tools it still sends one Tool that declares nothing, and Google refuses that with a 400. A key and a login
- * use different HTTP clients, so the entry is dropped where both build their request's body.
+ * With no tools, Gemini CLI still sends one Tool that declares nothing, which Google refuses with a
+ * 400. A key and a login use different HTTP clients, so the entry is dropped in `JSON.stringify`,
+ * with which both build the body of their request.
  */
 const dropEmptyTool = `
 const isEmpty = (tool) => tool?.functionDeclarations?.length === 0 && Object.keys(tool).length === 1
@@ -25,8 +29,9 @@ JSON.stringify = (value, ...rest) => stringify(withoutEmptyTool(value), ...rest)
 export const signInTimedOut = "The request to check the Google login timed out."
 
 /**
- * It checks its login before it shows any sign of life, and waits for ever on a network that drops packets. The line
- * goes to the descriptor, because it holds back what is written to `process.stderr` during its start-up.
+ * Gemini CLI checks its login before it prints anything, and waits for ever on a network that drops
+ * packets. The script writes straight to the descriptor, because Gemini CLI holds back whatever is
+ * written to `process.stderr` during its start-up.
  */
 const limitSignIn = `
 const https = require("node:https")
@@ -39,4 +44,4 @@ https.request = (...args) => {
 }
 `
 
-export const script = `${flushStdout}\n${dropEmptyTool}${limitSignIn}`
+export const script: string = `${flushStdout}\n${dropEmptyTool}${limitSignIn}`

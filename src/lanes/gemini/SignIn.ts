@@ -1,5 +1,6 @@
-// Which sign-in the user's own Gemini CLI would use, and how a run gets it. Its `selectedType` decides, whatever keys
-// and logins are there. Without that, its variables do.
+// Finds the sign-in that the user's own Gemini CLI would use, and says how a run gets it. The
+// `selectedType` in its settings decides, whatever keys and logins exist. Without that setting, its
+// variables decide.
 import * as Path from "node:path"
 import { parseEnv } from "node:util"
 import * as Either from "effect/Either"
@@ -9,206 +10,217 @@ import stripJsonComments from "strip-json-comments"
 import * as Decode from "../../core/Decode.js"
 import * as Login from "../define/Login.js"
 import * as UserSettings from "../define/UserSettings.js"
-import * as GoogleCloud from "../GoogleCloud.js"
 import { keychains } from "../Homes.js"
 import type { Access, Found, Refusal, Site } from "../Lane.js"
-import * as Programs from "../Programs.js"
-import * as TokenFiles from "../TokenFiles.js"
 import * as Variables from "../Variables.js"
+import { cli } from "./Facts.js"
 
 const { maybe } = Decode
-const { keys, signIn, relocation } = Programs.byKind.gemini
+const { googleCloud } = Login
 
 const credentialFields = ["refresh_token"]
 
-/** Where it keeps a key or an encrypted login on a system without a keyring. */
+/** On a system without a keyring, Gemini CLI stores a key or an encrypted login in this file. */
 const secretsFile = ".gemini/gemini-credentials.json"
 
 const stored: Login.Stored = {
-  file: relocation.file,
-  moved: ({ GEMINI_CLI_HOME }) => GEMINI_CLI_HOME && Path.join(GEMINI_CLI_HOME, relocation.file),
-  relocation,
+  file: cli.relocation.file,
+  moved: ({ GEMINI_CLI_HOME }) =>
+    GEMINI_CLI_HOME && Path.join(GEMINI_CLI_HOME, cli.relocation.file),
+  relocation: cli.relocation,
   others: { [secretsFile]: Path.basename(secretsFile) },
   keychain: true,
   credentialFields,
-  holdsCredential: TokenFiles.holdsAnyOf(credentialFields),
+  holdsCredential: Login.holdsAnyOf(credentialFields),
 }
 
-const usual: Login.Login = { keys, command: signIn, stored }
+const baseLogin: Login.Login = { keys: cli.keys, command: cli.signIn, stored }
 
-const Settings = Schema.Struct({
-  security: maybe(
-    Schema.Struct({ auth: maybe(Schema.Struct({ selectedType: maybe(Schema.String) })) }),
-  ),
-})
+const Auth = Schema.Struct({ selectedType: maybe(Schema.String) })
+
+const Settings = Schema.Struct({ security: maybe(Schema.Struct({ auth: maybe(Auth) })) })
+
+const parseSettings = (text: string): unknown => JSON.parse(stripJsonComments(text))
 
 const DotEnv = Schema.Record({ key: Schema.String, value: Schema.String })
 
-const filesOf = (site: Site) => {
+const userFiles = (site: Site): Record<"settings" | "geminiDotEnv" | "homeDotEnv", string> => {
   const folder = Path.dirname(Login.pathOf(stored, site))
   return {
     settings: Path.join(folder, "settings.json"),
-    ownDotEnv: Path.join(folder, ".env"),
+    geminiDotEnv: Path.join(folder, ".env"),
     homeDotEnv: Path.join(folder, "../.env"),
   }
 }
 
-/** What the user's own CLI has to choose from. */
-interface Situation {
+/** Everything from which Gemini CLI would choose its sign-in. */
+interface Inputs {
   readonly site: Site
   readonly found: Found
-  readonly variables: Variables.Given
-  /** The file that the key comes from, unless a variable holds it. */
+  readonly variables: Variables.Env
+  /** The file that the key comes from, unless the environment holds the key. */
   readonly keyFile?: string | undefined
 }
 
-const cloudVariables = ({ site, variables }: Situation, ...more: ReadonlyArray<RegExp>) =>
-  Variables.withAbsolutePaths(site, Variables.matching(variables, [GoogleCloud.variables, ...more]))
+const cloudVariables = ({ site, variables }: Inputs, extraNames: RegExp): Variables.Env => {
+  const wanted = Variables.matching(variables, [googleCloud.variables, extraNames])
+  return Variables.withAbsolutePaths(site, wanted)
+}
 
-/** A key or a login that Gemini CLI has put in the system's keyring, or else in its own encrypted file. */
-const bySecretStore = ({ site, found, variables }: Situation): Access => {
-  const login = Login.byStoredLogin(usual, site, found)
+const keyringVariables = /^(?:DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|GEMINI_FORCE_\w+)$/
+
+/** Access to a key or login that Gemini CLI has put in the keyring or in its encrypted file. */
+const bySecretStore = ({ site, found, variables }: Inputs): Access => {
+  const login = Login.byStoredLogin(baseLogin, site, found)
   const links = Record.filter(login.links, (_, path) => path !== stored.file)
-  const session = Variables.matching(variables, [
-    /^(?:DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|GEMINI_FORCE_\w+)$/,
-  ])
+  const session = Variables.matching(variables, [keyringVariables])
   const common = { ...login, links, env: { ...login.env, ...session }, source: undefined }
   if (keychains in links) return { ...common, store: "keychain" }
   if (secretsFile in links) return { ...common, store: "token_file", source: links[secretsFile] }
   return { ...common, store: session.DBUS_SESSION_BUS_ADDRESS ? "keyring" : "none" }
 }
 
-const byGoogleLogin = (situation: Situation): Access => {
-  const { site, found, variables } = situation
+const byGoogleLogin = (inputs: Inputs): Access => {
+  const { site, found, variables } = inputs
   const isEncrypted = variables.GEMINI_FORCE_ENCRYPTED_FILE_STORAGE === "true"
-  const login = isEncrypted ? bySecretStore(situation) : Login.byStoredLogin(usual, site, found)
+  const login = isEncrypted ? bySecretStore(inputs) : Login.byStoredLogin(baseLogin, site, found)
   return {
     ...login,
-    env: { ...login.env, ...cloudVariables(situation, /^GOOGLE_GENAI_USE_GCA$/) },
+    env: { ...login.env, ...cloudVariables(inputs, /^GOOGLE_GENAI_USE_GCA$/) },
     signIn: { ...login.signIn, advice: "It uses a Google login. Run this in your own terminal." },
   }
 }
 
-const byApiKey = (situation: Situation): Access => {
-  const { site, found, variables, keyFile } = situation
-  const key = Login.byKey(usual, site, found, variables)
-  const { ownDotEnv } = filesOf(site)
-  // A secret manager may serve the file as a pipe, which is left for Gemini CLI to read.
-  if (key === undefined && found.present.has(ownDotEnv) && !found.texts?.has(ownDotEnv)) {
-    return {
-      ...bySecretStore(situation),
-      store: "token_file",
-      source: ownDotEnv,
-      links: { ".env": ownDotEnv },
-    }
-  }
-  if (key === undefined) return bySecretStore(situation)
-  // A gateway's key must not go to Google for want of the gateway's address.
+/** Access to a key that we cannot see, which Gemini CLI has to fetch for itself. */
+const byHiddenKey = (inputs: Inputs): Access => {
+  const { site, found } = inputs
+  const secretStore = bySecretStore(inputs)
+  const { geminiDotEnv } = userFiles(site)
+  // A secret manager may serve the file as a pipe, which we leave for Gemini CLI to read.
+  const isUnread = found.present.has(geminiDotEnv) && !found.texts?.has(geminiDotEnv)
+  if (!isUnread) return secretStore
+  const links = { ".env": geminiDotEnv }
+  return { ...secretStore, store: "token_file", source: geminiDotEnv, links }
+}
+
+const byApiKey = (inputs: Inputs): Access => {
+  const { site, found, variables, keyFile } = inputs
+  const key = Login.byKey(baseLogin, site, found, variables)
+  if (key === undefined) return byHiddenKey(inputs)
+
+  // Without the gateway's address, a gateway's key would be sent to Google.
   const env = { ...key.env, ...Variables.matching(variables, [/^GOOGLE_GEMINI_BASE_URL$/]) }
   if (keyFile === undefined) return { ...key, env }
   const advice = `It was given the key in ${keyFile}. Replace that key, then run this.`
   return { ...key, env, store: "token_file", source: keyFile, signIn: { advice } }
 }
 
-const byGoogleCloud = (situation: Situation, source: string): Access => {
-  const { site, found, variables } = situation
-  const gcloud = { [GoogleCloud.folder]: Path.join(site.host.home, GoogleCloud.folder) }
+const byGoogleCloud = (inputs: Inputs, source: string): Access => {
+  const { site, found, variables } = inputs
+  const cloudEnv = cloudVariables(inputs, /^GOOGLE_(?:API_KEY|VERTEX_BASE_URL)$/)
+  const advice = variables.GOOGLE_API_KEY
+    ? "It was given the key in GOOGLE_API_KEY. Replace that key, then run this."
+    : `It uses Google Cloud. Set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, renew your credentials (${googleCloud.signIn}), then run this.`
   return {
     store: "environment",
     source,
-    links: Record.filter(gcloud, (path) => found.present.has(path)),
-    env: {
-      ...Login.keysIn(usual, {}),
-      ...cloudVariables(situation, /^GOOGLE_(?:API_KEY|VERTEX_BASE_URL)$/),
-    },
-    signIn: {
-      advice: variables.GOOGLE_API_KEY
-        ? "It was given the key in GOOGLE_API_KEY. Replace that key, then run this."
-        : `It uses Google Cloud. Set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, renew your credentials (${GoogleCloud.signIn}), then run this.`,
-    },
+    links: Login.linkIfPresent(site, found, googleCloud.folder),
+    env: { ...Login.withoutKeys(baseLogin), ...cloudEnv },
+    signIn: { advice },
   }
 }
 
-/** The type that the variables choose, and the variable that chose it. */
-const typeByVariables = ({
-  site,
-  found,
-  variables,
-}: Situation): readonly [type: string, chosenBy: string] => {
-  const isOn = (name: string) => variables[name] === "true"
-  if (isOn("GOOGLE_GENAI_USE_GCA")) return ["oauth-personal", "GOOGLE_GENAI_USE_GCA"]
-  if (isOn("GOOGLE_GENAI_USE_VERTEXAI")) return ["vertex-ai", "GOOGLE_GENAI_USE_VERTEXAI"]
-  if (variables.GEMINI_API_KEY?.trim()) return ["gemini-api-key", "GEMINI_API_KEY"]
-  const compute = ["CLOUD_SHELL", "GEMINI_CLI_USE_COMPUTE_ADC"].find(isOn)
-  if (compute !== undefined) return ["compute-default-credentials", compute]
-  // The user's own CLI would ask which to use, so the only login that there is cannot be the wrong one.
-  return [
-    found.present.has(Login.pathOf(stored, site)) ? "oauth-personal" : "gemini-api-key",
-    "its login",
-  ]
+/** One of Gemini CLI's types of sign-in, and the setting or variable that chose it. */
+interface Selection {
+  readonly type: string
+  readonly chosenBy: string
 }
 
-const byType = (
-  situation: Situation,
-  selectedType: string,
-  chosenBy: string,
+const selectByVariables = ({ site, found, variables }: Inputs): Selection => {
+  const isOn = (name: string) => variables[name] === "true"
+  if (isOn("GOOGLE_GENAI_USE_GCA")) {
+    return { type: "oauth-personal", chosenBy: "GOOGLE_GENAI_USE_GCA" }
+  }
+  if (isOn("GOOGLE_GENAI_USE_VERTEXAI")) {
+    return { type: "vertex-ai", chosenBy: "GOOGLE_GENAI_USE_VERTEXAI" }
+  }
+  if (variables.GEMINI_API_KEY?.trim()) {
+    return { type: "gemini-api-key", chosenBy: "GEMINI_API_KEY" }
+  }
+  const computeSwitch = ["CLOUD_SHELL", "GEMINI_CLI_USE_COMPUTE_ADC"].find(isOn)
+  if (computeSwitch !== undefined) {
+    return { type: "compute-default-credentials", chosenBy: computeSwitch }
+  }
+  // The user's own CLI would ask which to use, so the only login that exists cannot be wrong.
+  const hasLogin = found.present.has(Login.pathOf(stored, site))
+  return { type: hasLogin ? "oauth-personal" : "gemini-api-key", chosenBy: "its login" }
+}
+
+const bySelection = (
+  inputs: Inputs,
+  { type, chosenBy }: Selection,
 ): Either.Either<Access, Refusal> => {
-  const typed = (access: Access) => Either.right({ ...access, settings: { selectedType } })
-  switch (selectedType) {
+  const withType = (access: Access) => Either.right({ ...access, settings: { selectedType: type } })
+  switch (type) {
     case "oauth-personal":
-      return typed(byGoogleLogin(situation))
+      return withType(byGoogleLogin(inputs))
     case "gemini-api-key":
-      return typed(byApiKey(situation))
+      return withType(byApiKey(inputs))
     case "vertex-ai":
     case "compute-default-credentials":
-      return typed(byGoogleCloud(situation, chosenBy))
+      return withType(byGoogleCloud(inputs, chosenBy))
     default:
-      return Either.left(
-        UserSettings.unsupported(chosenBy, "whose value this version does not know"),
-      )
+      return UserSettings.refuse(chosenBy, "whose value this version does not know")
   }
 }
 
-const access = (site: Site, found: Found): Either.Either<Access, Refusal> =>
-  Either.gen(function* () {
-    const given = Login.variablesOf(usual, site)
-    // A lane with a server of its own gets the exported key, and never the Google login that the settings select.
-    const hasGatewayKey =
-      site.settings.base_url !== undefined && Boolean(given.GEMINI_API_KEY?.trim())
-    const hasOwnCloud = site.settings.env.GOOGLE_GENAI_USE_VERTEXAI === "true"
-    if (Login.namesCredential(usual, site) || hasOwnCloud || hasGatewayKey) {
-      const usable = hasOwnCloud ? GoogleCloud.variables : /^GEMINI_API_KEY$/
-      const variables = { ...Variables.matching(given, [usable]), ...Variables.configured(site) }
-      const own: Situation = { site, found, variables }
-      return yield* byType(own, ...typeByVariables(own))
-    }
-    const files = filesOf(site)
-    const settings = yield* UserSettings.read(
-      found,
-      files.settings,
-      (text) => JSON.parse(stripJsonComments(text)),
-      Settings,
-    )
-    // It loads only the first of the two, and the environment wins over it.
-    const dotEnv = found.present.has(files.ownDotEnv) ? files.ownDotEnv : files.homeDotEnv
-    // A folder of that name is a Python environment, and it ignores a file that it cannot read.
-    const fromFile = Either.getOrElse(
-      UserSettings.read(found, dotEnv, parseEnv, DotEnv),
-      () => ({}),
-    )
-    const keyFile = "GEMINI_API_KEY" in given ? undefined : dotEnv
-    const situation: Situation = { site, found, variables: { ...fromFile, ...given }, keyFile }
+/** Gemini CLI loads only the first of its two `.env` files, and the environment overrides it. */
+const withDotEnv = (site: Site, found: Found, exported: Variables.Env): Inputs => {
+  const { geminiDotEnv, homeDotEnv } = userFiles(site)
+  const path = found.present.has(geminiDotEnv) ? geminiDotEnv : homeDotEnv
+  // Gemini CLI ignores a `.env` that it cannot read, such as the folder of a Python environment.
+  const fromFile = Either.getOrElse(UserSettings.read(found, path, parseEnv, DotEnv), () => ({}))
+  const keyFile = "GEMINI_API_KEY" in exported ? undefined : path
+  return { site, found, variables: { ...fromFile, ...exported }, keyFile }
+}
 
+/** Chooses for a lane that names no account, and so follows the user's own settings. */
+const followUser = (
+  site: Site,
+  found: Found,
+  exported: Variables.Env,
+): Either.Either<Access, Refusal> =>
+  Either.gen(function* () {
+    const settingsFile = userFiles(site).settings
+    const settings = yield* UserSettings.read(found, settingsFile, parseSettings, Settings)
+    const inputs = withDotEnv(site, found, exported)
     const selectedType = settings.security?.auth?.selectedType
-    if (!selectedType) return yield* byType(situation, ...typeByVariables(situation))
-    return yield* byType(situation, selectedType, `selectedType in ${files.settings}`)
+    const selection = selectedType
+      ? { type: selectedType, chosenBy: `selectedType in ${settingsFile}` }
+      : selectByVariables(inputs)
+    return yield* bySelection(inputs, selection)
   })
 
+const access = (site: Site, found: Found): Either.Either<Access, Refusal> => {
+  const exported = Login.accountVariables(baseLogin, site)
+  // A lane with its own server gets the exported key, and never the user's Google login.
+  const hasGatewayKey =
+    site.settings.base_url !== undefined && Boolean(exported.GEMINI_API_KEY?.trim())
+  const hasOwnCloud = site.settings.env.GOOGLE_GENAI_USE_VERTEXAI === "true"
+  const namesAccount = Login.namesCredential(baseLogin, site) || hasOwnCloud || hasGatewayKey
+  if (!namesAccount) return followUser(site, found, exported)
+
+  const usable = hasOwnCloud ? googleCloud.variables : /^GEMINI_API_KEY$/
+  const variables = { ...Variables.matching(exported, [usable]), ...Variables.configured(site) }
+  const inputs: Inputs = { site, found, variables }
+  return bySelection(inputs, selectByVariables(inputs))
+}
+
 export const login: Login.Login = {
-  ...usual,
+  ...baseLogin,
   choice: {
-    credentialPaths: ({ host }) => [Path.join(host.home, GoogleCloud.folder)],
-    filesToRead: (site) => Object.values(filesOf(site)),
+    credentialPaths: ({ host }) => [Path.join(host.home, googleCloud.folder)],
+    filesToRead: (site) => Object.values(userFiles(site)),
     access,
   },
 }

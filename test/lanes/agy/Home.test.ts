@@ -131,13 +131,12 @@ describe("the environment", () => {
 
   it("loses the billing variables last, and lets no extra undo the isolation", () => {
     const billing = [
-      ...[
-        "GEMINI_API_KEY",
-        "GOOGLE_API_KEY",
-        "GOOGLE_APPLICATION_CREDENTIALS",
-        "GOOGLE_GENAI_USE_VERTEXAI",
-      ],
-      ...["GOOGLE_CLOUD_PROJECT", "VERTEXAI_LOCATION"],
+      "GEMINI_API_KEY",
+      "GOOGLE_API_KEY",
+      "GOOGLE_APPLICATION_CREDENTIALS",
+      "GOOGLE_GENAI_USE_VERTEXAI",
+      "GOOGLE_CLOUD_PROJECT",
+      "VERTEXAI_LOCATION",
     ]
     const given = Object.fromEntries(billing.map((name) => [name, "x"]))
     const settings = {

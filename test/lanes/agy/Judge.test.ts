@@ -11,13 +11,11 @@ const other = "9a7d2c44-0e6b-4f13-8c21-d4e5f6a7b8c9"
 const stop = {
   artifactDirectoryPath: `/run/home/.gemini/antigravity-cli/brain/${id}`,
   transcriptPath: `/run/home/.gemini/antigravity-cli/brain/${id}/.system_generated/logs/transcript_full.jsonl`,
-  ...{
-    conversationId: id,
-    error: "",
-    executionNum: 0,
-    fullyIdle: true,
-    terminationReason: "NO_TOOL_CALL",
-  },
+  conversationId: id,
+  error: "",
+  executionNum: 0,
+  fullyIdle: true,
+  terminationReason: "NO_TOOL_CALL",
   workspacePaths: [layout.workspace],
 }
 const response = (content, more = {}) => ({

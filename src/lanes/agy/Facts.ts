@@ -1,0 +1,33 @@
+// What we know about agy without loading its lane. This file must not import Effect.
+import type { Facts, Program } from "../Programs.js"
+
+export const cli: Program = {
+  program: "agy",
+  signIn: "agy -p 'Reply with exactly OK.' --print-timeout 5m",
+  relocation: {
+    variable: "HOME",
+    file: ".gemini/antigravity-cli/antigravity-oauth-token",
+    prefix: "AGY_CLI_FORCE_FILE_TOKEN_STORAGE=true",
+  },
+  keys: [],
+}
+
+export const facts: Facts = {
+  listOrder: 1,
+  load: () => import("./Agy.js").then((module) => module.agy),
+  cli,
+  failureTexts: {
+    account_ineligible: [/\baccount ineligible\b/],
+    model_invalid: [/invalid model selection/, /not recognized as a known model/],
+    auth_required: [/authentication expired/, /please log back in/],
+  },
+  errorLines: {
+    openings: [
+      /AGY_ERROR: /,
+      /Individual quota reached/,
+      /Eligibility check failed/,
+      /[Aa]uthentication (?:expired|failed or timed out)/,
+    ],
+    events: [{ where: { event: "result" }, textAt: ["result", "error"], ignoreEmpty: true }],
+  },
+}

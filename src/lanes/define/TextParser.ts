@@ -1,0 +1,133 @@
+// Parses the output of a program whose stdout is the answer, provided that it exits 0.
+import { stripVTControlCharacters } from "node:util"
+import * as Either from "effect/Either"
+import * as List from "effect/List"
+import * as Option from "effect/Option"
+import type { Exit, Line } from "../../core/Launch.js"
+import * as ErrorLines from "../ErrorLines.js"
+import * as Failures from "../Failures.js"
+import * as Fault from "../Fault.js"
+import {
+  type Answer,
+  initialRunState,
+  type OutputParser,
+  type Question,
+  type RunState,
+} from "../Lane.js"
+import * as Prompts from "../Prompts.js"
+
+/**
+ * The lines of stdout. They are joined in batches, because a string that grows by one line at a
+ * time takes 64 bytes for each line, however short it is.
+ */
+interface LineBuffer {
+  /** The older lines, each with its newline. */
+  readonly joined: string
+  /** The latest lines, newest first. */
+  readonly recent: List.List<string>
+  readonly recentCount: number
+}
+
+const emptyBuffer: LineBuffer = { joined: "", recent: List.nil(), recentCount: 0 }
+
+const linesPerBatch = 1024
+
+const toText = ({ joined, recent }: LineBuffer): string => {
+  const lines = List.toArray(recent).reverse()
+  return joined + [...lines, ""].join("\n")
+}
+
+const append = ({ joined, recent, recentCount }: LineBuffer, line: string): LineBuffer => {
+  const buffer = { joined, recent: List.cons(line, recent), recentCount: recentCount + 1 }
+  return buffer.recentCount < linesPerBatch ? buffer : { ...emptyBuffer, joined: toText(buffer) }
+}
+
+interface State {
+  readonly stdout: LineBuffer
+  /** The last fault that any line on stderr named. It only explains a run that failed anyway. */
+  readonly hint: Fault.Fault | undefined
+  /** The program shows neither its start-up nor its sign-in, so only an error line changes this. */
+  readonly runState: RunState
+  readonly errorOutput: ReadonlyArray<string>
+}
+
+const initialState: State = {
+  stdout: emptyBuffer,
+  hint: undefined,
+  runState: initialRunState,
+  errorOutput: [],
+}
+
+/** Any output on stdout begins an answer, which withdraws an earlier error. */
+const onStdout = ({ stdout, hint, errorOutput }: State, line: string): State => ({
+  stdout: append(stdout, line),
+  hint,
+  runState: initialRunState,
+  errorOutput,
+})
+
+const errorLabel = /^\W{0,3}(?:[\w.-]{1,40}: )?(?:\w{0,30}error|fatal|HTTP|[45]\d\d)\b|\bretry/i
+
+const readsAsError = (line: string, context: Failures.Context): boolean =>
+  errorLabel.test(line) || Option.isSome(ErrorLines.find(line, context))
+
+const runStateAfterError = (fault: Fault.Fault): RunState => {
+  if (!Fault.isTransient(fault)) {
+    return { ...initialRunState, provisionalFault: { fault, patience: "500 millis" } }
+  }
+  const pauseMillis = fault.retryAfterSeconds && fault.retryAfterSeconds * 1000
+  return { ...initialRunState, retry: { fault, pauseMillis, mendsSilently: false } }
+}
+
+const onStderr = (state: State, rawLine: string, context: Failures.Context): State => {
+  const line = stripVTControlCharacters(Failures.opening(rawLine))
+  const errorOutput = ErrorLines.keepLast(state.errorOutput, line)
+  const fault = Failures.classify(line, context)
+  if (fault === undefined) return { ...state, errorOutput }
+
+  // Progress on stderr may quote the model, so only a line that reads as an error can end the run.
+  const canEndRun = state.stdout === emptyBuffer && readsAsError(line, context)
+  const runState = canEndRun ? runStateAfterError(fault) : state.runState
+  return { ...state, errorOutput, hint: fault, runState }
+}
+
+/** A shell exits with this code when it cannot find a command. */
+const commandNotFoundCode = 127
+
+const judge = (
+  state: State,
+  exit: Exit | undefined,
+  context: Failures.Context,
+): Either.Either<Answer, Fault.Fault> => {
+  const text = toText(state.stdout).trimEnd()
+  const exitFault = Fault.fromExit(exit)
+  if (exitFault === undefined && text !== "") {
+    return Either.right({ text, toolCallsDenied: 0, usage: undefined })
+  }
+  if (state.hint !== undefined) return Either.left(state.hint)
+
+  // Some agent CLIs print their own errors on stdout.
+  const printed = ErrorLines.find(text.slice(-65_536), context)
+  if (Option.isSome(printed)) return Either.left(printed.value.fault)
+  if (exit?.code === commandNotFoundCode) return Either.left({ reason: "runtime_missing" })
+  return Either.left(exitFault ?? { reason: "empty_output", detail: "it printed nothing" })
+}
+
+export const create = (question: Question): OutputParser => {
+  const context = ErrorLines.contextOf(question)
+  const isEcho = Prompts.echoDetector(question.prompt, ["stderr"])
+
+  const onLine = (state: State, line: Line): State => {
+    if (line.source === "stdout") return onStdout(state, line.text)
+    return isEcho(line) ? state : onStderr(state, line.text, context)
+  }
+
+  const parserAt = (state: State): OutputParser => ({
+    feed: (line) => parserAt(onLine(state, line)),
+    runState: state.runState,
+    errorOutput: state.errorOutput.join("\n"),
+    filesToRead: () => [],
+    judge: (exit) => judge(state, exit, context),
+  })
+  return parserAt(initialState)
+}
