@@ -67,7 +67,8 @@ const textOfEvent = (json: unknown, event: Programs.ErrorEvent): Option.Option<s
 const parseErrorEvent = (line: string): Option.Option<string> => {
   if (!line.startsWith("{")) return Option.none()
   const json: unknown = orUndefined(() => JSON.parse(line))
-  return Arr.findFirst(errorEvents, (event) => textOfEvent(json, event))
+  // A line can fit the events of two lanes, and then the lane that is listed later decides.
+  return Arr.findLast(errorEvents, (event) => textOfEvent(json, event))
 }
 
 const isOwnError = (line: string, otherPrograms: ReadonlyArray<string>): boolean => {

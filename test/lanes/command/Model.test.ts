@@ -1,7 +1,7 @@
 import { Schema } from "effect"
 import { expect, it } from "vitest"
-import { ModelName } from "../../src/core/ModelName.js"
-import { makeWorld } from "../support/World.js"
+import { ModelName } from "../../../src/core/ModelName.js"
+import { makeWorld } from "../../support/World.js"
 
 /** The lane `local` leaves the file `ran` when it is launched, and answers with its model through a shell. */
 const shellWorld = (settings) => {

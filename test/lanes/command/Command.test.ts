@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { isRunning, makeWorld } from "../support/World.js"
+import { isRunning, makeWorld } from "../../support/World.js"
 
 const run = async (script, settings, options) => {
   const world = makeWorld({}, { env: { SECRET_TOKEN: "hunter2" } })
