@@ -20,7 +20,7 @@ const reasonIn = (lines, ending) =>
   Option.getOrUndefined(ErrorLines.find(lines.join(ending), {}))?.fault.reason
 
 it.prop(
-  "finds a CLI's last words behind any output, and before any stack trace",
+  "finds a CLI's last error behind any output, and before any stack trace",
   [fc.array(fc.string()), own, trailers, ending],
   ([before, [line, reason], after, ending]) => {
     expect(reasonIn([...before, line, ...after], ending)).toBe(reason)
@@ -29,7 +29,7 @@ it.prop(
 )
 
 it.prop(
-  "takes nothing for a CLI's last words that a test's verdict follows",
+  "takes nothing for a CLI's last error that a test's verdict follows",
   [
     own,
     fc.constantFrom("not ok 3 - retries", "Tests: 1 failed", "npm error code 1"),

@@ -1,4 +1,5 @@
-// What the real programs printed against the mock model server, cut to the lines and fields that matter.
+// Replays what the real programs printed against the mock model server. The recordings keep only
+// the lines and fields that matter.
 import { describe, expect, it } from "@effect/vitest"
 import { Either, FastCheck as fc } from "effect"
 import { claude } from "../../src/lanes/claude/Claude.js"
@@ -11,7 +12,7 @@ const recordedAt = Date.parse("2026-12-25T20:48:00Z")
 
 const parser = (kind, lines, prompt = "Name a river.") =>
   lines.reduce(
-    (heard, line) => heard.feed(line),
+    (parser, line) => parser.feed(line),
     kind.parser({ prompt, site, store: "environment", now: recordedAt }),
   )
 

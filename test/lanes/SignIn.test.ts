@@ -1,4 +1,5 @@
-// Which sign-in each lane plans to use, given the user's files and variables. macOS and keyrings are shown only here.
+// Checks which sign-in each lane plans to use, given the user's files and variables. These are the
+// only tests of macOS and of keyrings.
 import { Schema } from "effect"
 import { describe, expect, it } from "vitest"
 import { LaneSettings } from "../../src/core/Config.js"

@@ -29,11 +29,11 @@ const sources = fc.tuple(
 )
 
 const verdict = (lines, code) => {
-  const heard = lines.reduce(
+  const parser = lines.reduce(
     (parser, line) => parser.feed(line),
     agy.parser({ prompt: "hi", version: "1.0.10" }, "/run"),
   )
-  return Either.merge(heard.judge({ code, signal: null }, new Map()))
+  return Either.merge(parser.judge({ code, signal: null }, new Map()))
 }
 
 it.prop(

@@ -62,7 +62,7 @@ const judge = ({
     ...Array(denials).fill(["denials", "denied"]),
   ]
   const parser = lines.reduce(
-    (heard, [source, text]) => heard.feed({ source, text }),
+    (parser, [source, text]) => parser.feed({ source, text }),
     agy.parser({ prompt: "hi", version }, "/run"),
   )
   const files = new Map(

@@ -3,7 +3,7 @@ import { agy } from "../../../src/lanes/agy/Agy.js"
 
 const signsAfter = (...lines) =>
   lines.reduce(
-    (heard, text) => heard.feed({ source: "log", text }),
+    (parser, text) => parser.feed({ source: "log", text }),
     agy.parser(
       { prompt: "Quote:\nIndividual quota reached. Resets in 9h", version: "1.5.6" },
       "/run",

@@ -3,7 +3,7 @@ import { expect, it } from "vitest"
 import { ModelName } from "../../../src/core/ModelName.js"
 import { makeWorld } from "../../support/World.js"
 
-/** The lane `local` leaves the file `ran` when it is launched, and answers with its model through a shell. */
+/** The lane `local` creates the file `ran`, and answers with its model through a shell. */
 const shellWorld = (settings) => {
   const world = makeWorld()
   world.scripts({ local: 'touch "$ROOT/ran"; echo {model}' }, settings)
