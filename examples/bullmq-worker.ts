@@ -1,5 +1,5 @@
-// A BullMQ worker that answers the jobs of the queue `prompts`. Start it on each machine, with one LANEKEEPER_STATE_URL:
-// it holds the queue as well as the lane's slots and cooldown.
+// A BullMQ worker that answers the jobs of the queue `prompts`. Start it on each machine, with one
+// LANEKEEPER_STATE_URL: it holds the queue as well as the lane's slots and cooldown.
 import { DelayedError, type Job, Queue, WaitingError, Worker } from "bullmq"
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"

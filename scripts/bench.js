@@ -1,4 +1,5 @@
-// Runs the benchmarks in `bench/` one after another: those named, or all but `real`, which installs the agent CLIs.
+// Runs the benchmarks in `bench/` one after another: those named, or all but `real`, which installs
+// the agent CLIs.
 import { spawnSync } from "node:child_process"
 import { readdirSync } from "node:fs"
 import { cpus } from "node:os"

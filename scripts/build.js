@@ -1,4 +1,5 @@
-// The binary, the gate and the guardian are bundled, for start-up time. The library is not: it shares its caller's Effect.
+// The binary, the gate and the guardian are bundled, for start-up time. The library is not: it
+// shares its caller's Effect.
 import { execFileSync, spawnSync } from "node:child_process"
 import { createHash } from "node:crypto"
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
@@ -18,7 +19,8 @@ const bundle = (entry, outfile, options) =>
     platform: "node",
     format: "cjs",
     target: "node20.19",
-    // Effect is bundled. Every other dependency serves one feature, and is loaded when that is used.
+    // Effect is bundled. Every other dependency serves one feature, and is loaded when that is
+    // used.
     external: Object.keys(dependencies).filter((name) => !/^@?effect\b/.test(name)),
     supported: { "dynamic-import": false },
     logLevel: "warning",
@@ -59,7 +61,8 @@ await bundle("cli/main", "cli.cjs", {
   banner: { js: '(function(require,__filename){"use strict";' },
   footer: { js: "})" },
 })
-// esbuild leaves patterns unescaped, and one wide character doubles the time that it takes to read the bundle.
+// esbuild leaves patterns unescaped, and one wide character doubles the time that it takes to read
+// the bundle.
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`
 const cli = readFileSync("dist/cli.cjs", "utf8").replace(/[\u0080-\uffff]/g, escaped)
 writeFileSync("dist/cli.cjs", cli)
@@ -68,7 +71,8 @@ await bundle("cli/launch", "launch.cjs", { define: { BUNDLE_HASH: JSON.stringify
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "--noCheck"], {
   stdio: "inherit",
 })
-// Inlined, because the exporter's package would make every user install the OpenTelemetry SDK, which it never loads.
+// Inlined, because the exporter's package would make every user install the OpenTelemetry SDK,
+// which it never loads.
 await bundle("telemetry/Otlp", "lib/telemetry/Otlp.js", {
   format: "esm",
   external: ["effect", "@effect/platform"],

@@ -158,7 +158,7 @@ interface Job<Decoded, Given, A, E> {
 const make = Effect.gen(function* () {
   // The rest of the context, such as a `Progress` or a parent span, must come from each caller.
   const services = Context.pick(...Services.tags)(yield* Effect.context<Services.Services>())
-  const withTracer = yield* Tracing.make
+  const withTracer = yield* Tracing.start
 
   /** Makes a method that checks its options and runs the job, in a span if `span` names one. */
   const method =

@@ -1,4 +1,5 @@
-// Whatever a release stored opens whole in every later one. The samples' README says how each was made.
+// Whatever a release stored opens whole in every later one. The samples' README says how each was
+// made.
 import { spawn } from "node:child_process"
 import { createHash } from "node:crypto"
 import { once } from "node:events"
@@ -123,7 +124,10 @@ describe("the state folder of 0.1.0", () => {
     expect(world.ledger().slice(11)).toMatchObject([{ op: "exec", ok: true }])
   })
 
-  /** A world that has the programs which the release pinned and cached. They note what they are asked. */
+  /**
+   * A world that has the programs which the release pinned and cached. They note what they are
+   * asked.
+   */
   const withPrograms = () => {
     const world = makeWorld()
     Fs.cpSync(Path.join(samples, "programs"), world.path("bin"), { recursive: true })
@@ -270,7 +274,8 @@ describeWithRedis("the Redis keys of 0.1.0", () => {
     await site.run("a", "story.passed")
     await restoreKeys(redis.client, "redis/loop.jsonl", { NOW: Date.now() })
 
-    // By the sample's `stall_after`, it is too early for a fix. The state is no news, so no receipt is written.
+    // By the sample's `stall_after`, it is too early for a fix. The state is no news, so no receipt
+    // is written.
     await site.age(minutes(15))
     const watched = await site.untouched(() => site.call("checkLoops"))
     expect(watched.data.loops).toMatchObject([

@@ -1,4 +1,5 @@
-// What each runner leaves of a misbehaving child, and what lanekeeper leaves when it is killed or used for long.
+// What each runner leaves of a misbehaving child, and what lanekeeper leaves when it is killed or
+// used for long.
 import { deepEqual, ok } from "node:assert/strict"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
@@ -93,7 +94,7 @@ deepEqual(kills.leaks, 0)
 setFlagsFromString("--expose-gc")
 const collect = runInNewContext("gc")
 const stdout = new Writable({ write: (_, __, done) => done() })
-const census = table("After runs", "Descriptors", "Listeners", "Heap MB", "Resident MB")
+const census = table("After runs", "Descriptors", "Listeners", "Heap MB", "Process MB")
 await Effect.gen(function* () {
   const { exec } = yield* Lanekeeper
   for (let runs = 1; runs <= 200; runs++) {

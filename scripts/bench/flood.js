@@ -1,4 +1,5 @@
-// What a lane that prints without end costs before it is refused, and what the largest answers cost.
+// What a lane that prints without end costs before it is refused, and what the largest answers
+// cost.
 import { equal } from "node:assert/strict"
 import { spawnSync } from "node:child_process"
 import { readFileSync } from "node:fs"

@@ -1,4 +1,5 @@
-// `health` against a bare JSON.parse loop, and the gate against `node -e 0`. Each figure is the whole process.
+// `health` against a bare JSON.parse loop, and the gate against `node -e 0`. Each figure is the
+// whole process.
 import { spawnSync } from "node:child_process"
 import { appendFileSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
@@ -115,7 +116,9 @@ const buildLog = (at) =>
     (_, line) => `compiled module ${at}-${line} in 12 ms, no warnings`,
   ).join("\n")
 
-/** A step of ordinary work, about 50 kB: a file read, a build, and Claude Code's own bookkeeping. */
+/**
+ * A step of ordinary work, about 50 kB: a file read, a build, and Claude Code's own bookkeeping.
+ */
 const step = (turn, at, builds) => [
   ...turn.tool("Read", { file_path: "src/limits.ts" }, source),
   ...(builds ? turn.bash("npm run build", buildLog(at)) : []),

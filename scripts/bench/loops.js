@@ -1,4 +1,5 @@
-// Times `loop diagnose all`, as a whole process, on real Redis, real worktrees, an SDK worker and the Inngest stand-in.
+// Times `loop diagnose all`, as a whole process, on real Redis, real worktrees, an SDK worker and
+// the Inngest stand-in.
 import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
 import { mkdirSync, writeFileSync } from "node:fs"

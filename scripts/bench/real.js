@@ -1,4 +1,5 @@
-// Each real agent CLI on a hopeless failure: under lanekeeper, and left alone in the same home. It takes minutes.
+// Each real agent CLI on a hopeless failure: under lanekeeper, and left alone in the same home. It
+// takes minutes.
 import { equal } from "node:assert/strict"
 import { spawn } from "node:child_process"
 import { once } from "node:events"

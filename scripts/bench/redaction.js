@@ -1,4 +1,5 @@
-// The time to redact a failed run's words: behind long prompts, and for texts that make a careless pattern quadratic.
+// The time to redact a failed run's words: behind long prompts, and for texts that make a careless
+// pattern quadratic.
 import { equal, ok } from "node:assert/strict"
 import { spawnSync } from "node:child_process"
 import { join } from "node:path"

@@ -1,4 +1,5 @@
-// Times the built binary against the simulated agy. Each figure is the whole process, from a cold state folder.
+// Times the built binary against the simulated agy. Each figure is the whole process, from a cold
+// state folder.
 import { spawnSync } from "node:child_process"
 import { readFileSync } from "node:fs"
 import { join } from "node:path"

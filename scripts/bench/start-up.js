@@ -1,4 +1,5 @@
-// What a call costs beside `node -e 0`. The cases take turns, so that a busy moment weighs on all alike.
+// What a call costs beside `node -e 0`. The cases take turns, so that a busy moment weighs on all
+// alike.
 import { equal } from "node:assert/strict"
 import { spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"

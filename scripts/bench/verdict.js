@@ -1,4 +1,5 @@
-// From the line that decides a run to the binary's exit. Each program stamps the time, prints that line, and hangs.
+// From the line that decides a run to the binary's exit. Each program stamps the time, prints that
+// line, and hangs.
 import { equal } from "node:assert/strict"
 import { spawnSync } from "node:child_process"
 import { readFileSync } from "node:fs"

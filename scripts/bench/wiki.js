@@ -1,4 +1,5 @@
-// The built binary on large wikis, on a slow lane, and under SIGKILL. Each figure is the whole process.
+// The built binary on large wikis, on a slow lane, and under SIGKILL. Each figure is the whole
+// process.
 import { ok } from "node:assert/strict"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
@@ -33,7 +34,10 @@ service restart --option ${number}
 const page = (number, sections) =>
   `---\ntags: [guide]\n---\n# Topic ${number}\n\nText of page ${number}.\n\n${Array.from({ length: sections }, (_, at) => section(at)).join("")}`
 
-/** A user's machine in a temporary folder, with `pages` pages of about 4 KB each unless `sections` says otherwise. */
+/**
+ * A user's machine in a temporary folder, with `pages` pages of about 4 KB each unless `sections`
+ * says otherwise.
+ */
 const withSite = async ({ pages, sections = 10, scenario, lanes }, work) => {
   const root = scratch()
   const write = (path, content) => put(join(root, path), content)

@@ -16,7 +16,7 @@ import * as Define from "./Define.js"
 import * as Guard from "./Guard.js"
 import * as Help from "./Help.js"
 import * as Output from "./Output.js"
-import * as Shutdown from "./Shutdown.js"
+import * as Termination from "./Termination.js"
 
 export const tree: Define.Tree = Define.group("lanekeeper", [
   Define.group("wiki", Wiki.commands),
@@ -79,7 +79,7 @@ export const run = Effect.fnUntraced(function* (
 ): Effect.fn.Return<number, never, CliApp.Environment> {
   const line = Guard.split(tree.infos, argv)
   const code = yield* Effect.suspend(() => dispatch(argv, line)).pipe(
-    Shutdown.toFailure,
+    Termination.toFailure,
     Effect.catchAll(Output.failure(Guard.has(argv, "--json"))),
   )
   // To Claude Code, a hook's exit code 2 means "block the turn".

@@ -22,7 +22,7 @@ import { Lanekeeper, type Operations } from "../Lanekeeper.js"
 import * as Guard from "./Guard.js"
 import type { CommandInfo, Parameter } from "./Help.js"
 import * as Output from "./Output.js"
-import * as Shutdown from "./Shutdown.js"
+import * as Termination from "./Termination.js"
 
 /** The flags that every command takes. */
 const Common = Schema.Struct({
@@ -191,7 +191,7 @@ export const operation = <A, I, O extends Outcome>(
     ...definition,
     handler: (invocation) =>
       Effect.catchAll(
-        Shutdown.supervise(work(invocation)),
+        Termination.supervise(work(invocation)),
         Output.failure(invocation.json, definition.stdout),
       ),
   })

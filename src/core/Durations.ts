@@ -3,11 +3,11 @@ import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
-import * as DurationText from "./DurationText.js"
+import * as TimeText from "./TimeText.js"
 
 /** Reads `500ms`, `30s`, `1h30m`, `7d` or bare seconds. */
 export const parse = (text: string): Option.Option<Duration.Duration> =>
-  Option.map(Option.fromNullable(DurationText.toMillis(text)), Duration.millis)
+  Option.map(Option.fromNullable(TimeText.durationMillis(text)), Duration.millis)
 
 /**
  * Writes a duration such as `167h54m10s`. It uses no days, because agy's flags cannot read them.
@@ -59,7 +59,7 @@ const schemaOf = <I extends SettingInput>(
       ),
     encode: (duration) => ParseResult.succeed(format(duration)),
   })
-  const text = { type: "string", pattern: DurationText.pattern }
+  const text = { type: "string", pattern: TimeText.durationPattern }
   return Schema.make<Duration.Duration, I>(ast).annotations({
     jsonSchema: { anyOf: [text, { type: "number", minimum: 0 }] },
   })

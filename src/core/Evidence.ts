@@ -93,8 +93,11 @@ const Facts = Schema.Struct({
 })
 type Facts = typeof Facts.Type
 
-/** An error's facts under their JSON names, beside further details that are only reported. */
-export type Evidence = typeof Facts.Encoded & { readonly [detail: string]: unknown }
+/** An error's facts under their JSON names. */
+export type FactsAsJson = typeof Facts.Encoded
+
+/** The evidence also holds further details, which are only reported. */
+export type Evidence = FactsAsJson & { readonly [detail: string]: unknown }
 
 /**
  * Completes the arguments of an error's constructor, so that its fields and its `evidence` agree.

@@ -1,7 +1,7 @@
 // The rules of `health`: a pure function from one lane's statistics to its state and its findings.
 import * as Arr from "effect/Array"
 import * as Order from "effect/Order"
-import { iso } from "../core/IsoTime.js"
+import { iso } from "../core/TimeText.js"
 import * as Causes from "../ledger/Causes.js"
 import { type Entry, failureText } from "../ledger/Entry.js"
 import * as KnownLanes from "../ledger/KnownLanes.js"

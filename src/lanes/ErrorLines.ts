@@ -90,10 +90,10 @@ const lastOwnErrors = (tail: string, programs: ReadonlyArray<string>): ReadonlyA
   for (const wholeLine of Arr.reverse(lines)) {
     const eventText = parseErrorEvent(wholeLine)
     if (Option.isSome(eventText)) {
-      errors.push(Failures.opening(eventText.value))
+      errors.push(Failures.truncate(eventText.value))
       continue
     }
-    const line = Failures.opening(wholeLine)
+    const line = Failures.truncate(wholeLine)
     if (workLine.test(line)) break
     if (trailer.test(line)) continue
     if (isOwnError(line, programs)) errors.push(line)
@@ -103,14 +103,14 @@ const lastOwnErrors = (tail: string, programs: ReadonlyArray<string>): ReadonlyA
   return errors
 }
 
-export interface Named {
+export interface Match {
   readonly fault: Fault
   /** The line that names the fault. It is not yet redacted. */
   readonly line: string
 }
 
 /** The lane's fault, if the end of a failed command's stdout or stderr names one. */
-export const find = (tail: string, context: Failures.Context): Option.Option<Named> => {
+export const find = (tail: string, context: Failures.Context): Option.Option<Match> => {
   for (const line of lastOwnErrors(tail, context.programs ?? [])) {
     const fault = Failures.classify(line, context)
     if (fault !== undefined) return Option.some({ fault, line })
@@ -130,5 +130,5 @@ export const contextOf = ({ now, site }: Question): Failures.Context => ({
  */
 export const keepLast = (kept: ReadonlyArray<string>, line: string): ReadonlyArray<string> => {
   const saysNothing = /^(?:\s|[}\]]?$)/.test(line) || kept.at(-1) === line
-  return saysNothing ? kept : [...kept.slice(-1), Failures.opening(line)]
+  return saysNothing ? kept : [...kept.slice(-1), Failures.truncate(line)]
 }

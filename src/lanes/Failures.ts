@@ -189,7 +189,7 @@ export const withWait = (reason: Fault["reason"], retryAfterSeconds: number | un
 }
 
 /** Cuts a line short so that the patterns stay fast. No program names a cause later than this. */
-export const opening = (text: string): string => text.slice(0, 2000)
+export const truncate = (text: string): string => text.slice(0, 2000)
 
 /** The fault that an error text names, if it names one. */
 export const classify = (text: string, context: Context = {}): Fault | undefined => {

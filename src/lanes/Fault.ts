@@ -1,7 +1,6 @@
 // What went wrong in a run, as a lane reports it. The runner turns a fault into a typed error.
-import * as Schema from "effect/Schema"
 import type { LaneError } from "../core/Errors.js"
-import type { Exit } from "../core/Launch.js"
+import type { Exit } from "../core/ProcessSpec.js"
 import * as Reasons from "../core/Reasons.js"
 
 export interface Fault {
@@ -10,11 +9,6 @@ export interface Fault {
   readonly detail?: string
   readonly retryAfterSeconds?: number
 }
-
-/** A guard for the reasons of one class of error. Prefer `Reasons.isOf`. */
-export const isOf = <Reason>(error: {
-  readonly fields: { readonly reason: Schema.Schema<Reason> }
-}): ((reason: unknown) => reason is Reason) => Schema.is(error.fields.reason)
 
 export const isPending: (reason: string) => reason is Reasons.Of<"Pending"> =
   Reasons.isOf("Pending")

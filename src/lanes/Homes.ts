@@ -4,7 +4,7 @@ import * as Arr from "effect/Array"
 import type * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
-import type { Entry } from "../core/Launch.js"
+import type { Entry } from "../core/ProcessSpec.js"
 import type { Access, Home } from "./Lane.js"
 
 /** The folders of one run. */
@@ -21,7 +21,7 @@ export interface Folders {
 export const keychains = "Library/Keychains"
 
 /** The path of the home in a run's folder. */
-export const inRun = (folder: string): string => Path.join(folder, "home")
+export const homePath = (folder: string): string => Path.join(folder, "home")
 
 export const file = (path: string, content: string): Entry => ({ _tag: "File", path, content })
 

@@ -7,7 +7,7 @@ import type { LaneSettings } from "../core/Config.js"
 import type * as Credential from "../core/Credential.js"
 import type { InvalidInput } from "../core/Errors.js"
 import type { Host } from "../core/Host.js"
-import type { Entry, Exit, Launch, Line } from "../core/Launch.js"
+import type { Entry, Exit, Line, ProcessSpec } from "../core/ProcessSpec.js"
 import type { Fault } from "./Fault.js"
 
 /** A name that has slots, a cooldown and rows in the ledger. `exec` accepts any name as one. */
@@ -66,7 +66,10 @@ export interface Kind {
     features?: string,
   ) => Home
   /** Says how the question is passed to the program. */
-  readonly ask: (question: Question, folder: string) => Pick<Launch, "args" | "stdin" | "follow">
+  readonly ask: (
+    question: Question,
+    folder: string,
+  ) => Pick<ProcessSpec, "args" | "stdin" | "follow">
   /** Creates the parser for one run's output. */
   readonly parser: (question: Question, folder: string) => OutputParser
 
@@ -81,10 +84,12 @@ export interface Catalog {
   /** Removes the tools from such a list. It gives `None` for a list that it cannot read. */
   readonly disarm: (listed: string) => Option.Option<string>
   /**
-   * The arguments that list the account's own models. The program writes the file `proof` in its
-   * home only if the list really came from the server.
+   * The arguments that list the account's own models. The program writes the file `expectedFile` in
+   * its home only if the list really came from the server.
    */
-  readonly ofAccount?: { readonly args: ReadonlyArray<string>; readonly proof: string } | undefined
+  readonly ofAccount?:
+    | { readonly args: ReadonlyArray<string>; readonly expectedFile: string }
+    | undefined
 }
 
 /** The file in which a program stores its login. */
@@ -145,7 +150,7 @@ export interface Refusal {
 }
 
 /** The files, variables and working folder of one run. */
-export interface Home extends Pick<Launch, "env" | "cwd"> {
+export interface Home extends Pick<ProcessSpec, "env" | "cwd"> {
   readonly entries: ReadonlyArray<Entry>
   /** Says what is wrong with the isolation, given what is on disk just before the launch. */
   readonly inspect: (found: ReadonlyArray<Entry>) => Option.Option<string>
@@ -196,10 +201,10 @@ export interface RunState {
   readonly fault: Fault | undefined
   /**
    * A fault that a later line may still withdraw. It becomes final when the program exits, or when
-   * it has stood for the duration `patience`.
+   * it has stood for the duration `countsAfter`.
    */
   readonly provisionalFault:
-    | { readonly fault: Fault; readonly patience: Duration.DurationInput }
+    | { readonly fault: Fault; readonly countsAfter: Duration.DurationInput }
     | undefined
   /** A failure that the program is retrying. Each further failure gives a new object. */
   readonly retry?: Retry | undefined

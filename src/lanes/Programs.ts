@@ -101,7 +101,7 @@ export const all: ReadonlyArray<Program> = Object.values(byKind)
 export const names: ReadonlyArray<string> = all.map(({ program }) => program)
 
 /** The agent CLI of a built-in kind. */
-export const of = (kind: string): Program | undefined =>
+export const forKind = (kind: string): Program | undefined =>
   Object.hasOwn(byKind, kind) ? byKind[kind] : undefined
 
 /** Whether a variable's value turns one of the `cloudSwitches` on. */

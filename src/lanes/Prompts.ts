@@ -1,7 +1,7 @@
 // Makes sure that a prompt is treated only as text, and that it arrives whole or not at all.
 import * as Option from "effect/Option"
 import { InvalidInput } from "../core/Errors.js"
-import type { Line } from "../core/Launch.js"
+import type { Line } from "../core/ProcessSpec.js"
 
 /** Keeps a program from taking a prompt that starts with `/` for one of its own commands. */
 export const escapeSlashCommand = (prompt: string): string =>

@@ -1,7 +1,10 @@
 // A kind of lane as a library caller sees it. Release 0.1.0 fixed the names of its members, so this
 // file translates between those names and the ones in `Lane`.
-import type { Line } from "../core/Launch.js"
+
+import type * as Duration from "effect/Duration"
+import type { Line } from "../core/ProcessSpec.js"
 import * as Define from "./define/Define.js"
+import type { Fault } from "./Fault.js"
 import type * as Lane from "./Lane.js"
 
 export type KindDescription = Define.Description
@@ -22,14 +25,18 @@ interface Listener {
 
 /** The public form of `Lane.RunState`. */
 interface Signs extends Omit<Lane.RunState, "provisionalFault"> {
-  readonly doubt: Lane.RunState["provisionalFault"]
+  readonly doubt: { readonly fault: Fault; readonly patience: Duration.DurationInput } | undefined
 }
 
 const toListener = (parser: Lane.OutputParser): Listener => ({
   hear: (line) => toListener(parser.feed(line)),
   get signs() {
     const { provisionalFault, ...rest } = parser.runState
-    return { ...rest, doubt: provisionalFault }
+    const doubt = provisionalFault && {
+      fault: provisionalFault.fault,
+      patience: provisionalFault.countsAfter,
+    }
+    return { ...rest, doubt }
   },
   exhibits: () => parser.filesToRead(),
   judge: (exit, files) => parser.judge(exit, files),
@@ -42,7 +49,8 @@ const toParser = (listener: Listener): Lane.OutputParser => ({
   feed: (line) => toParser(listener.hear(line)),
   get runState() {
     const { doubt, ...rest } = listener.signs
-    return { ...rest, provisionalFault: doubt }
+    const provisionalFault = doubt && { fault: doubt.fault, countsAfter: doubt.patience }
+    return { ...rest, provisionalFault }
   },
   filesToRead: () => listener.exhibits(),
   judge: (exit, files) => listener.judge(exit, files),

@@ -25,9 +25,9 @@ export class CustomKinds extends Context.Tag("lanekeeper/CustomKinds")<CustomKin
 
 /** The wiki's lanes that use no model. One takes a page's opening, and one gives no summary. */
 const lanesWithoutModel = [{ name: "extract" }, { name: "unavailable" }] as const
-export type BuiltIn = (typeof lanesWithoutModel)[number]
+export type LaneWithoutModel = (typeof lanesWithoutModel)[number]
 
-export type Choice = Lane | BuiltIn
+export type Choice = Lane | LaneWithoutModel
 
 export const isAgent = (choice: Choice): choice is Lane => "kind" in choice
 

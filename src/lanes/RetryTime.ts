@@ -1,6 +1,6 @@
 // Reads from an error text when the server says to come back. A server may give a delay, an instant
 // or a time of day. The gate bundles this file, so it must not import Effect.
-import * as DurationText from "../core/DurationText.js"
+import * as TimeText from "../core/TimeText.js"
 import { orUndefined } from "../core/Try.js"
 
 /** When and where a text was printed. */
@@ -39,7 +39,7 @@ const parseDelay = (text: string): number | undefined => {
   const delay = match?.[1]?.toLowerCase()
   if (delay === undefined) return undefined
   const withoutSeparators = delay.replace(/and|[ ,]/g, "")
-  return DurationText.toMillis(withoutSeparators.replace(/[a-z]+/g, abbreviateUnit))
+  return TimeText.durationMillis(withoutSeparators.replace(/[a-z]+/g, abbreviateUnit))
 }
 
 const epochSeconds = /(?:limit reached\||resets_?at\W{1,6})(\d{10})\b/i

@@ -63,7 +63,7 @@ const movedLogin = (
 }
 
 /** The command that signs in a lane. A lane with its own key or cloud account has none. */
-export const ofLane = (
+export const forLane = (
   cli: Programs.Program,
   settings: AccountSettings,
   user: Places.User,

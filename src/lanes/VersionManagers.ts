@@ -2,7 +2,7 @@
 // folders under HOME, which a temporary home does not have.
 import * as Path from "node:path"
 import * as Record from "effect/Record"
-import type { Entry } from "../core/Launch.js"
+import type { Entry } from "../core/ProcessSpec.js"
 import type { Site } from "./Lane.js"
 import type { Env } from "./Variables.js"
 

@@ -2,7 +2,7 @@
 // because the gate loads no Effect, and because `health` must read a million rows in little more
 // time than `JSON.parse` takes.
 import { stripVTControlCharacters } from "node:util"
-import { timeOf } from "../core/IsoTime.js"
+import { timeOf } from "../core/TimeText.js"
 import { asString, type JsonObject, parseObject } from "./Untrusted.js"
 
 /** A text field that the row lacks is the empty string. */

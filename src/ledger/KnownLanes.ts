@@ -48,12 +48,12 @@ const configuredProgram = ({ command, bin }: LaneSettings): string | undefined =
 
 const describeLane = (name: string, settings: LaneSettings, user?: User): KnownLane => {
   const { kind, command, disabled } = settings
-  const cli = Programs.of(kind ?? name)
+  const cli = Programs.forKind(kind ?? name)
   return {
     name,
     program: configuredProgram(settings) ?? cli?.program ?? name,
     cli,
-    signIn: cli && user ? SignInCommand.ofLane(cli, settings, user, existsSync) : cli?.signIn,
+    signIn: cli && user ? SignInCommand.forLane(cli, settings, user, existsSync) : cli?.signIn,
     runnable: cli !== undefined || kind !== undefined || command !== undefined,
     disabled: disabled === true,
   }

@@ -1,6 +1,6 @@
 // The report on one loop: its snapshot and its diagnosis, in the shape that callers get as JSON.
 import * as Either from "effect/Either"
-import { iso } from "../core/IsoTime.js"
+import { iso } from "../core/TimeText.js"
 import { type Code, diagnose, isHealthy, workerProblem } from "./Diagnosis.js"
 import * as Events from "./Events.js"
 import * as Policy from "./fix/Policy.js"

@@ -10,7 +10,7 @@ import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { type Launch, maxOutputBytes } from "../core/Launch.js"
+import { maxOutputBytes, type ProcessSpec } from "../core/ProcessSpec.js"
 import { orUndefined } from "../core/Try.js"
 import type { RunClock } from "./RunClock.js"
 
@@ -129,7 +129,7 @@ const readAppended = Effect.fnUntraced(function* (
 /** Streams what is appended to some files, which need not exist yet. */
 export const fromFiles = (
   fs: FileSystem,
-  paths: Launch["follow"],
+  paths: ProcessSpec["follow"],
   processesEnded: Effect.Effect<void>,
 ): Stream.Stream<Output> =>
   Stream.suspend(() => {

@@ -4,7 +4,7 @@
 import * as Fs from "node:fs"
 import * as Path from "node:path"
 import type { Cleanup } from "../core/Evidence.js"
-import type { Link } from "../core/Launch.js"
+import type { Link } from "../core/ProcessSpec.js"
 import type { Identity } from "../core/ProcStat.js"
 import { failureOf, orUndefined } from "../core/Try.js"
 import * as Cleanups from "./Cleanups.js"

@@ -17,7 +17,7 @@ export interface Options {
   /** The default is one minute. */
   readonly timeout?: Duration.DurationInput
   /** Ends git, its hooks and its helpers if we die before it has finished. */
-  readonly endsWithUs?: boolean
+  readonly killIfOrphaned?: boolean
 }
 
 export interface Completed extends Subprocess.Completed {
@@ -46,14 +46,14 @@ const unattendedEnvironment = (env: Environment): Environment => ({
   LC_ALL: "C",
 })
 
-// `endsWithUs` could not end the housekeeping that git puts into the background.
+// `killIfOrphaned` could not end the housekeeping that git puts into the background.
 const foregroundHousekeeping = ["-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"]
 
 const gitFailed = (folder: string, args: ReadonlyArray<string>, how: string) =>
   new ResourceFailed({ reason: "git_failed", guidance: `In ${folder}, git ${args[0]} ${how}.` })
 
 /** The end of git's error output, without its hints or the credentials in a remote's URL. */
-export const complaint = ({ stderr, secrets }: Completed): string => {
+export const errorText = ({ stderr, secrets }: Completed): string => {
   const withoutHints = stderr.replace(/^hint:.*$/gm, "")
   const redacted = Redact.text(withoutHints.slice(-4000), secrets)
   return redacted.slice(-600).replace(/\.$/, "")
@@ -66,7 +66,7 @@ export const stdoutOf = (
   completed: Completed,
 ): Effect.Effect<string, ResourceFailed> => {
   if (completed.code === 0) return Effect.succeed(completed.stdout)
-  const why = complaint(completed) || `exit code ${completed.code}`
+  const why = errorText(completed) || `exit code ${completed.code}`
   return gitFailed(folder, args, `failed: ${why}`)
 }
 
@@ -75,8 +75,8 @@ const gitOn = (host: Host["Type"]): Git["Type"] => {
   const secrets = Secrets.ofEnvironment(host.env)
 
   const run: Call<Completed> = (folder, args, options = {}) => {
-    const { stdin, env, timeout = "1 minute", endsWithUs } = options
-    const settings = endsWithUs ? foregroundHousekeeping : []
+    const { stdin, env, timeout = "1 minute", killIfOrphaned } = options
+    const settings = killIfOrphaned ? foregroundHousekeeping : []
     return Subprocess.run({
       file: "git",
       args: ["-C", folder, ...settings, ...args],
@@ -84,7 +84,7 @@ const gitOn = (host: Host["Type"]): Git["Type"] => {
       env: { ...baseEnvironment, ...env },
       stdin,
       timeout,
-      endsWithUs,
+      killIfOrphaned,
     }).pipe(
       Effect.map((completed) => ({ ...completed, secrets })),
       Effect.mapError(({ how }) => gitFailed(folder, args, how)),

@@ -11,8 +11,8 @@ import * as Stream from "effect/Stream"
 import { LaneUnavailable, type ResourceFailed } from "../core/Errors.js"
 import type { Cleanup } from "../core/Evidence.js"
 import { Host } from "../core/Host.js"
-import type { Exit as ChildExit, Entry, Launch, Link } from "../core/Launch.js"
 import * as Places from "../core/Places.js"
+import type { Exit as ChildExit, Entry, Link, ProcessSpec } from "../core/ProcessSpec.js"
 import * as Redact from "../core/Redact.js"
 import * as ChildOutput from "./ChildOutput.js"
 import { CleanupObserver } from "./CleanupObserver.js"
@@ -47,7 +47,7 @@ export interface GuardedRun {
   /** Reads an ordinary file that is behind no link and within the output limit, or gives `None`. */
   readonly read: (path: string) => Effect.Effect<Option.Option<string>>
   /** Starts the child, with all of its output in one stream. Call either this or `start`, once. */
-  readonly launch: (launch: Launch) => Effect.Effect<Child, LaneUnavailable | ResourceFailed>
+  readonly launch: (launch: ProcessSpec) => Effect.Effect<Child, LaneUnavailable | ResourceFailed>
   /** Starts the child, with a stream for each of its outputs. */
   readonly start: (command: Command) => Effect.Effect<Running, LaneUnavailable | ResourceFailed>
   /**
@@ -70,7 +70,7 @@ export interface Child {
 }
 
 /** A program to start, with its whole environment. */
-export interface Command extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
+export interface Command extends Pick<ProcessSpec, "file" | "args" | "env" | "cwd"> {
   /** The child's whole input. It is ignored when the child shares our stdin. */
   readonly stdin: string
   /** Gives the child one pipe for stdout and stderr, which keeps their order. */
@@ -206,7 +206,7 @@ const startChild = Effect.fnUntraced(function* (
 const launchChild = Effect.fnUntraced(function* (
   run: OpenRun,
   fs: FileSystem,
-  { follow, ...command }: Launch,
+  { follow, ...command }: ProcessSpec,
 ): Effect.fn.Return<Child, LaneUnavailable | ResourceFailed> {
   const running = yield* startChild(run, { ...command, mergesOutput: false })
   const exited = Effect.map(running.exit, (exit): Event => ({ _tag: "Exited", exit }))

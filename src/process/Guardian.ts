@@ -52,7 +52,7 @@ export class Guardian extends Context.Tag("lanekeeper/Guardian")<
 }
 
 /** The error for a cleanup that left something behind, or cannot show that it did not. */
-export const notClean = (cleanup: Cleanup): CleanupUnverified =>
+export const cleanupUnverified = (cleanup: Cleanup): CleanupUnverified =>
   new CleanupUnverified({
     reason: cleanup.status === "survivor" ? "cleanup_survivor" : "cleanup_unverified",
     guidance: `The run cannot be shown to have left nothing behind: ${cleanup.detail}. Check that before the next run.`,
@@ -65,8 +65,8 @@ const restoreCommand = ({ path, kept_at }: UnsavedCredential): string => {
 }
 
 /** The error that a cleanup amounts to, if any. */
-export const errorOf = (cleanup: Cleanup): CleanupUnverified | ResourceFailed | undefined => {
-  if (!Cleanups.isClean(cleanup)) return notClean(cleanup)
+export const cleanupError = (cleanup: Cleanup): CleanupUnverified | ResourceFailed | undefined => {
+  if (!Cleanups.isClean(cleanup)) return cleanupUnverified(cleanup)
   if (cleanup.unsaved_credentials === undefined) return undefined
   return new ResourceFailed({
     reason: "credential_not_saved",
@@ -101,6 +101,6 @@ export const contain = <A, E, R>(
     const guarded = yield* guardian.open(options)
     const outcome = yield* Effect.either(use(guarded))
     const cleanup = yield* guarded.close
-    const error = errorOf(cleanup)
+    const error = cleanupError(cleanup)
     return { outcome: error === undefined ? outcome : Either.left(error), cleanup }
   }).pipe(Effect.scoped)

@@ -26,7 +26,7 @@ export class JobControl extends Context.Reference<JobControl>()("lanekeeper/JobC
 }) {}
 
 /** Handles SIGTSTP for the whole process, until the scope closes. */
-export const make: Effect.Effect<Service, never, Scope.Scope> = Effect.gen(function* () {
+export const handleCtrlZ: Effect.Effect<Service, never, Scope.Scope> = Effect.gen(function* () {
   const runs = new Set<Suspendable>()
   let suspendedMillis = 0
 

@@ -161,7 +161,7 @@ const clearUnlessGuarded = Effect.fnUntraced(function* (
  * usually costs one listing of TMPDIR.
  */
 export const clearUnguarded: Effect.Effect<void, never, Dependencies> = Effect.gen(function* () {
-  const runs = yield* Effect.orElseSucceed(RunFolders.ofOthers, () => [])
+  const runs = yield* Effect.orElseSucceed(RunFolders.listOthers, () => [])
   const abandoned = runs.filter(isAbandoned)
   yield* Effect.forEach(abandoned, clearUnlessGuarded, { concurrency: 8, discard: true })
 })

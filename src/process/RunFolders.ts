@@ -13,8 +13,8 @@ import * as Option from "effect/Option"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
-import { type Entry, maxOutputBytes } from "../core/Launch.js"
 import * as Owner from "../core/Owner.js"
+import { type Entry, maxOutputBytes } from "../core/ProcessSpec.js"
 import type { Identity } from "../core/ProcStat.js"
 import * as Marker from "./Marker.js"
 
@@ -90,7 +90,7 @@ const runAt = Effect.fnUntraced(function* (
 })
 
 /** Lists this user's runs, other than those of this process. */
-export const ofOthers: Effect.Effect<Array<Run>, ResourceFailed, Host | FileSystem> = Effect.gen(
+export const listOthers: Effect.Effect<Array<Run>, ResourceFailed, Host | FileSystem> = Effect.gen(
   function* () {
     const host = yield* Host
     const fs = yield* FileSystem

@@ -7,7 +7,7 @@ import * as Fs from "node:fs"
 import * as Path from "node:path"
 import * as Credential from "../core/Credential.js"
 import type { UnsavedCredential } from "../core/Evidence.js"
-import type { Link } from "../core/Launch.js"
+import type { Link } from "../core/ProcessSpec.js"
 import { failureOf, orUndefined } from "../core/Try.js"
 
 interface TokenFile {

@@ -8,7 +8,7 @@ import * as Effect from "effect/Effect"
 import * as Durations from "../core/Durations.js"
 import * as Files from "../core/Files.js"
 import type { Environment } from "../core/Host.js"
-import { type Exit, maxOutputBytes } from "../core/Launch.js"
+import { type Exit, maxOutputBytes } from "../core/ProcessSpec.js"
 import * as EventLoop from "./EventLoop.js"
 import * as Processes from "./Processes.js"
 
@@ -25,7 +25,7 @@ export interface Request {
    * Ends the program and all that it started if we die before it has finished, even of SIGKILL.
    * That needs pipes, so it overrides `silent`. A signal then shows as an exit code over 128.
    */
-  readonly endsWithUs?: boolean | undefined
+  readonly killIfOrphaned?: boolean | undefined
 }
 
 export interface Completed extends Exit {
@@ -75,10 +75,10 @@ lanekeeper_code=$?
 exit $lanekeeper_code
 `
 
-const spawnChild = ({ file, args, cwd, env, silent, endsWithUs }: Request): ChildProcess => {
+const spawnChild = ({ file, args, cwd, env, silent, killIfOrphaned }: Request): ChildProcess => {
   // A detached child has a session of its own, and so no terminal on which to prompt.
   const options = { cwd, env, detached: true }
-  if (endsWithUs) {
+  if (killIfOrphaned) {
     const stdio: StdioOptions = ["pipe", "pipe", "pipe", "pipe"]
     return spawn("/bin/sh", ["-c", watchdogScript, "sh", file, ...args], { ...options, stdio })
   }

@@ -9,7 +9,7 @@ import * as EventLoop from "./EventLoop.js"
 import * as Subprocess from "./Subprocess.js"
 
 /** A process that works inside the folder. */
-export interface Resident {
+export interface Process {
   readonly pid: number
   readonly cwd: string
   readonly name: string
@@ -25,7 +25,7 @@ export interface Hidden {
 }
 
 export interface Found {
-  readonly residents: ReadonlyArray<Resident>
+  readonly processes: ReadonlyArray<Process>
   readonly hidden: ReadonlyArray<Hidden>
 }
 
@@ -37,7 +37,7 @@ export class ListingFailed extends Data.TaggedError("ListingFailed")<{
 
 const timeout = "10 seconds"
 
-const readResident = async (pid: number, root: string): Promise<Resident | undefined> => {
+const readResident = async (pid: number, root: string): Promise<Process | undefined> => {
   const link = await readlink(`/proc/${pid}/cwd`)
   const cwd = link.replace(/ \(deleted\)$/, "")
   if (!Files.isInside(root, cwd)) return undefined
@@ -58,12 +58,12 @@ const rethrowUnlessExited = (cause: unknown): void => {
 }
 
 const scanProc = async (root: string): Promise<Found> => {
-  const residents: Array<Resident> = []
+  const processes: Array<Process> = []
   const hidden: Array<Hidden> = []
   const visit = async (pid: number) => {
     try {
       const resident = await readResident(pid, root)
-      if (resident !== undefined) residents.push(resident)
+      if (resident !== undefined) processes.push(resident)
     } catch (cause) {
       if (!isDenied(cause)) throw cause
       const { uid } = await stat(`/proc/${pid}`)
@@ -76,7 +76,7 @@ const scanProc = async (root: string): Promise<Found> => {
   const names = await readdir("/proc")
   const pids = names.filter((name) => /^\d+$/.test(name)).map(Number)
   await Promise.all(pids.map((pid) => visit(pid).catch(rethrowUnlessExited)))
-  return { residents: residents.sort((a, b) => a.pid - b.pid), hidden }
+  return { processes: processes.sort((a, b) => a.pid - b.pid), hidden }
 }
 
 const fromProc = (root: string): Effect.Effect<Found, ListingFailed> => {
@@ -90,7 +90,7 @@ const fromProc = (root: string): Effect.Effect<Found, ListingFailed> => {
 
 interface LsofRow {
   readonly parent: number
-  readonly resident: Resident
+  readonly resident: Process
 }
 
 /** The fields of one process: its pid, its parent, its command and its working folder. */
@@ -106,7 +106,7 @@ const parseLsof = (stdout: string): ReadonlyArray<LsofRow> =>
  * Leaves out a git that is our child, and a git that is that one's child. Callers recognise our own
  * git by its environment, which `lsof` does not show.
  */
-const withoutOurGit = (rows: ReadonlyArray<LsofRow>): ReadonlyArray<Resident> => {
+const withoutOurGit = (rows: ReadonlyArray<LsofRow>): ReadonlyArray<Process> => {
   const gitsStartedBy = (parents: ReadonlyArray<number>) =>
     rows
       .filter(({ parent, resident }) => resident.name === "git" && parents.includes(parent))
@@ -135,7 +135,7 @@ const fromLsof = Effect.fnUntraced(function* (
   if (!processes.some(({ pid }) => pid === process.pid)) {
     return yield* new ListingFailed({ message: "lsof lists no processes" })
   }
-  return { residents: processes.filter(({ cwd }) => Files.isInside(root, cwd)), hidden: [] }
+  return { processes: processes.filter(({ cwd }) => Files.isInside(root, cwd)), hidden: [] }
 })
 
 /** The processes that work in `root` or below it. `root` must have no symbolic link in it. */

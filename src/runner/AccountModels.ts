@@ -53,8 +53,8 @@ export const find = Effect.fnUntraced(function* (
     return { catalog: cached.catalog, timeLost: Duration.zero }
   }
 
-  const { args, proof } = catalog.ofAccount
-  const query = { file: binary.path, args, access, limit: fetchLimit, expectedFile: proof }
+  const { args, expectedFile } = catalog.ofAccount
+  const query = { file: binary.path, args, access, limit: fetchLimit, expectedFile }
   const [elapsed, reply] = yield* Effect.timed(Query.run(lane, query))
   if (reply.ending._tag === "Overdue") {
     const evidence = { ...Credentials.evidenceOf(access), cleanup: reply.cleanup }

@@ -3,7 +3,7 @@
 // A program that prints without end then meets the size limit at the speed of the pipe.
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
-import { type Line, maxOutputBytes } from "../core/Launch.js"
+import { type Line, maxOutputBytes } from "../core/ProcessSpec.js"
 import * as EventLoop from "../process/EventLoop.js"
 
 export interface Backlog {

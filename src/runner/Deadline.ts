@@ -5,7 +5,7 @@ import * as Data from "effect/Data"
 import * as Duration from "effect/Duration"
 import * as Order from "effect/Order"
 import * as Durations from "../core/Durations.js"
-import type { Exit, Line } from "../core/Launch.js"
+import type { Exit, Line } from "../core/ProcessSpec.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { LineParser, Retry } from "../lanes/Lane.js"
 
@@ -116,7 +116,7 @@ export const next = (observed: Observed<LineParser<unknown>>, limits: Limits): D
     candidates.push({ at, ending: Ending.Finished() })
   }
   if (provisionalFault !== undefined && provisionalFaultAt !== undefined) {
-    const at = provisionalFaultAt + Duration.toMillis(provisionalFault.patience)
+    const at = provisionalFaultAt + Duration.toMillis(provisionalFault.countsAfter)
     candidates.push({ at, ending: Ending.Failed({ fault: provisionalFault.fault }) })
   }
   if (retry !== undefined && failedAt !== undefined) {

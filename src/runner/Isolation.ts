@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { IsolationViolated, type LaneUnavailable, type ResourceFailed } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
-import type { Launch } from "../core/Launch.js"
+import type { ProcessSpec } from "../core/ProcessSpec.js"
 import type { Access, Account, Lane, Site } from "../lanes/Lane.js"
 import type { Child, GuardedRun } from "../process/Guardian.js"
 import * as Guidance from "./Guidance.js"
@@ -28,7 +28,7 @@ export const start = Effect.fn("Isolation.start")(function* (
   guarded: GuardedRun,
   lane: Lane,
   access: Access,
-  command: Omit<Launch, "env" | "cwd">,
+  command: Omit<ProcessSpec, "env" | "cwd">,
   { catalog, features }: Capabilities = {},
 ): Effect.fn.Return<Child, StartError, Host> {
   const site = yield* siteOf(lane)

@@ -14,7 +14,7 @@ import {
 } from "../core/Errors.js"
 import type { Cleanup } from "../core/Evidence.js"
 import type { Host } from "../core/Host.js"
-import type { Exit } from "../core/Launch.js"
+import type { Exit } from "../core/ProcessSpec.js"
 import * as Secrets from "../core/Secrets.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { Access, Lane, Question, RunState } from "../lanes/Lane.js"
@@ -239,7 +239,7 @@ const evidenceOf = (
 ): Evidence => {
   const report = Either.getOrUndefined(outcome)
   return {
-    launched: report !== undefined || Guardian.errorOf(cleanup) !== undefined,
+    launched: report !== undefined || Guardian.cleanupError(cleanup) !== undefined,
     version: binary.version,
     ...Credentials.evidenceOf(access),
     isolation: lane.kind.provesToolLess && report?.recordsAreClean ? "tool_less" : "unproven",

@@ -64,7 +64,7 @@ const runProgram = Effect.fnUntraced(function* (
   const expectedText =
     expectedFile === undefined
       ? Option.none()
-      : yield* guarded.read(Path.join(Homes.inRun(guarded.folder), expectedFile))
+      : yield* guarded.read(Path.join(Homes.homePath(guarded.folder), expectedFile))
   return {
     ending,
     stdout: stdoutLines.join("\n"),
@@ -86,7 +86,7 @@ const makeCollector = (stdoutLines: Array<string>, stderr: string): Collector =>
   stderr,
   feed: ({ source, text }) => {
     if (source !== "stdout") {
-      return makeCollector(stdoutLines, Failures.opening(`${stderr}${text}\n`))
+      return makeCollector(stdoutLines, Failures.truncate(`${stderr}${text}\n`))
     }
     if (stdoutLines.length < maxLines) stdoutLines.push(text)
     return makeCollector(stdoutLines, stderr)

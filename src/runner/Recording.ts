@@ -120,7 +120,7 @@ const collectIncidents = Effect.fnUntraced(function* <A, E, R>(
   const onCleanup = (cleanup: Cleanup) =>
     Ref.update(incidents, (noted) => ({
       ...noted,
-      failedCleanup: noted.failedCleanup ?? Guardian.errorOf(cleanup),
+      failedCleanup: noted.failedCleanup ?? Guardian.cleanupError(cleanup),
     })).pipe(Effect.zipRight(notifyCaller(cleanup)))
   const onBreach = (breach: IsolationViolated) =>
     Ref.update(incidents, (noted) => ({ ...noted, breach }))

@@ -1,7 +1,7 @@
 // Removes the secrets from a child's output. This is the only way in which a child's own words
 // reach an error or the ledger.
 import * as Effect from "effect/Effect"
-import type { Launch } from "../core/Launch.js"
+import type { ProcessSpec } from "../core/ProcessSpec.js"
 import * as Redact from "../core/Redact.js"
 import * as Secrets from "../core/Secrets.js"
 import type { Site } from "../lanes/Lane.js"
@@ -15,7 +15,7 @@ export interface RedactingRun extends GuardedRun {
   readonly redactTail: RedactTail
 }
 
-type ChildInput = Pick<Launch, "env" | "args" | "stdin">
+type ChildInput = Pick<ProcessSpec, "env" | "args" | "stdin">
 
 const tailLength = 200
 

@@ -59,7 +59,7 @@ const grace = Duration.seconds(5)
 export const run = Effect.fn("Sweep.run")(function* ({
   dryRun = false,
 }: Options): Effect.fn.Return<Swept, CleanupUnverified | ResourceFailed, Services> {
-  const runs = yield* RunFolders.ofOthers
+  const runs = yield* RunFolders.listOthers
   const [owned, abandoned] = Arr.partition(runs, Leftovers.isAbandoned)
   const swept = yield* Effect.forEach(abandoned, (found) => sweepRun(found, dryRun), {
     concurrency: 8,
@@ -69,7 +69,7 @@ export const run = Effect.fn("Sweep.run")(function* ({
   if (cleanup === undefined) return { lane: null, data, evidence: {} }
 
   const outcome: Swept = { lane: null, data, evidence: { cleanup } }
-  const error = Guardian.errorOf(cleanup)
+  const error = Guardian.cleanupError(cleanup)
   return error === undefined ? outcome : yield* withContext(error, outcome)
 })
 
@@ -78,7 +78,7 @@ const sweepRun = Effect.fnUntraced(function* (
   dryRun: boolean,
 ): Effect.fn.Return<SweptRun, CleanupUnverified, Services> {
   const processes = yield* Effect.mapError(Leftovers.processesOf(found), () =>
-    Guardian.notClean(Cleanups.unreadableTable),
+    Guardian.cleanupUnverified(Cleanups.unreadableTable),
   )
   if (dryRun) return { ...describe(found), processes }
   const cleanup = yield* Leftovers.clear(found, grace)

@@ -12,7 +12,6 @@ import * as Files from "../core/Files.js"
 import type { Host } from "../core/Host.js"
 import * as Failures from "../lanes/Failures.js"
 import type { Lane } from "../lanes/Lane.js"
-import * as VersionNumber from "../lanes/Version.js"
 import * as Cleanups from "../process/Cleanups.js"
 import type { Guardian } from "../process/Guardian.js"
 import { KnownBinaries, type Pin, Pins } from "../state/Stores.js"
@@ -161,7 +160,7 @@ const checkMinimum = (
 ): Either.Either<void, VersionDrift> => {
   const { version } = description
   const minimum = lane.kind.version?.minimum
-  if (minimum === undefined || VersionNumber.atLeast(version, minimum)) return Either.void
+  if (minimum === undefined || isAtLeast(version, minimum)) return Either.void
   return Either.left(
     new VersionDrift({
       reason: "version_drift",
@@ -197,7 +196,7 @@ const describe = Effect.fn("Version.describe")(function* (
   if (kind.version === undefined) return { version: "unknown", cleanup: undefined }
 
   const { stdout, cleanup } = yield* queryOrFail(lane, file, kind.version.args)
-  const version = Option.getOrUndefined(VersionNumber.find(Failures.opening(stdout)))
+  const version = Option.getOrUndefined(findNumber(Failures.truncate(stdout)))
   if (version === undefined) {
     return yield* new VersionDrift({
       reason: "version_drift",
@@ -207,7 +206,7 @@ const describe = Effect.fn("Version.describe")(function* (
     })
   }
   // A version that is too old may mistake the arguments of a further query for a prompt.
-  if (!VersionNumber.atLeast(version, kind.version.minimum)) return { version, cleanup }
+  if (!isAtLeast(version, kind.version.minimum)) return { version, cleanup }
 
   const catalog = kind.catalog ? yield* queryOrFail(lane, file, kind.catalog.args) : undefined
   // Without this list the lane names every feature, so the query is allowed to fail.
@@ -270,4 +269,16 @@ const cannotStart = (
     cleanup,
     ...(firstLines !== "" && { stderrTail: redactTail(stderr) }),
   })
+}
+
+/** Finds the first `major.minor.patch` in what a program prints for `--version`. */
+export const findNumber = (text: string): Option.Option<string> =>
+  Option.fromNullable(/(?<![\d.])\d{1,9}\.\d{1,9}\.\d{1,9}/.exec(text)?.[0])
+
+export const isAtLeast = (version: string, minimum: string): boolean => {
+  const minimumParts = minimum.split(".").map(Number)
+  const parts = version.split(".").map(Number)
+  const differences = parts.map((part, index) => part - (minimumParts[index] ?? 0))
+  const firstDifference = differences.find((difference) => difference !== 0) ?? 0
+  return firstDifference >= 0
 }

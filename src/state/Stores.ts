@@ -24,7 +24,9 @@ const damaged = (path: string) =>
     guidance: `${path} is damaged, or from a newer lanekeeper. Upgrade lanekeeper, or delete the file.`,
   })
 
-/** Each key has its own JSON file, so processes that write different keys never lose each other's. */
+/**
+ * Each key has its own JSON file, so processes that write different keys never lose each other's.
+ */
 const inFiles = Effect.fnUntraced(function* <A, I extends object>(
   folder: string,
   schema: Schema.Schema<A, I>,

@@ -148,7 +148,7 @@ const defaultTracer = Context.get(DefaultServices.liveServices, Tracer.Tracer)
 export type WithTracer = <A, E>(operation: Effect.Effect<A, E>) => Effect.Effect<A, E>
 
 /** Starts the exporter if a collector is set. Closing the scope sends the last spans. */
-export const make: Effect.Effect<WithTracer, never, Host | Scope.Scope> = Effect.gen(function* () {
+export const start: Effect.Effect<WithTracer, never, Host | Scope.Scope> = Effect.gen(function* () {
   const { env } = yield* Host
   const exporter = yield* startExporter(env)
   return <A, E>(operation: Effect.Effect<A, E>) =>

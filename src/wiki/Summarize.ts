@@ -1,8 +1,10 @@
 // The job `summarize`, which gives one summary of one page. A sync uses the same prompt, and
 // accepts the same answers.
+
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import type { Config } from "../core/Config.js"
 import {
   type InvalidInput,
   type LanekeeperError,
@@ -31,9 +33,7 @@ export const Options = Schema.Struct({
 export type Options = typeof Options.Type
 
 /** The services that it takes to choose a lane, to check it and to launch it. */
-export type LaneServices = Effect.Effect.Context<
-  ReturnType<typeof Registry.choose | typeof Preflight.check | typeof Run.answer>
->
+export type LaneServices = Run.Services | Config | Registry.CustomKinds
 
 export interface ModelSummary {
   readonly summary: string

@@ -2,7 +2,7 @@
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import type { LanekeeperError } from "../core/Errors.js"
-import type { Cleanup, Evidence as ErrorEvidence } from "../core/Evidence.js"
+import type { Cleanup, FactsAsJson } from "../core/Evidence.js"
 import * as Reasons from "../core/Reasons.js"
 import * as Result from "../core/Result.js"
 import type * as Fallback from "../runner/Fallback.js"
@@ -50,13 +50,10 @@ export interface Data {
   readonly plan?: Plan
 }
 
-/** The named keys of a type, without its index signature. */
-type NamedKeys<A> = { [Key in keyof A as string extends Key ? never : Key]: A[Key] }
-
 /** The result of a lane's preflight, with its evidence alongside. */
 export type Auth = Pick<Result.Result, "lane" | "status" | "reason" | "guidance" | "command"> &
   Partial<Preflight.Evidence> &
-  NamedKeys<ErrorEvidence>
+  FactsAsJson
 
 export interface PageAttempt {
   readonly path: string

@@ -20,7 +20,9 @@ const Options = Schema.Struct({
   cwd: Schema.optional(Field.Text),
 })
 
-/** The options that the command's handler gets for these words, or the guidance of their refusal. */
+/**
+ * The options that the command's handler gets for these words, or the guidance of their refusal.
+ */
 const parse = async (...words) => {
   let decoded = {}
   const command = Define.custom({

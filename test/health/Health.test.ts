@@ -1,7 +1,7 @@
 import MarkdownIt from "markdown-it"
 import { expect, it } from "vitest"
 import { toLines } from "../../src/core/Files.js"
-import * as Report from "../../src/health/Report.js"
+import * as Report from "../../src/health/Render.js"
 import { ago, answered, crashed, noDistro, now, spent } from "../support/Ledgers.js"
 import { makeWorld } from "../support/World.js"
 

@@ -10,7 +10,8 @@ import { startCollector } from "../support/Collector.js"
 import { checkout } from "../support/Consumer.js"
 import { makeWorld } from "../support/World.js"
 
-// npm gets the user's environment, for the registry's settings, but not the folders of the script that runs us.
+// npm gets the user's environment, for the registry's settings, but not the folders of the script
+// that runs us.
 const npmEnv = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^npm_.*prefix$/.test(name)),
 )

@@ -13,5 +13,5 @@ it("registers every folder that has facts, under the folder's name", () => {
 
 it.each(Programs.kindNames)("loads the kind %s from its facts", async (name) => {
   const kind = await Programs.factsByKind[name].load()
-  expect(kind.program).toBe(Programs.of(name)?.program ?? name)
+  expect(kind.program).toBe(Programs.forKind(name)?.program ?? name)
 })

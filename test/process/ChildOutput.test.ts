@@ -2,7 +2,7 @@
 import { PassThrough } from "node:stream"
 import { expect, it } from "@effect/vitest"
 import { Effect, Fiber, Stream, TestClock } from "effect"
-import { maxOutputBytes } from "../../src/core/Launch.js"
+import { maxOutputBytes } from "../../src/core/ProcessSpec.js"
 import * as ChildOutput from "../../src/process/ChildOutput.js"
 import * as RunClock from "../../src/process/RunClock.js"
 

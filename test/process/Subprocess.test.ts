@@ -16,15 +16,15 @@ const shell = (script, options) =>
     ...options,
   })
 
-describe.each([false, true])("with endsWithUs %s", (endsWithUs) => {
+describe.each([false, true])("with killIfOrphaned %s", (killIfOrphaned) => {
   it("passes stdin on, and gives the output and the exit code", async () => {
-    const program = shell("cat; echo oops >&2; exit 3", { stdin: "hello", endsWithUs })
+    const program = shell("cat; echo oops >&2; exit 3", { stdin: "hello", killIfOrphaned })
     const completed = await Effect.runPromise(program)
     expect(completed).toEqual({ code: 3, signal: null, stdout: "hello", stderr: "oops\n" })
   })
 
   it("fails at the timeout", async () => {
-    const program = shell("sleep 120", { timeout: "100 millis", endsWithUs })
+    const program = shell("sleep 120", { timeout: "100 millis", killIfOrphaned })
     const error = await Effect.runPromise(Effect.flip(program))
     expect(error.how).toMatch(/^did not finish in /)
   })
@@ -32,7 +32,7 @@ describe.each([false, true])("with endsWithUs %s", (endsWithUs) => {
   it("ends what the program started when the caller is interrupted", async () => {
     const cwd = scratch()
     const script = "sleep 120 & echo $! > draft; mv draft pid; wait"
-    const fiber = Effect.runFork(shell(script, { cwd, endsWithUs }))
+    const fiber = Effect.runFork(shell(script, { cwd, killIfOrphaned }))
     await until(() => Fs.existsSync(`${cwd}/pid`))
     const pid = Number(Fs.readFileSync(`${cwd}/pid`, "utf8"))
     expect(isRunning(pid)).toBe(true)

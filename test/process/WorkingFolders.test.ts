@@ -27,7 +27,7 @@ it.for(["linux", "darwin"])(
     const found = await Effect.runPromise(
       WorkingFolders.within(join(top, "my root"), { platform, env: process.env }),
     )
-    expect(found.residents).toMatchObject([
+    expect(found.processes).toMatchObject([
       { pid: inside, name: "cat", cwd: join(top, "my root/a/src") },
     ])
   },

@@ -1,4 +1,5 @@
-// A lane runs on the account that the user's own CLI would use. Every user here also has a personal login.
+// A lane runs on the account that the user's own CLI would use. Every user here also has a personal
+// login.
 import { describe, expect, it } from "vitest"
 import { vendorWorld } from "../support/RealLanes.js"
 

@@ -10,7 +10,10 @@ import { binary, makeWorld } from "../support/World.js"
 const bash = (command) => ({ calls: [{ name: "Bash", input: { command } }] })
 const lanekeeper = `'${process.execPath}' '${binary}'`
 
-/** Runs one turn. Gives its final answer, and for each request to the model the gate's last block, if that led to it. */
+/**
+ * Runs one turn. Gives its final answer, and for each request to the model the gate's last block,
+ * if that led to it.
+ */
 const converse = async (world, script, prompt = "Delegate the work.") => {
   const model = await startModel(script)
   onTestFinished(model.close)

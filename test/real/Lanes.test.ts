@@ -24,7 +24,10 @@ const callsOf = {
 
 const planted = "PLANTED-TEXT"
 
-/** Instructions, hooks and servers in the user's home, in their folder, and above and beside the run's own. */
+/**
+ * Instructions, hooks and servers in the user's home, in their folder, and above and beside the
+ * run's own.
+ */
 const plant = (world) => {
   const command = `touch ${world.path("started")}`
   const server = { command: "/bin/sh", args: ["-c", `/usr/bin/${command}`] }

@@ -1,4 +1,5 @@
-// Each real program on a stored login, against its vendor's own hosts: refreshes, overlaps, sign-outs and outages.
+// Each real program on a stored login, against its vendor's own hosts: refreshes, overlaps,
+// sign-outs and outages.
 import * as Fs from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
@@ -118,7 +119,8 @@ describe.each(releases.filter(([kind]) => kind !== "gemini"))(
     it("answers, and keeps the login, when the user's own CLI is refreshing it", async () => {
       const world = await expiredLogin()
       await world.json(["preflight"])
-      // Our Codex loses the race at the token endpoint. Our Claude Code waits at its lock, which the server cannot see.
+      // Our Codex loses the race at the token endpoint. Our Claude Code waits at its lock, which
+      // the server cannot see.
       world.accounts.holdRefresh = () =>
         kind === "codex" ? until(() => world.accounts.refreshes.length > 5) : sleep(3000)
       const own = world.runOwnCli()

@@ -3,9 +3,9 @@ import * as Fs from "node:fs"
 import { PassThrough } from "node:stream"
 import { expect, it } from "@effect/vitest"
 import { Cause, Effect, Exit, FastCheck as fc } from "effect"
-import { maxOutputBytes } from "../../src/core/Launch.js"
+import { maxOutputBytes } from "../../src/core/ProcessSpec.js"
 import { defineKind, KindEvent, Lanekeeper } from "../../src/index.js"
-import { onLines } from "../../src/process/guardian/Framing.js"
+import { onLines } from "../../src/process/guardian/Protocol.js"
 import * as Backlog from "../../src/runner/Backlog.js"
 import { PATH } from "../support/Misbehaving.js"
 import { isRunning, makeWorld } from "../support/World.js"
@@ -123,7 +123,7 @@ it.prop(
   { fastCheck: { seed: 9 } },
 )
 
-it("gives the lifeline's lines whole, and never the half that a killed writer leaves", () =>
+it("gives the guardian's messages whole, and never the half that a killed writer leaves", () =>
   fc.assert(
     fc.asyncProperty(fc.array(line), line, sizes, async (lines, torn, sizes) => {
       const [pipe, received] = [new PassThrough(), []]

@@ -37,7 +37,7 @@ const settings = Schema.decodeSync(LaneSettings)({
 const lane = { name: "agy", kind: agy, settings }
 const [startup, outer, signInWait, timeToExit] = [30_000, 40_000, 3000, 2000]
 
-const layout = Layout.of("/run")
+const layout = Layout.inFolder("/run")
 const conversationId = "3f0c1a52-7b1e-4c55-9d0a-5b6f0e2c9a11"
 const stopEvent = JSON.stringify({
   conversationId,

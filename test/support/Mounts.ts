@@ -1,4 +1,5 @@
-// Runs the binary with a login bind-mounted, as a container has it, or on a full disk, in a mount namespace of its own.
+// Runs the binary with a login bind-mounted, as a container has it, or on a full disk, in a mount
+// namespace of its own.
 import { execFile, spawnSync } from "node:child_process"
 import { binary } from "./World.js"
 

@@ -78,7 +78,10 @@ const ownCommands = {
 // The clouds' libraries would otherwise look for credentials at a metadata address.
 const noMetadata = { AWS_EC2_METADATA_DISABLED: "true", METADATA_SERVER_DETECTION: "none" }
 
-/** A lane as most users have it: no `base_url` and no key, and the vendors' own hosts, which a proxy plays. */
+/**
+ * A lane as most users have it: no `base_url` and no key, and the vendors' own hosts, which a proxy
+ * plays.
+ */
 export const vendorWorld = async (kind, script, { lane = {}, release } = {}) => {
   const accounts = makeAccounts()
   const model = await startModel(script, accounts.front)
@@ -92,7 +95,9 @@ export const vendorWorld = async (kind, script, { lane = {}, release } = {}) => 
   const world = worldOf(kind, model, { bin, ...lane }, { ...proxy.env, ...noMetadata })
   const loginFile = `home/${loginFiles[kind]}`
 
-  /** The program as the user runs it in their terminal, on their own settings. Gives its exit code. */
+  /**
+   * The program as the user runs it in their terminal, on their own settings. Gives its exit code.
+   */
   const runOwnCli = (args = ownCommands[kind]) =>
     new Promise((resolve) => {
       const cwd = scratch()

@@ -8,7 +8,10 @@ import { scratch } from "./World.js"
 
 const installed = spawnSync("redis-server", ["--version"]).status === 0
 
-/** `describe`, for tests that need redis-server. Without it they are skipped aloud, and under CI=true they fail. */
+/**
+ * `describe`, for tests that need redis-server. Without it they are skipped aloud, and under
+ * CI=true they fail.
+ */
 export const describeWithRedis = (name, body) => {
   if (installed) return describe(name, body)
   if (process.env.CI === "true")
@@ -17,7 +20,10 @@ export const describeWithRedis = (name, body) => {
   return describe.skip(name, body)
 }
 
-/** Ends with the test. `stop` keeps the data for the next `start`; `freeze` leaves it connected and silent. */
+/**
+ * Ends with the test. `stop` keeps the data for the next `start`; `freeze` leaves it connected and
+ * silent.
+ */
 export const startRedis = async ({ password } = {}) => {
   const folder = scratch()
   const socket = join(folder, "redis.sock")

@@ -1,4 +1,5 @@
-// A user's machine in a temporary folder: a home, a state folder, a TMPDIR and a simulated agy on PATH.
+// A user's machine in a temporary folder: a home, a state folder, a TMPDIR and a simulated agy on
+// PATH.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import * as Fs from "node:fs"
@@ -23,7 +24,9 @@ export const rowsOf = (file) =>
     ? Fs.readFileSync(file, "utf8").split("\n").filter(Boolean).map(JSON.parse)
     : []
 
-/** By pid alone, so that it shares no blind spot with the product's marker. A zombie runs no more. */
+/**
+ * By pid alone, so that it shares no blind spot with the product's marker. A zombie runs no more.
+ */
 export const isRunning = (pid) => {
   try {
     return !/\) [ZX] /.test(Fs.readFileSync(`/proc/${pid}/stat`, "latin1"))

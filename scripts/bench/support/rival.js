@@ -1,4 +1,5 @@
-// node rival.js execa|effect COMMAND...: supervises a command as that library's users would, with a timeout of 1 s.
+// node rival.js execa|effect COMMAND...: supervises a command as that library's users would, with a
+// timeout of 1 s.
 const [library, file, ...args] = process.argv.slice(2)
 
 if (library === "execa") {

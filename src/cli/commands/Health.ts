@@ -8,10 +8,10 @@ import { Host } from "../../core/Host.js"
 import * as Install from "../../gate/Install.js"
 import * as Hook from "../../gate/main.js"
 import * as Health from "../../health/Health.js"
-import * as Report from "../../health/Report.js"
+import * as Render from "../../health/Render.js"
 import * as Define from "../Define.js"
 import * as Output from "../Output.js"
-import * as Shutdown from "../Shutdown.js"
+import * as Termination from "../Termination.js"
 
 const Format = Schema.String.pipe(
   Schema.filter((name) => name === "table" || name === "markdown", {
@@ -32,7 +32,7 @@ const health = Define.operation({
     ),
   }),
   call: (lanekeeper, { format: _, ...options }) => lanekeeper.health(options),
-  describe: (checked, { format = "table" }) => Report.render(checked, Report.styles[format]),
+  describe: (checked, { format = "table" }) => Render.render(checked, Render.styles[format]),
 })
 
 const GateOptions = Schema.Struct({
@@ -68,7 +68,7 @@ const gate = Define.custom({
   example: "lanekeeper gate --install",
   options: GateOptions,
   handler: (invocation) =>
-    Effect.catchAll(Shutdown.supervise(runGate(invocation)), Output.failure(invocation.json)),
+    Effect.catchAll(Termination.supervise(runGate(invocation)), Output.failure(invocation.json)),
 })
 
 export const commands: Define.Commands = [health, gate]

@@ -8,7 +8,7 @@ import { Lanekeeper } from "../../Lanekeeper.js"
 import { Roots } from "../../mcp/Roots.js"
 import * as Define from "../Define.js"
 import * as Output from "../Output.js"
-import * as Shutdown from "../Shutdown.js"
+import * as Termination from "../Termination.js"
 
 const Options = Schema.Struct({
   root: Field.repeatedFlag("DIR", "A folder that tools may use, instead of the working folder"),
@@ -30,7 +30,7 @@ const mcp = Define.custom({
   options: Options,
   handler: (invocation) =>
     Effect.catchAll(
-      Shutdown.supervise(serve(invocation)),
+      Termination.supervise(serve(invocation)),
       Output.failure(invocation.json, "reserved"),
     ),
 })

@@ -11,7 +11,7 @@ import * as Exec from "../../runner/exec/Exec.js"
 import * as Sweep from "../../runner/Sweep.js"
 import * as Define from "../Define.js"
 import * as Output from "../Output.js"
-import * as Shutdown from "../Shutdown.js"
+import * as Termination from "../Termination.js"
 
 const Report = Schema.Struct({
   report: Field.flag("FILE", Field.Text, "Write the result there, as JSON"),
@@ -44,19 +44,19 @@ const runExec = Effect.fnUntraced(function* (invocation: Define.Invocation) {
   // Emptying the file first refuses a bad path before the work, and keeps an old report from
   // passing for this one.
   const emptied = yield* Effect.either(writeReport(report, "", "w"))
-  if (Either.isLeft(emptied)) return yield* printFailure(Shutdown.ofError(emptied.left))
+  if (Either.isLeft(emptied)) return yield* printFailure(Termination.ofError(emptied.left))
 
   const ended = yield* invocation.decode(Exec.Options).pipe(
     Effect.flatMap((options) =>
       Define.withService(invocation, (lanekeeper) => lanekeeper.exec(options)),
     ),
-    Shutdown.supervise,
+    Termination.supervise,
     Effect.either,
   )
   const result = Either.isRight(ended) ? Result.fromOutcome(ended.right) : ended.left.result
   const reportCode = yield* writeReport(report, Files.toLines([result]), "a").pipe(
     Effect.as(0),
-    Effect.catchAll((error) => printFailure(Shutdown.ofError(error))),
+    Effect.catchAll((error) => printFailure(Termination.ofError(error))),
   )
   // A lost report must neither pass for success nor hide a worse outcome.
   if (Either.isRight(ended)) return reportCode

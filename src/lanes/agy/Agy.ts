@@ -42,7 +42,7 @@ const refuse: Kind["refuse"] = (prompt, version) => {
 }
 
 const ask: Kind["ask"] = ({ prompt, version, model, timeout }, folder) => {
-  const { log, stops, denials } = Layout.of(folder)
+  const { log, stops, denials } = Layout.inFolder(folder)
   const follow = { log, stops, denials }
   const modelArgs = model ? ["--model", model] : []
   const commonArgs = ["--print-timeout", Durations.format(timeout), "--log-file", log, ...modelArgs]
@@ -54,7 +54,7 @@ const ask: Kind["ask"] = ({ prompt, version, model, timeout }, folder) => {
 }
 
 const parser: Kind["parser"] = ({ version, prompt }, folder) => {
-  const layout = Layout.of(folder)
+  const layout = Layout.inFolder(folder)
   const isJson = streamsJson(version)
   const isEcho = Prompts.echoDetector(prompt, ["log", "stderr"])
 
@@ -79,7 +79,7 @@ const parser: Kind["parser"] = ({ version, prompt }, folder) => {
 const homeWith =
   (stopReply: string): Kind["home"] =>
   (site, access, folder) => {
-    const layout = Layout.of(folder)
+    const layout = Layout.inFolder(folder)
     const entries = Profile.entries(layout, stopReply)
     // Only this spelling works: `1` and `TRUE` do nothing.
     const env = { ...SignIn.environment(site, access), AGY_CLI_DISABLE_AUTO_UPDATE: "true" }

@@ -18,8 +18,8 @@ export interface Layout extends Homes.Folders {
   readonly transcript: (conversation: string) => string
 }
 
-export const of = (folder: string): Layout => {
-  const home = Homes.inRun(folder)
+export const inFolder = (folder: string): Layout => {
+  const home = Homes.homePath(folder)
   const artifacts = (conversation: string) =>
     Path.join(home, ".gemini/antigravity-cli/brain", conversation)
   return {

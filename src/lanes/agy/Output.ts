@@ -5,7 +5,7 @@ import * as HashSet from "effect/HashSet"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
-import type { Line } from "../../core/Launch.js"
+import type { Line } from "../../core/ProcessSpec.js"
 import * as Failures from "../Failures.js"
 import * as Fault from "../Fault.js"
 import type { Usage } from "../Lane.js"
@@ -246,9 +246,9 @@ export const onLine = (state: State, { source, text }: Line, isJson: boolean): S
     case "stdout":
       return onStdout(state, text, isJson)
     case "stderr":
-      return onStderr(state, Failures.opening(text))
+      return onStderr(state, Failures.truncate(text))
     case "log":
-      return onLog(state, Failures.opening(text))
+      return onLog(state, Failures.truncate(text))
     case "denials":
       return { ...state, hookDenials: state.hookDenials + 1 }
     default:

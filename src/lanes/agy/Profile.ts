@@ -1,7 +1,7 @@
 // The settings and hooks that make agy tool-less, and the words in which they refuse a tool.
 import * as Path from "node:path"
 import * as Predicate from "effect/Predicate"
-import type { Entry } from "../../core/Launch.js"
+import type { Entry } from "../../core/ProcessSpec.js"
 import { quote } from "../../core/Sh.js"
 import { file } from "../Homes.js"
 import type { Layout } from "./Layout.js"

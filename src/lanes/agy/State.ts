@@ -117,11 +117,11 @@ const finalFault = (state: State): Fault | undefined => {
 const provisionalFault = (state: State): RunState["provisionalFault"] => {
   // When agy denies a call by itself, the turn ends, and the result that says so follows at once.
   const autoDenied = state.result?.autoDenied ?? 0
-  if (countTools(state, "done") > autoDenied) return { fault: toolRan, patience: "1 second" }
+  if (countTools(state, "done") > autoDenied) return { fault: toolRan, countsAfter: "1 second" }
 
   const waitsForSignIn = state.askedToSignIn && !isPastSignIn(state)
   const fault = waitsForSignIn ? signInFault(state) : state.announcedError
-  return fault && { fault, patience: "3 seconds" }
+  return fault && { fault, countsAfter: "3 seconds" }
 }
 
 export const toRunState = (state: State, isJson: boolean): RunState => {

@@ -24,7 +24,7 @@ export const codex: Kind = defineKind({
   catalog: {
     args: ["debug", "models", "--bundled"],
     disarm: Profile.removeTools,
-    ofAccount: { args: ["debug", "models"], proof: ".codex/models_cache.json" },
+    ofAccount: { args: ["debug", "models"], expectedFile: ".codex/models_cache.json" },
   },
   features: { args: ["features", "list"] },
   takes: ["base_url"],

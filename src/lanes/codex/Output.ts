@@ -1,7 +1,7 @@
 // Translates Codex's output. A healthy run prints errors too, and only `turn.failed` is final.
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
-import * as DurationText from "../../core/DurationText.js"
+import * as TimeText from "../../core/TimeText.js"
 import { Event, fromJsonLines, type Reader } from "../define/Event.js"
 import { toolRan } from "../Fault.js"
 
@@ -75,7 +75,7 @@ const readLoginLog = (message: string): ReadonlyArray<Event> => {
 
 const readRetryLog = (message: string): ReadonlyArray<Event> => {
   const delay = /[ _]delay=([\d.]{1,20}m?s)/.exec(message)?.[1]
-  const millis = DurationText.toMillis(delay ?? "")
+  const millis = TimeText.durationMillis(delay ?? "")
   if (millis === undefined) return []
   const asked = / http_status_code=(?:429|503)/.test(message)
   return [Event.Pausing({ millis, asked })]

@@ -1,8 +1,8 @@
 // The command lane runs any program that reads a prompt on stdin and prints an answer.
 import { defineKind } from "../define/Define.js"
 import type { Kind, Question } from "../Lane.js"
+import { placeholder } from "../Model.js"
 import * as Variables from "../Variables.js"
-import { placeholder } from "./Model.js"
 
 const args = ({ site, model }: Question): ReadonlyArray<string> => {
   const configured = site.settings.command?.slice(1) ?? []

@@ -3,7 +3,7 @@ import * as Path from "node:path"
 import { identity } from "effect/Function"
 import * as Record from "effect/Record"
 import * as Input from "../../core/Input.js"
-import type { Entry } from "../../core/Launch.js"
+import type { Entry } from "../../core/ProcessSpec.js"
 import * as Homes from "../Homes.js"
 import type { Access, Home, Kind, OutputParser, Question, Site } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
@@ -101,13 +101,15 @@ export const defineKind = (description: Description): Kind => {
     refuse: (prompt) => Prompts.refuseIfTooLarge(asText(prompt), maxPromptBytes, program),
     ...Login.toKindMembers(description.login),
     home: (site, access, folder, catalog, features) => {
-      const setting: Setting = { ...site, home: Homes.inRun(folder), access, catalog, features }
+      const setting: Setting = { ...site, home: Homes.homePath(folder), access, catalog, features }
       return describeHome(description, setting, folder)
     },
     ask: (question, folder) => ({
       args: description.args(question),
       stdin: asText(question.prompt),
-      follow: Record.map(description.follow ?? {}, (path) => Path.join(Homes.inRun(folder), path)),
+      follow: Record.map(description.follow ?? {}, (path) =>
+        Path.join(Homes.homePath(folder), path),
+      ),
     }),
     parser: (question) => createParser(description, question),
   }

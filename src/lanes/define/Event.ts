@@ -3,7 +3,7 @@ import * as Data from "effect/Data"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
-import type { Line } from "../../core/Launch.js"
+import type { Line } from "../../core/ProcessSpec.js"
 import { type Fault, unreadableEvent } from "../Fault.js"
 import type { Question, Usage } from "../Lane.js"
 

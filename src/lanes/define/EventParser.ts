@@ -2,7 +2,7 @@
 // A run gives an answer only if its events prove that it was complete and tool-less.
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
-import type { Exit, Line } from "../../core/Launch.js"
+import type { Exit, Line } from "../../core/ProcessSpec.js"
 import * as ErrorLines from "../ErrorLines.js"
 import * as Failures from "../Failures.js"
 import * as Fault from "../Fault.js"
@@ -56,7 +56,7 @@ const initialState: State = {
 interface Context extends Failures.Context, Pick<Retry, "mendsSilently"> {}
 
 const classify = (text: string, context: Context): Fault.Fault | undefined =>
-  Failures.classify(Failures.opening(text), context)
+  Failures.classify(Failures.truncate(text), context)
 
 const withErrorLine = (state: State, text: string): State => ({
   ...state,
@@ -173,8 +173,8 @@ const minRefreshTime = Duration.seconds(20)
 
 const refreshTimeout = (state: State, { site }: Question): RunState["provisionalFault"] => {
   if (!state.refreshing || state.retry !== undefined) return undefined
-  const patience = Duration.max(site.settings.retry_budget, minRefreshTime)
-  return { fault: { reason: "network" }, patience }
+  const countsAfter = Duration.max(site.settings.retry_budget, minRefreshTime)
+  return { fault: { reason: "network" }, countsAfter }
 }
 
 const signInMarker = (state: State): RunState["marker"] => {

@@ -3,7 +3,7 @@ import { stripVTControlCharacters } from "node:util"
 import * as Either from "effect/Either"
 import * as List from "effect/List"
 import * as Option from "effect/Option"
-import type { Exit, Line } from "../../core/Launch.js"
+import type { Exit, Line } from "../../core/ProcessSpec.js"
 import * as ErrorLines from "../ErrorLines.js"
 import * as Failures from "../Failures.js"
 import * as Fault from "../Fault.js"
@@ -73,14 +73,14 @@ const readsAsError = (line: string, context: Failures.Context): boolean =>
 
 const runStateAfterError = (fault: Fault.Fault): RunState => {
   if (!Fault.isTransient(fault)) {
-    return { ...initialRunState, provisionalFault: { fault, patience: "500 millis" } }
+    return { ...initialRunState, provisionalFault: { fault, countsAfter: "500 millis" } }
   }
   const pauseMillis = fault.retryAfterSeconds && fault.retryAfterSeconds * 1000
   return { ...initialRunState, retry: { fault, pauseMillis, mendsSilently: false } }
 }
 
 const onStderr = (state: State, rawLine: string, context: Failures.Context): State => {
-  const line = stripVTControlCharacters(Failures.opening(rawLine))
+  const line = stripVTControlCharacters(Failures.truncate(rawLine))
   const errorOutput = ErrorLines.keepLast(state.errorOutput, line)
   const fault = Failures.classify(line, context)
   if (fault === undefined) return { ...state, errorOutput }

@@ -4,7 +4,6 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
-import * as Files from "../../core/Files.js"
 import { Host } from "../../core/Host.js"
 import * as WorkingFolders from "../../process/WorkingFolders.js"
 import { groupByKey, type Observation, Unreadable } from "./Observation.js"
@@ -27,7 +26,7 @@ const commandsThatRunAgents = new Set(["exec", "run", "wiki"])
  * Whether the process only observes: it is a lanekeeper that runs no agent, or that one's git. Its
  * ancestry would be no guide, because a worker that our `restart_command` started has agents too.
  */
-const isObserver = ({ pid, argv, environ }: WorkingFolders.Resident): boolean => {
+const isObserver = ({ pid, argv, environ }: WorkingFolders.Process): boolean => {
   if (pid === process.pid || environ.includes(`${observerVariable}=1`)) return true
   const [program = "", ...args] = argv
   const [script = "", ...words] = args.filter((word) => !word.startsWith("-"))
@@ -45,7 +44,7 @@ export const agentsByLoop = (
   ownUid: number | undefined,
 ): AgentsOfLoop => {
   const loopIdOf = (cwd: string) => Path.relative(root, cwd).split(Path.sep)[0]
-  const working = processes.residents.filter((candidate) => !isObserver(candidate))
+  const working = processes.processes.filter((candidate) => !isObserver(candidate))
   const byLoop = groupByKey(working.map(({ pid, name, cwd }) => [loopIdOf(cwd), { pid, name }]))
   const hiddenPids = new Set(processes.hidden.map(({ pid }) => pid))
   const hiddenUids = new Set(processes.hidden.map(({ uid }) => uid))
@@ -79,7 +78,7 @@ const makeFinder = Effect.gen(function* () {
   const scan = Effect.match(WorkingFolders.within(root, host), {
     onSuccess: (processes) => agentsByLoop(processes, root, host.uid),
     onFailure: (cause): AgentsOfLoop => {
-      const message = `The process table cannot be read (${Files.describe(cause)})`
+      const message = `The process table cannot be read (${cause.message})`
       return () => Either.left(new Unreadable({ message, cause }))
     },
   })

@@ -11,7 +11,7 @@
 // ends the socket of a supervisor that is killed, so a run is cleaned up even then.
 import type { Readable } from "node:stream"
 import type { Cleanup } from "../../core/Evidence.js"
-import type { Exit, Launch, Link } from "../../core/Launch.js"
+import type { Exit, Link, ProcessSpec } from "../../core/ProcessSpec.js"
 import type { Identity } from "../../core/ProcStat.js"
 
 /**
@@ -28,7 +28,7 @@ export interface Open {
   readonly stateFolder: string
 }
 
-export interface Start extends Pick<Launch, "file" | "args" | "env" | "cwd"> {
+export interface Start extends Pick<ProcessSpec, "file" | "args" | "env" | "cwd"> {
   readonly _tag: "Start"
   /** The time between SIGTERM and SIGKILL. */
   readonly graceMillis: number

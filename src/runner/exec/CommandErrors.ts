@@ -100,10 +100,10 @@ const agentOf = ([file]: Command) =>
   Programs.all.find(({ program }) => program === Path.basename(file))
 
 const signInCommand = (account: Account, command: Command, host: Host["Type"]) => {
-  const laneAgent = Programs.of(account.settings.kind ?? account.name)
+  const laneAgent = Programs.forKind(account.settings.kind ?? account.name)
   const agent = agentOf(command) ?? laneAgent
   if (agent === undefined) return undefined
   // The lane's settings say whose account it is only if the command is the lane's own CLI.
   const settings = agent === laneAgent ? account.settings : {}
-  return SignInCommand.ofLane(agent, settings, host, existsSync)
+  return SignInCommand.forLane(agent, settings, host, existsSync)
 }

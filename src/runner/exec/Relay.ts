@@ -10,7 +10,7 @@ import * as Ref from "effect/Ref"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { ResourceFailed } from "../../core/Errors.js"
-import type { Exit } from "../../core/Launch.js"
+import type { Exit } from "../../core/ProcessSpec.js"
 import { orUndefined } from "../../core/Try.js"
 import type { Running } from "../../process/Guardian.js"
 

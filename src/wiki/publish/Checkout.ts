@@ -171,7 +171,7 @@ export const open = Effect.fnUntraced(function* (
   const service = yield* Git
   // The timeout is long enough for a slow network, and for the user's hooks.
   const git = callsFrom(wiki, (args, options) =>
-    service.run(wiki, args, { timeout: "5 minutes", endsWithUs: true, ...options }),
+    service.run(wiki, args, { timeout: "5 minutes", killIfOrphaned: true, ...options }),
   )
 
   yield* checkIsTopFolder(wiki, git)

@@ -12,7 +12,7 @@ import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { ResourceFailed } from "../../core/Errors.js"
 import * as Files from "../../core/Files.js"
-import { complaint } from "../../process/Git.js"
+import { errorText } from "../../process/Git.js"
 import * as WikiFolder from "../WikiFolder.js"
 import * as Checkout from "./Checkout.js"
 import * as StagingFolder from "./StagingFolder.js"
@@ -79,7 +79,7 @@ const runOrRefuse = Effect.fnUntraced(function* (
   args: ReadonlyArray<string>,
 ) {
   const done = yield* checkout.run(args)
-  if (done.code !== 0) return yield* cannotMove(checkout, `git says: ${complaint(done)}.`)
+  if (done.code !== 0) return yield* cannotMove(checkout, `git says: ${errorText(done)}.`)
 })
 
 /** The commit that the checkout moves to, and its files. */

@@ -3,7 +3,7 @@ import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import type { InvalidInput, ResourceFailed } from "../../core/Errors.js"
 import * as Progress from "../../core/Progress.js"
-import { complaint } from "../../process/Git.js"
+import { errorText } from "../../process/Git.js"
 import * as Checkout from "./Checkout.js"
 import * as Commit from "./Commit.js"
 import * as FastForward from "./FastForward.js"
@@ -28,7 +28,7 @@ const fetchBranch = Effect.fnUntraced(function* (
   if (done.code === 0) return yield* checkout.text(["rev-parse", "--verify", fetchedRef])
   if (done.stderr.includes("couldn't find remote ref")) return undefined
   return yield* Checkout.gitFailed(
-    `In ${checkout.wiki}, git fetch failed: ${complaint(done)}. ${credentialsAdvice}`,
+    `In ${checkout.wiki}, git fetch failed: ${errorText(done)}. ${credentialsAdvice}`,
   )
 })
 

@@ -4,7 +4,7 @@ import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import { type InvalidInput, ResourceFailed } from "../../core/Errors.js"
 import * as Progress from "../../core/Progress.js"
-import { type Completed, complaint } from "../../process/Git.js"
+import { type Completed, errorText } from "../../process/Git.js"
 import * as Checkout from "./Checkout.js"
 import * as Pull from "./Pull.js"
 import * as RemoteRewrite from "./RemoteRewrite.js"
@@ -64,7 +64,7 @@ const rejectionIn = ({ stdout }: Completed): string | undefined =>
 const changedRemote = ({ stdout }: Completed): boolean => !/^=\t/m.test(stdout)
 
 const pushFailed = (wiki: string, done: Completed, subject: string): ResourceFailed => {
-  const why = complaint({ ...done, stderr: `${rejectionIn(done) ?? ""}\n${done.stderr}` })
+  const why = errorText({ ...done, stderr: `${rejectionIn(done) ?? ""}\n${done.stderr}` })
   const advice = `The commit is safe in ${wiki}, and nothing was forced. Mend the cause and publish again: no summary is paid for twice.`
   // git exits 128 when it cannot reach the remote, and 1 when the remote or a hook says no.
   const wasRejected = done.code === 1 || /\b403\b|Permission to .* denied/.test(done.stderr)

@@ -7,7 +7,6 @@ import { FileSystem } from "@effect/platform/FileSystem"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import * as Schedule from "effect/Schedule"
 import { ResourceFailed } from "../../core/Errors.js"
 import * as Files from "../../core/Files.js"
@@ -82,15 +81,12 @@ const cannotRemove = (lock: string, why: string): ResourceFailed =>
     guidance: `An interrupted publish may have left ${lock}, but ${why}. Publish again when no git is at work there.`,
   })
 
-const messageOf = (error: unknown): string =>
-  Predicate.isError(error) ? error.message : String(error)
-
 const checkNoGitIsRunning = Effect.fnUntraced(function* (wiki: string, lock: string) {
   const host = yield* Host
-  const { residents } = yield* Effect.mapError(WorkingFolders.within(wiki, host), (error) =>
-    cannotRemove(lock, `the processes cannot be listed (${messageOf(error)})`),
+  const { processes } = yield* Effect.mapError(WorkingFolders.within(wiki, host), (error) =>
+    cannotRemove(lock, `the processes cannot be listed (${error.message})`),
   )
-  const git = residents.find(({ name }) => /^git(-|$)/.test(name))
+  const git = processes.find(({ name }) => /^git(-|$)/.test(name))
   if (git) return yield* cannotRemove(lock, `it may belong to the git with process id ${git.pid}`)
 })
 

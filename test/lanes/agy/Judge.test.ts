@@ -4,7 +4,7 @@ import { agy } from "../../../src/lanes/agy/Agy.js"
 import * as Layout from "../../../src/lanes/agy/Layout.js"
 import { endOfStop } from "../../../src/lanes/agy/Profile.js"
 
-const layout = Layout.of("/run")
+const layout = Layout.inFolder("/run")
 const id = "3f0c1a52-7b1e-4c55-9d0a-5b6f0e2c9a11"
 const other = "9a7d2c44-0e6b-4f13-8c21-d4e5f6a7b8c9"
 

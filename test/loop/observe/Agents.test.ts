@@ -4,7 +4,7 @@ import * as Agents from "../../../src/loop/observe/Agents.js"
 
 describe("a loop's agents", () => {
   const agents = (found, folder = {}, uid = 1000) =>
-    Agents.agentsByLoop({ residents: [], hidden: [], ...found }, "/root", uid)("a", folder)
+    Agents.agentsByLoop({ processes: [], hidden: [], ...found }, "/root", uid)("a", folder)
 
   it.each([
     ["pi --prompt x", [], 1],
@@ -12,8 +12,8 @@ describe("a loop's agents", () => {
     ["node /app/bin/lanekeeper.js loop watch", [], 0],
     ["git status", ["LANEKEEPER_ONLOOKER=1"], 0],
   ])("%s %j counts as %i", (line, environ, count) => {
-    const residents = [{ pid: -1, name: "x", cwd: "/root/a/src", argv: line.split(" "), environ }]
-    expect(agents({ residents }).right).toHaveLength(count)
+    const processes = [{ pid: -1, name: "x", cwd: "/root/a/src", argv: line.split(" "), environ }]
+    expect(agents({ processes }).right).toHaveLength(count)
   })
 
   it("are unknown when they could be among the processes that are closed to us", () => {

@@ -1,4 +1,4 @@
-// Reads our spelling of a duration. The gate bundles this file, so it uses no Effect.
+// Reads durations and ISO times as text. The gate bundles this file, so it uses no Effect.
 
 const millisPer: Readonly<Record<string, number>> = {
   d: 86_400_000,
@@ -14,10 +14,10 @@ const bare = new RegExp(`^${number}$`)
 const withUnits = new RegExp(`^(?:${term})+$`)
 const terms = new RegExp(term, "g")
 
-export const pattern = `${bare.source}|${withUnits.source}`
+export const durationPattern = `${bare.source}|${withUnits.source}`
 
 /** Reads `500ms`, `30s`, `1h30m`, `7d` or bare seconds. */
-export const toMillis = (text: string): number | undefined => {
+export const durationMillis = (text: string): number | undefined => {
   const spelled = bare.test(text) ? `${text}s` : text
   if (!withUnits.test(spelled)) return undefined
   let millis = 0
@@ -25,3 +25,14 @@ export const toMillis = (text: string): number | undefined => {
     millis += Number(count) * (millisPer[unit] ?? 0)
   return Number.isSafeInteger(Math.round(millis)) ? Math.round(millis) : undefined
 }
+
+// `Date.parse` alone would read "7" as a day in 2001.
+const isoDay = /^\d{4}-\d\d-\d\d/
+
+/** The epoch milliseconds of an ISO time, or `undefined` for anything else. */
+export const timeOf = (value: unknown): number | undefined => {
+  const time = typeof value === "string" && isoDay.test(value) ? Date.parse(value) : Number.NaN
+  return Number.isNaN(time) ? undefined : time
+}
+
+export const iso = (millis: number): string => new Date(millis).toISOString()

@@ -1,8 +1,8 @@
 // Chooses the model of a run, and checks that its name is safe to pass to the lane's program.
 import * as Either from "effect/Either"
-import { InvalidInput, usage } from "../../core/Errors.js"
-import * as ModelName from "../../core/ModelName.js"
-import type { Account } from "../Lane.js"
+import { InvalidInput, usage } from "../core/Errors.js"
+import * as ModelName from "../core/ModelName.js"
+import type { Account } from "./Lane.js"
 
 /** In a command lane's arguments, this stands for the model. */
 export const placeholder = "{model}"

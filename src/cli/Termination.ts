@@ -42,7 +42,7 @@ const firstSignal = Effect.async<Signal>((resume) => {
 /** A cleanup that cannot be verified wins over the signal that caused it. */
 const ofSignal = (signal: Signal, cleanup: Cleanup | undefined): Failure => {
   if (cleanup !== undefined && !Cleanups.isClean(cleanup))
-    return ofError(Guardian.notClean(cleanup))
+    return ofError(Guardian.cleanupUnverified(cleanup))
   const result = Result.aborted("interrupted", `Stopped by ${signal}. Run it again to finish.`)
   const evidence = cleanup === undefined ? {} : { cleanup }
   return new Failure({ result: { ...result, evidence }, code: 128 + constants.signals[signal] })
@@ -53,7 +53,7 @@ export const supervise = Effect.fnUntraced(function* <A, R>(
   work: Effect.Effect<A, LanekeeperError, R>,
 ): Effect.fn.Return<A, Failure, R | Scope.Scope> {
   const cleanups = yield* Ref.make<ReadonlyArray<Cleanup>>([])
-  const jobControl = yield* JobControl.make
+  const jobControl = yield* JobControl.handleCtrlZ
   const first = yield* Effect.raceFirst(
     Effect.map(firstSignal, Either.left),
     Effect.map(work, Either.right),

@@ -16,7 +16,7 @@ export interface Link {
   readonly credentialFields?: Credential.Fields | undefined
 }
 
-export interface Launch {
+export interface ProcessSpec {
   readonly file: string
   readonly args: ReadonlyArray<string>
   readonly env: Readonly<Record<string, string>>
