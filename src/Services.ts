@@ -2,7 +2,6 @@
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import type * as Context from "effect/Context"
-import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { Config, type ConfigInput } from "./core/Config.js"
 import type { InvalidInput } from "./core/Errors.js"
@@ -48,37 +47,30 @@ export interface LayerOptions {
   readonly kinds?: Readonly<Record<string, Kind>> | undefined
 }
 
-const stateInFiles = Layer.mergeAll(
-  Ledger.layer,
-  Slots.layer,
-  LocalSlots.layer,
-  Cooldowns.layer,
-  Pins.layer,
-  KnownBinaries.layer,
-  AccountModels.layer,
-).pipe(Layer.provideMerge(StateFolder.layer))
+export const layerWith = (options: LayerOptions): Layer.Layer<Services, InvalidInput> =>
+  Layer.suspend(() => {
+    const { config, env = process.env, kinds = {} } = options
+    const given = Layer.mergeAll(
+      NodeFileSystem.layer,
+      Host.layerWith(env),
+      ProcessTable.layer,
+      CustomKinds.layerWith(kinds),
+    )
+    const machine = Layer.mergeAll(Config.layerWith(config), StateFolder.layer, Guardian.layer)
+    const state = Layer.mergeAll(
+      Ledger.layer,
+      Slots.layer,
+      LocalSlots.layer,
+      Cooldowns.layer,
+      Pins.layer,
+      KnownBinaries.layer,
+      AccountModels.layer,
+    )
+    const local = state.pipe(Layer.provideMerge(machine), Layer.provideMerge(given))
 
-/** Replaces the ledger, the slots and the cooldowns with shared ones, if a Redis is named. */
-const stateInRedis = Layer.unwrapEffect(
-  Effect.map(Host, ({ env }) =>
-    env.LANEKEEPER_STATE_URL ? RedisState.layerWith(env.LANEKEEPER_STATE_URL) : Layer.empty,
-  ),
-)
-
-export const layerWith = (options: LayerOptions): Layer.Layer<Services, InvalidInput> => {
-  const machine = Layer.mergeAll(
-    NodeFileSystem.layer,
-    Host.layerWith(options.env),
-    ProcessTable.layer,
-  )
-  const configuration = Layer.merge(
-    Config.layerWith(options.config),
-    CustomKinds.layerWith(options.kinds ?? {}),
-  )
-  return stateInRedis.pipe(
-    Layer.provideMerge(Layer.mergeAll(stateInFiles, configuration, Guardian.layer)),
-    Layer.provideMerge(machine),
-    // Layers are shared by identity, and another set of options must get its own state folder.
-    Layer.fresh,
-  )
-}
+    // With a Redis, its ledger, slots and cooldowns take the place of those in files.
+    const url = env.LANEKEEPER_STATE_URL
+    const all = url ? Layer.provideMerge(RedisState.layerWith(url), local) : local
+    // Layers are shared by identity, but other options must get a state folder of their own.
+    return Layer.fresh(all)
+  })

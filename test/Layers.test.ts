@@ -3,19 +3,15 @@ import * as Fs from "node:fs"
 import * as Path from "node:path"
 import { expect, it } from "vitest"
 
-/** From the top. Those on one level do not import each other. */
-const levels = [
-  ["cli"],
-  ["mcp", "index", "testing"],
-  ["Lanekeeper"],
-  ["Services", "wiki", "health", "gate", "loop"],
-  ["runner"],
-  ["ledger"],
-  ["lanes", "process", "state", "telemetry"],
-  ["core"],
-]
-
 const partOf = (file) => Path.parse(file.split("/")[0]).name
+
+/** The rows of the page's diagram, from the top. Each names its files and folders. */
+const [, diagram] = /^```text\n(.*?)^```/ms.exec(Fs.readFileSync("docs/architecture.md", "utf8"))
+const levels = diagram
+  .trim()
+  .split("\n")
+  .map((row) => row.match(/\w+(?:\/|\.ts)/g).map(partOf))
+
 const levelOf = (file) => levels.findIndex((parts) => parts.includes(partOf(file)))
 
 const wrongImports = (file, source) =>
@@ -29,6 +25,10 @@ const files = Fs.readdirSync("src", { recursive: true }).filter((file) => file.e
 
 it("gives every source file a level", () => {
   expect(files.filter((file) => levelOf(file) < 0)).toEqual([])
+})
+
+it("has a source file for every part in the diagram", () => {
+  expect(levels.flat().sort()).toEqual([...new Set(files.map(partOf))].sort())
 })
 
 it("has no import that points up or sideways", () => {

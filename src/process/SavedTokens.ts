@@ -2,13 +2,15 @@
 // a link to that file, and a program that saves by rename replaces the link. The old refresh token
 // is spent by then, so the user would be signed out if the new one were removed with the folder.
 // The guardian shares this file, so it is free of Effect.
-import { randomUUID } from "node:crypto"
 import * as Fs from "node:fs"
 import * as Path from "node:path"
 import * as Credential from "../core/Credential.js"
 import type { UnsavedCredential } from "../core/Evidence.js"
 import type { Link } from "../core/ProcessSpec.js"
 import { failureOf, orUndefined } from "../core/Try.js"
+
+// The global loads at its first use, while importing `node:crypto` would slow every guardian.
+const uniqueId = (): string => crypto.randomUUID()
 
 interface TokenFile {
   readonly text: string
@@ -42,7 +44,7 @@ const isSuperseded = (saved: TokenFile, userFile: TokenFile, link: Link): boolea
 
 const writeByRename = (path: string, { uid, gid }: Fs.Stats, saved: TokenFile): void => {
   // The run's folder may be on another file system, so the draft is written beside the user's file.
-  const draft = `${path}.${randomUUID()}.tmp`
+  const draft = `${path}.${uniqueId()}.tmp`
   try {
     Fs.writeFileSync(draft, saved.text, { mode: 0o600, flag: "wx", flush: true })
     Fs.chownSync(draft, uid, gid)
@@ -103,7 +105,7 @@ const unchangedCopyTime = 0
 
 /** Puts the link or a fresh copy in place of `found`, so that the program sees what others save. */
 const relink = (link: Link, found: Fs.Stats): void => {
-  const draft = `${link.path}.${randomUUID()}.tmp`
+  const draft = `${link.path}.${uniqueId()}.tmp`
   if (needsCopy(link)) {
     Fs.writeFileSync(draft, Fs.readFileSync(link.target), { mode: 0o600 })
     Fs.utimesSync(draft, unchangedCopyTime, unchangedCopyTime)
@@ -157,7 +159,7 @@ export const watch = (links: ReadonlyArray<Link>): (() => void) => {
 
 /** Keeps a token outside the run's folder if it can, and gives the path at which it is. */
 const keepUnsaved = ({ path, target }: Link, runFolder: string, stateFolder: string): string => {
-  const name = `unsaved-${randomUUID()}-${Path.basename(target)}`
+  const name = `unsaved-${uniqueId()}-${Path.basename(target)}`
   const copyToStateFolder = () => {
     const destination = Path.join(stateFolder, name)
     Fs.chmodSync(path, 0o600)
