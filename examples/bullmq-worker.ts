@@ -17,9 +17,9 @@ const answer = Effect.fn(function* (
   return yield* lanekeeper.run({ prompt: job.data.prompt }).pipe(
     Effect.map(({ data }) => data.text),
     Effect.catchTags({
-      Pending: ({ evidence }) =>
+      Pending: ({ retryAfter }) =>
         Effect.promise(() =>
-          job.moveToDelayed(Date.now() + evidence.retry_after_seconds * 1000, token),
+          job.moveToDelayed(Date.now() + Duration.toMillis(retryAfter), token),
         ).pipe(Effect.andThen(Effect.fail(new DelayedError()))),
       AuthRequired: ({ guidance, command }) =>
         Effect.logError(`The queue is paused. ${guidance} ${command}`).pipe(
