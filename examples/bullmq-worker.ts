@@ -2,6 +2,7 @@
 // LANEKEEPER_STATE_URL: it holds the queue as well as the lane's slots and cooldown.
 import { DelayedError, type Job, Queue, WaitingError, Worker } from "bullmq"
 import * as Config from "effect/Config"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { Redis } from "ioredis"

@@ -1,4 +1,5 @@
 // The service: every operation that the library, the command line and MCP offer.
+
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -8,6 +9,7 @@ import * as Field from "./core/Field.js"
 import * as Health from "./health/Health.js"
 import * as LoopCheck from "./loop/Check.js"
 import * as LoopDiagnose from "./loop/Diagnose.js"
+import { Consent, LoopId } from "./loop/Fields.js"
 import * as LoopNuke from "./loop/Nuke.js"
 import * as LoopRestart from "./loop/Restart.js"
 import * as LoopStatus from "./loop/Status.js"
@@ -39,25 +41,47 @@ export type { Published } from "./wiki/publish/Publish.js"
 export type { Summarized } from "./wiki/Summarize.js"
 export type { Synced } from "./wiki/Sync.js"
 
+/** The schema of each operation's options. */
+export const Options = {
+  Preflight: Preflight.Options,
+  Run: Run.Options,
+  Probe: Probe.Options,
+  Pin: Pin.Options,
+  Exec: Exec.Options,
+  Sweep: Sweep.Options,
+  WikiSync: Sync.Options,
+  WikiPublish: Publish.Options,
+  Summarize: Summarize.Options,
+  Health: Health.Options,
+  DiagnoseLoops: LoopDiagnose.Options,
+  LoopStatus: LoopStatus.Options,
+  RestartLoop: LoopRestart.Options,
+  NukeLoops: LoopNuke.Options,
+  CheckLoops: LoopCheck.Options,
+  WatchLoops: LoopWatch.Options,
+  Consent,
+  LoopId,
+} as const
+
 /** What a caller gives each operation. */
 export declare namespace Options {
-  type Preflight = typeof Preflight.Options.Encoded
-  type Run = typeof Run.Options.Encoded
-  type Probe = typeof Probe.Options.Encoded
-  type Pin = typeof Pin.Options.Encoded
-  type Exec = typeof Exec.Options.Encoded
-  type Sweep = typeof Sweep.Options.Encoded
-  type WikiSync = typeof Sync.Options.Encoded
-  type WikiPublish = typeof Publish.Options.Encoded
-  type Summarize = typeof Summarize.Options.Encoded
-  type Health = typeof Health.Options.Encoded
-  type DiagnoseLoops = typeof LoopDiagnose.Options.Encoded
-  type LoopStatus = typeof LoopStatus.Options.Encoded
-  type RestartLoop = typeof LoopRestart.Options.Encoded
-  type NukeLoops = typeof LoopNuke.Options.Encoded
-  type CheckLoops = typeof LoopCheck.Options.Encoded
-  type WatchLoops = typeof LoopWatch.Options.Encoded
-  type Consent = Pick<NukeLoops, "yes" | "confirm">
+  type Preflight = typeof Options.Preflight.Encoded
+  type Run = typeof Options.Run.Encoded
+  type Probe = typeof Options.Probe.Encoded
+  type Pin = typeof Options.Pin.Encoded
+  type Exec = typeof Options.Exec.Encoded
+  type Sweep = typeof Options.Sweep.Encoded
+  type WikiSync = typeof Options.WikiSync.Encoded
+  type WikiPublish = typeof Options.WikiPublish.Encoded
+  type Summarize = typeof Options.Summarize.Encoded
+  type Health = typeof Options.Health.Encoded
+  type DiagnoseLoops = typeof Options.DiagnoseLoops.Encoded
+  type LoopStatus = typeof Options.LoopStatus.Encoded
+  type RestartLoop = typeof Options.RestartLoop.Encoded
+  type NukeLoops = typeof Options.NukeLoops.Encoded
+  type CheckLoops = typeof Options.CheckLoops.Encoded
+  type WatchLoops = typeof Options.WatchLoops.Encoded
+  type Consent = typeof Options.Consent.Encoded
 }
 
 /** Any operation may meet bad options, or a state folder that cannot be used. */
@@ -193,9 +217,12 @@ const make = Effect.gen(function* () {
 })
 
 export class Lanekeeper extends Context.Tag("lanekeeper/Lanekeeper")<Lanekeeper, Operations>() {
-  /** The operations alone, for a caller that supplies some of the services. */
+  /**
+   * The operations alone, for a caller that supplies some of the services. It is `fresh`, so that
+   * two uses with different services in one program do not share the first one's.
+   */
   static readonly layerWithoutDependencies: Layer.Layer<Lanekeeper, never, Services.Services> =
-    Layer.scoped(Lanekeeper, make)
+    Layer.fresh(Layer.scoped(Lanekeeper, make))
 
   /** The usual services. Provide your own to `layerWithoutDependencies` first, and then these. */
   static readonly dependencies = (
@@ -205,11 +232,7 @@ export class Lanekeeper extends Context.Tag("lanekeeper/Lanekeeper")<Lanekeeper,
   static readonly layerWith = (
     options: Services.LayerOptions,
   ): Layer.Layer<Lanekeeper, Errors.InvalidInput> =>
-    // Without `fresh`, two configurations in one program would share the first one's operations.
-    Layer.provide(
-      Layer.fresh(Lanekeeper.layerWithoutDependencies),
-      Lanekeeper.dependencies(options),
-    )
+    Layer.provide(Lanekeeper.layerWithoutDependencies, Lanekeeper.dependencies(options))
 
   /** This is configured as the command line is, by the environment and the usual file. */
   static readonly layer: Layer.Layer<Lanekeeper, Errors.InvalidInput> = Lanekeeper.layerWith({})

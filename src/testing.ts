@@ -1,5 +1,4 @@
 // `lanekeeper/testing` gives the service from a script, so that a caller's tests need no agent CLI.
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Struct from "effect/Struct"
@@ -40,22 +39,30 @@ const isList: <A>(steps: A | ReadonlyArray<A>) => steps is ReadonlyArray<A> = Ar
  */
 export const scripted = (script: Script): Scripted => {
   const calls: Array<Call> = []
-  const add = <K extends Name>(methods: Methods<K>, calls: Array<Call<K>>, method: K) => {
-    const steps: Step<K> | ReadonlyArray<Step<K>> | undefined = script[method]
-    let count = 0
-    methods[method] = (options) =>
-      Effect.suspend(() => {
-        calls.push({ method, options })
-        count++
-        const step = isList(steps) ? steps[count - 1] : steps
-        if (step === undefined)
-          return Effect.dieMessage(`The script has no step for call ${count} of ${method}.`)
-        return Effect.isEffect(step) ? step : step(options)
-      })
-  }
   const methods: Methods<Name> = {}
-  for (const method of Struct.keys(script)) add(methods, calls, method)
+  for (const method of Struct.keys(script)) addMethod(methods, method, script, calls)
   return { calls, layer: Layer.mock(Lanekeeper, methods) }
+}
+
+/** Adds a method that notes each call and plays its step. `K` ties the steps to that method. */
+const addMethod = <K extends Name>(
+  methods: Methods<K>,
+  method: K,
+  script: Script,
+  calls: Array<Call<K>>,
+): void => {
+  const steps: Step<K> | ReadonlyArray<Step<K>> | undefined = script[method]
+  let count = 0
+  methods[method] = (options) =>
+    Effect.suspend(() => {
+      calls.push({ method, options })
+      count++
+      const step = isList(steps) ? steps[count - 1] : steps
+      if (step === undefined) {
+        return Effect.dieMessage(`The script has no step for call ${count} of ${method}.`)
+      }
+      return Effect.isEffect(step) ? step : step(options)
+    })
 }
 
 const lane = "scripted"
@@ -84,5 +91,5 @@ export const pending = (
     reason,
     lane,
     guidance: `Try again in ${seconds}s.`,
-    retryAfter: Duration.seconds(seconds),
+    evidence: { retry_after_seconds: seconds },
   })

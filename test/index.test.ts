@@ -73,14 +73,27 @@ it("writes to and reads from a caller's own ledger, and leaves the usual one alo
   expect(world.exists("state/ledger.jsonl")).toBe(false)
 })
 
-it("keeps two configurations apart in one graph of layers", async () => {
+it.each([
+  ["layerWith", (env) => Lanekeeper.layerWith({ env })],
+  [
+    "layerWithoutDependencies",
+    (env) => Layer.provide(Lanekeeper.layerWithoutDependencies, Lanekeeper.dependencies({ env })),
+  ],
+])("keeps two uses of %s apart in one graph of layers", async (_, layerFor) => {
   const worlds = [makeWorld(), makeWorld()]
-  const runIn = ({ env }) =>
-    Layer.effectDiscard(Effect.flatMap(Lanekeeper, ({ run }) => run({ prompt: "hi" }))).pipe(
-      Layer.provide(Lanekeeper.layerWith({ env })),
-    )
-  await Layer.build(Layer.mergeAll(...worlds.map(runIn))).pipe(Effect.scoped, Effect.runPromise)
+  const oneRun = () =>
+    Layer.effectDiscard(Effect.flatMap(Lanekeeper, ({ run }) => run({ prompt: "hi" })))
+  const users = worlds.map(({ env }) => Layer.provide(oneRun(), layerFor(env)))
+  await Layer.build(Layer.mergeAll(...users)).pipe(Effect.scoped, Effect.runPromise)
   expect(worlds.map((world) => world.ledger().length)).toEqual([1, 1])
+})
+
+it("gives the caller the system's error as the cause", async () => {
+  const world = makeWorld()
+  world.write("state", "This file is where the folder should be.")
+  const error = await Effect.runPromise(Effect.flip(use(world, ({ run }) => run({ prompt: "hi" }))))
+  expect(error).toMatchObject({ reason: "state_unavailable", lane: "agy" })
+  expect(error.cause).toMatchObject({ _tag: "SystemError", method: "makeDirectory" })
 })
 
 it("reports progress to each call's own observer, and not to the one that built the layer", async () => {

@@ -33,6 +33,12 @@ export interface Line {
 export const has = (argv: ReadonlyArray<string>, flag: string): boolean =>
   Arr.takeWhile(argv, (word) => word !== "--").includes(flag)
 
+const shortFlag = (letter: string): Flag => ({
+  name: `-${letter}`,
+  value: undefined,
+  isInline: false,
+})
+
 /** Tells the flags from the words. It judges nothing, so that `--help` works on any line. */
 export const split = (commands: ReadonlyArray<CommandInfo>, argv: ReadonlyArray<string>): Line => {
   const known = commands.flatMap(({ flags }) => flags)
@@ -41,14 +47,12 @@ export const split = (commands: ReadonlyArray<CommandInfo>, argv: ReadonlyArray<
   const words: Array<string> = []
   const rest = [...argv]
   for (let word = rest.shift(); word !== undefined && word !== "--"; word = rest.shift()) {
-    const [, name, inline] = /^(-[^=]+)(?:=(.*))?$/s.exec(word) ?? []
-    if (name === undefined) words.push(word)
-    else
-      flags.push({
-        name,
-        value: inline ?? (takesValue(name) ? rest.shift() : undefined),
-        isInline: inline !== undefined,
-      })
+    const [, name, inline] = /^(--[^=]*)(?:=(.*))?$/s.exec(word) ?? []
+    if (name !== undefined) {
+      const value = inline ?? (takesValue(name) ? rest.shift() : undefined)
+      flags.push({ name, value, isInline: inline !== undefined })
+    } else if (/^-./s.test(word)) flags.push(...Array.from(word.slice(1), shortFlag))
+    else words.push(word)
   }
   const all = [...words, ...rest]
   return {

@@ -1,14 +1,18 @@
 // What a command reads from stdin: a text to work on, or a person's answer to a question.
+
 import { createInterface } from "node:readline"
+import { Terminal } from "@effect/platform/Terminal"
 import * as NodeStream from "@effect/platform-node/NodeStream"
+import * as NodeTerminal from "@effect/platform-node/NodeTerminal"
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
+import * as Layer from "effect/Layer"
 import { type InvalidInput, usage } from "../core/Errors.js"
 import * as Input from "../core/Input.js"
 import * as Output from "./Output.js"
 
 /** An argument that is absent or `-` means that the text is on stdin. */
-export const isMeantBy = (argument: string | undefined): argument is "-" | undefined =>
+export const isStdinArgument = (argument: string | undefined): argument is "-" | undefined =>
   argument === undefined || argument === "-"
 
 /**
@@ -43,3 +47,19 @@ const ask = (question: string): Effect.Effect<boolean> =>
 
 /** A way to ask for a yes or a no, if stdin is a terminal. An unattended caller is never asked. */
 export const confirmation = (): typeof ask | undefined => (process.stdin.isTTY ? ask : undefined)
+
+const withTerminal = <A, E, R>(use: (terminal: Terminal) => Effect.Effect<A, E, R>) =>
+  Effect.flatMap(NodeTerminal.make(), use)
+
+/**
+ * Node's terminal, which `@effect/cli` asks for. It is opened only when it is used, because opening
+ * it makes a piped stdin non-blocking, for the gate and for every other reader of that pipe.
+ */
+export const terminalLayer: Layer.Layer<Terminal> = Layer.succeed(Terminal, {
+  columns: Effect.scoped(withTerminal(({ columns }) => columns)),
+  rows: Effect.scoped(withTerminal(({ rows }) => rows)),
+  isTTY: Effect.scoped(withTerminal(({ isTTY }) => isTTY)),
+  readInput: withTerminal(({ readInput }) => readInput),
+  readLine: Effect.scoped(withTerminal(({ readLine }) => readLine)),
+  display: (text) => Effect.scoped(withTerminal(({ display }) => display(text))),
+})

@@ -22,7 +22,7 @@ export const ofError = (error: LanekeeperError): Failure =>
 
 const ofDefect = Effect.fnUntraced(function* (defect: unknown) {
   yield* Effect.logDebug(Cause.pretty(Cause.die(defect)))
-  const guidance = `${Files.describe(defect)}. This is a bug: --verbose shows where.`
+  const guidance = `${Files.describeError(defect)}. This is a bug: --verbose shows where.`
   return yield* new Failure({ result: Result.aborted("internal_error", guidance), code: 1 })
 })
 

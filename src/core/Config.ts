@@ -15,8 +15,6 @@ import * as JsonText from "./JsonText.js"
 import * as Places from "./Places.js"
 import { Settings } from "./Settings.js"
 
-export { Count, LaneSettings } from "./Settings.js"
-
 /** The configuration as it is written. */
 export type ConfigInput = typeof Settings.Encoded
 

@@ -40,7 +40,7 @@ export const strictly = <A, I>(
 ): ((input: unknown) => Either.Either<A, ParseResult.ParseError>) =>
   Schema.decodeUnknownEither(schema, { onExcessProperty: "error", errors: "all" })
 
-/** Decodes the JSON of another program, which may add keys at any time. */
+/** Decodes a JSON text. It ignores unknown keys, which the writer may add at any time. */
 export const json = <A, I>(schema: Schema.Schema<A, I>): ((text: unknown) => Option.Option<A>) =>
   Schema.decodeUnknownOption(Schema.parseJson(schema))
 

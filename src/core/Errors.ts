@@ -1,5 +1,6 @@
-// The errors that an operation can fail with. Code reads their typed fields. `data` and `evidence`
-// are what the command line and MCP print.
+// biome-ignore-all lint/suspicious/noUnsafeDeclarationMerging: `addTypedFields` sets those members.
+// The errors that an operation can fail with. Code builds and reads them by their typed fields,
+// which `Evidence` declares. `data` and `evidence` are the JSON that is printed and encoded.
 import type * as Duration from "effect/Duration"
 import { dual } from "effect/Function"
 import * as Match from "effect/Match"
@@ -14,98 +15,121 @@ import * as Reasons from "./Reasons.js"
 // biome-ignore lint/suspicious/noEmptyInterface: the jobs fill it by declaration merging.
 export interface PartialData {}
 
-type Data = PartialData & { readonly [key: string]: unknown }
+const TextOrNull = Schema.optionalWith(Schema.NullOr(Schema.String), { default: () => null })
 
-const textOrNull = Schema.optionalWith(Schema.NullOr(Schema.String), { default: () => null })
+const Details = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+const cleanup = Schema.optional(Evidence.Cleanup)
+
+const AnyEvidence = Schema.make<Evidence.Evidence>(Schema.Struct({ cleanup }, Details).ast)
+
+const PendingEvidence = Schema.make<Evidence.Evidence & { readonly retry_after_seconds: number }>(
+  Schema.Struct({ cleanup, retry_after_seconds: Schema.Number }, Details).ast,
+)
 
 const fields = {
-  lane: textOrNull,
+  lane: TextOrNull,
   /** What to do next. */
   guidance: Schema.String,
   /** What a person should run. */
-  command: textOrNull,
-  /** The underlying error. One that could quote a secret is left out. */
-  cause: Schema.optional(Schema.Defect),
-  ...Evidence.common,
-  data: Schema.optionalWith(Evidence.objectOf<Data>(), { default: () => ({}) }),
-  evidence: Schema.optionalWith(Evidence.objectOf<Evidence.Evidence>(), { default: () => ({}) }),
+  command: TextOrNull,
+  data: Schema.optionalWith(Evidence.objectOf<PartialData & typeof Details.Type>(), {
+    default: () => ({}),
+  }),
+  evidence: Schema.optionalWith(AnyEvidence, { default: () => ({}) }),
 }
 
 const reasonOf = <Tag extends Reasons.ErrorTag>(tag: Tag) => Schema.Literal(...Reasons.keysOf(tag))
 
-/** The arguments of an error's constructor. `Own` holds the fields that only its class has. */
+/** The arguments of an error's constructor. `Own` names the facts that only its class has. */
 type Props<
   Tag extends Reasons.ErrorTag,
-  Own extends Schema.Struct.Fields = Record<never, never>,
-> = Schema.Struct.Constructor<typeof fields & Own> & { readonly reason: Reasons.Of<Tag> }
+  Own extends Evidence.FactName = never,
+> = Evidence.Facts<Own> & {
+  readonly reason: Reasons.Of<Tag>
+  readonly guidance: string
+  readonly lane?: string | null | undefined
+  readonly command?: string | null | undefined
+  /** The underlying error. Leave out one that could quote a secret. */
+  readonly cause?: unknown
+  readonly data?: object | undefined
+  /** Further details. A fact may also be given here, under its JSON name. */
+  readonly evidence?: object | undefined
+}
+
+/** The fields of the class's schema, with the evidence derived from the facts that were given. */
+const encodedFields = <Tag extends Reasons.ErrorTag>(props: Props<Tag>) => ({
+  reason: props.reason,
+  lane: props.lane ?? null,
+  guidance: props.guidance,
+  command: props.command ?? null,
+  data: { ...props.data },
+  evidence: { ...props.evidence, ...Evidence.fromFacts(props) },
+})
+
+/**
+ * Adds the facts, the cause and the message. Like the `cause` of any `Error` they are not
+ * enumerable, so they stay out of JSON, and a copy with other evidence gets the facts of that.
+ */
+const addTypedFields = (
+  error: { readonly guidance: string; readonly evidence: Evidence.Evidence },
+  { cause }: { readonly cause?: unknown },
+): void => {
+  const typed = { ...Evidence.toFacts(error.evidence), cause, message: error.guidance }
+  for (const [name, value] of Object.entries(typed)) {
+    if (value !== undefined)
+      Object.defineProperty(error, name, { value, configurable: true, writable: true })
+  }
+}
 
 /** A person has to sign in. */
 export class AuthRequired extends Schema.TaggedError<AuthRequired>()("AuthRequired", {
   ...fields,
-  ...Evidence.ofSilence,
   reason: reasonOf("AuthRequired"),
 }) {
-  constructor(
-    props: Props<"AuthRequired", typeof Evidence.ofSilence>,
-    options?: Schema.MakeOptions,
-  ) {
-    super(Evidence.derive(props), options)
-  }
-
-  override get message(): string {
-    return this.guidance
+  constructor(props: Props<"AuthRequired", "possibleAuthHang">, options?: Schema.MakeOptions) {
+    super(encodedFields(props), options)
+    addTypedFields(this, props)
   }
 }
-
-interface PendingEvidence {
-  readonly retry_after_seconds: number
-}
+export interface AuthRequired extends Evidence.Facts<"possibleAuthHang"> {}
 
 /** Nothing is broken, and the lane can be tried again after `retryAfter`. */
 export class Pending extends Schema.TaggedError<Pending>()("Pending", {
   ...fields,
-  ...Evidence.ofPending,
   reason: reasonOf("Pending"),
+  evidence: PendingEvidence,
 }) {
-  // The constructor requires one of these two, and derives the other from it.
-  declare readonly retryAfter: Duration.Duration
-  declare readonly evidence: Evidence.Evidence & PendingEvidence
-
   constructor(
-    props: Props<"Pending", typeof Evidence.ofPending> &
-      ({ readonly retryAfter: Duration.Duration } | { readonly evidence: PendingEvidence }),
+    props: Props<"Pending", "retryAfter" | "cooldownUntil"> &
+      (
+        | { readonly retryAfter: Duration.Duration }
+        | { readonly evidence: typeof Details.Type & { readonly retry_after_seconds: number } }
+      ),
     options?: Schema.MakeOptions,
   ) {
-    super(Evidence.derive(props), options)
-    if (this.retryAfter === undefined) throw new TypeError("Pending needs a retryAfter.")
+    const encoded = encodedFields(props)
+    super({ ...encoded, evidence: Schema.validateSync(PendingEvidence)(encoded.evidence) }, options)
+    addTypedFields(this, props)
   }
-
-  override get message(): string {
-    return this.guidance
-  }
+}
+export interface Pending extends Evidence.Facts<"cooldownUntil"> {
+  /** How long to wait before trying the lane again. */
+  readonly retryAfter: Duration.Duration
 }
 
 /** The lane's binary is too old, is not the pinned one, or changed during the run. */
 export class VersionDrift extends Schema.TaggedError<VersionDrift>()("VersionDrift", {
   ...fields,
-  ...Evidence.ofVersionDrift,
   reason: reasonOf("VersionDrift"),
 }) {
-  constructor(
-    props: Props<"VersionDrift", typeof Evidence.ofVersionDrift>,
-    options?: Schema.MakeOptions,
-  ) {
-    super(Evidence.derive(props), options)
-  }
-
-  override get message(): string {
-    return this.guidance
+  constructor(props: Props<"VersionDrift", "pinned" | "sha256">, options?: Schema.MakeOptions) {
+    super(encodedFields(props), options)
+    addTypedFields(this, props)
   }
 }
+export interface VersionDrift extends Evidence.Facts<"pinned" | "sha256"> {}
 
-/**
- * Something of the run is still there, or cannot be shown gone. This wins over any other outcome.
- */
+/** Something of the run is still there, or cannot be shown gone. It wins over any other outcome. */
 export class CleanupUnverified extends Schema.TaggedError<CleanupUnverified>()(
   "CleanupUnverified",
   {
@@ -114,49 +138,38 @@ export class CleanupUnverified extends Schema.TaggedError<CleanupUnverified>()(
   },
 ) {
   constructor(props: Props<"CleanupUnverified">, options?: Schema.MakeOptions) {
-    super(Evidence.derive(props), options)
-  }
-
-  override get message(): string {
-    return this.guidance
+    super(encodedFields(props), options)
+    addTypedFields(this, props)
   }
 }
+export interface CleanupUnverified extends Evidence.Facts {}
 
 /** The run passed one of its time limits. */
 export class TimedOut extends Schema.TaggedError<TimedOut>()("TimedOut", {
   ...fields,
-  ...Evidence.ofSilence,
   reason: reasonOf("TimedOut"),
 }) {
-  constructor(props: Props<"TimedOut", typeof Evidence.ofSilence>, options?: Schema.MakeOptions) {
-    super(Evidence.derive(props), options)
-  }
-
-  override get message(): string {
-    return this.guidance
+  constructor(props: Props<"TimedOut", "possibleAuthHang">, options?: Schema.MakeOptions) {
+    super(encodedFields(props), options)
+    addTypedFields(this, props)
   }
 }
+export interface TimedOut extends Evidence.Facts<"possibleAuthHang"> {}
 
 /** The lane will not work until someone repairs it. */
 export class LaneUnavailable extends Schema.TaggedError<LaneUnavailable>()("LaneUnavailable", {
   ...fields,
-  ...Evidence.ofLaneUnavailable,
   reason: Schema.Union(
     Schema.TemplateLiteral(Schema.String, "_not_found"),
     reasonOf("LaneUnavailable"),
   ),
 }) {
-  constructor(
-    props: Props<"LaneUnavailable", typeof Evidence.ofLaneUnavailable>,
-    options?: Schema.MakeOptions,
-  ) {
-    super(Evidence.derive(props), options)
-  }
-
-  override get message(): string {
-    return this.guidance
+  constructor(props: Props<"LaneUnavailable", "errno">, options?: Schema.MakeOptions) {
+    super(encodedFields(props), options)
+    addTypedFields(this, props)
   }
 }
+export interface LaneUnavailable extends Evidence.Facts<"errno"> {}
 
 /** The run cannot be shown to have been tool-less. */
 export class IsolationViolated extends Schema.TaggedError<IsolationViolated>()(
@@ -167,13 +180,11 @@ export class IsolationViolated extends Schema.TaggedError<IsolationViolated>()(
   },
 ) {
   constructor(props: Props<"IsolationViolated">, options?: Schema.MakeOptions) {
-    super(Evidence.derive(props), options)
-  }
-
-  override get message(): string {
-    return this.guidance
+    super(encodedFields(props), options)
+    addTypedFields(this, props)
   }
 }
+export interface IsolationViolated extends Evidence.Facts {}
 
 /** The lane ran, and gave no answer that can be trusted. */
 export class RunFailed extends Schema.TaggedError<RunFailed>()("RunFailed", {
@@ -181,13 +192,11 @@ export class RunFailed extends Schema.TaggedError<RunFailed>()("RunFailed", {
   reason: reasonOf("RunFailed"),
 }) {
   constructor(props: Props<"RunFailed">, options?: Schema.MakeOptions) {
-    super(Evidence.derive(props), options)
-  }
-
-  override get message(): string {
-    return this.guidance
+    super(encodedFields(props), options)
+    addTypedFields(this, props)
   }
 }
+export interface RunFailed extends Evidence.Facts {}
 
 /** A folder or service that lanekeeper itself needs has failed. */
 export class ResourceFailed extends Schema.TaggedError<ResourceFailed>()("ResourceFailed", {
@@ -195,13 +204,11 @@ export class ResourceFailed extends Schema.TaggedError<ResourceFailed>()("Resour
   reason: reasonOf("ResourceFailed"),
 }) {
   constructor(props: Props<"ResourceFailed">, options?: Schema.MakeOptions) {
-    super(Evidence.derive(props), options)
-  }
-
-  override get message(): string {
-    return this.guidance
+    super(encodedFields(props), options)
+    addTypedFields(this, props)
   }
 }
+export interface ResourceFailed extends Evidence.Facts {}
 
 /** An option, a file or the configuration is wrong. */
 export class InvalidInput extends Schema.TaggedError<InvalidInput>()("InvalidInput", {
@@ -209,19 +216,33 @@ export class InvalidInput extends Schema.TaggedError<InvalidInput>()("InvalidInp
   reason: reasonOf("InvalidInput"),
 }) {
   constructor(props: Props<"InvalidInput">, options?: Schema.MakeOptions) {
-    super(Evidence.derive(props), options)
-  }
-
-  override get message(): string {
-    return this.guidance
+    super(encodedFields(props), options)
+    addTypedFields(this, props)
   }
 }
+export interface InvalidInput extends Evidence.Facts {}
 
 /** What can be wrong with a lane. Another lane may still work. */
 export type LaneError =
   AuthRequired | Pending | VersionDrift | TimedOut | LaneUnavailable | IsolationViolated | RunFailed
 
 export type LanekeeperError = LaneError | CleanupUnverified | ResourceFailed | InvalidInput
+
+const classes: Record<Reasons.ErrorTag, abstract new (props: never) => LanekeeperError> = {
+  AuthRequired,
+  Pending,
+  VersionDrift,
+  CleanupUnverified,
+  TimedOut,
+  LaneUnavailable,
+  IsolationViolated,
+  RunFailed,
+  ResourceFailed,
+  InvalidInput,
+}
+
+export const isLanekeeperError = (value: unknown): value is LanekeeperError =>
+  Object.values(classes).some((errorClass) => value instanceof errorClass)
 
 /** What a caller knows about an error from further down. An operation's outcome has this shape. */
 export interface Context {
@@ -233,6 +254,7 @@ export interface Context {
 
 const merge = <E extends LanekeeperError>(error: E, context: Context) => ({
   ...error,
+  cause: error.cause,
   lane: error.lane ?? context.lane ?? null,
   data: { ...context.data, ...error.data },
   evidence: { ...context.evidence, ...error.evidence },

@@ -1,6 +1,6 @@
-// The typed facts that an error carries, and the JSON `evidence` that is derived from them. Each
-// fact is one field, whose `fromKey` is its name in the JSON.
+// The typed facts that an error carries, and the JSON `evidence` that is derived from them.
 import * as Duration from "effect/Duration"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { ErrorTag, Reason } from "./Reasons.js"
 
@@ -34,78 +34,91 @@ export interface FailedAttempt {
   readonly command: string | null
 }
 
-/** Any JSON object, typed as `A`. It serves values that our own code builds and only reports. */
-export const objectOf = <A extends object>(): Schema.Schema<A> =>
-  Schema.make(Schema.Record({ key: Schema.String, value: Schema.Unknown }).ast)
+const JsonObject = Schema.Record({ key: Schema.String, value: Schema.Unknown })
 
-/** The facts that any error may have. Each is absent where the work did not get that far. */
-export const common = {
-  /** The id of the run's row in the ledger. An error that has one is recorded already. */
-  requestId: Schema.optional(Schema.String).pipe(Schema.fromKey("request_id")),
-  /** Whether the lane's program was started. */
-  launched: Schema.optional(Schema.Boolean),
-  /** The version of the lane's program. */
-  version: Schema.optional(Schema.String),
-  /** This is null if the program did not exit by itself. */
-  exitCode: Schema.optional(Schema.NullOr(Schema.Number)).pipe(Schema.fromKey("exit_code")),
-  /** The end of the program's error output, with its secrets removed. */
-  stderrTail: Schema.optional(Schema.String).pipe(Schema.fromKey("stderr_tail")),
-  cleanup: Schema.optional(Cleanup),
-  /** The lanes that failed before this one. */
-  attempts: Schema.optional(Schema.Array(objectOf<FailedAttempt>())),
-}
+/** Any JSON object, typed as `A`. It serves values that our own code builds and only reports. */
+export const objectOf = <A extends object>(): Schema.Schema<A, typeof JsonObject.Encoded> =>
+  Schema.make(JsonObject.ast)
 
 const Seconds = Schema.transform(Schema.Number, Schema.DurationFromSelf, {
   decode: Duration.seconds,
   encode: Duration.toSeconds,
 })
 
-export const ofPending = {
+/** Each fact, under the name of its field, with its key and its form in the JSON. */
+const facts = {
+  /** The id of the run's row in the ledger. An error that has one is recorded already. */
+  requestId: { key: "request_id", schema: Schema.String },
+  /** Whether the lane's program was started. */
+  launched: { key: "launched", schema: Schema.Boolean },
+  /** The version of the lane's program. */
+  version: { key: "version", schema: Schema.String },
+  /** This is null if the program did not exit by itself. */
+  exitCode: { key: "exit_code", schema: Schema.NullOr(Schema.Number) },
+  /** The end of the program's error output, with its secrets removed. */
+  stderrTail: { key: "stderr_tail", schema: Schema.String },
+  cleanup: { key: "cleanup", schema: Cleanup },
+  /** The lanes that failed before this one. */
+  attempts: { key: "attempts", schema: Schema.Array(Schema.typeSchema(objectOf<FailedAttempt>())) },
+
   /** How long to wait before trying the lane again. */
-  retryAfter: Schema.optional(Seconds).pipe(Schema.fromKey("retry_after_seconds")),
+  retryAfter: { key: "retry_after_seconds", schema: Seconds },
   /** This is set if the lane was not launched because an earlier run had spent its quota. */
-  cooldownUntil: Schema.optional(Schema.Date).pipe(Schema.fromKey("cooldown_until")),
-}
-
-export const ofSilence = {
+  cooldownUntil: { key: "cooldown_until", schema: Schema.Date },
   /** The program printed nothing, which is also how some programs wait for a sign-in. */
-  possibleAuthHang: Schema.optional(Schema.Boolean).pipe(Schema.fromKey("possible_auth_hang")),
-}
-
-export const ofVersionDrift = {
+  possibleAuthHang: { key: "possible_auth_hang", schema: Schema.Boolean },
   /** The pin that the binary does not match. */
-  pinned: Schema.optional(Schema.Struct({ version: Schema.String, sha256: Schema.String })),
+  pinned: {
+    key: "pinned",
+    schema: Schema.Struct({ version: Schema.String, sha256: Schema.String }),
+  },
   /** The hash of the binary that was found instead. */
-  sha256: Schema.optional(Schema.String),
-}
-
-export const ofLaneUnavailable = {
+  sha256: { key: "sha256", schema: Schema.String },
   /** The system's code for a program that could not be started, such as `ENOENT`. */
-  errno: Schema.optional(Schema.String),
+  errno: { key: "errno", schema: Schema.String },
+} as const
+
+type Table = typeof facts
+
+export type FactName = keyof Table
+
+/** The facts that any error may have. */
+type CommonName =
+  "requestId" | "launched" | "version" | "exitCode" | "stderrTail" | "cleanup" | "attempts"
+
+/** The common facts and `Own`, as fields. Each is absent where the work did not get that far. */
+export type Facts<Own extends FactName = never> = {
+  readonly [Name in keyof Pick<Table, CommonName | Own>]?: Table[Name]["schema"]["Type"] | undefined
 }
 
-const Facts = Schema.Struct({
-  ...common,
-  ...ofPending,
-  ...ofSilence,
-  ...ofVersionDrift,
-  ...ofLaneUnavailable,
-})
-type Facts = typeof Facts.Type
+/** The facts under their JSON names. */
+export type FactsAsJson = {
+  readonly [Name in FactName as Table[Name]["key"]]?: Table[Name]["schema"]["Encoded"] | undefined
+}
 
-/** An error's facts under their JSON names. */
-export type FactsAsJson = typeof Facts.Encoded
-
-/** The evidence also holds further details, which are only reported. */
+/** An error's `evidence`: its facts, and further details that are only reported. */
 export type Evidence = FactsAsJson & { readonly [detail: string]: unknown }
 
+const rows: ReadonlyArray<
+  [name: string, { readonly key: string; readonly schema: Schema.Schema.AnyNoContext }]
+> = Object.entries(facts)
+
+/** Gives the JSON of the facts among these fields. */
+export const fromFacts = (fields: Readonly<Record<string, unknown>>): object => {
+  const given = rows.filter(([name]) => fields[name] !== undefined)
+  return Object.fromEntries(
+    given.map(([name, { key, schema }]) => [key, Schema.encodeSync(schema)(fields[name])]),
+  )
+}
+
 /**
- * Completes the arguments of an error's constructor, so that its fields and its `evidence` agree.
- * A fact may also be given in the evidence, which is how a caller of release 0.1.0 builds an error.
+ * Gives the facts in an error's evidence, as fields. A caller's own value of another form is none.
  */
-export const derive = <Given extends Facts & { readonly evidence?: object | undefined }>(
-  given: Given,
-): Given & Facts & { readonly evidence: Evidence } => {
-  const fields = { ...Schema.decodeUnknownSync(Facts)(given.evidence ?? {}), ...given }
-  return { ...fields, evidence: { ...given.evidence, ...Schema.encodeSync(Facts)(fields) } }
+export const toFacts = (evidence: Evidence): Facts<FactName> => {
+  const present = rows.filter(([, { key }]) => evidence[key] !== undefined)
+  const decoded = present.flatMap(([name, { key, schema }]) => {
+    const value = Schema.decodeUnknownOption(schema)(evidence[key])
+    return Option.isSome(value) ? [[name, value.value]] : []
+  })
+  return Object.fromEntries(decoded)
 }

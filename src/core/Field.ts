@@ -122,7 +122,7 @@ export const positiveDuration = (help: string): Optional<Duration.Duration, Dura
 
 export const lanes: Optional<string | ReadonlyArray<string>> = repeatedFlag(
   "NAME",
-  "The lane, or several in fallback order",
+  "The lane, or several in fallback order (the configured ones)",
 )
 
 /**

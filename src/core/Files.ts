@@ -9,11 +9,11 @@ import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 
 /** The system's own words for a failure, such as `EACCES: permission denied, open '/x'`. */
-export const describe = (error: unknown): string => {
+export const describeError = (error: unknown): string => {
   // An error of ours has already put its cause into words.
   if (Predicate.hasProperty(error, "guidance")) return String(error.guidance)
   if (Predicate.hasProperty(error, "cause") && error.cause !== undefined)
-    return describe(error.cause)
+    return describeError(error.cause)
   return Predicate.isError(error) ? error.message : String(error)
 }
 
@@ -100,7 +100,8 @@ export const appendRows = Effect.fnUntraced(
     const fs = yield* FileSystem
     const file = yield* fs.open(path, { flag: "a+" })
     const { size } = yield* file.stat
-    // A crash can leave half a row, so ours must start on a new line.
+    // A crash can leave half a row, so ours must start on a new line. The buffer takes the last
+    // byte of the file, and stays a newline if the file is empty.
     const last = Buffer.from("\n")
     if (size > 0n) yield* Effect.zipRight(file.seek(size - 1n, "start"), file.read(last))
     const text = (last.toString() === "\n" ? "" : "\n") + toLines(rows)

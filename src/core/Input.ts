@@ -15,7 +15,7 @@ export const unreadable =
   (cause: unknown): InvalidInput =>
     new InvalidInput({
       reason: "input_unreadable",
-      guidance: `Cannot read ${name}: ${Files.describe(cause)}.`,
+      guidance: `Cannot read ${name}: ${Files.describeError(cause)}.`,
       cause,
     })
 

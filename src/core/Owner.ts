@@ -26,7 +26,7 @@ const exists = (pid: number) => {
   try {
     return process.kill(pid, 0)
   } catch (error) {
-    return !Files.describe(error).includes("ESRCH")
+    return !Files.describeError(error).includes("ESRCH")
   }
 }
 

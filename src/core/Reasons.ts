@@ -249,6 +249,13 @@ export const isReason = (word: string): word is Reason => isKey(word) || word.en
 
 export const keyOf = (reason: Reason): Key => (isKey(reason) ? reason : "command_not_found")
 
+/**
+ * Whether a word names a missing program. A reason with a row of its own does not, whatever its
+ * name.
+ */
+export const isNotFound = (word: string): word is NotFound =>
+  isReason(word) && keyOf(word) === "command_not_found"
+
 export const meaningOf = (reason: Reason): Meaning => table[keyOf(reason)]
 
 /** A guard for the reasons of one class of error. */

@@ -1,4 +1,4 @@
-// Calls a function that may throw, in the code that cannot use Effect: the guardian and the gate.
+// Calls a function that may throw, outside an Effect. The guardian and the gate bundle this file.
 
 /**
  * The value of a call whose failure is ordinary, such as a read of a process that may have just

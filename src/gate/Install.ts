@@ -112,7 +112,7 @@ const usualSettingsFile = ({ env, home }: User): string => {
 const cannotWrite = (path: string) => (cause: unknown) =>
   new ResourceFailed({
     reason: "write_failed",
-    guidance: `Cannot write ${path}: ${Files.describe(cause)}.`,
+    guidance: `Cannot write ${path}: ${Files.describeError(cause)}.`,
     cause,
   })
 

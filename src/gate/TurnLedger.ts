@@ -94,7 +94,7 @@ const addNonSuccess = (
     : activity.firstNonSuccess
 
   const cause = Causes.causeOf(entry, session.programs)
-  if (cause === Causes.unknown || !Causes.isFailedAttempt(entry, () => cause)) {
+  if (cause === Causes.unexplained || !Causes.isFailedAttempt(entry, () => cause)) {
     return { ...activity, firstNonSuccess }
   }
   const newFault = { entry, cause, isInSession }

@@ -38,46 +38,38 @@ const wslMissing = anyOf([
 /** Whether the missing runtime is WSL or its distribution, which have their own repair steps. */
 export const isAboutWsl = (text: string): boolean => wslMissing.test(text)
 
-interface Row {
-  readonly reason: Fault["reason"]
-  readonly pattern: RegExp
-}
-
-/** A row that matches the `generic` texts, and every lane's own texts for the same reason. */
-const withLaneTexts = (reason: Programs.TextReason, generic: ReadonlyArray<RegExp>): Row => {
-  const laneTexts = Programs.allFacts.flatMap((facts) => facts.failureTexts?.[reason] ?? [])
-  return { reason, pattern: anyOf([...generic, ...laneTexts]) }
-}
-
-// The first match decides, so a specific cause stands before the status code that carries it.
-const table: ReadonlyArray<Row> = [
-  withLaneTexts("runtime_missing", [
+/**
+ * The texts of each reason that any CLI may print. The first match decides, so a specific cause
+ * stands before the status code that carries it.
+ */
+const commonTexts = {
+  runtime_missing: [
     wslMissing,
     /\benv: .{1,40}: No such file/,
     /error while loading shared libraries/,
     /GLIBC_[\d.]{1,12}\W? not found/,
     /\bmise ERROR |\bVolta error: |\bNo version is set for command /,
-  ]),
-  { reason: "spawn_failed", pattern: /\bspawn(?:Sync)? \S.{0,200}? E(?:ACCES|PERM|INVAL)\b/ },
-  withLaneTexts("credits_depleted", [
+  ],
+  spawn_failed: [/\bspawn(?:Sync)? \S.{0,200}? E(?:ACCES|PERM|INVAL)\b/],
+  credits_depleted: [
     /credits? balance is too low/,
     /credits are depleted|out of credits/,
     /insufficient[ _](?:balance|credits|quota)/,
     /\bbilling_error\b|\b402 Payment Required/,
     httpStatus("402"),
-  ]),
-  withLaneTexts("account_ineligible", [
+  ],
+  account_ineligible: [
     /\bnot eligible for\b/,
     /location is not supported/,
     /unsupported_country_region_territory|region, or territory not supported/,
     /verify your account/,
     /organization has been disabled/,
-  ]),
-  withLaneTexts("model_invalid", [
+  ],
+  model_invalid: [
     /\bmodel_not_found\b|\bmodel not (?:found|exist)/,
     /\bmodels?[ /]\S{1,100} (?:does not exist|(?:is |was )?not found)/,
-  ]),
-  withLaneTexts("auth_required", [
+  ],
+  auth_required: [
     /\bUNAUTHENTICATED\b|\binvalid_grant\b|\bauthentication_(?:failed|error)\b/,
     /invalid authentication credentials/,
     /\bAPI_KEY_INVALID\b|API key (?:not valid|expired)/,
@@ -88,23 +80,23 @@ const table: ReadonlyArray<Row> = [
     // These words must be the whole line, because a healthy CLI can log them in the middle of one.
     /^\s{0,9}(?:error: )?not logged in\.?\s{0,9}$/,
     httpStatus("401"),
-  ]),
-  withLaneTexts("quota", [
+  ],
+  quota: [
     /quota (?:reached|exhausted)|exhausted your (?:\w+ )?quota|\bQUOTA_EXHAUSTED\b/,
     /usage[ _]limit|you['’]ve hit your (?:[\w-]{1,20} )?limit/,
-  ]),
-  withLaneTexts("capacity", [
+  ],
+  capacity: [
     /no capacity available|\bMODEL_CAPACITY_EXHAUSTED\b/,
     /model is overloaded|\boverloaded_error\b/,
     /experiencing high (?:traffic|demand)/,
-  ]),
-  withLaneTexts("rate_limited", [
+  ],
+  rate_limited: [
     /exhausted your capacity|resource(?:_| has been )?exhausted|exceeded your current quota/,
     /(?<![\w/-])rate[ _-]?limit(?:s|ed|ing|_error|_exceeded|Exceeded|Error)?(?![\w/-]|\.\w)/,
     /too many requests/,
     httpStatus("429"),
-  ]),
-  withLaneTexts("network", [
+  ],
+  network: [
     /network (?:issue|error|is unreachable)|waiting for network/,
     /\bdial tcp\b|no such host/,
     /\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|NETUNREACH|AI_AGAIN)\b/,
@@ -112,15 +104,33 @@ const table: ReadonlyArray<Row> = [
     /fetch failed|error sending request|request timed out/,
     /i\/o timeout|TLS handshake|deadline exceeded|context canceled/,
     /(?::|unexpected) EOF\b/,
-  ]),
-  // Any other error of a server counts as a lack of capacity.
-  {
-    reason: "capacity",
-    pattern: anyOf([
-      /service is currently unavailable|\bserver_error\b/,
-      httpStatus(String.raw`5\d\d`),
-    ]),
-  },
+  ],
+} satisfies Partial<Record<Fault["reason"], ReadonlyArray<RegExp>>>
+
+/** The reasons that a text can name. */
+export type TextReason = keyof typeof commonTexts
+
+interface Row {
+  readonly reason: TextReason
+  readonly pattern: RegExp
+}
+
+const withLaneTexts = (reason: TextReason): Row => {
+  const laneTexts = Programs.allFacts.flatMap((facts) => facts.failureTexts?.[reason] ?? [])
+  return { reason, pattern: anyOf([...commonTexts[reason], ...laneTexts]) }
+}
+
+const isTextReason = (word: string): word is TextReason => word in commonTexts
+
+/** An error of a server that nothing else explains counts as a lack of capacity. */
+const serverError = anyOf([
+  /service is currently unavailable|\bserver_error\b/,
+  httpStatus(String.raw`5\d\d`),
+])
+
+const table: ReadonlyArray<Row> = [
+  ...Object.keys(commonTexts).filter(isTextReason).map(withLaneTexts),
+  { reason: "capacity", pattern: serverError },
 ]
 
 /**

@@ -13,9 +13,6 @@ export interface Fault {
 export const isPending: (reason: string) => reason is Reasons.Of<"Pending"> =
   Reasons.isOf("Pending")
 
-export const breaksIsolation = (fault: Fault): boolean =>
-  Reasons.isOf("IsolationViolated")(fault.reason)
-
 /** Whether the program's own retries may get past the fault. They cannot outlast a spent quota. */
 export const isTransient = (fault: Fault): boolean =>
   isPending(fault.reason) && fault.reason !== "quota"

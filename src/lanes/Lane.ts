@@ -3,11 +3,11 @@
 import type * as Duration from "effect/Duration"
 import type * as Either from "effect/Either"
 import type * as Option from "effect/Option"
-import type { LaneSettings } from "../core/Config.js"
 import type * as Credential from "../core/Credential.js"
 import type { InvalidInput } from "../core/Errors.js"
 import type { Host } from "../core/Host.js"
 import type { Entry, Exit, Line, ProcessSpec } from "../core/ProcessSpec.js"
+import type { LaneSettings } from "../core/Settings.js"
 import type { Fault } from "./Fault.js"
 
 /** A name that has slots, a cooldown and rows in the ledger. `exec` accepts any name as one. */

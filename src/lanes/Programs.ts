@@ -1,6 +1,8 @@
 // What we know about each built-in kind without loading it: how a person repairs its CLI, and how
 // that CLI words its errors. The gate bundles this file, so it must not import Effect.
+
 import * as BuiltIn from "./BuiltIn.js"
+import type { TextReason } from "./Failures.js"
 import type { Kind } from "./Lane.js"
 
 /** What the `Facts.ts` in a lane's folder exports. */
@@ -16,6 +18,7 @@ export interface Facts {
    * table, so they match anywhere in a line, in any case, and on any lane.
    */
   readonly failureTexts?: Readonly<Partial<Record<TextReason, ReadonlyArray<RegExp>>>>
+  /** `exec` classifies only the lines that these mark as the CLI's own, so it needs both keys. */
   readonly errorLines?: ErrorLineFacts
 }
 
@@ -44,21 +47,11 @@ export interface Relocation {
   readonly prefix?: string
 }
 
-/** The reasons for which a lane can have failure texts of its own. */
-export type TextReason =
-  | "runtime_missing"
-  | "credits_depleted"
-  | "account_ineligible"
-  | "model_invalid"
-  | "auth_required"
-  | "quota"
-  | "capacity"
-  | "rate_limited"
-  | "network"
-
 /** How `ErrorLines` tells this CLI's own errors from the output of the work that it did. */
 export interface ErrorLineFacts {
-  /** How its error lines begin, after any timestamp and any label such as `Error: `. */
+  /**
+   * How its error lines begin, after any timestamp and any label such as `Error: `. Case matters.
+   */
   readonly openings: ReadonlyArray<RegExp>
   /** The JSON events in which it reports an error. */
   readonly events: ReadonlyArray<ErrorEvent>
@@ -103,6 +96,10 @@ export const names: ReadonlyArray<string> = all.map(({ program }) => program)
 /** The agent CLI of a built-in kind. */
 export const forKind = (kind: string): Program | undefined =>
   Object.hasOwn(byKind, kind) ? byKind[kind] : undefined
+
+/** The agent CLI with this name on PATH. */
+export const forProgram = (name: string): Program | undefined =>
+  all.find(({ program }) => program === name)
 
 /** Whether a variable's value turns one of the `cloudSwitches` on. */
 export const isOn = (value: string | undefined): boolean =>

@@ -70,8 +70,24 @@ export const defineKind = (description: KindDescription): Kind => {
 }
 
 /** Turns a caller's kind, whether written by hand or made by `defineKind`, into the runner's. */
-export const toInternal = ({ landmarks, listen, ...rest }: Kind): Lane.Kind => ({
-  ...rest,
-  credentialPaths: landmarks,
-  parser: (question, folder) => toParser(listen(question, folder)),
+export const toInternal = (kind: Kind): Required<Lane.Kind> => ({
+  // A spread would miss what a class inherits, and its methods need their `this`.
+  program: kind.program,
+  version: kind.version,
+  catalog: kind.catalog,
+  features: kind.features,
+  takes: kind.takes,
+  provesToolLess: kind.provesToolLess,
+  showsStartUp: kind.showsStartUp,
+  keepsTime: kind.keepsTime,
+  safePromptBytes: kind.safePromptBytes,
+  tokenFile: kind.tokenFile,
+  trials: kind.trials,
+  refuse: kind.refuse.bind(kind),
+  credentialPaths: kind.landmarks.bind(kind),
+  filesToRead: kind.filesToRead?.bind(kind),
+  access: kind.access.bind(kind),
+  home: kind.home.bind(kind),
+  ask: kind.ask.bind(kind),
+  parser: (question, folder) => toParser(kind.listen(question, folder)),
 })

@@ -10,9 +10,9 @@ import type { KnownLane } from "./KnownLanes.js"
 export type KnownCause = Reasons.ReportableKey | Reasons.NotFound
 
 /** The cause of a failure that is the task's own, or that nothing explains. */
-export const unknown = "failed"
+export const unexplained = "failed"
 
-export type Cause = KnownCause | typeof unknown
+export type Cause = KnownCause | typeof unexplained
 
 /** A fault that no retry gets past, so someone has to repair the lane. */
 export type EnvironmentFault = Reasons.KeyWhere<{ lasts: "until_repaired" }> | Reasons.NotFound
@@ -43,16 +43,14 @@ export const isIncident: (word: string) => word is Incident = guardFor(
   "until_deep_preflight",
 )
 
-export const isNotFound = (word: string): word is Reasons.NotFound => word.endsWith("_not_found")
-
 export const isEnvironmentFault = (word: string): word is EnvironmentFault =>
-  lastsUntilRepaired(word) || isNotFound(word)
+  lastsUntilRepaired(word) || Reasons.isNotFound(word)
 
 export const isKnown = (word: string): word is KnownCause =>
   isEnvironmentFault(word) || isTemporary(word) || isIncident(word)
 
-/** A reason that names no fault of a lane, such as `exit_code`, gives the unknown cause. */
-export const fromReason = (reason: string): Cause => (isKnown(reason) ? reason : unknown)
+/** A reason that names no fault of a lane, such as `exit_code`, gives the cause `unexplained`. */
+export const fromReason = (reason: string): Cause => (isKnown(reason) ? reason : unexplained)
 
 /** The incident that a row records. Another tool's row records none, whatever its reason says. */
 export const incidentOf = ({ ours, reason }: Entry): Incident | undefined =>
@@ -73,11 +71,11 @@ export const faultInText = (
 const inferCause = (entry: Entry, programs: ReadonlyArray<string>): Cause => {
   const { reason, status, provider, time, retryAt } = entry
   // Another tool's `file_not_found` is not about the lane's program.
-  const isAboutOtherThing = isNotFound(reason) && reason !== `${provider}_not_found`
+  const isAboutOtherThing = Reasons.isNotFound(reason) && reason !== `${provider}_not_found`
   if (isEnvironmentFault(reason) && !isAboutOtherThing) return reason
 
   const fault = faultInText(entry, programs)
-  if (fault === undefined) return [reason, status].find(isTemporary) ?? unknown
+  if (fault === undefined) return [reason, status].find(isTemporary) ?? unexplained
   if (retryAt === undefined) return fromReason(fault.reason)
   // A rate limit with a long wait is a spent quota.
   const waitSeconds = (retryAt - time) / 1000

@@ -227,13 +227,13 @@ export interface Failure {
 }
 
 const lookUp = ({ cause, message }: Failure): { title: string; stepsFor: StepsFor } => {
-  if (cause === Causes.unknown) {
+  if (cause === Causes.unexplained) {
     return { title: "It fails for no known cause", stepsFor: unknownCause }
   }
   if (cause === "runtime_missing" && Failures.isAboutWsl(message)) {
     return { title: "Its WSL distribution is missing", stepsFor: wslMissing }
   }
-  const key = Causes.isNotFound(cause) ? "command_not_found" : cause
+  const key = Reasons.isNotFound(cause) ? "command_not_found" : cause
   return { title: Reasons.table[key].title, stepsFor: stepsByReason[key] }
 }
 

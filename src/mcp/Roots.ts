@@ -15,7 +15,7 @@ const make = Effect.fnUntraced(function* (named: ReadonlyArray<string>) {
     fs.realPath(expand(host, root)).pipe(
       Effect.tap((folder) => fs.readDirectory(folder)),
       Effect.mapError((cause) =>
-        usage(`--root ${root} is not a folder that can be read (${Files.describe(cause)}).`),
+        usage(`--root ${root} is not a folder that can be read (${Files.describeError(cause)}).`),
       ),
     ),
   )

@@ -36,7 +36,7 @@ const toReply = (result: Result.Result): CallToolResult => ({
 })
 
 const ofDefect = (defect: unknown): Result.Result =>
-  Result.aborted("internal_error", `${Files.describe(defect)}. This is a bug in lanekeeper.`)
+  Result.aborted("internal_error", `${Files.describeError(defect)}. This is a bug in lanekeeper.`)
 
 const interruptOnAbort = (signal: AbortSignal) =>
   Effect.async<never>((resume) => {

@@ -48,8 +48,8 @@ export const fromUnsaved = (unsaved: ReadonlyArray<UnsavedCredential>): Cleanup 
 }
 
 /**
- * Turns the end of an escalation into a verdict. `statusIfClear` says what it is worth that no
- * process was found, which is proof only for a subreaper. `uncertain` processes may be the run's.
+ * Turns the end of an escalation into a verdict. `statusIfClear` is the status to report when no
+ * process is found, which is proof only for a subreaper. `uncertain` processes may be the run's.
  */
 export const fromVerdict = (
   verdict: Verdict,

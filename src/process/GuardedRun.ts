@@ -46,10 +46,16 @@ export interface GuardedRun {
   readonly listEntries: Effect.Effect<ReadonlyArray<Entry>, ResourceFailed>
   /** Reads an ordinary file that is behind no link and within the output limit, or gives `None`. */
   readonly read: (path: string) => Effect.Effect<Option.Option<string>>
-  /** Starts the child, with all of its output in one stream. Call either this or `start`, once. */
-  readonly launch: (launch: ProcessSpec) => Effect.Effect<Child, LaneUnavailable | ResourceFailed>
+  /**
+   * Starts the child, with all of its output in one stream. Call either this or `startPiped`, once.
+   */
+  readonly startMerged: (
+    spec: ProcessSpec,
+  ) => Effect.Effect<Child, LaneUnavailable | ResourceFailed>
   /** Starts the child, with a stream for each of its outputs. */
-  readonly start: (command: Command) => Effect.Effect<Running, LaneUnavailable | ResourceFailed>
+  readonly startPiped: (
+    command: Command,
+  ) => Effect.Effect<Running, LaneUnavailable | ResourceFailed>
   /**
    * Ends every process, saves refreshed tokens, removes the folder, and says how well that went.
    * Closing the scope does the same. The work is done once, and later calls give the same verdict.
@@ -168,7 +174,7 @@ const awaitExit = ({ connection, shutdown, clock }: OpenRun): Effect.Effect<Chil
   return Effect.raceFirst(reported, neverReported)
 }
 
-const startChild = Effect.fnUntraced(function* (
+const startPiped = Effect.fnUntraced(function* (
   run: OpenRun,
   command: Command,
 ): Effect.fn.Return<Running, LaneUnavailable | ResourceFailed> {
@@ -203,12 +209,12 @@ const startChild = Effect.fnUntraced(function* (
   }
 })
 
-const launchChild = Effect.fnUntraced(function* (
+const startMerged = Effect.fnUntraced(function* (
   run: OpenRun,
   fs: FileSystem,
   { follow, ...command }: ProcessSpec,
 ): Effect.fn.Return<Child, LaneUnavailable | ResourceFailed> {
-  const running = yield* startChild(run, { ...command, mergesOutput: false })
+  const running = yield* startPiped(run, { ...command, mergesOutput: false })
   const exited = Effect.map(running.exit, (exit): Event => ({ _tag: "Exited", exit }))
   const sources: ReadonlyArray<Stream.Stream<Event>> = [
     ChildOutput.withSource("stdout", running.stdout),
@@ -247,7 +253,7 @@ export const open = Effect.fn("Guardian.open")(function* (
     suspend: run.connection.send({ _tag: "Suspend" }),
     resume: run.connection.send({ _tag: "Resume" }),
   })
-  // We would only be waiting for the guardian to start, so this takes no extra time.
+  // Old leftovers are removed while the guardian starts, so that this takes no extra time.
   yield* Leftovers.clearUnguarded
   yield* awaitFolder(run)
 
@@ -262,8 +268,8 @@ export const open = Effect.fn("Guardian.open")(function* (
     writeEntries,
     listEntries: inFolder(RunFolders.listEntries(fs, folder)),
     read: (path) => RunFolders.readFile(fs, path),
-    launch: (launch) => launchChild(run, fs, launch),
-    start: (command) => startChild(run, command),
+    startMerged: (spec) => startMerged(run, fs, spec),
+    startPiped: (command) => startPiped(run, command),
     close: run.shutdown.close,
   }
 })

@@ -32,7 +32,7 @@ export class Guardian extends Context.Tag("lanekeeper/Guardian")<
     ) => Effect.Effect<GuardedRun, ResourceFailed | LaneUnavailable, Scope.Scope>
   }
 >() {
-  /** Its guardians use nothing better than `method` to find the processes of a run. */
+  /** `method` is the best way of tracking processes that its guardians may try. */
   static readonly layerWith = (
     method: TrackingMethod,
   ): Layer.Layer<Guardian, never, Dependencies> =>

@@ -171,5 +171,5 @@ export const open = (
   Effect.try({
     try: () => connect(spawnGuardian(method, sharesStdin), sharesStdin),
     catch: (cause) =>
-      new GuardianLost({ how: `could not start (${Files.describe(cause)})`, cause }),
+      new GuardianLost({ how: `could not start (${Files.describeError(cause)})`, cause }),
   })

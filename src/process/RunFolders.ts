@@ -34,7 +34,7 @@ export interface Run {
 export const tempUnavailable = (host: Host["Type"], cause: unknown): ResourceFailed =>
   new ResourceFailed({
     reason: "temp_unavailable",
-    guidance: `Cannot write in ${host.tmp} (${Files.describe(cause)}). Set TMPDIR to a writable folder with free space.`,
+    guidance: `Cannot write in ${host.tmp} (${Files.describeError(cause)}). Set TMPDIR to a writable folder with free space.`,
     cause,
   })
 

@@ -40,7 +40,7 @@ export class SubprocessFailed extends Data.TaggedError("SubprocessFailed")<{
 }> {}
 
 const cannotStart = (cause: unknown) =>
-  new SubprocessFailed({ how: `could not start (${Files.describe(cause)})` })
+  new SubprocessFailed({ how: `could not start (${Files.describeError(cause)})` })
 
 const printedTooMuch = () => new SubprocessFailed({ how: "printed too much" })
 

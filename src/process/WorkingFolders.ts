@@ -51,10 +51,10 @@ const readResident = async (pid: number, root: string): Promise<Process | undefi
   return { pid, cwd, name: name.trim(), argv: cmdline.split("\0"), environ: environ.split("\0") }
 }
 
-const isDenied = (cause: unknown) => /EACCES|EPERM/.test(Files.describe(cause))
+const isDenied = (cause: unknown) => /EACCES|EPERM/.test(Files.describeError(cause))
 
 const rethrowUnlessExited = (cause: unknown): void => {
-  if (!/ENOENT|ESRCH/.test(Files.describe(cause))) throw cause
+  if (!/ENOENT|ESRCH/.test(Files.describeError(cause))) throw cause
 }
 
 const scanProc = async (root: string): Promise<Found> => {
@@ -82,7 +82,7 @@ const scanProc = async (root: string): Promise<Found> => {
 const fromProc = (root: string): Effect.Effect<Found, ListingFailed> => {
   const scan = Effect.tryPromise({
     try: () => scanProc(root),
-    catch: (cause) => new ListingFailed({ message: Files.describe(cause), cause }),
+    catch: (cause) => new ListingFailed({ message: Files.describeError(cause), cause }),
   })
   const giveUp = Effect.failSync(() => new ListingFailed({ message: `no answer in ${timeout}` }))
   return Effect.raceFirst(scan, Effect.zipRight(EventLoop.sleep(timeout), giveUp))

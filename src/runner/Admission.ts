@@ -69,14 +69,24 @@ export const takeSlot = Effect.fnUntraced(function* (
   if (!taken) return yield* Guidance.pending(lane, "concurrency")
 })
 
-const untilTaken = Schedule.spaced("100 millis").pipe(
-  Schedule.upTo("15 minutes"),
-  Schedule.passthrough<unknown, boolean, never>,
-  Schedule.untilInput((taken: boolean) => taken),
-)
+/** Repeats `isDone` until it is true or `limit` has passed, and gives its last value. */
+export const pollUntil = <E, R>(
+  isDone: Effect.Effect<boolean, E, R>,
+  {
+    every,
+    limit,
+  }: { readonly every: Duration.DurationInput; readonly limit: Duration.DurationInput },
+): Effect.Effect<boolean, E, R> => {
+  const schedule = Schedule.spaced(every).pipe(
+    Schedule.upTo(limit),
+    Schedule.passthrough<unknown, boolean, never>,
+    Schedule.untilInput((done: boolean) => done),
+  )
+  return Effect.repeat(isDone, schedule)
+}
 
 /** Waits for a slot, and holds it for the scope. It gives `false` after fifteen minutes. */
 export const awaitSlot = (
   lane: Account,
 ): Effect.Effect<boolean, ResourceFailed, Slots | Scope.Scope> =>
-  Effect.repeat(tryTakeSlot(lane), untilTaken)
+  pollUntil(tryTakeSlot(lane), { every: "100 millis", limit: "15 minutes" })

@@ -61,7 +61,7 @@ export const sha256Of = Effect.fn("Binary.sha256Of")(function* (
 
 /** The command that installs or upgrades the lane's program, if we know one. */
 export const installCommand = (lane: Lane): string | null =>
-  Programs.forKind(lane.kind.program)?.install ?? null
+  Programs.forProgram(lane.kind.program)?.install ?? null
 
 const checkExecutable = Effect.fnUntraced(function* (lane: Lane, path: string) {
   if (yield* isExecutableFile(path)) return path
@@ -98,6 +98,6 @@ const notFound = (lane: Lane, name: string, describeProblem: (shownName: string)
 const unreadable = (path: string) => (cause: unknown) =>
   new LaneUnavailable({
     reason: "spawn_failed",
-    guidance: `Cannot use ${path}: ${Files.describe(cause)}.`,
+    guidance: `Cannot use ${path}: ${Files.describeError(cause)}.`,
     cause,
   })

@@ -118,7 +118,8 @@ const checkTokenFile = Effect.fn("Credentials.checkTokenFile")(
     const path = tokenFile.path(site)
     const info = yield* Files.ifPresent(fs.stat(path))
     if (Option.isNone(info)) return false
-    const text = yield* info.value.type === "FIFO" ? readPipe(path) : Input.fromFile(path)
+    const isPipe = info.value.type === "FIFO"
+    const text = isPipe ? yield* readPipe(path) : yield* Input.fromFile(path)
     return yield* tokenFile.holdsCredential(text)
   },
   Effect.match({

@@ -115,14 +115,11 @@ const messages: Record<FailureKey, Message> = {
   summary_rejected: noUsableAnswer,
 }
 
-const isNotFound = (reason: Reasons.Reason): reason is Reasons.NotFound =>
-  Reasons.keyOf(reason) === "command_not_found"
-
 export const toError = (lane: Lane, access: Access, fault: Fault): Errors.LaneError => {
   const { reason } = fault
   if (Reasons.isOf("Pending")(reason)) return pending(lane, reason, fault.retryAfterSeconds)
 
-  const message = messages[isNotFound(reason) ? "command_not_found" : reason]
+  const message = messages[Reasons.isNotFound(reason) ? "command_not_found" : reason]
   const wasSilent = reason === "auth_canary_timeout" || reason === "startup_hang"
   const fields = {
     lane: lane.name,

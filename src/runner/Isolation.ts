@@ -46,5 +46,5 @@ export const start = Effect.fn("Isolation.start")(function* (
     yield* Recording.noteBreach(breach)
     return yield* breach
   }
-  return yield* guarded.launch({ ...command, env: home.env, cwd: home.cwd })
+  return yield* guarded.startMerged({ ...command, env: home.env, cwd: home.cwd })
 })

@@ -34,8 +34,11 @@ import * as Refresh from "./Refresh.js"
 import type * as Verdict from "./Verdict.js"
 import * as Version from "./Version.js"
 
-/** A prompt, and all that is needed to put it to a lane. A run's options arrive here by name. */
-export interface LaunchRequest extends Pick<Question, "prompt" | "model" | "timeout"> {
+/** What the caller decides of a `Question`. The launch fills in the rest. */
+type Asked = Omit<Question, "version" | "store" | "site" | "now" | "needsRefresh">
+
+/** A prompt, and all that is needed to put it to a lane. */
+export interface LaunchRequest extends Asked {
   readonly requestId: string
   readonly binary: Version.ApprovedBinary
   readonly access: Access
@@ -72,7 +75,7 @@ export type Services =
   | Stores.KnownBinaries
   | Stores.AccountModels
 
-/** A program's own timeout does not bound its start-up or a sign-in, so ours comes this late. */
+/** Our timeout is this much longer, because a program's own excludes its start-up and sign-in. */
 const ownTimeoutMargin = Duration.seconds(30)
 
 export const limitsForAnswer = (lane: Lane, timeout: Duration.Duration): Deadline.Limits => ({
@@ -165,8 +168,9 @@ const runProgram = Effect.fnUntraced(function* <A>(
   plan: Plan<A>,
   needsRefresh: boolean,
 ): Effect.fn.Return<Report<A>, Isolation.StartError, Host> {
-  const { binary, access, limits } = plan
-  const basicQuestion = yield* questionOf(lane, plan)
+  const { limits, verdict: rule, ...request } = plan
+  const { binary, access } = request
+  const basicQuestion = yield* questionOf(lane, request)
   const question: Question = { ...basicQuestion, needsRefresh }
   const command = { ...lane.kind.ask(question, guarded.folder), file: binary.path }
   const child = yield* Isolation.start(guarded, lane, access, command, binary)
@@ -180,7 +184,7 @@ const runProgram = Effect.fnUntraced(function* <A>(
   const files = yield* readFiles(guarded, parser.filesToRead())
   const exit = ending._tag === "Exited" ? ending.exit : undefined
   const judged = parser.judge(exit, files)
-  const verdict = plan.verdict(watched, judged)
+  const verdict = rule(watched, judged)
   if (Either.isLeft(verdict)) yield* noteFirstBreach(lane, access, [verdict.left])
 
   return {
@@ -198,11 +202,11 @@ const runProgram = Effect.fnUntraced(function* <A>(
 /** The request as the lane's own functions take it. */
 export const questionOf = Effect.fnUntraced(function* (
   lane: Lane,
-  { prompt, model, timeout, binary, access }: LaunchRequest,
+  { requestId: _, binary, access, ...asked }: LaunchRequest,
 ): Effect.fn.Return<Question, never, Host> {
   const site = yield* Isolation.siteOf(lane)
   const now = yield* Clock.currentTimeMillis
-  return { prompt, model, timeout, version: binary.version, store: access.store, site, now }
+  return { ...asked, version: binary.version, store: access.store, site, now }
 })
 
 /** Reads the files of a run, by path. One that cannot be read is left out. */

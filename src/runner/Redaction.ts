@@ -33,8 +33,8 @@ export const trackSecrets = (guarded: GuardedRun, site: Site): RedactingRun => {
   const note = (input: ChildInput) => Effect.sync(() => inputs.push(input))
   return {
     ...guarded,
-    launch: (launch) => Effect.zipRight(note(launch), guarded.launch(launch)),
-    start: (command) => Effect.zipRight(note(command), guarded.start(command)),
+    startMerged: (spec) => Effect.zipRight(note(spec), guarded.startMerged(spec)),
+    startPiped: (command) => Effect.zipRight(note(command), guarded.startPiped(command)),
     redactTail: (output, moreSecrets = []) => {
       const secrets = [...laneVariables, ...inputs.flatMap(secretsIn), ...moreSecrets]
       return Redact.text(output, secrets).slice(-tailLength)

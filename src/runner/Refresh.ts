@@ -1,6 +1,7 @@
 // Keeps concurrent runs from spoiling a login. A refresh token works only once, so when two
 // programs refresh one login together, one of them is told that it is signed out. Codex takes no
 // lock against that, and Claude Code's lock reaches only runs that can share the login's folder.
+
 import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
@@ -10,7 +11,6 @@ import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
-import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
 import type { LanekeeperError, ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
@@ -18,6 +18,7 @@ import type { Host } from "../core/Host.js"
 import type * as Reasons from "../core/Reasons.js"
 import type { Access, Lane, TokenFile } from "../lanes/Lane.js"
 import { LocalSlots } from "../state/Slots.js"
+import * as Admission from "./Admission.js"
 import * as Credentials from "./Credentials.js"
 
 /** The programs refresh a token this long before it expires. */
@@ -162,12 +163,5 @@ const lostRace = Effect.fnUntraced(function* (
   return yield* isRenewed
 })
 
-/** Repeats `isDone` until it is true or `limit` has passed, and gives its last value. */
-const pollUntil = <E, R>(isDone: Effect.Effect<boolean, E, R>, limit: Duration.Duration) => {
-  const schedule = Schedule.spaced("50 millis").pipe(
-    Schedule.upTo(limit),
-    Schedule.passthrough<unknown, boolean, never>,
-    Schedule.untilInput((done: boolean) => done),
-  )
-  return Effect.repeat(isDone, schedule)
-}
+const pollUntil = <E, R>(isDone: Effect.Effect<boolean, E, R>, limit: Duration.Duration) =>
+  Admission.pollUntil(isDone, { every: "50 millis", limit })

@@ -120,6 +120,6 @@ export const admit = Effect.fnUntraced(function* (
   }).pipe(Effect.mapError(withContext({ evidence: Version.evidenceOf(binary) })))
 
   const timeout = request.timeout ?? lane.settings.timeout
-  // The whole request is passed on, so a new option reaches `Launch` under its own name.
+  // The whole request is passed on, so an option that `Question` also declares reaches the lane.
   return { ...request, requestId, binary, access, model, timeout }
 })

@@ -1,5 +1,6 @@
 // Decides whether a lane's binary may run. It must be new enough, it must match the lane's pin if
 // there is one, and it must not change during the run. What a binary says about itself is cached.
+
 import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -10,6 +11,7 @@ import { LaneUnavailable, TimedOut, VersionDrift } from "../core/Errors.js"
 import type { Cleanup } from "../core/Evidence.js"
 import * as Files from "../core/Files.js"
 import type { Host } from "../core/Host.js"
+import * as VersionNumber from "../core/VersionNumber.js"
 import * as Failures from "../lanes/Failures.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Cleanups from "../process/Cleanups.js"
@@ -160,7 +162,7 @@ const checkMinimum = (
 ): Either.Either<void, VersionDrift> => {
   const { version } = description
   const minimum = lane.kind.version?.minimum
-  if (minimum === undefined || isAtLeast(version, minimum)) return Either.void
+  if (minimum === undefined || VersionNumber.isAtLeast(version, minimum)) return Either.void
   return Either.left(
     new VersionDrift({
       reason: "version_drift",
@@ -196,7 +198,7 @@ const describe = Effect.fn("Version.describe")(function* (
   if (kind.version === undefined) return { version: "unknown", cleanup: undefined }
 
   const { stdout, cleanup } = yield* queryOrFail(lane, file, kind.version.args)
-  const version = Option.getOrUndefined(findNumber(Failures.truncate(stdout)))
+  const version = Option.getOrUndefined(VersionNumber.find(Failures.truncate(stdout)))
   if (version === undefined) {
     return yield* new VersionDrift({
       reason: "version_drift",
@@ -206,10 +208,10 @@ const describe = Effect.fn("Version.describe")(function* (
     })
   }
   // A version that is too old may mistake the arguments of a further query for a prompt.
-  if (!isAtLeast(version, kind.version.minimum)) return { version, cleanup }
+  if (!VersionNumber.isAtLeast(version, kind.version.minimum)) return { version, cleanup }
 
   const catalog = kind.catalog ? yield* queryOrFail(lane, file, kind.catalog.args) : undefined
-  // Without this list the lane names every feature, so the query is allowed to fail.
+  // If this query fails, the lane's settings list every feature that we know.
   const features = kind.features ? yield* query(lane, file, kind.features.args) : undefined
   return {
     version,
@@ -269,16 +271,4 @@ const cannotStart = (
     cleanup,
     ...(firstLines !== "" && { stderrTail: redactTail(stderr) }),
   })
-}
-
-/** Finds the first `major.minor.patch` in what a program prints for `--version`. */
-export const findNumber = (text: string): Option.Option<string> =>
-  Option.fromNullable(/(?<![\d.])\d{1,9}\.\d{1,9}\.\d{1,9}/.exec(text)?.[0])
-
-export const isAtLeast = (version: string, minimum: string): boolean => {
-  const minimumParts = minimum.split(".").map(Number)
-  const parts = version.split(".").map(Number)
-  const differences = parts.map((part, index) => part - (minimumParts[index] ?? 0))
-  const firstDifference = differences.find((difference) => difference !== 0) ?? 0
-  return firstDifference >= 0
 }

@@ -118,7 +118,7 @@ export const connect = Effect.fnUntraced(function* (
   // A server that does not know AUTH repeats the password in its error. So the text is redacted,
   // and the error is not kept as the `cause`.
   const unreachable = (cause: unknown) => {
-    const redacted = Redact.text(Files.describe(cause), Secrets.ofUrl(url))
+    const redacted = Redact.text(Files.describeError(cause), Secrets.ofUrl(url))
     const why = redacted.replace(/\.$/, "") || "no connection"
     return new ResourceFailed({
       reason: "redis_unreachable",

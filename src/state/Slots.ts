@@ -67,7 +67,7 @@ const isVacant = Effect.fnUntraced(function* (
   return true
 })
 
-const isLostRace = (error: PlatformError) => /^(ENOTEMPTY|EEXIST)/.test(Files.describe(error))
+const isLostRace = (error: PlatformError) => /^(ENOTEMPTY|EEXIST)/.test(Files.describeError(error))
 
 /** Gives the path of our holder file, or `None` if another process took the slot first. */
 const claim = Effect.fnUntraced(function* (

@@ -19,7 +19,7 @@ const folderAt = (root: string, fs: FileSystem): StateFolder["Type"] => {
   const unavailable = (cause: PlatformError) =>
     new ResourceFailed({
       reason: "state_unavailable",
-      guidance: `Cannot use the state folder ${root} (${Files.describe(cause)}). Repair it, or set LANEKEEPER_STATE_DIR.`,
+      guidance: `Cannot use the state folder ${root} (${Files.describeError(cause)}). Repair it, or set LANEKEEPER_STATE_DIR.`,
       cause,
     })
 

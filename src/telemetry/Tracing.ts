@@ -32,21 +32,6 @@ const Outcome = Schema.suspend(() =>
   }),
 )
 
-const LanekeeperError = Schema.suspend(() =>
-  Schema.Union(
-    Errors.AuthRequired,
-    Errors.Pending,
-    Errors.VersionDrift,
-    Errors.CleanupUnverified,
-    Errors.TimedOut,
-    Errors.LaneUnavailable,
-    Errors.IsolationViolated,
-    Errors.RunFailed,
-    Errors.ResourceFailed,
-    Errors.InvalidInput,
-  ),
-)
-
 const attributesOfSuccess = (value: unknown): EndAttributes => {
   if (!Schema.is(Outcome)(value)) return { status: "ok" }
   const { lane, concern } = value
@@ -56,7 +41,7 @@ const attributesOfSuccess = (value: unknown): EndAttributes => {
 const attributesOfFailure = (cause: Cause.Cause<unknown>): EndAttributes => {
   if (Cause.isInterruptedOnly(cause)) return { status: "failed", reason: "interrupted" }
   const error = Cause.squash(cause)
-  if (Schema.is(LanekeeperError)(error)) {
+  if (Errors.isLanekeeperError(error)) {
     const { lane, reason, _tag } = error
     return { lane, status: Result.statusOf(error), reason, error: _tag }
   }

@@ -1,8 +1,8 @@
 // The third stage of a sync, which fills in the summaries that are missing. Each lane in turn gets
 // one preflight, and then the pages that still need a summary.
+
 import * as Arr from "effect/Array"
 import * as Chunk from "effect/Chunk"
-import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Ref from "effect/Ref"
@@ -23,16 +23,11 @@ import * as Manifest from "./Manifest.js"
 import type { ManifestStore } from "./ManifestStore.js"
 import { MarkdownParser } from "./Markdown.js"
 import * as Summarize from "./Summarize.js"
+import type { Prepared } from "./Sync.js"
 import * as SyncReport from "./SyncReport.js"
 import * as WikiFolder from "./WikiFolder.js"
 
-export interface Request {
-  readonly docs: string
-  readonly wiki: string
-  readonly lanes: Summarize.Lanes
-  readonly concurrency: number | undefined
-  readonly timeout: Duration.Duration | undefined
-  readonly wait: Duration.Duration | undefined
+export interface Request extends Prepared {
   readonly store: ManifestStore
   /** Reads the latest entry of each page in DOCS. */
   readonly currentPages: Effect.Effect<ReadonlyArray<Manifest.Entry>>
@@ -164,7 +159,7 @@ interface PageSummary extends Summarize.ModelSummary {
 }
 
 const summarizePage = Effect.fnUntraced(function* (
-  { docs, timeout }: Backfill,
+  { docs, options }: Backfill,
   lane: Lane,
   path: string,
   hasSlot: boolean,
@@ -175,7 +170,7 @@ const summarizePage = Effect.fnUntraced(function* (
     const guidance = `${path} lost its text during the sync.`
     return yield* new InvalidInput({ reason: "input_unreadable", guidance })
   }
-  const answer = yield* Summarize.askModel(lane, text.right, { timeout, hasSlot })
+  const answer = yield* Summarize.askModel(lane, text.right, { timeout: options.timeout, hasSlot })
   return { ...answer, hash: source.hash }
 })
 
@@ -248,7 +243,7 @@ const fillWithModel = Effect.fnUntraced(function* (
   yield* index.requestWrite
   yield* Batch.run(lane, {
     items: queue,
-    concurrency: backfill.concurrency,
+    concurrency: backfill.options.concurrency,
     hasAnswered,
     launch: ([page], hasSlot) => summarizePage(backfill, lane, page.path, hasSlot),
     onResult,
@@ -290,7 +285,7 @@ export const run = Effect.fn("Backfill.run")(function* (
     Effect.tapError(fillOnLane(backfill, lane), (error) =>
       error.requestId ? Effect.void : Recording.failure("wiki", lane, error),
     )
-  const { result, attempts } = yield* Fallback.tryEach(request.lanes, tryLane, request.wait)
+  const { result, attempts } = yield* Fallback.tryEach(request.lanes, tryLane, request.options.wait)
   const finalState = yield* Ref.get(state)
   return { ...finalState, attempts, stoppedBy: Either.isLeft(result) ? result.left : undefined }
 })

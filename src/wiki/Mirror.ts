@@ -8,8 +8,8 @@ import * as Progress from "../core/Progress.js"
 import * as Docs from "./Docs.js"
 import * as Manifest from "./Manifest.js"
 import type { ManifestStore } from "./ManifestStore.js"
+import type { Prepared } from "./Sync.js"
 import * as WikiFolder from "./WikiFolder.js"
-import type { Workspace } from "./Workspace.js"
 
 export type Action = "added" | "updated" | "removed" | "unchanged" | "conflict"
 
@@ -18,12 +18,10 @@ export interface Mirrored {
   readonly action: Action
 }
 
-export interface Request extends Workspace {
+export interface Request extends Prepared {
   /** The images that are still in DOCS, but are not to be copied. */
   readonly skippedImages: ReadonlyArray<string>
   readonly store: ManifestStore
-  readonly force: boolean
-  readonly dryRun: boolean
 }
 
 /** One copy at a time would spend most of its time waiting for the thread pool. */
@@ -39,7 +37,7 @@ interface Target {
 }
 
 const inspectTarget = (
-  { wiki, force }: Request,
+  { wiki, options }: Request,
   entry: Manifest.Entry,
 ): Effect.Effect<Target, ResourceFailed> =>
   Effect.map(WikiFolder.read(wiki, entry.path), (content) => {
@@ -47,7 +45,7 @@ const inspectTarget = (
       return { content, copyHash: undefined, isConflict: content === "blocked" }
     }
     const copyHash = Manifest.recogniseCopy(content, entry)
-    return { content, copyHash, isConflict: copyHash === undefined && !force }
+    return { content, copyHash, isConflict: copyHash === undefined && !options.force }
   })
 
 /** What was done about one file. The `action` is reported, and the `change` is saved. */
@@ -76,7 +74,7 @@ const removeCopy = Effect.fnUntraced(function* (
   // If we never wrote the file, whatever is at its path is someone else's and is no conflict.
   if (!wasCopied) return { path, change: { path, removed: true, ...forget } }
   if (isConflict) return { path, action: "conflict" }
-  if (content !== "absent" && !request.dryRun) yield* WikiFolder.remove(request.wiki, path)
+  if (content !== "absent" && !request.options.dryRun) yield* WikiFolder.remove(request.wiki, path)
   const at = yield* Clock.currentTimeMillis
   return { path, action: "removed", change: { path, removed: true, at, ...forget } }
 })
@@ -96,7 +94,7 @@ const updateCopy = Effect.fnUntraced(function* (
   if (isConflict) return { path, action: "conflict" }
 
   const action = content === "absent" ? "added" : "updated"
-  if (request.dryRun) return { path, action }
+  if (request.options.dryRun) return { path, action }
   const source = yield* Docs.read(request.docs, path)
   const wasWritten = yield* WikiFolder.writeIfUnchanged(request.wiki, path, content, source.bytes)
   if (!wasWritten) return { path, action: "conflict" }

@@ -44,7 +44,7 @@ export const Options = Schema.Struct({
   wait: Field.duration("Wait up to this long for a pending lane, or for another sync"),
   dryRun: Field.toggle("Show the plan; change and launch nothing"),
   force: Field.toggle("Overwrite pages that were changed in the wiki"),
-  strict: Field.toggle("Fail if a summary is missing"),
+  strict: Field.toggle("Fail, with exit code 1, if a summary is missing"),
 })
 export type Options = typeof Options.Type
 
@@ -102,11 +102,10 @@ const syncFiles = Effect.fnUntraced(function* (
   store: ManifestStore.ManifestStore,
   log: ProgressLog.ProgressLog,
 ): Effect.fn.Return<SyncedFiles, InvalidInput | ResourceFailed, FileSystem | MarkdownParser> {
-  const { force = false, dryRun = false } = sync.options
   yield* Progress.report("pages", { total: sync.files.length })
   const { changes, excerpts, skippedImages } = yield* Scan.run(sync, store.manifest)
   yield* store.save(changes)
-  const mirrored = yield* Mirror.run({ ...sync, skippedImages, store, force, dryRun })
+  const mirrored = yield* Mirror.run({ ...sync, skippedImages, store })
   for (const link of sync.skippedLinks) {
     yield* Effect.logWarning(
       `Skipped ${link}: it links to no page or image that is mirrored itself.`,
@@ -164,7 +163,7 @@ const buildOutcome = (sync: Prepared, results: StageResults): Synced => {
 }
 
 const warnOfStop = (lane: string, error: LanekeeperError): Effect.Effect<void> => {
-  // A failed sync carries the guidance itself. Nobody may read the result of one that succeeds.
+  // A failed sync carries the guidance itself, but the result of a successful one may go unread.
   const advice = failsSync(error) ? "" : ` ${error.guidance}`
   return Effect.logWarning(`Summaries stopped on ${lane} (${error.reason}).${advice}`)
 }
@@ -221,7 +220,7 @@ export const perform: (
 ) => Effect.Effect<Performed, Abort, Services | MarkdownParser> = Effect.fn("Sync.perform")(
   function* (sync: Prepared) {
     const { docs, wiki, lanes } = sync
-    const { concurrency, timeout, wait, dryRun } = sync.options
+    const { dryRun } = sync.options
     const pagePaths = sync.files.filter(Docs.isPage)
     const log = yield* ProgressLog.open("wiki_sync", {
       event: "sync_start",
@@ -237,10 +236,9 @@ export const perform: (
     const files = yield* syncFiles(sync, store, log)
 
     const { excerpts } = files
-    const settings = { docs, wiki, lanes, concurrency, timeout, wait }
     const backfilled = dryRun
       ? Backfill.notStarted(lanes[0])
-      : yield* Backfill.run({ ...settings, store, currentPages, excerpts, log })
+      : yield* Backfill.run({ ...sync, store, currentPages, excerpts, log })
     const { stoppedBy } = backfilled
     const failure = stoppedBy && failsSync(stoppedBy) ? stoppedBy : undefined
     if (stoppedBy) yield* warnOfStop(backfilled.lane.name, stoppedBy)

@@ -25,7 +25,7 @@ export const writeFailed =
   (cause: unknown): ResourceFailed =>
     new ResourceFailed({
       reason: "write_failed",
-      guidance: cannotUpdate(path, Files.describe(cause)),
+      guidance: cannotUpdate(path, Files.describeError(cause)),
       cause,
     })
 

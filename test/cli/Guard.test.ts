@@ -30,6 +30,8 @@ it.each([
 it.each([
   ["run --jsno", /Unknown flag --jsno/],
   ["wiki sync d --out w --FORCE", /Unknown flag --FORCE/],
+  ["run -=x", /Unknown flag -=\./],
+  ["run -secret", /Unknown flag -s\./],
   ["run --deep", /Unknown flag --deep/],
   ["run --wizard", /Unknown flag --wizard/],
   ["--wizard", /Unknown flag --wizard/],

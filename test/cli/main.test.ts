@@ -107,12 +107,13 @@ it("prints the report of any other command's failure on stdout", async () => {
   })
 })
 
-it("leaves a piped stdin blocking for the command that inherits it", async () => {
-  const script = "grep flags /proc/self/fdinfo/0"
-  const { stdout } = await makeWorld().cli(["exec", "--", "sh", "-c", script], { env: { PATH } })
-  const flags = Number.parseInt(stdout.split(":")[1], 8)
-  expect(flags & Fs.constants.O_NONBLOCK).toBe(0)
-  expect(flags).not.toBeNaN()
+it("leaves a piped stdin blocking, for the other programs that read it", async () => {
+  const world = makeWorld()
+  // The lane's parent is its guardian, whose parent is lanekeeper.
+  world.scripts({ peek: "grep flags /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/fdinfo/0" })
+  const { stdout } = await world.cli(["run", "hi"])
+  const [, flags] = /^flags:\s+(\d+)$/m.exec(stdout)
+  expect(Number.parseInt(flags, 8) & Fs.constants.O_NONBLOCK).toBe(0)
 })
 
 it("prints plain help, its version and completions without touching any state", async () => {

@@ -90,7 +90,11 @@ it("fills the typed fields of an error that was built from its evidence, or give
 })
 
 it("refuses a Pending that does not say how long to wait", () => {
-  expect(() => new Errors.Pending({ reason: "quota", guidance: "g" })).toThrow(/retryAfter/)
+  expect(() => new Errors.Pending({ reason: "quota", guidance: "g" })).toThrow(
+    /retry_after_seconds/,
+  )
+  const encoded = { _tag: "Pending", reason: "quota", guidance: "g", evidence: {} }
+  expect(Schema.decodeUnknownEither(Errors.Pending)(encoded)._tag).toBe("Left")
 })
 
 it("decodes an error as release 0.1.0 encoded it, and its own encoding after JSON", () => {
@@ -108,7 +112,7 @@ it("decodes an error as release 0.1.0 encoded it, and its own encoding after JSO
   expect(error).toMatchObject({ ...released, retryAfter: Duration.seconds(5), version: "1.5.6" })
 
   const sent = JSON.parse(JSON.stringify(Schema.encodeSync(Errors.Pending)(error)))
-  expect(sent).toMatchObject(released)
+  expect(sent).toStrictEqual(released)
   expect({ ...Schema.decodeUnknownSync(Errors.Pending)(sent) }).toEqual({ ...error })
 })
 
@@ -128,4 +132,37 @@ it("has the same reasons as the manual", () => {
     Fs.readFileSync("docs/commands.md", "utf8") + Fs.readFileSync("docs/isolation.md", "utf8")
   const documented = (reason) => manual.includes(`\`${reason.replace("command_not", "agy_not")}\``)
   expect(Object.keys(Reasons.table).filter((reason) => !documented(reason))).toEqual([])
+})
+
+it("keeps its cause through added context, and out of its JSON", () => {
+  const cause = new Error("EIO")
+  const error = new Errors.RunFailed({ reason: "exit_code", guidance: "g", exitCode: 3, cause })
+  const told = Errors.withContext(error, { lane: "agy" })
+  expect(told.cause).toBe(cause)
+  expect(JSON.parse(JSON.stringify(told))).toStrictEqual({
+    _tag: "RunFailed",
+    reason: "exit_code",
+    lane: "agy",
+    guidance: "g",
+    command: null,
+    data: {},
+    evidence: { exit_code: 3 },
+  })
+})
+
+it("gives a copy with other evidence the facts of that evidence", () => {
+  const error = new Errors.RunFailed({ reason: "exit_code", guidance: "g", stderrTail: "words" })
+  const masked = new Errors.RunFailed({ ...error, evidence: { stderr_tail: "***" } })
+  const stripped = new Errors.RunFailed({ ...error, evidence: {} })
+  expect([masked.stderrTail, stripped.stderrTail, stripped.evidence]).toEqual([
+    "***",
+    undefined,
+    {},
+  ])
+})
+
+it("leaves a caller's own evidence as it is, where it is no fact", () => {
+  const evidence = { attempts: 3, version: null, pinned: true, cooldown_until: "tomorrow" }
+  const error = new Errors.RunFailed({ reason: "exit_code", guidance: "g", evidence })
+  expect([error.evidence, error.attempts, error.version]).toEqual([evidence, undefined, undefined])
 })

@@ -132,3 +132,14 @@ it("runs a kind that wraps the result of defineKind", async () => {
   })
   world.expectClean()
 })
+
+it("runs a kind whose members are inherited and use `this`", async () => {
+  const inherited = Object.create({
+    ...byHand('echo own >answer; echo "$PWD/answer"'),
+    listen() {
+      return this.start
+    },
+  })
+  inherited.start = listener()
+  expect(await run(makeWorld(), inherited)).toMatchObject({ data: { text: "own\n" } })
+})

@@ -2,7 +2,7 @@
 // only tests of macOS and of keyrings.
 import { Schema } from "effect"
 import { describe, expect, it } from "vitest"
-import { LaneSettings } from "../../src/core/Config.js"
+import { LaneSettings } from "../../src/core/Settings.js"
 import { agy } from "../../src/lanes/agy/Agy.js"
 import { claude } from "../../src/lanes/claude/Claude.js"
 import { codex } from "../../src/lanes/codex/Codex.js"

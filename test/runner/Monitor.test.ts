@@ -15,8 +15,8 @@ import {
   Stream,
   TestClock,
 } from "effect"
-import { LaneSettings } from "../../src/core/Config.js"
 import { Host } from "../../src/core/Host.js"
+import { LaneSettings } from "../../src/core/Settings.js"
 import { agy } from "../../src/lanes/agy/Agy.js"
 import * as Layout from "../../src/lanes/agy/Layout.js"
 import { endOfStop } from "../../src/lanes/agy/Profile.js"
@@ -196,7 +196,7 @@ const play = (
       writeEntries: (entries) => Effect.sync(() => (staged = entries)),
       listEntries: Effect.sync(() => staged),
       read: () => Effect.succeedSome(transcript),
-      launch: () => Effect.as(Deferred.succeed(launched, undefined), { events, stop, clock }),
+      startMerged: () => Effect.as(Deferred.succeed(launched, undefined), { events, stop, clock }),
       close: Effect.succeed(cleanup),
     }
     const identity = yield* Binary.identityOf(process.execPath)

@@ -108,3 +108,11 @@ same<Options.Run["timeout"], Duration.Duration | string | undefined>(true)
 for (const call of Testing.scripted({}).calls) {
   if (call.method === "run") same<typeof call.options.prompt, string>(true)
 }
+
+same<typeof Options.Run.Type.timeout, Duration.Duration | undefined>(true)
+new TimedOut({
+  reason: "outer_timeout",
+  guidance: "g",
+  data: { pages: 3 },
+  evidence: { attempts: 3 },
+})

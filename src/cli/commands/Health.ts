@@ -15,7 +15,7 @@ import * as Termination from "../Termination.js"
 
 const Format = Schema.String.pipe(
   Schema.filter((name) => name === "table" || name === "markdown", {
-    message: ({ actual }) => `takes table or markdown, not ${JSON.stringify(actual)}`,
+    message: ({ actual }) => `must be table or markdown, not ${JSON.stringify(actual)}`,
   }),
 )
 

@@ -35,7 +35,7 @@ const run = Define.operation({
     prompt: Field.optionalArgument("PROMPT", Schema.String, "The prompt; without it, stdin"),
   }),
   call: Effect.fnUntraced(function* (lanekeeper, options) {
-    const prompt = Stdin.isMeantBy(options.prompt)
+    const prompt = Stdin.isStdinArgument(options.prompt)
       ? yield* Stdin.readText("PROMPT")
       : options.prompt
     return yield* lanekeeper.run({ ...options, prompt })

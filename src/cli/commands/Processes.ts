@@ -25,7 +25,7 @@ const writeReport = Effect.fnUntraced(function* (
   if (path === undefined) return
   const fs = yield* FileSystem
   yield* Effect.mapError(fs.writeFileString(path, text, { flag }), (cause) => {
-    const guidance = `Cannot write the report (${Files.describe(cause)}).`
+    const guidance = `Cannot write the report (${Files.describeError(cause)}).`
     return new ResourceFailed({ reason: "write_failed", guidance, cause })
   })
 })

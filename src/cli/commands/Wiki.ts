@@ -161,7 +161,9 @@ const summarize = Define.operation({
     ...Summarize.Options.omit("text").fields,
   }),
   call: Effect.fnUntraced(function* (lanekeeper, { file, ...options }) {
-    const text = Stdin.isMeantBy(file) ? yield* Stdin.readText("FILE") : yield* Docs.readNamed(file)
+    const text = Stdin.isStdinArgument(file)
+      ? yield* Stdin.readText("FILE")
+      : yield* Docs.readNamed(file)
     return yield* lanekeeper.summarize({ ...options, text })
   }),
   stdout: "answer",

@@ -1,8 +1,10 @@
 // The agy lane runs Google's Antigravity CLI. It does not use `defineKind`, because older versions
 // take the prompt as an argument, and because a run is judged by its hooks and its transcript too.
+
 import * as Option from "effect/Option"
 import * as Durations from "../../core/Durations.js"
 import { InvalidInput } from "../../core/Errors.js"
+import * as VersionNumber from "../../core/VersionNumber.js"
 import * as Homes from "../Homes.js"
 import type { Kind, OutputParser } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
@@ -18,12 +20,7 @@ import * as State from "./State.js"
  * From version 1.1.9, the prompt goes on stdin, slash commands can be turned off, and stdout is a
  * stream of JSON events.
  */
-const streamsJson = (version: string): boolean => {
-  const [major = 0, minor = 0, patch = 0] = version.split(".").map(Number)
-  if (major !== 1) return major > 1
-  if (minor !== 1) return minor > 1
-  return patch >= 9
-}
+const streamsJson = (version: string): boolean => VersionNumber.isAtLeast(version, "1.1.9")
 
 /** agy cuts a message at about 192,000 bytes and still reports success. */
 const maxStdinBytes = 150_000

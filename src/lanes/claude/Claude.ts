@@ -1,6 +1,6 @@
 // The claude lane runs Anthropic's Claude Code.
 import * as Path from "node:path"
-import { defineKind, type Setting } from "../define/Define.js"
+import { defineKind, type HomeContext } from "../define/Define.js"
 import type { Access, Kind } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import { cli } from "./Facts.js"
@@ -26,7 +26,7 @@ const toolLessArgs = [
   "--safe-mode",
 ]
 
-const env = ({ home, access, settings: { base_url } }: Setting): Access["env"] => ({
+const env = ({ home, access, settings: { base_url } }: HomeContext): Access["env"] => ({
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
   CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
   DISABLE_AUTOUPDATER: "1",

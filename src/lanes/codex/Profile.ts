@@ -4,7 +4,7 @@ import * as Path from "node:path"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
-import type { Setting } from "../define/Define.js"
+import type { HomeContext } from "../define/Define.js"
 
 const Model = Schema.Struct(
   { slug: Schema.String },
@@ -102,7 +102,7 @@ const toToml = (values: TomlValues): string =>
 const configFile = ".codex/config.toml"
 const catalogFile = "catalog.json"
 
-export const files = (setting: Setting): Record<string, string> => {
+export const files = (setting: HomeContext): Record<string, string> => {
   const { home, access, catalog, features } = setting
   const { base_url } = setting.settings
   const serverSettings = base_url === undefined ? access.settings : gatewaySettings(base_url)

@@ -15,7 +15,7 @@ import * as Login from "./Login.js"
 import * as TextParser from "./TextParser.js"
 
 /** What a description's `env` and `files` are given. */
-export interface Setting extends Site {
+export interface HomeContext extends Site {
   /** The path of the temporary home. */
   readonly home: string
   readonly access: Access
@@ -33,9 +33,9 @@ export interface Description
   /** The names of further variables of the user's that the program may see. */
   readonly inherits?: ReadonlyArray<string>
   /** The variables to set. They override the lane's `env`. */
-  readonly env?: (setting: Setting) => Access["env"]
+  readonly env?: (setting: HomeContext) => Access["env"]
   /** The contents of the home's files, by their paths in the home. */
-  readonly files?: (setting: Setting) => Readonly<Record<string, string>>
+  readonly files?: (setting: HomeContext) => Readonly<Record<string, string>>
   /** Files in the home whose lines `read` also gets, by the `source` that those lines will have. */
   readonly follow?: Readonly<Record<string, string>>
   /** Escapes whatever the program would act on in a prompt. */
@@ -53,7 +53,7 @@ export interface Description
 /** This is about 130,000 tokens of dense text, which all the vendors' models accept. */
 const safePromptBytes = 400_000
 
-const describeHome = (description: Description, setting: Setting, folder: string): Home => {
+const describeHome = (description: Description, setting: HomeContext, folder: string): Home => {
   const { home, access } = setting
   const folders: Homes.Folders = {
     home,
@@ -101,7 +101,13 @@ export const defineKind = (description: Description): Kind => {
     refuse: (prompt) => Prompts.refuseIfTooLarge(asText(prompt), maxPromptBytes, program),
     ...Login.toKindMembers(description.login),
     home: (site, access, folder, catalog, features) => {
-      const setting: Setting = { ...site, home: Homes.homePath(folder), access, catalog, features }
+      const setting: HomeContext = {
+        ...site,
+        home: Homes.homePath(folder),
+        access,
+        catalog,
+        features,
+      }
       return describeHome(description, setting, folder)
     },
     ask: (question, folder) => ({

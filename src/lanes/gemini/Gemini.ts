@@ -1,6 +1,6 @@
 // The gemini lane runs Google's Gemini CLI.
 import * as Path from "node:path"
-import { defineKind, type Setting } from "../define/Define.js"
+import { defineKind, type HomeContext } from "../define/Define.js"
 import type { Access, Kind } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as Variables from "../Variables.js"
@@ -24,7 +24,7 @@ const toolLessSettings = {
   advanced: { ignoreLocalEnv: true },
 }
 
-const files = ({ access }: Setting): Record<string, string> => {
+const files = ({ access }: HomeContext): Record<string, string> => {
   const settings = { ...toolLessSettings, security: { auth: access.settings } }
   return {
     ".gemini/settings.json": JSON.stringify(settings),
@@ -35,7 +35,7 @@ const files = ({ access }: Setting): Record<string, string> => {
   }
 }
 
-const env = (setting: Setting): Access["env"] => {
+const env = (setting: HomeContext): Access["env"] => {
   const { home } = setting
   const { base_url } = setting.settings
   const nodeOptions = Variables.configured(setting).NODE_OPTIONS ?? ""

@@ -60,7 +60,7 @@ const copyIndex = Effect.fnUntraced(function* (folder: Folder) {
     // made in the same second as the last commit.
     Effect.zipRight(fs.utimes(copy, 1, 1)),
     Files.ifPresent,
-    Effect.mapError((cause) => cannotBackUp(folder, Files.describe(cause), cause)),
+    Effect.mapError((cause) => cannotBackUp(folder, Files.describeError(cause), cause)),
   )
   return copy
 })

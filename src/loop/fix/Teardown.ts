@@ -93,7 +93,7 @@ const cancelRuns = Effect.fnUntraced(function* (snapshot: Snapshot.Snapshot) {
 const deleteFolder = Effect.fnUntraced(function* (path: string) {
   const fs = yield* FileSystem
   yield* Effect.mapError(fs.remove(path, { recursive: true, force: true }), (cause) => {
-    const guidance = `Cannot delete ${path} (${Files.describe(cause)}).`
+    const guidance = `Cannot delete ${path} (${Files.describeError(cause)}).`
     return new ResourceFailed({ reason: "write_failed", guidance, cause })
   })
 })

@@ -30,7 +30,7 @@ const systemCodeOf = (cause: unknown): string | undefined => {
 
 const connectionFailed = (cause: unknown) => {
   const code = systemCodeOf(cause)
-  return new RequestFailed({ code, message: code ?? Files.describe(cause) })
+  return new RequestFailed({ code, message: code ?? Files.describeError(cause) })
 }
 
 const send = Effect.fnUntraced(

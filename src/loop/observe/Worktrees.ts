@@ -104,7 +104,7 @@ const readFolder = Effect.fnUntraced(
     return folder
   },
   Effect.mapError((error) =>
-    error._tag === "Unreadable" ? error : folderUnreadable(Files.describe(error), error),
+    error._tag === "Unreadable" ? error : folderUnreadable(Files.describeError(error), error),
   ),
   Effect.timeoutFail({ duration: timeout, onTimeout: () => folderUnreadable("no answer in 10s") }),
 )
@@ -261,7 +261,7 @@ const makeReader = Effect.gen(function* () {
   const root = yield* Effect.orElseSucceed(fs.realPath(worktreeRoot), () => worktreeRoot)
 
   const warnAndListNone = (cause: unknown) =>
-    Effect.as(Effect.logWarning(`Cannot list ${root}: ${Files.describe(cause)}.`), [])
+    Effect.as(Effect.logWarning(`Cannot list ${root}: ${Files.describeError(cause)}.`), [])
 
   return {
     root,

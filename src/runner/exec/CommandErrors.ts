@@ -96,8 +96,7 @@ export const explainExit = Effect.fnUntraced(function* (
 })
 
 /** Gives the agent CLI that the command runs, if it is one that we know. */
-const agentOf = ([file]: Command) =>
-  Programs.all.find(({ program }) => program === Path.basename(file))
+const agentOf = ([file]: Command) => Programs.forProgram(Path.basename(file))
 
 const signInCommand = (account: Account, command: Command, host: Host["Type"]) => {
   const laneAgent = Programs.forKind(account.settings.kind ?? account.name)

@@ -164,10 +164,10 @@ const supervise = Effect.fnUntraced(function* (
   options: Options,
 ) {
   const host = yield* Host
-  const { start, redactTail } = Redaction.trackSecrets(guarded, { host, settings })
+  const { startPiped, redactTail } = Redaction.trackSecrets(guarded, { host, settings })
   const { stdout = process.stdout, stderr = process.stderr } = options
   const [file, ...args] = options.command
-  const child = yield* start({
+  const child = yield* startPiped({
     file,
     args,
     env: Record.filter({ ...host.env, ...options.env }, Predicate.isString),

@@ -1,6 +1,6 @@
 import { Option, Schema } from "effect"
 import { describe, expect, it } from "vitest"
-import { LaneSettings } from "../../../src/core/Config.js"
+import { LaneSettings } from "../../../src/core/Settings.js"
 import { agy } from "../../../src/lanes/agy/Agy.js"
 
 const token = "/u/.gemini/antigravity-cli/antigravity-oauth-token"

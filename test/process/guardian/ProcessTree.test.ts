@@ -24,7 +24,7 @@ const contain = (method, [file, ...args], whenStarted, platform = "linux") => {
   })
   return Guardian.contain({ requestId: randomUUID(), grace: Duration.millis(50) }, (guarded) =>
     Effect.flatMap(
-      guarded.start({ file, args, env: { PATH }, cwd: tmp, stdin: "", mergesOutput: false }),
+      guarded.startPiped({ file, args, env: { PATH }, cwd: tmp, stdin: "", mergesOutput: false }),
       whenStarted,
     ),
   ).pipe(
