@@ -131,20 +131,28 @@ const requireSupportedRuntime = (host: Host["Type"]): Effect.Effect<void, LaneUn
   return Effect.void
 }
 
-/** Starts the guardian and asks it for the folder. Closing the scope shuts the run down. */
-const acquireGuardian = Effect.fnUntraced(function* (
+/** Starts the guardian. Closing the scope ends it, if the run's shutdown has not. */
+const startGuardian = (
   method: TrackingMethod,
-  plan: Omit<OpenRun, "connection" | "shutdown">,
-): Effect.fn.Return<OpenRun, LaneUnavailable, Host | ProcessTable | Scope.Scope> {
-  const { folder, requestId, stateFolder, sharesStdin } = plan
+  sharesStdin: boolean,
+): Effect.Effect<GuardianConnection.GuardianConnection, LaneUnavailable, Scope.Scope> =>
+  Effect.acquireRelease(
+    Effect.mapError(GuardianConnection.open(method, sharesStdin), guardianFailed),
+    (connection) => connection.destroy,
+  )
+
+/** Asks the guardian for the folder. Closing the scope shuts the run down. */
+const requestFolder = Effect.fnUntraced(function* (
+  plan: Omit<OpenRun, "shutdown">,
+): Effect.fn.Return<OpenRun, never, Host | ProcessTable | Scope.Scope> {
+  const { connection, folder, requestId, stateFolder } = plan
   const observeCleanup = yield* CleanupObserver
 
   const acquire = Effect.gen(function* () {
-    const connection = yield* GuardianConnection.open(method, sharesStdin)
     yield* connection.send({ _tag: "Open", folder, requestId, stateFolder })
-    const shutdown = yield* Shutdown.prepare({ ...plan, connection })
-    return { ...plan, connection, shutdown }
-  }).pipe(Effect.mapError(guardianFailed))
+    const shutdown = yield* Shutdown.prepare(plan)
+    return { ...plan, shutdown }
+  })
 
   return yield* Effect.acquireRelease(acquire, ({ shutdown }, exit) =>
     Exit.isInterrupted(exit) ? Effect.tap(shutdown.close, observeCleanup) : shutdown.close,
@@ -228,7 +236,7 @@ const startMerged = Effect.fnUntraced(function* (
 
 /** Starts a guardian, and waits until it has made the run's folder. */
 export const open = Effect.fn("Guardian.open")(function* (
-  { requestId, grace, sharesStdin }: Options,
+  { requestId, grace, sharesStdin = false }: Options,
   method: TrackingMethod,
 ): Effect.fn.Return<GuardedRun, LaneUnavailable | ResourceFailed, Dependencies | Scope.Scope> {
   const host = yield* Host
@@ -236,14 +244,17 @@ export const open = Effect.fn("Guardian.open")(function* (
   const jobControl = yield* JobControl
   yield* requireSupportedRuntime(host)
 
+  // The guardian takes longest to start, so the rest is prepared meanwhile.
+  const connection = yield* startGuardian(method, sharesStdin)
   const folder = yield* RunFolders.pathFor(requestId)
   const links = yield* Ref.make<ReadonlyArray<Link>>([])
   const { catchUp } = yield* EventLoop.monitorStalls
-  const run = yield* acquireGuardian(method, {
+  const run = yield* requestFolder({
+    connection,
     host,
     requestId,
     grace,
-    sharesStdin: sharesStdin ?? false,
+    sharesStdin,
     folder,
     stateFolder: Places.stateFolder(host),
     links: Ref.get(links),
@@ -253,7 +264,6 @@ export const open = Effect.fn("Guardian.open")(function* (
     suspend: run.connection.send({ _tag: "Suspend" }),
     resume: run.connection.send({ _tag: "Resume" }),
   })
-  // Old leftovers are removed while the guardian starts, so that this takes no extra time.
   yield* Leftovers.clearUnguarded
   yield* awaitFolder(run)
 
