@@ -51,8 +51,11 @@ export const split = (commands: ReadonlyArray<CommandInfo>, argv: ReadonlyArray<
     if (name !== undefined) {
       const value = inline ?? (takesValue(name) ? rest.shift() : undefined)
       flags.push({ name, value, isInline: inline !== undefined })
-    } else if (/^-./s.test(word)) flags.push(...Array.from(word.slice(1), shortFlag))
-    else words.push(word)
+    } else if (/^-./s.test(word)) {
+      for (const letter of word.slice(1)) flags.push(shortFlag(letter))
+    } else {
+      words.push(word)
+    }
   }
   const all = [...words, ...rest]
   return {

@@ -58,6 +58,20 @@ it.each([
   })
 })
 
+it("refuses a long prompt that starts with a dash, and does not quote it", async () => {
+  const { guidance } = await refusalOf(`run -${"x".repeat(500_000)}`)
+  expect(guidance).toMatch(/^Unknown flag -x\. /)
+})
+
+// The guard tells flags from words before it knows the command.
+it("has no flag that is a switch in one command and takes a value in another", () => {
+  const flags = commands.flatMap((command) => command.flags)
+  const switches = flags.filter(({ value }) => value === undefined).map(({ name }) => name)
+  expect(flags.filter(({ name, value }) => value !== undefined && switches.includes(name))).toEqual(
+    [],
+  )
+})
+
 it("hands on whatever follows -- untouched, and takes no stray word for a flag", () => {
   const word = fc.oneof(
     fc.string(),
