@@ -46,7 +46,7 @@ export const poll = <A, E, R>(
   check.pipe(Effect.flatten, Effect.retry(pollSchedule), Effect.timeout(timeout), Effect.option)
 
 /** What a fix is about. All of it goes into the receipt. */
-export interface FixMetadata {
+export interface ReceiptMetadata {
   /** This is null for a restart of the worker, which concerns every loop. */
   readonly loop_id: string | null
   readonly diagnosis: Code
@@ -60,7 +60,10 @@ const spanStatus = (result: Policy.FixResult) => {
   return result.outcome === "fixed" ? "ok" : "failed"
 }
 
-const recordResult = Effect.fnUntraced(function* (metadata: FixMetadata, result: Policy.FixResult) {
+const recordResult = Effect.fnUntraced(function* (
+  metadata: ReceiptMetadata,
+  result: Policy.FixResult,
+) {
   yield* Effect.annotateCurrentSpan("status", spanStatus(result))
   if (!Policy.wasAttempted(result)) return
   const receipts = yield* Receipts
@@ -75,7 +78,7 @@ const recordResult = Effect.fnUntraced(function* (metadata: FixMetadata, result:
 
 /** Runs a fix in a span, and writes its receipt even if it is interrupted or loses Redis midway. */
 export const withReceipt = <E, R>(
-  metadata: FixMetadata,
+  metadata: ReceiptMetadata,
   fix: Effect.Effect<Policy.FixResult, E, R>,
 ): Effect.Effect<Policy.FixResult, E | ResourceFailed, R | Receipts> => {
   const recorded = Effect.uninterruptibleMask((restore) =>
