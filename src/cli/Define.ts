@@ -73,6 +73,8 @@ const declaredIn = <A, I>(options: Schema.Schema<A, I>): ReadonlyArray<Declared>
     return [{ key, syntax, parameter }]
   })
 
+const commonFlags = declaredIn(Common)
+
 /** Each parser allows its value to be absent. The schema then reports what is missing or wrong. */
 const parserOf = ({
   syntax,
@@ -139,7 +141,7 @@ export const custom = <A, I>(
 ): Tree => {
   const { name, summary, example } = definition
   const path = name.split(" ")
-  const declared = [...declaredIn(definition.options), ...declaredIn(Common)]
+  const declared = [...declaredIn(definition.options), ...commonFlags]
   const parameters = declared.map(({ parameter }) => parameter)
   const [operands, flags] = Arr.partition(parameters, ({ name }) => name.startsWith("-"))
 
@@ -166,6 +168,18 @@ export const custom = <A, I>(
   }
 }
 
+/** Makes a handler that runs `work` until it ends or a signal comes, and prints any failure. */
+export const printingFailures =
+  <R>(
+    work: (invocation: Invocation) => Effect.Effect<number, LanekeeperError, R>,
+    stdout?: Output.StdoutUse,
+  ) =>
+  (invocation: Invocation): Effect.Effect<number, never, R> =>
+    Effect.catchAll(
+      Termination.supervise(work(invocation)),
+      Output.failure(invocation.json, stdout),
+    )
+
 /** Defines a command that calls one operation of the service and prints its result. */
 export const operation = <A, I, O extends Outcome>(
   definition: About<A, I> & {
@@ -189,11 +203,7 @@ export const operation = <A, I, O extends Outcome>(
   })
   return custom({
     ...definition,
-    handler: (invocation) =>
-      Effect.catchAll(
-        Termination.supervise(work(invocation)),
-        Output.failure(invocation.json, definition.stdout),
-      ),
+    handler: printingFailures(work, definition.stdout),
   })
 }
 

@@ -17,13 +17,13 @@ export interface PartialData {}
 
 const TextOrNull = Schema.optionalWith(Schema.NullOr(Schema.String), { default: () => null })
 
-const Details = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+const { JsonObject } = Evidence
 const cleanup = Schema.optional(Evidence.Cleanup)
 
-const AnyEvidence = Schema.make<Evidence.Evidence>(Schema.Struct({ cleanup }, Details).ast)
+const AnyEvidence = Schema.make<Evidence.Evidence>(Schema.Struct({ cleanup }, JsonObject).ast)
 
 const PendingEvidence = Schema.make<Evidence.Evidence & { readonly retry_after_seconds: number }>(
-  Schema.Struct({ cleanup, retry_after_seconds: Schema.Number }, Details).ast,
+  Schema.Struct({ cleanup, retry_after_seconds: Schema.Number }, JsonObject).ast,
 )
 
 const fields = {
@@ -32,7 +32,7 @@ const fields = {
   guidance: Schema.String,
   /** What a person should run. */
   command: TextOrNull,
-  data: Schema.optionalWith(Evidence.objectOf<PartialData & typeof Details.Type>(), {
+  data: Schema.optionalWith(Evidence.objectOf<PartialData & typeof JsonObject.Type>(), {
     default: () => ({}),
   }),
   evidence: Schema.optionalWith(AnyEvidence, { default: () => ({}) }),
@@ -103,7 +103,7 @@ export class Pending extends Schema.TaggedError<Pending>()("Pending", {
     props: Props<"Pending", "retryAfter" | "cooldownUntil"> &
       (
         | { readonly retryAfter: Duration.Duration }
-        | { readonly evidence: typeof Details.Type & { readonly retry_after_seconds: number } }
+        | { readonly evidence: typeof JsonObject.Type & { readonly retry_after_seconds: number } }
       ),
     options?: Schema.MakeOptions,
   ) {

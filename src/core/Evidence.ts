@@ -34,7 +34,7 @@ export interface FailedAttempt {
   readonly command: string | null
 }
 
-const JsonObject = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+export const JsonObject = Schema.Record({ key: Schema.String, value: Schema.Unknown })
 
 /** Any JSON object, typed as `A`. It serves values that our own code builds and only reports. */
 export const objectOf = <A extends object>(): Schema.Schema<A, typeof JsonObject.Encoded> =>

@@ -11,7 +11,6 @@ import * as Health from "../../health/Health.js"
 import * as Render from "../../health/Render.js"
 import * as Define from "../Define.js"
 import * as Output from "../Output.js"
-import * as Termination from "../Termination.js"
 
 const Format = Schema.String.pipe(
   Schema.filter((name) => name === "table" || name === "markdown", {
@@ -67,8 +66,7 @@ const gate = Define.custom({
   summary: "Keep a Claude Code turn from ending on a lane that nobody repaired",
   example: "lanekeeper gate --install",
   options: GateOptions,
-  handler: (invocation) =>
-    Effect.catchAll(Termination.supervise(runGate(invocation)), Output.failure(invocation.json)),
+  handler: Define.printingFailures(runGate),
 })
 
 export const commands: Define.Commands = [health, gate]

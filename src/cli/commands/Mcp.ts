@@ -7,8 +7,6 @@ import { Host } from "../../core/Host.js"
 import { Lanekeeper } from "../../Lanekeeper.js"
 import { Roots } from "../../mcp/Roots.js"
 import * as Define from "../Define.js"
-import * as Output from "../Output.js"
-import * as Termination from "../Termination.js"
 
 const Options = Schema.Struct({
   root: Field.repeatedFlag("DIR", "A folder that tools may use, instead of the working folder"),
@@ -28,11 +26,7 @@ const mcp = Define.custom({
   summary: "Serve the operations to an agent, over MCP on stdio",
   example: "lanekeeper mcp --root ~/project --root ~/project.wiki",
   options: Options,
-  handler: (invocation) =>
-    Effect.catchAll(
-      Termination.supervise(serve(invocation)),
-      Output.failure(invocation.json, "reserved"),
-    ),
+  handler: Define.printingFailures(serve, "reserved"),
 })
 
 export const commands: Define.Commands = [mcp]
