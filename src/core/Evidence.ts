@@ -3,6 +3,7 @@ import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { ErrorTag, Reason } from "./Reasons.js"
+import * as Subreasons from "./Subreasons.js"
 
 /** A refreshed token that could not be written to the user's file at `path`. */
 const UnsavedCredential = Schema.Struct({
@@ -57,6 +58,8 @@ const facts = {
   exitCode: { key: "exit_code", schema: Schema.NullOr(Schema.Number) },
   /** The end of the program's error output, with its secrets removed. */
   stderrTail: { key: "stderr_tail", schema: Schema.String },
+  /** What went wrong, more exactly than the reason says. */
+  subreason: { key: "subreason", schema: Schema.Literal(...Subreasons.all) },
   cleanup: { key: "cleanup", schema: Cleanup },
   /** The lanes that failed before this one. */
   attempts: { key: "attempts", schema: Schema.Array(Schema.typeSchema(objectOf<FailedAttempt>())) },
@@ -84,7 +87,14 @@ export type FactName = keyof Table
 
 /** The facts that any error may have. */
 type CommonName =
-  "requestId" | "launched" | "version" | "exitCode" | "stderrTail" | "cleanup" | "attempts"
+  | "requestId"
+  | "launched"
+  | "version"
+  | "exitCode"
+  | "stderrTail"
+  | "subreason"
+  | "cleanup"
+  | "attempts"
 
 /** The common facts and `Own`, as fields. Each is absent where the work did not get that far. */
 export type Facts<Own extends FactName = never> = {

@@ -31,7 +31,7 @@ export type Blame = "lane" | "machine" | "input" | "unclear"
  * - `until_probe`, `until_deep_preflight`: it is an incident, which has done harm that a later
  *   success does not undo. Only that command closes it.
  * - `one_run`: it is a failed attempt, and names no fault of the lane.
- * - `never`: the lane was not tried.
+ * - `never`: the lane was not tried, or it did its part and the input was at fault.
  */
 export type Lasts =
   "until_repaired" | "temporarily" | "until_probe" | "until_deep_preflight" | "one_run" | "never"
@@ -164,6 +164,12 @@ export const table = {
     lasts: "until_repaired",
     title: "Its program cannot start",
   },
+  refused_to_start: {
+    error: "LaneUnavailable",
+    blame: "lane",
+    lasts: "until_repaired",
+    title: "Its program refuses to start",
+  },
   sign_in_unsupported: {
     error: "LaneUnavailable",
     blame: "lane",
@@ -201,6 +207,9 @@ export const table = {
   empty_output: { error: "RunFailed", blame: "input", lasts: "one_run" },
   output_too_large: { error: "RunFailed", blame: "unclear", lasts: "one_run" },
   summary_rejected: { error: "RunFailed", blame: "input", lasts: "one_run" },
+  truncated: { error: "RunFailed", blame: "input", lasts: "never" },
+  refused: { error: "RunFailed", blame: "input", lasts: "never" },
+  context_too_long: { error: "RunFailed", blame: "input", lasts: "never" },
 
   state_unavailable: { error: "ResourceFailed", blame: "machine", lasts: "one_run" },
   temp_unavailable: { error: "ResourceFailed", blame: "machine", lasts: "one_run" },

@@ -2,9 +2,11 @@
 import type { LaneError } from "../core/Errors.js"
 import type { Exit } from "../core/ProcessSpec.js"
 import * as Reasons from "../core/Reasons.js"
+import type { Subreason } from "../core/Subreasons.js"
 
 export interface Fault {
   readonly reason: LaneError["reason"]
+  readonly subreason?: Subreason | undefined
   /** A clause in our own words. The child's text could hold the prompt or a secret. */
   readonly detail?: string
   readonly retryAfterSeconds?: number

@@ -23,6 +23,7 @@ export interface Entry {
   /** This is `isolation` on the last row of a probe that passed. */
   readonly proves: string
   readonly reason: string
+  readonly subreason: string
   /** The guidance of an incident's error. */
   readonly guidance: string
   readonly stderrTail: string
@@ -64,6 +65,7 @@ export const parse = (line: string): Entry | undefined => {
     op: asString(row.op),
     proves: asString(row.proves),
     reason: asString(row.reason),
+    subreason: asString(row.subreason),
     guidance: asString(row.guidance),
     stderrTail: asString(row.stderrTail),
     retryAt: timeOf(row.retry_at),

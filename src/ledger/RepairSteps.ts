@@ -111,6 +111,9 @@ const stepsByReason: Record<Reasons.ReportableKey, StepsFor> = {
     install(lane, `Install ${programOf(lane)} and what it runs on`),
     checkPath(lane),
   ],
+  refused_to_start: (lane) => [
+    step(`Read what ${programOf(lane)} objects to in the message, and change that.`),
+  ],
   spawn_failed: cannotStart,
   canary_failed: cannotStart,
   version_drift: (lane) => [

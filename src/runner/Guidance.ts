@@ -92,6 +92,7 @@ const messages: Record<FailureKey, Message> = {
     `${name} does not know the model. Give --model or lanes.${name}.model one that the account has.`,
   runtime_missing: (lane) =>
     `${lane.name} cannot start: an interpreter or library that it needs is missing. Reinstall it, or mend PATH. ${shimAdvice(lane)}`,
+  refused_to_start: ({ name }) => `${name} refuses to start. Its message says what it objects to.`,
   command_not_found: noUsableAnswer,
   spawn_failed: noUsableAnswer,
   canary_failed: noUsableAnswer,
@@ -113,11 +114,21 @@ const messages: Record<FailureKey, Message> = {
   empty_output: noUsableAnswer,
   output_too_large: noUsableAnswer,
   summary_rejected: noUsableAnswer,
+  truncated: ({ name }) =>
+    `${name} stopped at the model's output limit, so its answer is not whole. Ask for less at a time.`,
+  refused: ({ name }) =>
+    `The model of ${name} refused the prompt, or its answer was filtered. Reword the prompt, or ask another model.`,
+  context_too_long: ({ name }) =>
+    `The prompt is too long for the model of ${name}. Shorten it, or ask a model with a larger context.`,
 }
 
 export const toError = (lane: Lane, access: Access, fault: Fault): Errors.LaneError => {
   const { reason } = fault
-  if (Reasons.isOf("Pending")(reason)) return pending(lane, reason, fault.retryAfterSeconds)
+  const { subreason } = fault
+  if (Reasons.isOf("Pending")(reason)) {
+    const advice = adviseWait(lane, reason, fault.retryAfterSeconds)
+    return new Errors.Pending({ ...advice, lane: lane.name, subreason })
+  }
 
   const message = messages[Reasons.isNotFound(reason) ? "command_not_found" : reason]
   const wasSilent = reason === "auth_canary_timeout" || reason === "startup_hang"

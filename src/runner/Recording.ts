@@ -185,6 +185,7 @@ const fromCommandExit = ({ code, error }: CommandExit, now: number): RowResult =
   return {
     ...result,
     reason: error.reason,
+    subreason: error.subreason,
     stderrTail: error.stderrTail,
     retry_at: mustWait ? timeAfter(now, error.retryAfter) : undefined,
   }
@@ -204,6 +205,7 @@ const fromError = (error: LanekeeperError, now: number): RowResult => ({
   timedOut: error._tag === "TimedOut" || error.reason === "auth_canary_timeout",
   out: 0,
   reason: error.reason,
+  subreason: error.subreason,
   guidance: Reasons.isIncident(error.reason) ? incidentGuidance(error) : undefined,
   stderrTail: error.stderrTail,
   retry_at: error._tag === "Pending" ? timeAfter(now, error.retryAfter) : undefined,

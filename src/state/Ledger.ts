@@ -30,6 +30,7 @@ export interface Row {
   readonly out?: number | undefined
   /** The reason of the error, if the work failed. */
   readonly reason?: string | undefined
+  readonly subreason?: string | undefined
   /** The end of the program's error output, with its secrets removed. */
   readonly stderrTail?: string | undefined
   /** The guidance of an incident's error, which says what was left and where. */

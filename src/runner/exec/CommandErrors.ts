@@ -76,7 +76,11 @@ export const explainExit = Effect.fnUntraced(function* (
   const { reason, retryAfterSeconds } = fault
   const stderrTail = redactTail(line, Secrets.ofUnknownArguments(command.slice(1)))
   if (Reasons.isOf("Pending")(reason)) {
-    return new Pending({ ...Guidance.adviseWait(account, reason, retryAfterSeconds), stderrTail })
+    return new Pending({
+      ...Guidance.adviseWait(account, reason, retryAfterSeconds),
+      stderrTail,
+      subreason: fault.subreason,
+    })
   }
   if (Reasons.isOf("AuthRequired")(reason)) {
     const host = yield* Host
