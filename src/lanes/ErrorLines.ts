@@ -1,106 +1,104 @@
-// Finds the lines that an agent CLI wrote about its own failure. The rest of its output comes from
-// the work that it did, which can quote any failure. Each lane's `Facts.ts` says what its error
-// lines look like, and `Failures` says what they mean.
+// Works out from a command's output how its agent CLI's run ended. `OwnLines` says which lines are
+// the CLI's own, and `Failures` says what they mean. `exec`, the `command` lane and the gate all
+// judge by this. The gate bundles this file, so it must not import Effect.
 import { stripVTControlCharacters } from "node:util"
-import * as Arr from "effect/Array"
-import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
-import { orUndefined } from "../core/Try.js"
+import type { OwnError, Report } from "./ErrorFacts.js"
 import * as Failures from "./Failures.js"
 import type { Fault } from "./Fault.js"
-import type { Question } from "./Lane.js"
-import * as Programs from "./Programs.js"
-import * as Variables from "./Variables.js"
+import * as Notices from "./Notices.js"
+import * as OwnLines from "./OwnLines.js"
 
-const lanes = Programs.allFacts.flatMap((facts) => facts.errorLines ?? [])
+interface Printed extends OwnError {
+  /** How the CLI printed it. Only `failed`, which is a structured result, is sure to be final. */
+  readonly kind: "failed" | "error" | "labelled" | "retry"
+}
 
-const alternatives = (patterns: ReadonlyArray<RegExp>): string =>
-  patterns.map(({ source }) => source).join("|")
+/** What one output has shown so far. */
+interface State {
+  /** The CLI's errors since the last sign of further work, the latest first. */
+  readonly errors: ReadonlyArray<Printed>
+  /** How many lines have followed the latest error, and how many of those were not a dump. */
+  readonly linesAfter: number
+  readonly remarksAfter: number
+  /** The answer in its events. It is undefined if the output does not go back far enough. */
+  readonly answer: string | undefined
+  /** It has reported a success, or has closed its output with no error. */
+  readonly finished: "reported" | "closed" | undefined
+}
 
-const startsWithAnyOf = (patterns: ReadonlyArray<RegExp>): RegExp =>
-  new RegExp(`^(?:${alternatives(patterns)})`)
-
-/** A timestamp and an error label, either of which may stand before an error's text. */
-const label = /^(?:\[[\dT:.Z-]{8,30}\] )?(?:(?:ERROR|[Ee]rror): |[■✕] )?/
-
-/** Besides the lanes' own, these are the errors of the AI SDK and of a script that lacks Node. */
-const errorOpening = startsWithAnyOf([
-  ...lanes.flatMap((lane) => lane.openings),
-  /AI_RetryError: /,
-  /\/usr\/bin\/env: .node.: /,
-])
-
-/** The verdict of a test runner or a build tool, or the start of the agent's next step. */
-const workLine = new RegExp(
-  alternatives([
-    /^\s*(?:(?:not )?ok \d|# (?:pass|fail|tests) |[✔✓✖✗×❯●ℹ] |(?:--- )?(?:PASS|FAIL))/,
-    /^\s*Tests?(?: Files| Suites)?:? +\d/,
-    /\b\d+ (?:\w+ )?(?:passed|failed|passing|failing)\b/,
-    /^\s*AssertionError|^npm (?:ERR!|error) |^make\S*: \*\*\*/,
-    /^\{"(?:type|event)":/,
-    ...lanes.flatMap((lane) => lane.stepHeadings ?? []),
-  ]),
-)
-
-/** Blank lines, stack frames and dumps of an error's fields can follow a CLI's last error. */
-const trailer = startsWithAnyOf([
-  /\s|$|[}\]]|Node\.js v/,
-  ...lanes.flatMap((lane) => lane.trailers ?? []),
-])
+const initial: State = {
+  errors: [],
+  linesAfter: 0,
+  remarksAfter: 0,
+  answer: undefined,
+  finished: undefined,
+}
 
 /** How many other lines may follow the error, such as its second sentence or a wrapper's remark. */
-const maxLinesAfterError = 5
+const maxRemarksAfter = 5
 
-const errorEvents = lanes.flatMap((lane) => lane.events)
+/** Gemini CLI's block has the most errors that belong together. */
+const maxErrors = 4
 
-const field = (json: unknown, key: string): unknown =>
-  Predicate.isRecord(json) ? json[key] : undefined
-
-const textOfEvent = (json: unknown, event: Programs.ErrorEvent): Option.Option<string> => {
-  const matches = Object.entries(event.where).every(([key, value]) => field(json, key) === value)
-  const text = event.textAt.reduce(field, json)
-  if (!matches || !Predicate.isString(text)) return Option.none()
-  return text === "" && event.ignoreEmpty ? Option.none() : Option.some(text)
+const withError = (state: State, error: Printed): State => {
+  const errors = [error, ...state.errors].slice(0, maxErrors)
+  return { ...state, errors, linesAfter: 0, remarksAfter: 0, finished: undefined }
 }
 
-/** The error's text, if the line is a JSON event in which some CLI reports an error. */
-const parseErrorEvent = (line: string): Option.Option<string> => {
-  if (!line.startsWith("{")) return Option.none()
-  const json: unknown = orUndefined(() => JSON.parse(line))
-  // A line can fit the events of two lanes, and then the lane that is listed later decides.
-  return Arr.findLast(errorEvents, (event) => textOfEvent(json, event))
-}
+/** A result stands until the next one, because hooks may print events after it. */
+const afterWork = (state: State): State =>
+  state.errors[0]?.kind === "failed" ? state : { ...state, errors: [] }
 
-const isOwnError = (line: string, otherPrograms: ReadonlyArray<string>): boolean => {
-  const text = line.replace(label, "")
-  const notSpawned = /^spawn(?:Sync)? (?:.*[\\/])?([\w-]+)\S* ENOENT$/.exec(text)?.[1]
-  if (notSpawned !== undefined) return [...otherPrograms, ...Programs.names].includes(notSpawned)
-  return (
-    errorOpening.test(text) ||
-    Failures.isAboutWsl(text) ||
-    Failures.missingProgram(text, otherPrograms) !== undefined
-  )
-}
-
-/** The CLI's own errors at the end of an output, from the last one backwards. */
-const lastOwnErrors = (tail: string, programs: ReadonlyArray<string>): ReadonlyArray<string> => {
-  const lines = stripVTControlCharacters(tail).split(/\r?\n|\r/)
-  const errors: Array<string> = []
-  let otherLines = 0
-  for (const wholeLine of Arr.reverse(lines)) {
-    const eventText = parseErrorEvent(wholeLine)
-    if (Option.isSome(eventText)) {
-      errors.push(Failures.truncate(eventText.value))
-      continue
+const onReport = (state: State, report: Report): State => {
+  switch (report.kind) {
+    case "failed":
+      return withError(state, { ...report.error, kind: "failed" })
+    case "error":
+      return withError(state, { ...report.error, kind: "retry" })
+    case "said": {
+      const answer = report.more ? (state.answer ?? "") + report.text : report.text
+      return { ...initial, answer }
     }
-    const line = Failures.truncate(wholeLine)
-    if (workLine.test(line)) break
-    if (trailer.test(line)) continue
-    if (isOwnError(line, programs)) errors.push(line)
-    else otherLines += 1
-    if (otherLines > maxLinesAfterError) break
+    case "finished":
+      return { ...state, errors: [], finished: "reported" }
   }
-  return errors
+}
+
+/** A server's text may have several lines, so the lines under an error are classified with it. */
+const extendLatest = (state: State, line: string): State => {
+  const [latest, ...earlier] = state.errors
+  if (latest === undefined || latest.kind === "failed") return state
+  const codes = Failures.truncate(`${latest.codes ?? ""}\n${line}`)
+  return { ...state, errors: [{ ...latest, codes }, ...earlier], linesAfter: state.linesAfter + 1 }
+}
+
+const onLine = (state: State, line: OwnLines.Line): State => {
+  switch (line.kind) {
+    case "event":
+      return line.reports.length === 0 ? afterWork(state) : line.reports.reduce(onReport, state)
+    case "error":
+    case "retry":
+      return withError(state, { kind: line.kind, text: line.text })
+    case "labelled":
+      // After the CLI has finished, the label is another program's. Before it, the last one counts.
+      if (state.finished !== undefined) return state
+      return withError({ ...state, errors: [] }, { kind: "labelled", text: line.text })
+    case "step":
+      return { ...state, errors: [], finished: undefined }
+    case "verdict":
+      return { ...state, errors: [] }
+    case "closing": {
+      const isClean = state.errors.length === 0 && /\D/.test(line.text.replaceAll(",", ""))
+      return isClean ? { ...state, finished: state.finished ?? "closed" } : state
+    }
+    case "detail":
+      return extendLatest(state, line.text)
+    case "dump":
+      return line.text === "" ? state : { ...state, linesAfter: state.linesAfter + 1 }
+    case "other":
+      if (state.remarksAfter >= maxRemarksAfter) return afterWork(state)
+      return { ...extendLatest(state, line.text), remarksAfter: state.remarksAfter + 1 }
+  }
 }
 
 export interface Match {
@@ -109,26 +107,66 @@ export interface Match {
   readonly line: string
 }
 
-/** The lane's fault, if the end of a failed command's stdout or stderr names one. */
-export const find = (tail: string, context: Failures.Context): Option.Option<Match> => {
-  for (const line of lastOwnErrors(tail, context.programs ?? [])) {
-    const fault = Failures.classify(line, context)
-    if (fault !== undefined) return Option.some({ fault, line })
+const fullText = ({ text, codes }: OwnError): string => `${Failures.truncate(text)}\n${codes ?? ""}`
+
+/** The last error is read with those that led up to it, which may have its class or its wait. */
+const explain = (errors: ReadonlyArray<Printed>, context: Failures.Context): Match | undefined => {
+  const final = errors.filter(({ kind }) => kind !== "retry")
+  const groups = [final, ...errors.map((error) => [error])]
+  for (const group of groups) {
+    const fault = Failures.classify(group.map(fullText).join("\n"), context)
+    const line = group.find(({ text }) => text !== "")?.text
+    if (fault !== undefined && line !== undefined) return { fault, line }
   }
-  return Option.none()
+  const vague = errors.find(({ otherwise }) => otherwise !== undefined)
+  return vague?.otherwise && { fault: { reason: vague.otherwise }, line: vague.text }
 }
 
-/** The time and the zone in which a run's error lines are read. */
-export const contextOf = ({ now, site }: Question): Failures.Context => ({
-  now,
-  zone: Variables.inherited(site, []).TZ,
-})
+const noticeIn = (answer: string): Match | undefined => {
+  const notice = Notices.find(answer)
+  return notice && { fault: notice.fault, line: notice.text }
+}
 
-/**
- * Keeps the last two error lines that say something. A blank line, a stack frame, a dump of an
- * error's fields and a repetition do not.
- */
-export const keepLast = (kept: ReadonlyArray<string>, line: string): ReadonlyArray<string> => {
-  const saysNothing = /^(?:\s|[}\]]?$)/.test(line) || kept.at(-1) === line
-  return saysNothing ? kept : [...kept.slice(-1), Failures.truncate(line)]
+/** A command that exits 0 has failed only if its CLI's result or its very last line says so. */
+const explainSuccess = (
+  states: ReadonlyArray<State>,
+  outputs: ReadonlyArray<string>,
+  context: Failures.Context,
+): Match | undefined => {
+  const failed = states.find(({ errors }) => errors[0]?.kind === "failed")
+  if (failed !== undefined) {
+    const line = failed.errors.find(({ text }) => text !== "")?.text ?? ""
+    return explain(failed.errors, context) ?? { fault: { reason: "agent_error" }, line }
+  }
+  const reported = states.find(({ finished }) => finished === "reported")
+  if (reported?.answer?.trim() === "") return { fault: { reason: "empty_output" }, line: "" }
+  if (reported !== undefined) return noticeIn(reported.answer ?? "")
+
+  const endsInError = ({ errors, linesAfter }: State) =>
+    errors[0]?.kind === "error" && linesAfter === 0
+  const errors = states.filter(endsInError).flatMap((state) => state.errors)
+  return explain(errors, context) ?? outputs.map(noticeIn).find((match) => match !== undefined)
+}
+
+/** A command that has ended. */
+export interface Ended {
+  /** The end of each of its outputs. */
+  readonly outputs: ReadonlyArray<string>
+  readonly exitedWithError: boolean
+}
+
+export interface Context extends Failures.Context, OwnLines.Author {}
+
+/** The fault that the CLI itself reported, if it reported one. */
+export const find = ({ outputs, exitedWithError }: Ended, context: Context): Match | undefined => {
+  const read = OwnLines.reader(context)
+  const texts = outputs.map((output) => stripVTControlCharacters(output))
+  const states = texts.map((text) => OwnLines.split(text).map(read).reduce(onLine, initial))
+  if (!exitedWithError) return explainSuccess(states, texts, context)
+  // The CLI has reported a success, so the failure is that of a later step.
+  if (states.some(({ finished }) => finished === "reported")) return undefined
+  return explain(
+    states.flatMap(({ errors }) => errors),
+    context,
+  )
 }

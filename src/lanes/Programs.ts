@@ -2,7 +2,7 @@
 // that CLI words its errors. The gate bundles this file, so it must not import Effect.
 
 import * as BuiltIn from "./BuiltIn.js"
-import type { TextReason } from "./Failures.js"
+import type { ErrorFacts } from "./ErrorFacts.js"
 import type { Kind } from "./Lane.js"
 
 /** What the `Facts.ts` in a lane's folder exports. */
@@ -13,13 +13,8 @@ export interface Facts {
   readonly load: () => Promise<Kind>
   /** The kind's agent CLI. A kind that runs any program of the user's has none. */
   readonly cli?: Program
-  /**
-   * The failure texts that only this CLI prints, by their reason. `Failures` adds them to its
-   * table, so they match anywhere in a line, in any case, and on any lane.
-   */
-  readonly failureTexts?: Readonly<Partial<Record<TextReason, ReadonlyArray<RegExp>>>>
-  /** `exec` classifies only the lines that these mark as the CLI's own, so it needs both keys. */
-  readonly errorLines?: ErrorLineFacts
+  /** How that CLI words and marks its errors, for `run`, `exec`, `health` and the gate. */
+  readonly errors?: ErrorFacts
 }
 
 /** An agent CLI, and how a person installs it and signs in to it. */
@@ -45,29 +40,6 @@ export interface Relocation {
   readonly file: string
   /** More words to put before the command, such as a variable that turns the keyring off. */
   readonly prefix?: string
-}
-
-/** How `ErrorLines` tells this CLI's own errors from the output of the work that it did. */
-export interface ErrorLineFacts {
-  /**
-   * How its error lines begin, after any timestamp and any label such as `Error: `. Case matters.
-   */
-  readonly openings: ReadonlyArray<RegExp>
-  /** The JSON events in which it reports an error. */
-  readonly events: ReadonlyArray<ErrorEvent>
-  /** The whole lines with which it announces a further step of its work. */
-  readonly stepHeadings?: ReadonlyArray<RegExp>
-  /** How the lines begin that it prints after its last error. */
-  readonly trailers?: ReadonlyArray<RegExp>
-}
-
-export interface ErrorEvent {
-  /** The fields that identify the event, with their values. */
-  readonly where: Readonly<Record<string, string | boolean>>
-  /** The keys that lead to the error's text. */
-  readonly textAt: ReadonlyArray<string>
-  /** An empty text means that there was no error. */
-  readonly ignoreEmpty?: boolean
 }
 
 // A module lists its exports alphabetically, so their order has to come from the facts.

@@ -1,5 +1,6 @@
 // Reads from an error text when the server says to come back. A server may give a delay, an instant
-// or a time of day. The gate bundles this file, so it must not import Effect.
+// or a time of day, and a gateway may do so in any language.
+// The gate bundles this file, so it must not import Effect.
 import * as TimeText from "../core/TimeText.js"
 import { orUndefined } from "../core/Try.js"
 
@@ -15,7 +16,7 @@ const second = 1000
 const minute = 60 * second
 const day = 1440 * minute
 
-const retryWords = "(?:resets?|try again|retry)"
+const retryWords = "(?:resets?|try again|retry|refresh(?:es|ed)?|renews?)"
 const count = String.raw`\d{1,12}(?:\.\d{1,12})?`
 const unit =
   "(?:milliseconds?|ms|d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
@@ -32,43 +33,77 @@ const delayInSeconds = new RegExp(
 
 const abbreviateUnit = (word: string): string => (/^m(s|il)/.test(word) ? "ms" : word.charAt(0))
 
+/** The units in Chinese, Japanese, Korean, Russian, and the larger languages of western Europe. */
+const foreignUnits: ReadonlyArray<readonly [words: string, millis: number]> = [
+  ["天|日|일|дн(?:я|ей)|день|Tag(?:en?)?|jours?|d[ií]as?|giorn[oi]", day],
+  ["个?小[时時]|時間|시간|час(?:а|ов)?|Stunden?|heures?|horas?|or[ae]", 60 * minute],
+  ["分[钟鐘]?|분|минут[уы]?|minut(?:en?|es|os?|i)", minute],
+  ["秒钟?|초|секунд[уы]?|Sekunden?|second(?:es?|[oi])|segundos?", second],
+]
+
+const foreignTerm = `${count} ?(?:${foreignUnits.map(([words]) => words).join("|")})`
+const foreignTerms = `(?:${foreignTerm}[, ]{0,2}(?:(?:und|et|y|e|и) )?){1,4}`
+
+/** A word for "in" or "after" tells a delay from the length of a limit, as in "5 小时的使用上限". */
+const foreignDelay = new RegExp(
+  `(?:^| )(?:in|dans|en|em|dentro de|tra|через) ${foreignTerms}|${foreignTerms}[之以]?(?:后|後|후)`,
+  "i",
+)
+
+const parseForeignDelay = (text: string): number | undefined => {
+  const delay = foreignDelay.exec(text)?.[0]
+  if (delay === undefined) return undefined
+  const millisIn = ([words, millis]: (typeof foreignUnits)[number]) =>
+    Number(new RegExp(`(${count}) ?(?:${words})`, "i").exec(delay)?.[1] ?? 0) * millis
+  return foreignUnits.reduce((sum, each) => sum + millisIn(each), 0)
+}
+
 /** The milliseconds of a delay such as "try again in 2 hours and 5 minutes". */
 const parseDelay = (text: string): number | undefined => {
   if (/try again in (?:less than )?a minute/i.test(text)) return minute
+  const exact = /\bretryDelayMs: (\d{1,12})/.exec(text)?.[1]
+  if (exact !== undefined) return Number(exact)
   const match = delayWithUnits.exec(text) ?? delayInSeconds.exec(text)
   const delay = match?.[1]?.toLowerCase()
-  if (delay === undefined) return undefined
+  if (delay === undefined) return parseForeignDelay(text)
   const withoutSeparators = delay.replace(/and|[ ,]/g, "")
   return TimeText.durationMillis(withoutSeparators.replace(/[a-z]+/g, abbreviateUnit))
 }
 
-const epochSeconds = /(?:limit reached\||resets_?at\W{1,6})(\d{10})\b/i
-
-const timestamp = new RegExp(
-  String.raw`(?:${retryWords}(?: at| after| on)?|regain access on|ResetTimeStamp)\W{1,6}(\d{4}-\d\d-\d\d)(?:T| at | )([\d:.]{5,18}) ?(Z|UTC|[+-]\d\d:\d\d)`,
-  "i",
-)
+/** The time may be in seconds or in milliseconds. */
+const epochSeconds = /(?:limit reached\||resets?_?(?:at|time)?\W{1,8})(\d{10})(?:\d{3})?\b/i
 
 const httpDate = /retry-after\W{1,6}(\w{3}, \d\d \w{3} \d{4} [\d:]{8} GMT)/i
 
-/** The epoch milliseconds of a complete date and time in the text, or NaN if it has none. */
+/** The epoch milliseconds of a time in one of these two forms, or NaN if the text has none. */
 const parseInstant = (text: string): number => {
-  const [, date, time, offset] = timestamp.exec(text) ?? []
-  if (offset !== undefined) return Date.parse(`${date}T${time}${offset.replace(/UTC/i, "Z")}`)
   const seconds = Number(epochSeconds.exec(text)?.[1])
-  if (seconds > 0) return seconds * second
-  return Date.parse(httpDate.exec(text)?.[1] ?? "")
+  return seconds > 0 ? seconds * second : Date.parse(httpDate.exec(text)?.[1] ?? "")
 }
 
 const months = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
+const zoneName = String.raw`(?: \((?<zone>[A-Za-z]+/[\w/+-]{1,40})\)|(?: ?\(?(?<utc>UTC|GMT|Z\b)| (?=[+-]\d{4}|[+-]\d\d:))?(?<utcOffset>[+-]\d\d?(?::?\d\d)?)?)`
+
 const timeOfDay = new RegExp(
   String.raw`${retryWords} (?:at |on )?(?:(?<month>${months.join("|")})[a-z]* (?<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?<year>\d{4}),? )?(?:at )?)?` +
-    String.raw`(?<hour>\d\d?)(?=:\d\d|\s?[ap]m)(?::(?<minute>\d\d))?\s?(?<meridiem>[ap]m)?(?: \((?<zone>[\w/+-]{1,40})\)| ?(?<utc>UTC|GMT)(?<utcOffset>[+-]\d\d?(?::\d\d)?)?)?`,
+    String.raw`(?<hour>\d\d?)(?=:\d\d|\s?[ap]m)(?::(?<minute>\d\d))?(?::\d\d)?(?:\s?(?<meridiem>[ap]m))?${zoneName}`,
   "i",
 )
 
-/** The named groups of `timeOfDay`. */
+const clock = String.raw`(?<hour>\d\d?)[:時时](?<minute>\d\d)(?::(?<second>\d\d)(?:\.\d{1,9})?)?`
+
+const foreignTimeOfDay = new RegExp(
+  String.raw`(?:(?:^| )(?:um|à|a las|às|alle|в) |[在于] ?|(?=[\d:]{4,8} ?(?:にリセット|에)))${clock}${zoneName}`,
+)
+
+/** A date in digits needs no words, so these read the same in every language. */
+const datesInDigits = [
+  String.raw`(?<year>\d{4})[-/年](?<month>\d\d?)[-/月](?<day>\d\d?)日?`,
+  String.raw`(?<day>\d\d?)\.(?<month>\d\d?)\.(?<year>\d{4})`,
+].map((date) => new RegExp(String.raw`${date}(?:T|,? (?:\S{1,3} )?)?${clock}${zoneName}`, "g"))
+
+/** The named groups of these patterns. */
 type TimeParts = Readonly<Record<string, string | undefined>>
 
 /** How far a zone's clocks are ahead of UTC. The system's zone stands in for an unknown one. */
@@ -81,11 +116,11 @@ const zoneOffset = (timeZone: string | undefined, at: number): number => {
   return offset ?? new Date(at).getTimezoneOffset() * -minute
 }
 
-/** The milliseconds of an offset such as `+9` or `-03:30`. */
+/** The milliseconds of an offset such as `+9`, `+0800` or `-03:30`. */
 const parseUtcOffset = (text: string): number => {
-  const [hours = 0, minutes = 0] = text.split(":").map((part) => Math.abs(Number(part)))
+  const [, hours = 0, minutes = 0] = /(\d\d??):?(\d\d)?$/.exec(text) ?? []
   const sign = text.startsWith("-") ? -1 : 1
-  return sign * (hours * 60 + minutes) * minute
+  return sign * (Number(hours) * 60 + Number(minutes)) * minute
 }
 
 const hourOfDay = ({ hour, meridiem }: TimeParts): number => {
@@ -94,25 +129,45 @@ const hourOfDay = ({ hour, meridiem }: TimeParts): number => {
   return (Number(hour) % 12) + afternoon
 }
 
+/** How far the clocks of a time's zone are ahead of UTC. `zone` stands in if it names none. */
+const offsetOf = (parts: TimeParts, zone: string | undefined, at: number): number =>
+  (parts.utc ?? parts.utcOffset) === undefined
+    ? zoneOffset(parts.zone ?? zone, at - (at % second))
+    : parseUtcOffset(parts.utcOffset ?? "")
+
+/** `wallClock` is the time that the zone's clocks show, counted as if they showed UTC. */
+const toInstant = (wallClock: number, parts: TimeParts, zone: string | undefined): number => {
+  // The offset is looked up twice, because daylight saving may change it around that time.
+  const estimate = wallClock - offsetOf(parts, zone, wallClock)
+  return wallClock - offsetOf(parts, zone, estimate)
+}
+
+/** The first date and time that lies ahead, or NaN. One that has passed is a log's timestamp. */
+const parseDateInDigits = (text: string, now: number, zone: string | undefined): number => {
+  const found = datesInDigits.flatMap((pattern) => Array.from(text.matchAll(pattern)))
+  const instants = found.map(({ groups: parts = {} }) => {
+    const { year, month, day: date, hour, minute: minutes, second: seconds = 0 } = parts
+    const midnight = Date.UTC(Number(year), Number(month) - 1, Number(date))
+    const time = (Number(hour) * 60 + Number(minutes)) * minute + Number(seconds) * second
+    return toInstant(midnight + time, parts, zone)
+  })
+  // The clock is read when a run starts, so a timestamp of that run may be a little ahead of it.
+  const isTimestamp = (index: number) => /^\W?$/.test(text.slice(0, found[index]?.index))
+  return instants.find((instant, index) => instant > now && !isTimestamp(index)) ?? Number.NaN
+}
+
 /** The epoch milliseconds of a time such as "resets 3pm (Asia/Tokyo)", or NaN if there is none. */
 const parseTimeOfDay = (text: string, now: number, zone: string | undefined): number => {
-  const parts: TimeParts | undefined = timeOfDay.exec(text)?.groups
+  const parts: TimeParts | undefined = (timeOfDay.exec(text) ?? foreignTimeOfDay.exec(text))?.groups
   if (parts === undefined) return Number.NaN
-
-  const offsetAt = (at: number): number =>
-    parts.utc
-      ? parseUtcOffset(parts.utcOffset ?? "")
-      : zoneOffset(parts.zone ?? zone, at - (at % second))
 
   const onDate = (year: number, month: number, date: number): number => {
     // The text leaves out the seconds, so only the end of the minute is sure to be late enough.
     const wallClock = Date.UTC(year, month, date, hourOfDay(parts), Number(parts.minute ?? 0) + 1)
-    // The offset is looked up twice, because daylight saving may change it around that time.
-    const estimate = wallClock - offsetAt(wallClock)
-    return wallClock - offsetAt(estimate)
+    return toInstant(wallClock, parts, zone)
   }
 
-  const today = new Date(now + offsetAt(now))
+  const today = new Date(now + offsetOf(parts, zone, now))
   const year = Number(parts.year ?? today.getUTCFullYear())
   if (parts.month === undefined) {
     const sameDay = onDate(year, today.getUTCMonth(), today.getUTCDate())
@@ -129,7 +184,8 @@ const parseTimeOfDay = (text: string, now: number, zone: string | undefined): nu
 /** The milliseconds until the instant or time of day in the text, or NaN if there is none. */
 const millisUntilReset = (text: string, { now, zone }: Moment): number => {
   if (now === undefined) return Number.NaN
-  const resetAt = parseInstant(text) || parseTimeOfDay(text, now, zone)
+  const resetAt =
+    parseInstant(text) || parseDateInDigits(text, now, zone) || parseTimeOfDay(text, now, zone)
   return resetAt - now
 }
 

@@ -1,46 +1,11 @@
 // The steps that repair each cause of failure. `health` and the gate both print them.
 import * as Reasons from "../core/Reasons.js"
-import * as Sh from "../core/Sh.js"
+import * as Subreasons from "../core/Subreasons.js"
 import * as Failures from "../lanes/Failures.js"
 import * as Causes from "./Causes.js"
 import type { KnownLane } from "./KnownLanes.js"
-import { safeLine, safeName } from "./Untrusted.js"
-
-interface Step {
-  readonly instruction: string
-  readonly commands: ReadonlyArray<string>
-}
-
-const step = (instruction: string, ...commands: ReadonlyArray<string>): Step => ({
-  instruction,
-  commands,
-})
-
-// These names may come from a ledger, and a reader will paste them into a shell.
-const nameOf = (lane: KnownLane): string => Sh.word(safeName(lane.name))
-const programOf = (lane: KnownLane): string => Sh.word(safeName(lane.program))
-
-const install = ({ cli }: KnownLane, instruction: string): Step =>
-  cli?.install ? step(`${instruction}:`, cli.install) : step(`${instruction}.`)
-
-const checkPath = (lane: KnownLane): Step =>
-  step(
-    `Check that the failing job can start it. PATH is short under cron: extend it, or set lanes.${nameOf(lane)}.bin.`,
-    `${programOf(lane)} --version`,
-  )
-
-const signIn = (lane: KnownLane): Step => {
-  if (lane.cli === undefined) {
-    return step(`Sign in to ${nameOf(lane)} again, or replace its API key.`)
-  }
-  if (lane.signIn === undefined) {
-    return step(`Replace the key or the cloud credentials that lanes.${nameOf(lane)} names.`)
-  }
-  return step(
-    "Sign in, in your own terminal. If the lane uses an API key, replace the key instead.",
-    safeLine(lane.signIn),
-  )
-}
+import { checkPath, install, nameOf, programOf, type Step, type StepsFor, signIn, step } from "./Steps.js"
+import { bySubreason } from "./SubreasonSteps.js"
 
 const withholdInput = (lane: KnownLane): Step =>
   step(`Give ${nameOf(lane)} no page or prompt from anyone else until the last step passes.`)
@@ -52,8 +17,6 @@ const restoreVersion = (lane: KnownLane): Step =>
   )
 
 const sweep = step("End and remove whatever else the run left:", "lanekeeper sweep")
-
-type StepsFor = (lane: KnownLane) => ReadonlyArray<Step>
 
 const cannotStart: StepsFor = (lane) => [
   step(`Make ${programOf(lane)} executable for the job's user.`),
@@ -104,7 +67,7 @@ const stepsByReason: Record<Reasons.ReportableKey, StepsFor> = {
   ],
   rate_limited: serverBusy,
   capacity: serverBusy,
-  network: () => [step("Check the network, the proxy variables and the lane's base URL.")],
+  network: () => [step("Check the network, the proxy variables, the CA certificates and the lane's base URL.")],
 
   command_not_found: (lane) => [install(lane, `Install ${programOf(lane)}`), checkPath(lane)],
   runtime_missing: (lane) => [
@@ -163,39 +126,6 @@ const unknownCause: StepsFor = (lane) => [
   checkPath(lane),
 ]
 
-const inWsl = "wsl -d Ubuntu -u root --"
-
-const installNode =
-  "apt-get update && apt-get install -y curl ca-certificates && " +
-  "curl -fsSL https://deb.nodesource.com/setup_22.x | bash - && apt-get install -y nodejs"
-
-const wslMissing: StepsFor = (lane) => {
-  const { cli } = lane
-  const installInside = cli?.install
-    ? step(
-        `Install Node.js and ${cli.program} inside it:`,
-        `${inWsl} bash -lc "${installNode} && ${cli.install}"`,
-      )
-    : step(`Install ${programOf(lane)} inside it.`)
-  const signInCommands = cli ? [`${inWsl} ${cli.signIn}`] : []
-  return [
-    step("See which distributions WSL has:", "wsl -l -q"),
-    step(
-      "If there is none, install one. Where WSL itself is installed, that needs no restart:",
-      "wsl --install -d Ubuntu --no-launch",
-    ),
-    installInside,
-    step(
-      "Sign in inside the distribution. Never copy a credential file in: its refresh token works only once.",
-      ...signInCommands,
-    ),
-    step(
-      "Open a shell there for the last step: lanekeeper launches lanes inside WSL only.",
-      "wsl -d Ubuntu -u root",
-    ),
-  ]
-}
-
 /**
  * The command that proves a repair, and writes that success to our ledger. There is none for an
  * incident of a lane that only `exec` uses.
@@ -225,16 +155,25 @@ const proofStep = (lane: KnownLane, cause: Causes.Cause): Step => {
 
 export interface Failure {
   readonly cause: Causes.Cause
-  /** What the program printed. It tells a missing WSL distribution from other missing runtimes. */
+  /** What the program printed. */
   readonly message: string
+  /** The word in the failure's row, if it has one. Otherwise the message may name a subreason. */
+  readonly subreason?: string | undefined
 }
 
-const lookUp = ({ cause, message }: Failure): { title: string; stepsFor: StepsFor } => {
+const subreasonOf = ({ cause, message, subreason }: Failure): Subreasons.Subreason | undefined => {
+  const word = subreason || (Failures.classify(message)?.subreason ?? "")
+  return Subreasons.isSubreason(word) && Subreasons.table[word].reason === cause ? word : undefined
+}
+
+const lookUp = (failure: Failure): { title: string; stepsFor: StepsFor } => {
+  const { cause } = failure
   if (cause === Causes.unexplained) {
     return { title: "It fails for no known cause", stepsFor: unknownCause }
   }
-  if (cause === "runtime_missing" && Failures.isAboutWsl(message)) {
-    return { title: "Its WSL distribution is missing", stepsFor: wslMissing }
+  const subreason = subreasonOf(failure)
+  if (subreason !== undefined) {
+    return { title: Subreasons.table[subreason].title, stepsFor: bySubreason[subreason] }
   }
   const key = Reasons.isNotFound(cause) ? "command_not_found" : cause
   return { title: Reasons.table[key].title, stepsFor: stepsByReason[key] }

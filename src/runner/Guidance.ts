@@ -1,9 +1,10 @@
-// Turns a lane's fault into a typed error, which says what a person should do about it. The two
-// tables cover every reason that a fault can have, so a new reason does not compile without a row.
+// Turns a lane's fault into a typed error, which says what a person should do about it. The tables
+// cover every reason and subreason that a fault can have, so a new one does not compile without a row.
 import * as Duration from "effect/Duration"
 import * as Durations from "../core/Durations.js"
 import * as Errors from "../core/Errors.js"
 import * as Reasons from "../core/Reasons.js"
+import type { Subreason } from "../core/Subreasons.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { Access, Account, Lane, Refusal } from "../lanes/Lane.js"
 
@@ -21,7 +22,7 @@ const waits: Record<WaitReason, Wait> = {
   rate_limited: { problem: "is being rate-limited", seconds: 60 },
   capacity: { problem: "cannot be served: the server is out of capacity", seconds: 60 },
   network: {
-    problem: "cannot reach its server. Check the network and the proxy variables",
+    problem: "cannot reach its server. Check the network, the proxy variables and the CA certificates",
     seconds: 30,
   },
   keyring_timeout: {
@@ -31,6 +32,8 @@ const waits: Record<WaitReason, Wait> = {
   concurrency: { problem: "has no free slot: other runs hold them all", seconds: 5 },
 }
 
+const tryAgainIn = (seconds: number): string => `Try again in ${Durations.format(seconds * 1000)}.`
+
 /** Gives the fields of a `Pending` error, for a caller that adds the rest. */
 export const adviseWait = (
   { name }: Account,
@@ -38,7 +41,7 @@ export const adviseWait = (
   seconds: number = waits[reason].seconds,
 ): Pick<Errors.Pending, "reason" | "guidance" | "retryAfter"> => ({
   reason,
-  guidance: `${name} ${waits[reason].problem}. Try again in ${Durations.format(seconds * 1000)}.`,
+  guidance: `${name} ${waits[reason].problem}. ${tryAgainIn(seconds)}`,
   retryAfter: Duration.seconds(seconds),
 })
 
@@ -46,7 +49,7 @@ export const pending = (lane: Account, reason: WaitReason, seconds?: number): Er
   new Errors.Pending({ ...adviseWait(lane, reason, seconds), lane: lane.name })
 
 /** A shim that cannot find its program from an empty home fails just as a broken install does. */
-export const shimAdvice = ({ name, settings }: Lane): string => {
+export const shimAdvice = ({ name, settings }: Account): string => {
   const key = settings.command === undefined ? "bin" : "command[0]"
   return `If it is a version manager's shim, set lanes.${name}.${key} to the program behind it.`
 }
@@ -54,7 +57,10 @@ export const shimAdvice = ({ name, settings }: Lane): string => {
 /** Only a probe closes the finding that a breach of isolation leaves in `health`. */
 export const probeCommand = ({ name }: Lane): string => `lanekeeper probe --lane ${name}`
 
-type Message = (lane: Lane, detail: string | undefined) => string
+/** A command under `exec` has no kind. */
+type Subject = Account & Partial<Pick<Lane, "kind">>
+
+type Message = (lane: Subject, detail: string | undefined) => string
 
 const noUsableAnswer: Message = ({ name }, detail = "it reported an error") =>
   `${name} gave no usable answer: ${detail}. If that lasts, run this to test the lane.`
@@ -72,14 +78,15 @@ const messages: Record<FailureKey, Message> = {
   keyring_unavailable: ({ name }) =>
     `${name} could not read the keyring in time, so signing in again may not help. Unlock the keyring first.`,
 
-  version_drift: noUsableAnswer,
+  version_drift: ({ name }) =>
+    `This version of the program of ${name} is not allowed. Its message says which to install.`,
 
   startup_hang: ({ name }, detail) =>
     `${name} gave no sign of life in ${detail}. It may be hung, or signed out. Run this to find out.`,
   inner_timeout: ({ name }) =>
     `${name} did not finish its answer in time. Retry with a longer --timeout.`,
   outer_timeout: ({ name, kind }, detail) => {
-    const pastOwnTimeout = kind.keepsTime ? ", past its own timeout," : ""
+    const pastOwnTimeout = kind?.keepsTime ? ", past its own timeout," : ""
     return `${name} was still running after ${detail}${pastOwnTimeout} and was ended. Retry, or raise --timeout.`
   },
   idle_timeout: noUsableAnswer,
@@ -89,12 +96,12 @@ const messages: Record<FailureKey, Message> = {
   credits_depleted: ({ name }) =>
     `The account of ${name} has no credits left. Add credits, or wait for its quota to reset.`,
   model_invalid: ({ name }) =>
-    `${name} does not know the model. Give --model or lanes.${name}.model one that the account has.`,
+    `${name} does not know the model, or may not use it. Give --model or lanes.${name}.model one that the account has.`,
   runtime_missing: (lane) =>
     `${lane.name} cannot start: an interpreter or library that it needs is missing. Reinstall it, or mend PATH. ${shimAdvice(lane)}`,
   refused_to_start: ({ name }) => `${name} refuses to start. Its message says what it objects to.`,
   command_not_found: noUsableAnswer,
-  spawn_failed: noUsableAnswer,
+  spawn_failed: ({ name }) => `${name} cannot start. Check that its program is executable.`,
   canary_failed: noUsableAnswer,
   sign_in_unsupported: noUsableAnswer,
 
@@ -122,19 +129,58 @@ const messages: Record<FailureKey, Message> = {
     `The prompt is too long for the model of ${name}. Shorten it, or ask a model with a larger context.`,
 }
 
+const subreasonMessages: Record<Subreason, (name: string) => string> = {
+  key_leaked: (name) => `The key of ${name} was reported as leaked. Revoke it, and make a new one.`,
+  access_denied: (name) =>
+    `The server of ${name} denies it access. Check what the account or key may use, and any VPN, proxy or gateway on the way.`,
+  account_disabled: (name) =>
+    `The account, organisation or plan of ${name} is disabled. Signing in again will not help: ask its administrator, or use another account.`,
+  spend_cap: (name) =>
+    `The account of ${name} has reached its spending limit. Raise the limit, or add credits.`,
+  no_allowance: (name) =>
+    `The plan of ${name} has a quota of 0 for the model, so waiting will not help. Turn on billing, or choose another model.`,
+  model_quota: (name) => `${name} has spent its quota for this model. Another model may work.`,
+  cli_too_old: (name) => `The program of ${name} is too old for its server or its model. Upgrade it.`,
+  as_root: (name) => `${name} refuses to skip its permission checks as root. Run it as another user.`,
+  untrusted_folder: (name) => `${name} refuses to start in a folder that it does not trust.`,
+  managed_settings: (name) =>
+    `${name} refuses to start under this machine's managed settings. Ask their administrator.`,
+  proxy_refused: (name) =>
+    `A proxy turns ${name} away. Check the user and password in HTTPS_PROXY, and that the proxy allows the server.`,
+  tls_failed: (name) =>
+    `${name} cannot make a secure connection. If a proxy inspects TLS, put the path of its CA certificate into NODE_EXTRA_CA_CERTS and SSL_CERT_FILE.`,
+  wsl_missing: (name) => `${name} cannot start: its WSL distribution is missing.`,
+}
+
+/** Says what went wrong and what to do, for a fault that waiting does not mend. */
+export const describe = (lane: Subject, reason: FailureKey | Reasons.NotFound, fault: Fault): string => {
+  if (fault.subreason !== undefined) return subreasonMessages[fault.subreason](lane.name)
+  return messages[Reasons.isNotFound(reason) ? "command_not_found" : reason](lane, fault.detail)
+}
+
+/** Gives the fields of the `Pending` error for a fault, for a caller that adds the rest. */
+export const adviseWaitFor = (
+  lane: Account,
+  reason: WaitReason,
+  { subreason, retryAfterSeconds = waits[reason].seconds }: Fault,
+): Pick<Errors.Pending, "reason" | "subreason" | "guidance" | "retryAfter"> => {
+  const advice = adviseWait(lane, reason, retryAfterSeconds)
+  if (subreason === undefined) return advice
+  const guidance = `${subreasonMessages[subreason](lane.name)} ${tryAgainIn(retryAfterSeconds)}`
+  return { ...advice, subreason, guidance }
+}
+
 export const toError = (lane: Lane, access: Access, fault: Fault): Errors.LaneError => {
-  const { reason } = fault
-  const { subreason } = fault
+  const { reason, subreason } = fault
   if (Reasons.isOf("Pending")(reason)) {
-    const advice = adviseWait(lane, reason, fault.retryAfterSeconds)
-    return new Errors.Pending({ ...advice, lane: lane.name, subreason })
+    return new Errors.Pending({ ...adviseWaitFor(lane, reason, fault), lane: lane.name })
   }
 
-  const message = messages[Reasons.isNotFound(reason) ? "command_not_found" : reason]
   const wasSilent = reason === "auth_canary_timeout" || reason === "startup_hang"
   const fields = {
     lane: lane.name,
-    guidance: message(lane, fault.detail),
+    subreason,
+    guidance: describe(lane, reason, fault),
     command: `lanekeeper preflight --lane ${lane.name} --deep`,
     ...(wasSilent && { possibleAuthHang: true }),
   }

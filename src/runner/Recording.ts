@@ -44,7 +44,7 @@ export interface Completed<A> {
 
 export interface CommandExit {
   readonly code: number
-  /** It is present unless the code is 0. */
+  /** It is present unless the command succeeded. */
   readonly error: LanekeeperError | undefined
 }
 
@@ -179,7 +179,7 @@ const fromAnswer = (usage: Usage | undefined): RowResult => ({
 })
 
 const fromCommandExit = ({ code, error }: CommandExit, now: number): RowResult => {
-  const result = { status: code, ok: code === 0, launched: true, timedOut: false }
+  const result = { status: code, ok: error === undefined, launched: true, timedOut: false }
   if (error === undefined) return result
   const mustWait = error._tag === "Pending" && !Duration.isZero(error.retryAfter)
   return {

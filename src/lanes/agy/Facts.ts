@@ -1,5 +1,6 @@
 // What we know about agy without loading its lane. This file must not import Effect.
 import type { Facts, Program } from "../Programs.js"
+import { errors } from "./Errors.js"
 
 export const cli: Program = {
   program: "agy",
@@ -16,18 +17,5 @@ export const facts: Facts = {
   listOrder: 1,
   load: () => import("./Agy.js").then((module) => module.agy),
   cli,
-  failureTexts: {
-    account_ineligible: [/\baccount ineligible\b/],
-    model_invalid: [/invalid model selection/, /not recognized as a known model/],
-    auth_required: [/authentication expired/, /please log back in/],
-  },
-  errorLines: {
-    openings: [
-      /AGY_ERROR: /,
-      /Individual quota reached/,
-      /Eligibility check failed/,
-      /[Aa]uthentication (?:expired|failed or timed out)/,
-    ],
-    events: [{ where: { event: "result" }, textAt: ["result", "error"], ignoreEmpty: true }],
-  },
+  errors,
 }

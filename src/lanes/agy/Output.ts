@@ -214,6 +214,8 @@ const onOtherMessage = (state: State, message: string): State => {
   if (isAboutTurn && !Fault.isTransient(fault)) return withError(state, fault)
   // A quota with a reset time is the account's, whichever part of agy logs it.
   const isAccountQuota = fault.reason === "quota" && fault.retryAfterSeconds !== undefined
+  // An outage leaves agy without a model too, so this must not replace an earlier cause.
+  if (fault.reason === "model_invalid") return { ...state, logHint: state.logHint ?? fault }
   const isRelevant = isAboutTurn || isAccountQuota || message.startsWith("Print mode: ")
   return isRelevant ? { ...state, logHint: fault } : state
 }

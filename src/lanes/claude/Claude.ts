@@ -7,6 +7,8 @@ import { cli } from "./Facts.js"
 import * as Output from "./Output.js"
 import * as SignIn from "./SignIn.js"
 
+const debugLog = "debug.log"
+
 const streamingArgs = [
   "-p",
   "--output-format",
@@ -14,6 +16,8 @@ const streamingArgs = [
   "--verbose",
   "--include-partial-messages",
   "--no-session-persistence",
+  // The working folder lies directly in the home.
+  `--debug-file=../${debugLog}`,
 ]
 
 const toolLessArgs = [
@@ -53,6 +57,7 @@ export const claude: Kind = defineKind({
   // Without the gateway's address, a gateway's key would be sent to Anthropic.
   inherits: ["ANTHROPIC_BASE_URL"],
   env,
+  follow: { log: debugLog },
   args: ({ model }) => {
     const modelArgs = model === undefined ? [] : [`--model=${model}`]
     return [...streamingArgs, ...toolLessArgs, ...modelArgs]

@@ -1,10 +1,11 @@
-// Translates Claude Code's output. Even a failed run's result has the subtype `success`.
+// Translates Claude Code's output, and the few lines of its debug log that say more than it does.
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import { Event, fromJsonLines, type Reader } from "../define/Event.js"
 import { toolRan, unreadableEvent } from "../Fault.js"
 import type { Question, Usage } from "../Lane.js"
+import * as Errors from "./Errors.js"
 
 const { maybe } = Decode
 
@@ -28,8 +29,13 @@ const System = Schema.Struct({
 
 const Message = Schema.Struct({
   type: Schema.Literal("assistant", "user"),
-  message: Schema.Struct({ content: Schema.Union(Schema.Array(Block), Schema.String) }),
+  message: Schema.Struct({
+    content: Schema.Union(Schema.Array(Block), Schema.String),
+    stop_reason: maybe(Schema.String),
+  }),
+  refusal_retry: maybe(Schema.Boolean),
   error: maybe(Schema.String),
+  api_error: maybe(Schema.Unknown),
   api_error_params: maybe(Schema.Unknown),
 })
 
@@ -37,6 +43,12 @@ const Result = Schema.Struct({
   type: Schema.Literal("result"),
   is_error: Schema.Boolean,
   result: maybe(Schema.String),
+  subtype: maybe(Schema.Unknown),
+  errors: maybe(Schema.Unknown),
+  stop_reason: maybe(Schema.Unknown),
+  terminal_reason: maybe(Schema.Unknown),
+  startup_failure_reason: maybe(Schema.Unknown),
+  api_error: maybe(Schema.Unknown),
   api_error_status: maybe(Schema.Number),
   usage: maybe(
     Schema.Struct({
@@ -51,7 +63,7 @@ const Result = Schema.Struct({
 const StdoutLine = Schema.Union(
   Schema.Struct({
     type: Schema.Literal("stream_event"),
-    event: Schema.Struct({ type: Schema.String }),
+    event: Schema.Struct({ type: Schema.String, delta: maybe(Schema.Struct({ stop_reason: maybe(Schema.String) })) }),
   }),
   System,
   Message,
@@ -109,15 +121,21 @@ const readBlock = ({ type, is_error, content }: typeof Block.Type): ReadonlyArra
   return [isRefused ? Event.ToolRefused() : Event.Breached({ fault: toolRan })]
 }
 
+/** Claude Code asks for the rest of a response that ends in these ways, and reports only that. */
+const readStopReason = (reason: string | undefined): ReadonlyArray<Event> =>
+  reason === "max_tokens" || reason === "model_context_window_exceeded" ? [Event.Continuing()] : []
+
 const readMessage = (line: typeof Message.Type): ReadonlyArray<Event> => {
-  const { content } = line.message
+  const { content, stop_reason } = line.message
   if (Predicate.isString(content)) return []
-  if (line.error === undefined) return content.flatMap(readBlock)
-  // Claude Code reports its own error in the shape of an answer. The parameters say when a limit
-  // resets.
-  const { api_error_params: parameters = {} } = line
-  const text = `${content[0]?.text} (${line.error}) ${JSON.stringify(parameters)}`
-  return [Event.Remarked({ text })]
+  const text = content.map((block) => block.text ?? "").join("")
+  // Claude Code reports its own error in the shape of an answer. Its codes say when a limit resets.
+  if (line.error !== undefined) return [Event.Explained({ text: Errors.codesOf(line), more: true })]
+  // It withholds a refused response and has the model go on without it, which is half an answer.
+  if (line.refusal_retry) return [Event.Failed({ text: "", otherwise: "refused" })]
+
+  const said = line.type === "assistant" ? [Event.Said({ text, more: true })] : []
+  return [...said, ...content.flatMap(readBlock), ...readStopReason(stop_reason)]
 }
 
 /** Claude Code counts cached input apart, and we count it as input. */
@@ -128,20 +146,23 @@ const usageOf = ({ usage }: typeof Result.Type): Usage | undefined => {
 }
 
 const readResult = (line: typeof Result.Type, question: Question): ReadonlyArray<Event> => {
-  const { is_error, result = "", api_error_status: status } = line
-  if (!is_error) return [Event.Said({ text: result }), Event.Finished({ usage: usageOf(line) })]
-
+  const error = Errors.errorOfResult(line)
+  if (error === undefined) {
+    return [Event.Said({ text: line.result ?? "" }), Event.Finished({ usage: usageOf(line) })]
+  }
   // With a key, Claude Code retries any 429 that asks for less than a minute. With a login, it
-  // retries none.
-  const retriesRateLimits = question.store === "environment"
-  const text = status ? `${result} (status ${status})` : result
-  return [...detectRefreshOutage(status, question), Event.Failed({ text, retriesRateLimits })]
+  // retries only one that it says is not the user's limit.
+  const retriesRateLimits =
+    question.store === "environment" && !error.text.includes("not your usage limit")
+  const outage = detectRefreshOutage(line.api_error_status, question)
+  return [...outage, Event.Failed({ ...error, retriesRateLimits })]
 }
 
 const readStdout = fromJsonLines(StdoutLine, ["assistant", "user"], (line, question) => {
   switch (line.type) {
     case "stream_event":
-      return line.event.type === "content_block_start" ? [Event.Answering()] : []
+      if (line.event.type === "content_block_start") return [Event.Answering()]
+      return readStopReason(line.event.delta?.stop_reason)
     case "system":
       return readSystem(line, question)
     case "result":
@@ -151,5 +172,16 @@ const readStdout = fromJsonLines(StdoutLine, ["assistant", "user"], (line, quest
   }
 })
 
-export const read: Reader = ({ source, text }, question) =>
-  source === "stdout" ? readStdout(text, question) : [Event.Remarked({ text })]
+/**
+ * The event of a retry lacks the server's message, which may name a lockout of hours. Only the
+ * statuses that it retries are read, because it gets past the others by changing its model.
+ */
+const readLog = (line: string): ReadonlyArray<Event> => {
+  const text = /^\S+ \[ERROR\] "?API error \(attempt [\d/]+\): (?:429|5\d\d) (.*)/.exec(line)?.[1]
+  return text === undefined ? [] : [Event.Explained({ text })]
+}
+
+export const read: Reader = ({ source, text }, question) => {
+  if (source === "stdout") return readStdout(text, question)
+  return source === "log" ? readLog(text) : [Event.Remarked({ text })]
+}

@@ -84,6 +84,9 @@ const readRetryLog = (message: string): ReadonlyArray<Event> => {
 /** Codex prints this warning at every start in a temporary home. */
 const startUpWarning = /PATH aliases|helper binaries/
 
+/** Codex does without these requests when they fail, so their errors do not explain a failed run. */
+const sideRequest = /websocket|models_manager|mcp/
+
 const readStderr = (text: string): ReadonlyArray<Event> => {
   const [, module, message = ""] = /^\S+ +(?:ERROR|WARN) ([\w:]+): (.*)/.exec(text) ?? []
   switch (module) {
@@ -94,6 +97,7 @@ const readStderr = (text: string): ReadonlyArray<Event> => {
     case "codex_core::responses_retry":
       return readRetryLog(message)
     default:
+      if (sideRequest.test(module ?? "")) return []
       return startUpWarning.test(text) ? [] : [Event.Remarked({ text })]
   }
 }

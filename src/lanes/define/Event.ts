@@ -4,15 +4,9 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { Line } from "../../core/ProcessSpec.js"
+import type { OwnError } from "../ErrorFacts.js"
 import { type Fault, unreadableEvent } from "../Fault.js"
 import type { Question, Usage } from "../Lane.js"
-
-/** An error that the program reports about itself. It must never hold the model's words. */
-export interface ReportedError {
-  readonly text: string
-  /** The reason to use if the text is not a known failure text. */
-  readonly otherwise?: Fault["reason"] | undefined
-}
 
 export type Event = Data.TaggedEnum<{
   /** The program has got past its start-up. No answer counts without this event. */
@@ -21,6 +15,13 @@ export type Event = Data.TaggedEnum<{
   Answering: object
   /** The text is the answer so far, or with `more` it is the answer's next piece. */
   Said: { readonly text: string; readonly more?: boolean }
+  /** The answer so far was cut at the output limit, and the program asks the model for the rest. */
+  Continuing: object
+  /**
+   * The server has ended a response. With `early`, that response is not whole, although the program
+   * may go on to report a success. Only the last of these events counts.
+   */
+  ResponseEnded: { readonly early?: "truncated" | "refused" | undefined }
   /** The model asked for a tool. */
   ToolCalled: object
   /** A tool call was refused. A call without this event counts as having run. */
@@ -28,7 +29,7 @@ export type Event = Data.TaggedEnum<{
   /** The run cannot be tool-less, or cannot be shown to be. */
   Breached: { readonly fault: Fault }
   /** A request failed, and the program will try again. */
-  Retrying: ReportedError
+  Retrying: OwnError
   /** The program waits before it tries again. `asked` means that the server set the wait. */
   Pausing: { readonly millis: number; readonly asked: boolean }
   /** The program has to renew its login, which it does silently. A long silence is an outage. */
@@ -38,10 +39,15 @@ export type Event = Data.TaggedEnum<{
   /** The program printed something that explains the run if it fails for no other known reason. */
   Remarked: { readonly text: string }
   /**
+   * The program says more about the error that it retries or fails with, perhaps on another output.
+   * With `more`, the text adds to the last such event's.
+   */
+  Explained: { readonly text: string; readonly more?: boolean }
+  /**
    * The run has failed. If the program `retriesRateLimits` and did not retry this one, then it is a
    * lockout whose length the program does not tell.
    */
-  Failed: ReportedError & { readonly retriesRateLimits?: boolean }
+  Failed: OwnError & { readonly retriesRateLimits?: boolean }
   /** The answer is complete. */
   Finished: { readonly usage?: Usage | undefined }
 }>

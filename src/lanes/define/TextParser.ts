@@ -2,7 +2,6 @@
 import { stripVTControlCharacters } from "node:util"
 import * as Either from "effect/Either"
 import * as List from "effect/List"
-import * as Option from "effect/Option"
 import type { Exit, Line } from "../../core/ProcessSpec.js"
 import * as ErrorLines from "../ErrorLines.js"
 import * as Failures from "../Failures.js"
@@ -14,7 +13,9 @@ import {
   type Question,
   type RunState,
 } from "../Lane.js"
+import * as OwnLines from "../OwnLines.js"
 import * as Prompts from "../Prompts.js"
+import * as ErrorOutput from "./ErrorOutput.js"
 
 /**
  * The lines of stdout. They are joined in batches, because a string that grows by one line at a
@@ -68,8 +69,7 @@ const onStdout = ({ stdout, hint, errorOutput }: State, line: string): State => 
 
 const errorLabel = /^\W{0,3}(?:[\w.-]{1,40}: )?(?:\w{0,30}error|fatal|HTTP|[45]\d\d)\b|\bretry/i
 
-const readsAsError = (line: string, context: Failures.Context): boolean =>
-  errorLabel.test(line) || Option.isSome(ErrorLines.find(line, context))
+const readsAsError = (line: string): boolean => errorLabel.test(line) || OwnLines.isError(line)
 
 const runStateAfterError = (fault: Fault.Fault): RunState => {
   if (!Fault.isTransient(fault)) {
@@ -81,12 +81,12 @@ const runStateAfterError = (fault: Fault.Fault): RunState => {
 
 const onStderr = (state: State, rawLine: string, context: Failures.Context): State => {
   const line = stripVTControlCharacters(Failures.truncate(rawLine))
-  const errorOutput = ErrorLines.keepLast(state.errorOutput, line)
+  const errorOutput = ErrorOutput.keepLast(state.errorOutput, line)
   const fault = Failures.classify(line, context)
   if (fault === undefined) return { ...state, errorOutput }
 
   // Progress on stderr may quote the model, so only a line that reads as an error can end the run.
-  const canEndRun = state.stdout === emptyBuffer && readsAsError(line, context)
+  const canEndRun = state.stdout === emptyBuffer && readsAsError(line)
   const runState = canEndRun ? runStateAfterError(fault) : state.runState
   return { ...state, errorOutput, hint: fault, runState }
 }
@@ -101,28 +101,28 @@ const judge = (
 ): Either.Either<Answer, Fault.Fault> => {
   const text = toText(state.stdout).trimEnd()
   const exitFault = Fault.fromExit(exit)
+  // Some agent CLIs print their own errors on stdout, and a wrapper may lose their exit code.
+  const ended = { outputs: [text.slice(-65_536)], exitedWithError: exitFault !== undefined }
+  const printed = ErrorLines.find(ended, context)?.fault
   if (exitFault === undefined && text !== "") {
-    return Either.right({ text, toolCallsDenied: 0, usage: undefined })
+    return printed ? Either.left(printed) : Either.right({ text, toolCallsDenied: 0, usage: undefined })
   }
-  if (state.hint !== undefined) return Either.left(state.hint)
-
-  // Some agent CLIs print their own errors on stdout.
-  const printed = ErrorLines.find(text.slice(-65_536), context)
-  if (Option.isSome(printed)) return Either.left(printed.value.fault)
+  const cause = state.hint ?? printed
+  if (cause !== undefined) return Either.left(cause)
   if (exit?.code === commandNotFoundCode) return Either.left({ reason: "runtime_missing" })
   return Either.left(exitFault ?? { reason: "empty_output", detail: "it printed nothing" })
 }
 
 /** Some programs print their errors on stdout. The other lines there may be an answer. */
-const errorOutputOf = ({ errorOutput, stdout }: State, context: Failures.Context): string => {
+const errorOutputOf = ({ errorOutput, stdout }: State): string => {
   if (errorOutput.length > 0) return errorOutput.join("\n")
   const lastLines = toText(stdout).slice(-65_536).split("\n").slice(-10).map(Failures.truncate)
-  const errors = lastLines.filter((line) => readsAsError(line, context))
-  return errors.reduce(ErrorLines.keepLast, []).join("\n")
+  const errors = lastLines.filter(readsAsError)
+  return errors.reduce(ErrorOutput.keepLast, []).join("\n")
 }
 
 export const create = (question: Question): OutputParser => {
-  const context = ErrorLines.contextOf(question)
+  const context = ErrorOutput.contextOf(question)
   const isEcho = Prompts.echoDetector(question.prompt, ["stderr"])
 
   const onLine = (state: State, line: Line): State => {
@@ -134,7 +134,7 @@ export const create = (question: Question): OutputParser => {
     feed: (line) => parserAt(onLine(state, line)),
     runState: state.runState,
     get errorOutput() {
-      return errorOutputOf(state, context)
+      return errorOutputOf(state)
     },
     filesToRead: () => [],
     judge: (exit) => judge(state, exit, context),

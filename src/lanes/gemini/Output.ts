@@ -4,6 +4,7 @@ import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import { Event, fromJsonLines, type Reader } from "../define/Event.js"
 import { toolRan } from "../Fault.js"
+import { errorOf, fatalBlock } from "./Errors.js"
 import * as Preload from "./Preload.js"
 
 const { maybe } = Decode
@@ -14,7 +15,7 @@ const Result = Schema.Struct({
   type: Schema.Literal("result"),
   status: Schema.String,
   error: maybe(Failure),
-  stats: maybe(Schema.Struct({ input_tokens: Schema.Number, output_tokens: Schema.Number })),
+  stats: maybe(Schema.Struct({ input_tokens: Schema.Number, output_tokens: Schema.Number, models: maybe(Schema.Object) })),
 })
 
 const StdoutLine = Schema.Union(
@@ -26,14 +27,28 @@ const StdoutLine = Schema.Union(
     severity: maybe(Schema.String),
     message: Schema.String,
   }),
+  Schema.Struct({ type: Schema.Literal(Preload.finishEvent), reason: Schema.String }),
   Result,
 )
 
 const readResult = ({ status, error, stats }: typeof Result.Type): ReadonlyArray<Event> => {
-  if (status === "success") return [Event.Finished({ usage: stats })]
-  // This error is only the reply to our own SIGTERM.
-  if (error?.type === "FatalCancellationError") return []
-  return [Event.Failed({ text: error?.message ?? "" })]
+  if (status !== "success") {
+    // This error is only the reply to our own SIGTERM.
+    return error?.type === "FatalCancellationError" ? [] : [Event.Failed(errorOf({ ...error }))]
+  }
+  // Gemini CLI sends no prompt that it thinks too long for the model, and reports a success.
+  const askedNoModel = stats?.models !== undefined && Object.keys(stats.models).length === 0
+  if (askedNoModel) return [Event.Failed({ text: "", otherwise: "context_too_long" })]
+  const usage = stats && { input_tokens: stats.input_tokens, output_tokens: stats.output_tokens }
+  return [Event.Finished({ usage })]
+}
+
+/** Google names many kinds of filter, and each of them means that the response is not whole. */
+const filtered = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ARMOR|JAILBREAK|OTHER/
+
+const readFinishReason = (reason: string): Event => {
+  if (reason === "MAX_TOKENS") return Event.ResponseEnded({ early: "truncated" })
+  return Event.ResponseEnded({ early: filtered.test(reason) ? "refused" : undefined })
 }
 
 const readStdout = fromJsonLines(StdoutLine, ["message", "tool_result"], (line) => {
@@ -48,11 +63,10 @@ const readStdout = fromJsonLines(StdoutLine, ["message", "tool_result"], (line) 
       const isRefused = line.error?.type === "tool_not_registered"
       return [isRefused ? Event.ToolRefused() : Event.Breached({ fault: toolRan })]
     }
-    case "error": {
-      if (line.severity === "warning") return []
-      const otherwise = line.message.includes("empty response") ? "empty_output" : undefined
-      return [Event.Failed({ text: line.message, otherwise })]
-    }
+    case "error":
+      return line.severity === "warning" ? [] : [Event.Failed(errorOf(line))]
+    case Preload.finishEvent:
+      return [readFinishReason(line.reason)]
     case "result":
       return readResult(line)
   }
@@ -85,6 +99,8 @@ const startUpNotice = /^(?:Warning: |Ripgrep is not|\[STARTUP\]|Loaded cached cr
 
 const readStderr = (text: string): ReadonlyArray<Event> => {
   if (text === Preload.signInTimedOut) return [Event.Failed({ text, otherwise: "network" })]
+  if (text.search(fatalBlock.opening) === 0) return [Event.Explained({ text })]
+  if (text.search(fatalBlock.field) === 0) return [Event.Explained({ text, more: true })]
   const retryEvents = [...readAskedPause(text), ...readFailedAttempt(text)]
   if (retryEvents.length > 0) return retryEvents
   // A tool's error holds the model's words, so it must not be classified.

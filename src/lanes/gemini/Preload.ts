@@ -1,4 +1,4 @@
-// A script that Node loads before Gemini CLI, to mend three defects that no setting avoids.
+// A script that Node loads before Gemini CLI, to mend four defects that no setting avoids.
 
 export const file = "flush.cjs"
 
@@ -44,4 +44,24 @@ https.request = (...args) => {
 }
 `
 
-export const script: string = `${flushStdout}\n${dropEmptyTool}${limitSignIn}`
+/** The type of the event that the script adds to Gemini CLI's own on stdout. */
+export const finishEvent = "finish_reason"
+
+/**
+ * Gemini CLI reports a success for an answer that was cut short or filtered, and no output of its
+ * says why a response ended. Both of its HTTP clients read each chunk with `JSON.parse`.
+ */
+const reportFinishReason = `
+const { parse } = JSON
+JSON.parse = (...args) => {
+  const value = parse(...args)
+  const chunk = value?.response ?? value
+  const reason = chunk?.candidates?.[0]?.finishReason ?? chunk?.promptFeedback?.blockReason
+  if (typeof reason === "string") {
+    require("node:fs").writeSync(1, JSON.stringify({ type: "${finishEvent}", reason }) + "\\n")
+  }
+  return value
+}
+`
+
+export const script: string = [flushStdout, dropEmptyTool, limitSignIn, reportFinishReason].join("\n")

@@ -1,7 +1,7 @@
 // Tells a summary from an answer that is none. A summary of a page about errors has the same words
 // as an error, so these rules go by who speaks and in what form: a refusal is in the first person,
 // and a notice opens with its fault or tells the reader what to do about it.
-import * as Programs from "../../lanes/Programs.js"
+import * as OwnLines from "../../lanes/OwnLines.js"
 
 /**
  * - `refusal`: the model would not or could not summarise this page.
@@ -114,7 +114,6 @@ const faultOpening = atStart(sequence(faultName, /$|[.:!·]| [-–—·(]|, (?:p
 
 /** A notice may also open in one of these ways. */
 const noticeOpening = atStart(
-  ...Programs.allFacts.flatMap((facts) => facts.errorLines?.openings ?? []),
   /an? (?:\w+ )?error (?:has )?occurred|something went wrong|request failed with status/,
   /(?:the )?(?:model|server|service) is (?:currently |temporarily )(?:overloaded|unavailable)/,
   /(?:the )?model is overloaded|please (?:sign|log) ?(?:in|back)|please (?:try again|run \/login)/,
@@ -198,7 +197,7 @@ const minWordsAfterLabel = 8
 const minWordsAfterFault = 6
 
 const readsAsNotice = (text: string, page: string): boolean => {
-  if (noticeOpening.test(text)) return true
+  if (OwnLines.isError(text) || noticeOpening.test(text)) return true
   if (faultOpening.test(text))
     return appeal.test(text) || !isDrawnFrom(page, text, minWordsAfterFault)
   if (errorLabel.test(text)) return !isDrawnFrom(page, text, minWordsAfterLabel)

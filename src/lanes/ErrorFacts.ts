@@ -1,0 +1,79 @@
+// What a lane says about its CLI's errors. The words join the one table in `Failures`, which says
+// what a text means. The forms tell `ErrorLines` which lines of an output are the CLI's own.
+// The gate bundles every lane's `Errors.ts`, so those must not import Effect.
+import type { JsonObject } from "../core/LooseJson.js"
+import type { Subreason } from "../core/Subreasons.js"
+import type { Fault } from "./Fault.js"
+
+/** What a text can mean. `model_quota` is not among them, because `modelLimits` decides that. */
+export type Meaning =
+  | Exclude<Subreason, "model_quota">
+  | "runtime_missing"
+  | "spawn_failed"
+  | "refused_to_start"
+  | "version_drift"
+  | "credits_depleted"
+  | "account_ineligible"
+  | "model_invalid"
+  | "auth_required"
+  | "quota"
+  | "rate_limited"
+  | "capacity"
+  | "network"
+  | "context_too_long"
+  | "refused"
+  | "truncated"
+
+/** Patterns by their meaning. They match anywhere in an error's text, in any case, on any lane. */
+export type Words = Readonly<Partial<Record<Meaning, ReadonlyArray<RegExp>>>>
+
+export interface ErrorFacts {
+  /** How the CLI's own messages begin. A line that begins with one, in this case, is the CLI's. */
+  readonly messages: Words
+  /** Its error codes, its error classes, and any other words that stand inside an error. */
+  readonly codes?: Words
+  /** The words that show a spent quota to be only one model's. */
+  readonly modelLimits?: ReadonlyArray<RegExp>
+  readonly forms: Forms
+}
+
+/** Every pattern here matches at the start of a line, and none of them names a cause. */
+export interface Forms {
+  /** Says what a JSON event reports. It gives `undefined` for one that is not this CLI's. */
+  readonly readEvent: (event: JsonObject) => ReadonlyArray<Report> | undefined
+  /** How it begins an error that holds another's words, such as its server's. */
+  readonly openings: ReadonlyArray<RegExp>
+  /** How it begins the report of a request that it will try again. */
+  readonly retries?: ReadonlyArray<RegExp>
+  /**
+   * What marks its errors, and some other programs' too. Such a line counts only if this CLI is
+   * known to have run, and the command failed.
+   */
+  readonly label?: RegExp
+  /** The indented lines under an error that add to its text. */
+  readonly details?: ReadonlyArray<RegExp>
+  /** The lines with which it announces a further step of its work. */
+  readonly stepHeadings?: ReadonlyArray<RegExp>
+  /** The lines that it prints last, even after an error. */
+  readonly closings?: ReadonlyArray<RegExp>
+}
+
+/** An error in the CLI's own words. It must never hold the model's. */
+export interface OwnError {
+  readonly text: string
+  /** The codes that came with the text. They are classified with it, and are not shown. */
+  readonly codes?: string | undefined
+  /** The reason to use if neither the text nor a code is known. */
+  readonly otherwise?: Fault["reason"] | undefined
+}
+
+/** What one JSON event says about the run. An event that reports nothing shows further work. */
+export type Report =
+  /** The run has failed. */
+  | { readonly kind: "failed"; readonly error: OwnError }
+  /** Something failed, and the run may get past it. */
+  | { readonly kind: "error"; readonly error: OwnError }
+  /** The text is the answer so far, or with `more` it is the answer's next piece. */
+  | { readonly kind: "said"; readonly text: string; readonly more?: boolean }
+  /** The run is complete. */
+  | { readonly kind: "finished" }

@@ -1,0 +1,155 @@
+// Says who wrote one line of an output: an agent CLI about itself, or the work that it did, which
+// can quote any failure. It goes by the forms in each lane's `Errors.ts`.
+// The gate bundles this file, so it must not import Effect.
+import { asObject, type JsonObject, parseObject } from "../core/LooseJson.js"
+import { orUndefined } from "../core/Try.js"
+import type { ErrorFacts, Report } from "./ErrorFacts.js"
+import * as Failures from "./Failures.js"
+import * as MissingProgram from "./MissingProgram.js"
+import * as Programs from "./Programs.js"
+
+export type Line =
+  | { readonly kind: "event"; readonly reports: ReadonlyArray<Report> }
+  | {
+      /**
+       * - `error`: the line is the CLI's by its words or its opening.
+       * - `labelled`: only a label says so, which other programs use too.
+       * - `retry`: the CLI will try again.
+       * - `detail`: it adds to the error above it.
+       * - `step`: the CLI begins a further step of its work.
+       * - `closing`: the CLI is about to exit.
+       * - `verdict`: a test runner or a build tool has finished.
+       * - `dump`: it is blank, a stack frame, or a field of an error.
+       */
+      readonly kind:
+        | "error"
+        | "labelled"
+        | "retry"
+        | "detail"
+        | "step"
+        | "closing"
+        | "verdict"
+        | "dump"
+        | "other"
+      readonly text: string
+    }
+
+/** Whose lines to look for. */
+export interface Author {
+  /** Without this, the lines of any agent CLI count. */
+  readonly cli?: Programs.Program | undefined
+  /** The programs whose absence is the author's fault, besides its CLI. */
+  readonly programs?: ReadonlyArray<string> | undefined
+}
+
+const startsWith = (patterns: ReadonlyArray<RegExp>, then = ""): RegExp => {
+  const alternatives = patterns.map(({ source }) => source).join("|")
+  return new RegExp(`^(?:${alternatives || "(?!)"})${then}`)
+}
+
+/** A timestamp, and the marks that a wrapper or a terminal puts before any error. */
+const decoration = /^(?:\[[\dT:.Z-]{8,30}\] )?(?:[■✕] )?/
+const wrapperLabel = /^[Ee]rror: /
+
+/** These are the errors of the AI SDK and of a script that lacks Node. */
+const commonOpenings = [/AI_RetryError: /, /\/usr\/bin\/env: .node.: /]
+
+const verdict = new RegExp(
+  [
+    /^\s*(?:(?:not )?ok \d|# (?:pass|fail|tests) |[✔✓✖✗×❯●ℹ] |(?:--- )?(?:PASS|FAIL))/,
+    /^\s*Tests?(?: Files| Suites)?:? +\d/,
+    /\b\d+ (?:\w+ )?(?:passed|failed|passing|failing)\b/,
+    /^\s*AssertionError|^npm (?:ERR!|error) |^make\S*: \*\*\*|^fatal: /,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+)
+
+const dump = /^(?:\s|$|[}\]]|Node\.js v)/
+
+/** A sentence about a message goes on with one of these words. */
+const notDiscussed = "(?![\"'`”]| (?:is|was|means|appears|indicates|errors?|messages?)\\b)"
+
+const compile = (lanes: ReadonlyArray<ErrorFacts>) => {
+  const forms = lanes.map((lane) => lane.forms)
+  const messages = lanes.flatMap((lane) => Object.values(lane.messages).flat())
+  return {
+    readers: forms.map(({ readEvent }) => readEvent),
+    message: startsWith(messages, String.raw`(?!\B)${notDiscussed}`),
+    opening: startsWith([...commonOpenings, ...forms.flatMap(({ openings }) => openings)]),
+    label: startsWith(forms.flatMap(({ label }) => label ?? [])),
+    retry: startsWith(forms.flatMap(({ retries }) => retries ?? [])),
+    detail: startsWith(forms.flatMap(({ details }) => details ?? [])),
+    step: startsWith(forms.flatMap(({ stepHeadings }) => stepHeadings ?? [])),
+    closing: startsWith(forms.flatMap(({ closings }) => closings ?? [])),
+  }
+}
+
+/** Claude Code's `json` format is a list of events with `--verbose`, and a tail may lack its start. */
+const lastOfList = (line: string): JsonObject | undefined => {
+  if (!line.endsWith("}]")) return undefined
+  const starts = Array.from(line.matchAll(/[[,](?=\{")/g), ({ index }) => index + 1)
+  for (const start of starts.slice(-100).reverse()) {
+    const last = orUndefined((): unknown => JSON.parse(line.slice(start, -1)))
+    if (last !== undefined) return asObject(last)
+  }
+  return undefined
+}
+
+/** Makes the function that says what each line of this author's output is. */
+export const reader = ({ cli, programs = [] }: Author): ((line: string) => Line) => {
+  const lanes = Programs.allFacts.filter((facts) => cli === undefined || facts.cli === cli)
+  const forms = compile(lanes.flatMap(({ errors }) => errors ?? []))
+  const ownPrograms = [...(cli === undefined ? Programs.names : [cli.program]), ...programs]
+
+  const readJson = (line: string): Line | undefined => {
+    const event = parseObject(line) ?? lastOfList(line)
+    if (event === undefined || /^\s/.test(line)) return undefined
+    const reports = forms.readers.map((read) => read(event)).find((each) => each !== undefined)
+    const isEvent = reports !== undefined || "type" in event || "event" in event
+    return isEvent ? { kind: "event", reports: reports ?? [] } : undefined
+  }
+
+  const cannotStart = (text: string): boolean =>
+    ownPrograms.includes(MissingProgram.namedIn(text, ownPrograms) ?? "") ||
+    Failures.classify(text)?.subreason === "wsl_missing"
+
+  const kindOf = (line: string): Exclude<Line["kind"], "event"> => {
+    const bare = line.replace(decoration, "")
+    const text = bare.replace(forms.label, "").replace(wrapperLabel, "")
+    if (forms.retry.test(text)) return "retry"
+    if (forms.opening.test(text) || forms.message.test(text)) return "error"
+    if (forms.detail.test(line)) return "detail"
+    if (forms.step.test(bare)) return "step"
+    if (forms.closing.test(bare)) return "closing"
+    if (verdict.test(line)) return "verdict"
+    if (dump.test(line)) return "dump"
+    if (cannotStart(text)) return "error"
+    return cli !== undefined && forms.label.test(bare) ? "labelled" : "other"
+  }
+
+  return (line) => {
+    const text = Failures.truncate(line).trimEnd()
+    return readJson(line) ?? { kind: kindOf(text), text }
+  }
+}
+
+let readAnyAuthor: ReturnType<typeof reader> | undefined
+
+/** Whether any agent CLI would print this line as an error of its own. */
+export const isError = (text: string): boolean => {
+  readAnyAuthor ??= reader({})
+  const line = readAnyAuthor(text)
+  if (line.kind !== "event") return line.kind === "error" || line.kind === "retry"
+  return line.reports.some((report) => "error" in report)
+}
+
+/** Gemini CLI spreads one JSON document over several lines. */
+const spreadDocument = /^\{\n(?: {2}.*\n)+\}$/gm
+
+/** Splits an output so that each JSON document has one line. */
+export const split = (output: string): ReadonlyArray<string> =>
+  output
+    .replace(/\r\n?/g, "\n")
+    .replace(spreadDocument, (document) => document.replaceAll("\n", ""))
+    .split("\n")
