@@ -242,7 +242,7 @@ export const assess = (stats: LaneStats, context: Context): Assessment => {
 
   const findings = lane.disabled ? [] : findingsOf(facts)
   const health = {
-    provider: stats.provider,
+    provider: lane.name,
     state: stateOf(facts, findings),
     successes: stats.successes,
     attempts: stats.attempts,

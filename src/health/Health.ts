@@ -105,7 +105,7 @@ export const run = Effect.fn("Health.run")(function* (
   const paths = Arr.ensure(options.ledger ?? [])
   const window = yield* windowOf(options)
 
-  const aggregator = new Aggregator(window, KnownLanes.programs(lanes))
+  const aggregator = new Aggregator(window, lanes)
   const ledgers = yield* LedgerReader.readInto(aggregator, paths)
   const totals = aggregator.totals()
 

@@ -3,6 +3,7 @@
 // so it mutates its counters in place.
 import * as Causes from "../ledger/Causes.js"
 import { type Entry, failureText, isAboutLane, isSuccess } from "../ledger/Entry.js"
+import * as KnownLanes from "../ledger/KnownLanes.js"
 
 /** The period that is judged, in epoch milliseconds. */
 export interface Window {
@@ -18,7 +19,8 @@ export interface FailureGroup<Cause extends Causes.Cause = Causes.Cause> {
 }
 
 export interface LaneStats {
-  readonly provider: string
+  /** One of the spellings of the lane's name in its rows. */
+  provider: string
   /** The number of attempts in the window. */
   attempts: number
   /** The number of successes in the window. */
@@ -52,15 +54,15 @@ const maxCachedCauses = 1000
 const maxCachedTextLength = 2000
 
 /** Caches `causeOf`. A broken lane repeats its error, so a few texts stand for most rows. */
-const cachedCauseOf = (programs: ReadonlyArray<string>): ((entry: Entry) => Causes.Cause) => {
-  const cache = new Map<string, Causes.Cause>()
+const cachedCauseOf = (programs: ReadonlyArray<string>): ((entry: Entry) => Causes.RowCause) => {
+  const cache = new Map<string, Causes.RowCause>()
   return (entry) => {
     const { ours, retryAt, provider, status, reason, stderrTail } = entry
     // Our own rows name their cause, and the cause of a row with `retry_at` depends on its times.
     const isCacheable = !ours && retryAt === undefined && stderrTail.length <= maxCachedTextLength
     if (!isCacheable) return Causes.causeOf(entry, programs)
 
-    const key = `${provider}\n${status}\n${reason}\n${stderrTail}`
+    const key = `${provider}\n${status}\n${entry.signedOut}\n${reason}\n${stderrTail}`
     const cached = cache.get(key)
     if (cached !== undefined) return cached
     if (cache.size >= maxCachedCauses) cache.clear()
@@ -114,17 +116,18 @@ export interface Totals {
 /** Takes rows in chunks, and gives the totals at the end. */
 export class Aggregator {
   private readonly window: Window
-  private readonly causeOf: (entry: Entry) => Causes.Cause
+  private readonly causeOf: (entry: Entry) => Causes.RowCause
+  private readonly known: KnownLanes.KnownLanes
   private readonly lanes = new Map<string, LaneStats>()
   private laterRows = 0
 
-  /** `programs` are those whose absence is a lane's fault. */
-  constructor(window: Window, programs: ReadonlyArray<string>) {
+  constructor(window: Window, known: KnownLanes.KnownLanes) {
     this.window = window
-    this.causeOf = cachedCauseOf(programs)
+    this.known = known
+    this.causeOf = cachedCauseOf(KnownLanes.programs(known))
   }
 
-  /** The successes are added first, so that the failures that they clear need no classifying. */
+  /** The successes are added first, so that the old failures that they clear need no classifying. */
   add(entries: ReadonlyArray<Entry>): void {
     const withNewSuccess = new Set<LaneStats>()
     const unsuccessful: Array<Entry> = []
@@ -152,11 +155,15 @@ export class Aggregator {
   }
 
   private statsOf(provider: string): LaneStats {
-    const existing = this.lanes.get(provider)
-    if (existing !== undefined) return existing
-    const created = emptyStats(provider)
-    this.lanes.set(provider, created)
-    return created
+    const key = this.lanes.has(provider) ? provider : KnownLanes.keyOf(this.known, provider)
+    let lane = this.lanes.get(key)
+    if (lane === undefined) {
+      lane = emptyStats(provider)
+      this.lanes.set(key, lane)
+    }
+    // The greatest spelling is kept, so that the result does not depend on the order of the rows.
+    if (provider > lane.provider) lane.provider = provider
+    return lane
   }
 
   private addIfIncident(entry: Entry): void {
@@ -186,11 +193,11 @@ export class Aggregator {
     const isInWindow = time >= this.window.from
     const isOpen = isSinceLastSuccess(lane, time)
     if (!isInWindow && !isOpen) return
-    if (!Causes.isFailedAttempt(entry, this.causeOf)) return
+    const cause = this.causeOf(entry)
+    if (!Causes.countsAgainstLane(entry, cause)) return
 
     if (isInWindow) lane.attempts++
     if (!isOpen) return
-    const cause = this.causeOf(entry)
     addToGroup(lane.failures, cause, entry)
     if (cause === "quota" && retryAt !== undefined && retryAt > this.window.now) {
       lane.quotaResets.push({ failedAt: time, resetsAt: retryAt })

@@ -14,6 +14,12 @@ export const unexplained = "failed"
 
 export type Cause = KnownCause | typeof unexplained
 
+/** The lane did its part, and the prompt was too long or was refused, or its answer was cut off. */
+export const inputFault = "input"
+
+/** Why a row is not a success. */
+export type RowCause = Cause | typeof inputFault
+
 /** A fault that no retry gets past, so someone has to repair the lane. */
 export type EnvironmentFault = Reasons.KeyWhere<{ lasts: "until_repaired" }> | Reasons.NotFound
 
@@ -52,6 +58,15 @@ export const isKnown = (word: string): word is KnownCause =>
 /** A reason that names no fault of a lane, such as `exit_code`, gives the cause `unexplained`. */
 export const fromReason = (reason: string): Cause => (isKnown(reason) ? reason : unexplained)
 
+const neverCounts = guardFor("never")
+
+/** Whether a word is the reason of a run that reached the model, and failed by its input's fault. */
+export const isInputFault = (word: string): boolean =>
+  neverCounts(word) && Reasons.table[word].error === "RunFailed"
+
+const rowCauseOf = (reason: string): RowCause =>
+  isInputFault(reason) ? inputFault : fromReason(reason)
+
 /** The incident that a row records. Another tool's row records none, whatever its reason says. */
 export const incidentOf = ({ ours, reason }: Entry): Incident | undefined =>
   ours && isIncident(reason) ? reason : undefined
@@ -62,32 +77,36 @@ export const faultInText = (
   programs: ReadonlyArray<string>,
   now?: number,
 ): Fault | undefined => {
+  const { provider } = entry
   const status = entry.status.slice(0, 40).replace("http_", "http ")
   const text = `${status} ${failureText(entry)}`
-  return Failures.classify(text, { programs: [...programs, entry.provider], now })
+  return Failures.classify(text, { programs: [...programs, provider, provider.toLowerCase()], now })
 }
 
 /** Works out the cause of a row that we did not classify ourselves. */
-const inferCause = (entry: Entry, programs: ReadonlyArray<string>): Cause => {
+const inferCause = (entry: Entry, programs: ReadonlyArray<string>): RowCause => {
   const { reason, status, provider, time, retryAt } = entry
+  if (entry.signedOut) return "auth_required"
   // Another tool's `file_not_found` is not about the lane's program.
-  const isAboutOtherThing = Reasons.isNotFound(reason) && reason !== `${provider}_not_found`
+  const isAboutOtherThing =
+    Reasons.isNotFound(reason) && reason.toLowerCase() !== `${provider.toLowerCase()}_not_found`
   if (isEnvironmentFault(reason) && !isAboutOtherThing) return reason
 
   const fault = faultInText(entry, programs)
+  if (fault === undefined && isInputFault(reason)) return inputFault
   if (fault === undefined) return [reason, status].find(isTemporary) ?? unexplained
-  if (retryAt === undefined) return fromReason(fault.reason)
+  if (retryAt === undefined) return rowCauseOf(fault.reason)
   // A rate limit with a long wait is a spent quota.
   const waitSeconds = (retryAt - time) / 1000
-  return fromReason(Failures.withWait(fault.reason, waitSeconds).reason)
+  return rowCauseOf(Failures.withWait(fault.reason, waitSeconds).reason)
 }
 
-/** Why a row is not a success. `programs` are those whose absence is a lane's fault. */
-export const causeOf = (entry: Entry, programs: ReadonlyArray<string>): Cause => {
+/** `programs` are those whose absence is a lane's fault. */
+export const causeOf = (entry: Entry, programs: ReadonlyArray<string>): RowCause => {
   // We classified our own rows by the lane's error lines alone. Their text is not read again,
   // because it may be a task's output, which can quote any error.
   const isClassified = entry.ours && entry.reason !== ""
-  return isClassified ? fromReason(entry.reason) : inferCause(entry, programs)
+  return isClassified ? rowCauseOf(entry.reason) : inferCause(entry, programs)
 }
 
 /** The words that mark a deliberate stop. Only other tools' ledgers use the last two. */
@@ -102,15 +121,16 @@ const skipWords: ReadonlySet<string> = new Set([
 const failedStatus = /^(?:-?\d+|http_\d+|network|time-?out)$|error|fail/i
 
 /**
- * Whether a row that is not a success was an attempt to use the lane, and not a deliberate stop.
- * A launch that failed for want of a runtime looks just like a stop, so the cause decides there.
- * `getCause` is called only then, because it is slow.
+ * Whether a row that is not a success counts against its lane. A deliberate stop and a fault of the
+ * input do not. A launch that failed for want of a runtime looks just like a stop, so the cause
+ * decides there.
  */
-export const isFailedAttempt = (entry: Entry, getCause: (entry: Entry) => Cause): boolean => {
-  const { ours, status, reason, launched } = entry
+export const countsAgainstLane = (entry: Entry, cause: RowCause): cause is Cause => {
+  const { ours, status, reason, launched, signedOut } = entry
+  if (cause === inputFault) return false
   const isSkipped = skipWords.has(status) || (ours && skipWords.has(reason))
-  if (isSkipped) return getCause(entry) === "runtime_missing"
-  return launched !== false || failedStatus.test(status) || isEnvironmentFault(getCause(entry))
+  if (isSkipped) return cause === "runtime_missing" || signedOut
+  return launched !== false || failedStatus.test(status) || isEnvironmentFault(cause)
 }
 
 /** A command whose success closes an incident. */

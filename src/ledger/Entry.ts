@@ -9,12 +9,14 @@ import { asString, type JsonObject, parseObject } from "./Untrusted.js"
 export interface Entry {
   /** The time of the row, in epoch milliseconds. */
   readonly time: number
-  /** The name of the lane. */
+  /** The name of the lane, as the row spells it. `KnownLanes.keyOf` says which lane that is. */
   readonly provider: string
   /** `ok`, an exit code, or some other word in lower case. */
   readonly status: string
   /** Whether another field says that the run failed, whatever its status is. */
   readonly markedFailed: boolean
+  /** Whether another tool's row has no answer, and ends with the bare words `Not logged in`. */
+  readonly signedOut: boolean
   readonly launched: boolean | undefined
   /** Whether lanekeeper wrote the row. Only then can `reason` be taken as the cause. */
   readonly ours: boolean
@@ -35,15 +37,26 @@ export interface Entry {
 /** A longer row counts as unreadable. Real rows are under a kilobyte. */
 export const maxLength = 1024 * 1024
 
-const statusOf = ({ status, ok, out }: JsonObject): string => {
+const showsAnswer = ({ out }: JsonObject): boolean => typeof out === "number" && out > 0
+
+const statusOf = (row: JsonObject): string => {
+  const { status } = row
   if (typeof status === "string" || typeof status === "number") {
     return String(status).trim().toLowerCase()
   }
   if (status === undefined) return "ok"
   // Some writers leave a field out by setting it to null. Node also reports null for a child that
   // never started or was killed, so null is a success only beside a sign of an answer.
-  const answered = ok === true || (typeof out === "number" && out > 0)
+  const answered = row.ok === true || showsAnswer(row)
   return status === null && answered ? "ok" : "error"
+}
+
+/** The words must be the whole last line, because a healthy CLI can log them inside another. */
+const endsSignedOut = (text: string): boolean => {
+  const end = text.slice(-200)
+  // This runs on every row, and few rows pass the first test.
+  if (!/logged in/i.test(end)) return false
+  return /(?:^|[\r\n])\s*(?:error: )?not logged in[.!]?\s*$/i.test(stripVTControlCharacters(end))
 }
 
 /** Returns `undefined` unless the line is a JSON object with a time and a provider. */
@@ -55,27 +68,31 @@ export const parse = (line: string): Entry | undefined => {
   // Two spellings of a name would be two lanes, and a success of one would not clear the other.
   const provider = asString(row.provider).trim().normalize()
   if (time === undefined || provider === "") return undefined
+  const ours = typeof row.v === "number" && typeof row.op === "string"
+  const reason = asString(row.reason)
+  const stderrTail = asString(row.stderrTail)
   return {
     time,
     provider,
     status: statusOf(row),
     markedFailed: row.ok === false || row.timedOut === true || row.out === 0 || row.out === "0",
+    signedOut: !ours && !showsAnswer(row) && (endsSignedOut(reason) || endsSignedOut(stderrTail)),
     launched: typeof row.launched === "boolean" ? row.launched : undefined,
-    ours: typeof row.v === "number" && typeof row.op === "string",
+    ours,
     op: asString(row.op),
     proves: asString(row.proves),
-    reason: asString(row.reason),
+    reason,
     subreason: asString(row.subreason),
     guidance: asString(row.guidance),
-    stderrTail: asString(row.stderrTail),
+    stderrTail,
     retryAt: timeOf(row.retry_at),
     cwd: asString(row.cwd),
   }
 }
 
 /** This is the one definition of success, which `health` and the gate share. */
-export const isSuccess = ({ status, markedFailed, launched }: Entry): boolean =>
-  (status === "ok" || status === "0") && !markedFailed && launched !== false
+export const isSuccess = ({ status, markedFailed, signedOut, launched }: Entry): boolean =>
+  (status === "ok" || status === "0") && !markedFailed && !signedOut && launched !== false
 
 /** An `exec` that was run without `--lane` has the provider `exec`, which is not a lane. */
 export const isAboutLane = ({ provider, ours }: Entry): boolean => !(ours && provider === "exec")

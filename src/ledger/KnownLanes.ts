@@ -69,9 +69,25 @@ export const fromConfig = (
   return all.map(([name, settings]) => describeLane(name, settings, user))
 }
 
+/**
+ * Names ignore case, unless two lanes differ in nothing else. The configured lanes stand last in
+ * the list, and are preferred then.
+ */
+const find = (lanes: KnownLanes, name: string): KnownLane | undefined => {
+  const lowerCase = name.toLowerCase()
+  return (
+    lanes.find((lane) => lane.name === name) ??
+    lanes.findLast((lane) => lane.name.toLowerCase() === lowerCase)
+  )
+}
+
 /** A ledger may name any lane, so a name that is not in the list gets a lane with no settings. */
 export const get = (lanes: KnownLanes, name: string): KnownLane =>
-  lanes.find((lane) => lane.name === name) ?? describeLane(name, {})
+  find(lanes, name) ?? describeLane(name, {})
+
+/** The one name for all the spellings of a lane's name. */
+export const keyOf = (lanes: KnownLanes, name: string): string =>
+  find(lanes, name)?.name ?? name.toLowerCase()
 
 /** The programs whose absence is a lane's fault. */
 export const programs = (lanes: KnownLanes): ReadonlyArray<string> => [

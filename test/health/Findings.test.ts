@@ -23,7 +23,7 @@ const window = { from: Date.parse(ago(24)), now: Date.parse(now) }
 const judgeText = (text, { lanes = {}, chunk = Infinity } = {}) => {
   const known = KnownLanes.fromConfig(lanes)
   const parser = new RowParser()
-  const aggregator = new Aggregator(window, KnownLanes.programs(known))
+  const aggregator = new Aggregator(window, known)
   const bytes = Buffer.from(text)
   for (let at = 0; at < bytes.length; at += chunk) {
     aggregator.add(parser.push(bytes.subarray(at, at + chunk)))
@@ -112,10 +112,85 @@ it.each([
   ],
   ["launches that failed without a word", thrice(noDistro, { stderrTail: "" }), "broken", outage],
   ["a fault, then a cooldown", [signedOut(2), cooling(1)], "broken", "auth_required high"],
+  [
+    "a success in another case",
+    [noDistro(2, { provider: "Qwen" }), answered(1, { provider: "QWEN" })],
+    "healthy",
+  ],
+  ...["truncated", "refused", "context_too_long"].flatMap((reason) => [
+    [
+      `our runs that were ${reason}`,
+      thrice(crashed, { v: 1, op: "run", status: "error", reason }),
+      "idle",
+    ],
+    [`our commands that were ${reason}`, thrice(crashed, { v: 1, op: "exec", reason }), "idle"],
+    [`another tool's that were ${reason}`, thrice(crashed, { reason }), "idle"],
+  ]),
+  [
+    "prompts that were too long, by their text",
+    thrice(crashed, { stderrTail: "ERROR: Your input exceeds the context window of this model." }),
+    "idle",
+  ],
+  [
+    "connections that were refused",
+    thrice(crashed, { reason: "refused", stderrTail: "connect ECONNREFUSED" }),
+    "broken",
+    outage,
+  ],
+  [
+    "a spent quota behind exit code 0",
+    [
+      crashed(1, {
+        v: 1,
+        op: "exec",
+        status: 0,
+        ok: false,
+        out: undefined,
+        reason: "quota",
+        retry_at: ago(-1),
+      }),
+    ],
+    "waiting",
+    "quota low",
+  ],
   ["a success dated after now", [signedOut(2), answered(-1)], "broken", "auth_required high"],
 ])("judges %s", (_, rows, state, ...findings) => {
   expect(found(rows)).toEqual(findings)
   expect(judge(rows).health.state).toBe(state)
+})
+
+it.each([
+  [{ status: 1, stderrTail: "Not logged in" }, true],
+  [{ status: "error", reason: "Not logged in" }, true],
+  [{ status: "http_429", stderrTail: "Starting\r\n\u001b[31mNot logged in\u001b[0m\r\n" }, true],
+  [{ status: "no-cheap-executor", launched: false, reason: "not logged in." }, true],
+  [{ status: 0, reason: "probe", stderrTail: "Error: Not logged in" }, true],
+  [{ status: 0, out: 12, stderrTail: "Not logged in" }, false],
+  [{ status: 1, stderrTail: "MCP server notion: not logged in" }, false],
+  [{ status: 1, stderrTail: "Not logged in\nSigned in with a key\n2 checks failed" }, false],
+  [{ v: 1, op: "exec", status: 1, reason: "exit_code", stderrTail: "Not logged in" }, false],
+])("takes %j for a sign-out: %s", (fields, isSignOut) => {
+  const expected = isSignOut ? ["auth_required high"] : []
+  expect(found([{ t: ago(1), provider: "codex", ...fields }])).toEqual(expected)
+})
+
+it("finds a configured lane in any case, and keeps two apart that differ only in case", () => {
+  const rows = [signedOut(2, { provider: "codex-b" })]
+  const lane = (settings) => ({ lanes: { "Codex-B": { kind: "codex", ...settings } } })
+  expect(judge(rows, lane()).health).toMatchObject({ provider: "Codex-B", state: "broken" })
+  expect(judge(rows, lane({ disabled: true })).health.state).toBe("disabled")
+
+  const twins = { lanes: { Codex: { kind: "codex" } } }
+  const { health } = judge([answered(1, { provider: "Codex" }), signedOut(2)], twins)
+  expect(health).toMatchObject({ provider: "Codex", attempts: 1 })
+})
+
+it("spells a lane's name in one way, whatever the order of its rows", () => {
+  const rows = ["Qwen", "QWEN"].map((provider) => answered(1, { provider }))
+  expect([rows, rows.toReversed()].map((some) => judge(some).health.provider)).toEqual([
+    "Qwen",
+    "Qwen",
+  ])
 })
 
 it.each([
