@@ -107,6 +107,31 @@ const parseScript = (script: string, depth: number): ReadonlyArray<Invocation> =
 
 export const parse = (commandLine: string): ReadonlyArray<Invocation> => parseScript(commandLine, 0)
 
+/** How the commands of a line are joined, which says whose exit code the line has. */
+export interface Flow {
+  /** Whether it has `||`. */
+  readonly hasAlternative: boolean
+  /** Whether it has `&`, after which the shell does not wait for the command. */
+  readonly hasBackgroundJob: boolean
+  /** The programs after the last `||`, or all of them. */
+  readonly lastAlternative: ReadonlyArray<Invocation>
+}
+
+export const flowOf = (commandLine: string): Flow => {
+  const code = withoutHereDocuments(commandLine.slice(0, maxLength))
+  // With its words blanked out, the line shows no operator that is only quoted.
+  const operators = code.replace(token, (text) =>
+    text.length > 1 ? "w".repeat(text.length) : text,
+  )
+  const lastOr = operators.lastIndexOf("||")
+  return {
+    hasAlternative: lastOr >= 0,
+    // PowerShell's `& program` starts with the sign, and waits.
+    hasBackgroundJob: /w *&(?!&)/.test(operators),
+    lastAlternative: parse(code.slice(Math.max(0, lastOr))),
+  }
+}
+
 /** Makes a pattern that matches any one of these patterns, which white space separates. */
 const anyOf = (patterns: string): RegExp => {
   const alternatives = patterns.trim().split(/\s+/).join("|")

@@ -2,7 +2,7 @@
 // in the turn needs a `[LANE-REPAIR]` line in the final answer, which the ledger must not disprove.
 import * as KnownLanes from "../ledger/KnownLanes.js"
 import * as RepairSteps from "../ledger/RepairSteps.js"
-import { safeExcerpt, safeName } from "../ledger/Untrusted.js"
+import { safeExcerpt, safeLine, safeName } from "../ledger/Untrusted.js"
 import { mentions } from "./CommandLine.js"
 import type { HookInputs } from "./HookInputs.js"
 import type { LaneFailure } from "./ShellFailures.js"
@@ -47,30 +47,34 @@ const parseReport = (line: string): RepairReport | undefined => {
   return { lane: lane.trim(), repaired: repairedWord !== undefined }
 }
 
-const failuresInLedger = (ledger: TurnLedger.TurnLedger): ReadonlyArray<LaneFailure> =>
-  [...ledger].flatMap(([laneName, { fault }]) => {
+const failuresInLedger = ({ ledger, lanes }: HookInputs): ReadonlyArray<LaneFailure> =>
+  [...ledger.values()].flatMap(({ fault }) => {
     if (fault === undefined || !fault.isInSession) return []
     const { cause, entry } = fault
+    const laneName = KnownLanes.get(lanes, entry.provider).name
     const message = entry.guidance || entry.stderrTail || cause
     return [{ candidates: [laneName], laneName, cause, message, mayBeQuoted: false }]
   })
 
 /** A message is only a quotation if the ledger shows that the lane which printed it works. */
-const failuresInShell = ({ shellFailures, ledger }: HookInputs): ReadonlyArray<LaneFailure> => {
+const failuresInShell = (inputs: HookInputs): ReadonlyArray<LaneFailure> => {
+  const { shellFailures, ledger, lanes } = inputs
   const working = TurnLedger.workingLanes(ledger)
+  const works = (name: string) => working.includes(KnownLanes.keyOf(lanes, name))
   const isQuotation = ({ mayBeQuoted, candidates }: LaneFailure) =>
-    mayBeQuoted && working.some((lane) => candidates.length === 0 || candidates.includes(lane))
+    mayBeQuoted && (candidates.length === 0 ? working.length > 0 : candidates.some(works))
   return shellFailures.filter((failure) => !isQuotation(failure))
 }
 
 /** The ledger's failures are preferred, because it knows the lane and the cause for certain. */
 const oneFailurePerLane = (inputs: HookInputs): ReadonlyArray<LaneFailure> => {
   const byLane = new Map<string, LaneFailure>()
-  for (const failure of [...failuresInLedger(inputs.ledger), ...failuresInShell(inputs)]) {
+  const keyOf = (name: string) => KnownLanes.keyOf(inputs.lanes, name)
+  for (const failure of [...failuresInLedger(inputs), ...failuresInShell(inputs)]) {
     const { laneName, candidates } = failure
-    const isCovered = [laneName, ...candidates].some((lane) => byLane.has(lane))
-    if (isCovered || KnownLanes.get(inputs.lanes, laneName).disabled) continue
-    byLane.set(laneName, failure)
+    const isListed = [laneName, ...candidates].some((lane) => byLane.has(keyOf(lane)))
+    if (isListed || KnownLanes.get(inputs.lanes, laneName).disabled) continue
+    byLane.set(keyOf(laneName), failure)
   }
   return [...byLane.values()]
 }
@@ -95,7 +99,7 @@ const objectionTo = (
   if (relevant.length === 0) return { kind: "unreported", failure }
 
   const claimsRepair = relevant.every(({ repaired }) => repaired)
-  const isUnrepaired = TurnLedger.isUnrepaired(ledger, KnownLanes.get(lanes, laneName))
+  const isUnrepaired = TurnLedger.isUnrepaired(ledger, lanes, laneName)
   return claimsRepair && isUnrepaired ? { kind: "unproven", failure } : undefined
 }
 
@@ -105,12 +109,14 @@ const demands: Record<Objection["kind"], string> = {
     "You report it repaired, but the ledger has no success since that failure. Finish these steps:",
 }
 
-const explain = ({ kind, failure }: Objection, lanes: KnownLanes.KnownLanes): string => {
-  const name = safeName(failure.laneName)
+const explain = ({ kind, failure }: Objection, { lanes, notes }: HookInputs): string => {
+  const lane = KnownLanes.get(lanes, failure.laneName)
+  const name = safeName(lane.name)
+  const when = notes === undefined ? "in this turn" : "in this turn or shortly before it"
   const excerpt = JSON.stringify(safeExcerpt(failure.message))
-  const { title, steps } = RepairSteps.forFailure(KnownLanes.get(lanes, failure.laneName), failure)
+  const { title, steps } = RepairSteps.forFailure(lane, failure)
   return [
-    `The lane ${name} failed in this turn. ${title} (${safeName(failure.cause)}): ${excerpt}`,
+    `The lane ${name} failed ${when}. ${title} (${safeName(failure.cause)}): ${excerpt}`,
     demands[kind],
     steps,
     "Then put one of these lines in your final answer:",
@@ -119,22 +125,48 @@ const explain = ({ kind, failure }: Objection, lanes: KnownLanes.KnownLanes): st
   ].join("\n")
 }
 
-const closingNote = `In Japanese they read "修復済み <内容>" and "修復不可 試行: <試した手段>". A [LANE-FALLBACK] line alone does not pass.`
+/**
+ * Whether Japanese is the language of a text, and not just quoted in it. Japanese about code is full
+ * of English names, so it needs only to have over two characters for each such word.
+ */
+const isJapanese = (text: string): boolean => {
+  const prose = text.slice(0, 20_000).replace(/```.*?```|`[^`\n]*`|"[^"\n]*"/gs, " ")
+  const count = (pattern: RegExp) => prose.match(pattern)?.length ?? 0
+  // Chinese has the same ideographs, but no kana.
+  const kana = count(/[\p{Script=Hiragana}\p{Script=Katakana}]/gu)
+  return kana > 0 && kana + count(/\p{Script=Han}/gu) > count(/[A-Za-z][\w./-]*/g) * 2
+}
+
+const closingNote = ({ userMessages, answer }: HookInputs): string => {
+  const note = "A [LANE-FALLBACK] line alone does not pass."
+  if (![...userMessages, answer].some(isJapanese)) return note
+  return `In Japanese they read "修復済み <内容>" and "修復不可 試行: <試した手段>". ${note}`
+}
 
 const maxBlocks = 2
 
 /** The reason for a block goes into the model's context, so it explains at most this many lanes. */
 const maxExplained = 5
 
-/** The gate must never trap a session, so it stops blocking when it may have reached its limit. */
-const reasonToGiveUp = ({ hookFeedback, wasBlocked }: HookInputs): string | undefined => {
-  const ownBlocks = hookFeedback.filter((text) => text.includes(reportTag))
-  if (ownBlocks.length >= maxBlocks) return "It has blocked twice"
-  if (wasBlocked && hookFeedback.length === 0) {
-    return "The transcript does not show how often it has blocked"
-  }
-  return undefined
+/** How often the gate has blocked this turn, if that is known. */
+const countBlocks = (inputs: HookInputs): number | undefined => {
+  const { hookFeedback, wasBlocked, transcriptProblem, notes } = inputs
+  if (transcriptProblem !== undefined) return notes?.blocks
+  if (wasBlocked && hookFeedback.length === 0) return undefined
+  return hookFeedback.filter((text) => text.includes(reportTag)).length
 }
+
+/** The gate must never trap a session, so it stops blocking when it may have reached its limit. */
+const reasonToGiveUp = (inputs: HookInputs): string | undefined => {
+  const blocks = countBlocks(inputs)
+  if (blocks === undefined) return "Nothing shows how often it has blocked"
+  return blocks >= maxBlocks ? "It has blocked twice" : undefined
+}
+
+const pass = ({ transcriptProblem }: HookInputs): Decision =>
+  transcriptProblem === undefined
+    ? { block: false }
+    : { block: false, warning: `${safeLine(transcriptProblem)}, so only the ledger was checked.` }
 
 export const decide = (inputs: HookInputs): Decision => {
   if (inputs.userMessages.some((text) => text.includes(overrideTag))) return { block: false }
@@ -142,7 +174,7 @@ export const decide = (inputs: HookInputs): Decision => {
   const reports = inputs.answer.split("\n").flatMap((line) => parseReport(line) ?? [])
   const failures = oneFailurePerLane(inputs)
   const objections = failures.flatMap((failure) => objectionTo(failure, reports, inputs) ?? [])
-  if (objections.length === 0) return { block: false }
+  if (objections.length === 0) return pass(inputs)
 
   const why = reasonToGiveUp(inputs)
   if (why !== undefined) {
@@ -151,6 +183,6 @@ export const decide = (inputs: HookInputs): Decision => {
   }
 
   const explained = objections.slice(0, maxExplained)
-  const explanations = explained.map((objection) => explain(objection, inputs.lanes))
-  return { block: true, reason: [...explanations, closingNote].join("\n\n") }
+  const explanations = explained.map((objection) => explain(objection, inputs))
+  return { block: true, reason: [...explanations, closingNote(inputs)].join("\n\n") }
 }

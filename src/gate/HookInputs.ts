@@ -1,20 +1,25 @@
 // Gathers all that the decision needs from the hook's JSON, the configuration, the transcript and
-// the ledger. It throws if one of them cannot be read, and `main` then lets the turn end.
+// the ledger. It can do without the transcript. If another of them cannot be read it throws, and
+// `main` then lets the turn end.
 import { existsSync, readFileSync, realpathSync } from "node:fs"
 import * as Path from "node:path"
 import * as Places from "../core/Places.js"
 import { orUndefined } from "../core/Try.js"
 import * as KnownLanes from "../ledger/KnownLanes.js"
 import { asArray, asObject, asString, type JsonObject, parseObject } from "../ledger/Untrusted.js"
-import { readLastLines, withOpenFile } from "./FileTail.js"
-import * as ShellFailures from "./ShellFailures.js"
+import * as Fallbacks from "./Fallbacks.js"
+import { withOpenFile } from "./FileTail.js"
+import * as ShellCommands from "./ShellCommands.js"
+import type { LaneFailure } from "./ShellFailures.js"
 import * as Turn from "./Turn.js"
 import * as TurnLedger from "./TurnLedger.js"
+import * as TurnNotes from "./TurnNotes.js"
 
+/** The failures here include no spent quota that a fallback covered. */
 export interface HookInputs {
   readonly lanes: KnownLanes.KnownLanes
   /** The failures in the output of the turn's shell commands, the latest command first. */
-  readonly shellFailures: ReadonlyArray<ShellFailures.LaneFailure>
+  readonly shellFailures: ReadonlyArray<LaneFailure>
   readonly ledger: TurnLedger.TurnLedger
   /** The model's final answer. */
   readonly answer: string
@@ -24,6 +29,10 @@ export interface HookInputs {
   readonly hookFeedback: ReadonlyArray<string>
   /** Whether Claude Code says that some Stop hook has already blocked this turn. */
   readonly wasBlocked: boolean
+  /** Why the transcript was not read, if it was not. */
+  readonly transcriptProblem?: string | undefined
+  /** The gate's own notes, where they stand in for the transcript. */
+  readonly notes?: TurnNotes.Notes | undefined
 }
 
 /** The gate reads only these keys. Every other command validates the whole file. */
@@ -62,38 +71,27 @@ const readLanes = (user: Places.User, namedConfig: string | undefined): KnownLan
   return KnownLanes.fromConfig(Object.fromEntries(lanes), user)
 }
 
-const savedOutputBytes = 16 * 1024
-
-/**
- * Returns `undefined` if Claude Code has deleted the file. Only whole lines are read, because half
- * a line may have lost the mark that shows it to be a test's name.
- */
-const readEndOfSavedOutput = (path: string): string | undefined =>
-  orUndefined(() => withOpenFile(path, (fd) => readLastLines(fd, savedOutputBytes)))
-
-const readOutput = (call: Turn.ShellCall): ShellFailures.Output | undefined => {
-  const result = call.readResult()
-  if (result === undefined) return undefined
-  const { output, failed, savedOutputPath } = result
-  const savedEnd = savedOutputPath === "" ? undefined : readEndOfSavedOutput(savedOutputPath)
-  return { text: savedEnd === undefined ? output : `${output}\n${savedEnd}`, failed }
+interface Transcript {
+  readonly turn?: Turn.Turn
+  readonly commands: ReadonlyArray<ShellCommands.ShellCommand>
+  readonly problem?: string
 }
 
 const readTranscript = (
   hook: JsonObject,
   user: Places.User,
   lanes: KnownLanes.KnownLanes,
-): { turn: Turn.Turn; shellFailures: ReadonlyArray<ShellFailures.LaneFailure> } => {
+): Transcript => {
   const path = asString(hook.transcript_path)
-  if (path === "") throw new Error("The hook's input has no transcript_path")
-  return withOpenFile(Places.expand(user, path), (fd) => {
+  if (path === "") return { commands: [], problem: "The hook's input has no transcript_path" }
+  const readOpen = (fd: number): Transcript => {
     const turn = Turn.read(fd, asString(hook.prompt_id))
-    if (turn === undefined) throw new Error(`${path} does not hold this turn`)
-    const shellFailures = turn.shellCalls.flatMap((call) =>
-      ShellFailures.find(call.command, () => readOutput(call), lanes),
-    )
-    return { turn, shellFailures }
-  })
+    if (turn === undefined) return { commands: [], problem: `${path} does not hold this turn` }
+    const commands = turn.shellCalls.flatMap((call) => ShellCommands.read(call, lanes) ?? [])
+    return { turn, commands }
+  }
+  const transcript = orUndefined(() => withOpenFile(Places.expand(user, path), readOpen))
+  return transcript ?? { commands: [], problem: `${path} cannot be read` }
 }
 
 /** A ledger row names its folder with the links resolved, so each folder is listed both ways. */
@@ -106,16 +104,19 @@ const readLedger = (
   hook: JsonObject,
   user: Places.User,
   lanes: KnownLanes.KnownLanes,
-  turn: Turn.Turn,
-): TurnLedger.TurnLedger => {
+  turn: Turn.Turn | undefined,
+): { readonly rows: ReadonlyArray<TurnLedger.Row>; readonly notes?: TurnNotes.Notes } => {
   const path = Path.join(Places.stateFolder(user), Places.ledgerFile)
-  if (turn.startedAt === undefined || !existsSync(path)) return new Map()
-  const session = {
-    since: turn.startedAt,
-    folders: withRealPaths([asString(hook.cwd) || user.cwd, turn.cwd]),
-    programs: KnownLanes.programs(lanes),
-  }
-  return withOpenFile(path, (fd) => TurnLedger.read(fd, session))
+  if (!existsSync(path)) return { rows: [] }
+  const cwd = asString(hook.cwd) || user.cwd
+  const folders = withRealPaths([cwd, turn?.cwd ?? ""])
+  const rowsSince = (since: number) =>
+    withOpenFile(path, (fd) => TurnLedger.read(fd, { since, folders, lanes }))
+  if (turn?.startedAt !== undefined) return { rows: rowsSince(turn.startedAt) }
+
+  // These rows may be older than the turn, so only a fault that still stands is held against it.
+  const notes = TurnNotes.open(hook, user, cwd, Date.now())
+  return { rows: TurnLedger.dropCleared(rowsSince(notes.startedAt), lanes), notes }
 }
 
 /** `hook` is the JSON that Claude Code wrote to stdin, and `config` is the value of `--config`. */
@@ -125,15 +126,18 @@ export const gather = (
   config: string | undefined,
 ): HookInputs => {
   const lanes = readLanes(user, config ?? user.env.LANEKEEPER_CONFIG)
-  const { turn, shellFailures } = readTranscript(hook, user, lanes)
-  const ledger = readLedger(hook, user, lanes, turn)
+  const { turn, commands, problem } = readTranscript(hook, user, lanes)
+  const { rows, notes } = readLedger(hook, user, lanes, turn)
+  const uncovered = Fallbacks.dropCoveredQuotas({ lanes, rows, commands })
   return {
     lanes,
-    shellFailures,
-    ledger,
-    answer: asString(hook.last_assistant_message) || turn.answer,
-    userMessages: turn.userMessages,
-    hookFeedback: turn.hookFeedback,
+    shellFailures: uncovered.shellFailures,
+    ledger: TurnLedger.summarize(uncovered.rows),
+    answer: asString(hook.last_assistant_message) || (turn?.answer ?? ""),
+    userMessages: turn?.userMessages ?? [],
+    hookFeedback: turn?.hookFeedback ?? [],
     wasBlocked: hook.stop_hook_active === true,
+    transcriptProblem: problem,
+    notes,
   }
 }

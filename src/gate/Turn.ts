@@ -21,6 +21,8 @@ export interface Turn {
 
 export interface ShellCall {
   readonly command: string
+  /** When the model made the call, in epoch milliseconds. */
+  readonly startedAt: number | undefined
   /** This reads from the transcript, which must still be open. */
   readonly readResult: () => ToolResult | undefined
 }
@@ -30,6 +32,9 @@ export interface ToolResult {
   readonly id: string
   readonly output: string
   readonly failed: boolean
+  /** Whether the command was sent to the background or interrupted, and so has no exit code. */
+  readonly isUnfinished: boolean
+  readonly endedAt: number | undefined
   /** The file in which Claude Code saved output that was too long for the transcript, or "". */
   readonly savedOutputPath: string
 }
@@ -67,11 +72,15 @@ const shellCallsIn = (row: JsonObject): ReadonlyArray<{ id: string; command: str
 
 const toolResultsIn = (row: JsonObject): ReadonlyArray<ToolResult> => {
   if (row.type !== "user") return []
+  const details = asObject(row.toolUseResult)
+  const isInBackground = "backgroundTaskId" in details || "backgroundOutputPath" in details
   return blocksOfType(contentOf(row), "tool_result").map((block) => ({
     id: asString(block.tool_use_id),
     output: contentText(block.content),
     failed: block.is_error === true,
-    savedOutputPath: asString(asObject(row.toolUseResult).persistedOutputPath),
+    isUnfinished: isInBackground || details.interrupted === true,
+    endedAt: timeOf(row.timestamp),
+    savedOutputPath: asString(details.persistedOutputPath),
   }))
 }
 
@@ -192,7 +201,8 @@ export const read = (fd: number, promptId: string): Turn | undefined => {
     const end = results.length
     const start = Math.max(0, end - maxResultsSearched)
     for (const { id, command } of shellCallsIn(json).toReversed()) {
-      shellCalls.push({ command, readResult: () => findResult(fd, id, results.slice(start, end)) })
+      const readResult = () => findResult(fd, id, results.slice(start, end))
+      shellCalls.push({ command, startedAt: timeOf(json.timestamp), readResult })
     }
   }
 

@@ -2,15 +2,23 @@
 import * as Path from "node:path"
 import * as Causes from "../ledger/Causes.js"
 import * as Entry from "../ledger/Entry.js"
-import type { KnownLane } from "../ledger/KnownLanes.js"
+import * as KnownLanes from "../ledger/KnownLanes.js"
 import * as FileTail from "./FileTail.js"
 
-/** A failed row whose cause is known. */
-export interface RecordedFault {
+/** A row of the turn, with what it means. */
+export interface Row {
   readonly entry: Entry.Entry
-  readonly cause: Causes.KnownCause
+  /** The lane's name as `KnownLanes.keyOf` gives it. */
+  readonly lane: string
+  /** It is absent for a success. */
+  readonly cause: Causes.RowCause | undefined
   /** Whether it ran in the session's folder. If not, it may belong to another session. */
   readonly isInSession: boolean
+}
+
+/** A failed row whose cause is known. */
+export interface RecordedFault extends Row {
+  readonly cause: Causes.KnownCause
 }
 
 export interface LaneActivity {
@@ -23,7 +31,7 @@ export interface LaneActivity {
   readonly lastPassed: Causes.LastPassed
 }
 
-/** The activity of each lane that has a row in this turn, by the lane's name. */
+/** The activity of each lane that has a row in this turn, by `Row.lane`. */
 export type TurnLedger = ReadonlyMap<string, LaneActivity>
 
 export interface Session {
@@ -31,8 +39,7 @@ export interface Session {
   readonly since: number
   /** The folders that the session works in. */
   readonly folders: ReadonlyArray<string>
-  /** The programs whose absence is a lane's fault. */
-  readonly programs: ReadonlyArray<string>
+  readonly lanes: KnownLanes.KnownLanes
 }
 
 const noActivity: LaneActivity = {
@@ -68,6 +75,21 @@ const isWithin = (folder: string, path: string): boolean => {
   return Path.isAbsolute(path) && !leavesFolder
 }
 
+export const read = (fd: number, { since, folders, lanes }: Session): ReadonlyArray<Row> => {
+  const programs = KnownLanes.programs(lanes)
+  // An `exec` without a lane counts only if it had an incident.
+  const entries = Array.from(entriesSince(fd, since)).filter(
+    (entry) => Entry.isAboutLane(entry) || Causes.incidentOf(entry) !== undefined,
+  )
+  const rows = entries.map((entry) => ({
+    entry,
+    lane: KnownLanes.keyOf(lanes, entry.provider),
+    cause: Entry.isSuccess(entry) ? undefined : Causes.causeOf(entry, programs),
+    isInSession: folders.some((folder) => isWithin(folder, entry.cwd)),
+  }))
+  return rows.filter(({ cause }) => cause !== Causes.inputFault)
+}
+
 /** A fault of this session comes first, then an incident, and then the later fault. */
 const mattersMore = (a: RecordedFault, b: RecordedFault | undefined): boolean => {
   if (b === undefined) return true
@@ -83,48 +105,66 @@ const addSuccess = (activity: LaneActivity, entry: Entry.Entry): LaneActivity =>
   lastPassed: Causes.updateLastPassed(activity.lastPassed, entry),
 })
 
-const addNonSuccess = (
-  activity: LaneActivity,
-  entry: Entry.Entry,
-  session: Session,
-): LaneActivity => {
-  const isInSession = session.folders.some((folder) => isWithin(folder, entry.cwd))
-  const firstNonSuccess = isInSession
-    ? Math.min(activity.firstNonSuccess, entry.time)
-    : activity.firstNonSuccess
+const faultOf = (row: Row): RecordedFault | undefined => {
+  const { entry, cause } = row
+  if (cause === undefined || cause === Causes.unexplained) return undefined
+  return Causes.countsAgainstLane(entry, cause) ? { ...row, cause } : undefined
+}
 
-  const cause = Causes.causeOf(entry, session.programs)
-  if (cause === Causes.unexplained || !Causes.isFailedAttempt(entry, () => cause)) {
-    return { ...activity, firstNonSuccess }
-  }
-  const newFault = { entry, cause, isInSession }
-  const fault = mattersMore(newFault, activity.fault) ? newFault : activity.fault
+const addNonSuccess = (activity: LaneActivity, row: Row): LaneActivity => {
+  const firstNonSuccess = row.isInSession
+    ? Math.min(activity.firstNonSuccess, row.entry.time)
+    : activity.firstNonSuccess
+  const newFault = faultOf(row)
+  const fault = newFault && mattersMore(newFault, activity.fault) ? newFault : activity.fault
   return { ...activity, firstNonSuccess, fault }
 }
 
-export const read = (fd: number, session: Session): TurnLedger => {
+export const summarize = (rows: ReadonlyArray<Row>): TurnLedger => {
   const ledger = new Map<string, LaneActivity>()
-  for (const entry of entriesSince(fd, session.since)) {
-    // An `exec` without a lane counts only if it had an incident.
-    if (!Entry.isAboutLane(entry) && Causes.incidentOf(entry) === undefined) continue
-    const before = ledger.get(entry.provider) ?? noActivity
-    const after = Entry.isSuccess(entry)
-      ? addSuccess(before, entry)
-      : addNonSuccess(before, entry, session)
-    ledger.set(entry.provider, after)
+  for (const row of rows) {
+    const before = ledger.get(row.lane) ?? noActivity
+    const after =
+      row.cause === undefined ? addSuccess(before, row.entry) : addNonSuccess(before, row)
+    ledger.set(row.lane, after)
   }
   return ledger
 }
 
-/** Whether the lane failed and has not succeeded since. An incident needs its check to pass. */
-export const isUnrepaired = (ledger: TurnLedger, lane: KnownLane): boolean => {
-  const { fault, firstNonSuccess, lastSuccess, lastPassed } = ledger.get(lane.name) ?? noActivity
-  if (fault !== undefined && Causes.isIncident(fault.cause)) {
-    const check = Causes.closingCheck(lane, fault.cause)
-    return check !== undefined && lastPassed[check] <= fault.entry.time
-  }
-  const failedAt = fault?.entry.time ?? firstNonSuccess
-  return Number.isFinite(failedAt) && lastSuccess <= failedAt
+/** Whether the lane has since succeeded or, after an incident, passed the check that closes it. */
+const isCleared = (
+  { lane, entry, cause }: RecordedFault,
+  ledger: TurnLedger,
+  lanes: KnownLanes.KnownLanes,
+): boolean => {
+  const { lastSuccess, lastPassed } = ledger.get(lane) ?? noActivity
+  if (!Causes.isIncident(cause)) return lastSuccess > entry.time
+  const check = Causes.closingCheck(KnownLanes.get(lanes, lane), cause)
+  return check !== undefined && lastPassed[check] > entry.time
+}
+
+export const dropCleared = (
+  rows: ReadonlyArray<Row>,
+  lanes: KnownLanes.KnownLanes,
+): ReadonlyArray<Row> => {
+  const ledger = summarize(rows)
+  return rows.filter((row) => {
+    const fault = faultOf(row)
+    return fault === undefined || !isCleared(fault, ledger, lanes)
+  })
+}
+
+/** Whether the lane failed, and the ledger lacks a proof of its repair that it could have. */
+export const isUnrepaired = (
+  ledger: TurnLedger,
+  lanes: KnownLanes.KnownLanes,
+  name: string,
+): boolean => {
+  const activity = ledger.get(KnownLanes.keyOf(lanes, name)) ?? noActivity
+  const { fault, firstNonSuccess, lastSuccess } = activity
+  if (fault === undefined) return Number.isFinite(firstNonSuccess) && lastSuccess <= firstNonSuccess
+  const canBeProved = !Causes.isIncident(fault.cause) || KnownLanes.get(lanes, name).runnable
+  return canBeProved && !isCleared(fault, ledger, lanes)
 }
 
 /** The names of the lanes that succeeded in this turn and had no fault. */

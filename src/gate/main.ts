@@ -89,11 +89,19 @@ const toResult = (decision: Decision): Result.Result => {
   })
 }
 
+/** A block that cannot be noted is not counted, so the gate then blocks only once a turn. */
+const decideAndNote = (inputs: HookInputs.HookInputs): Decision => {
+  const { notes } = inputs
+  const decision = decide(inputs)
+  if (notes === undefined || notes.save(decision.block) || !inputs.wasBlocked) return decision
+  return decide({ ...inputs, notes: { ...notes, blocks: undefined } })
+}
+
 const checkTurn = (config: string | undefined, json: boolean): number => {
   const user = { env: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() }
   const hook = readHookJson()
   const inputs = HookInputs.gather(hook, user, config)
-  const decision = decide(inputs)
+  const decision = decideAndNote(inputs)
   if (!decision.block && decision.warning !== undefined) {
     printLine(stderr, labelled(decision.warning))
   }

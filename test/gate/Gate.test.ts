@@ -1,40 +1,10 @@
 import { describe, expect, it } from "vitest"
 import { makeTurn, toLines } from "../../fixtures/claude-code/transcript.js"
-import { decide } from "../../src/gate/Decision.js"
-import * as HookInputs from "../../src/gate/HookInputs.js"
+import { gate } from "../support/Gate.js"
 import { makeWorld } from "../support/World.js"
 
-const began = Date.parse("2026-10-10T12:00:00Z")
 const failing = (turn) => turn.bash("codex exec go", "Exit code 1\nspawn codex ENOENT", true)
 const repaired = "[LANE-REPAIR] codex: repaired reinstalled it"
-
-/** Judges a turn that has the rows of `work`. The turn before it has the rows of `before`. */
-const gate = (
-  work,
-  { answer = "Done.", prompt = "Go.", before, ledger = [], ids, continued, lanes, edit } = {},
-) => {
-  const world = makeWorld()
-  if (lanes) world.configure({ lanes })
-  const [earlier, turn] = [began - 60_000, began].map((at) =>
-    makeTurn({ cwd: world.root, began: at, ids }),
-  )
-  const rows = [earlier.prompt("Start."), ...(before?.(earlier) ?? []), earlier.says("Started.")]
-  const text = toLines([...rows, turn.prompt(prompt), ...work(turn, world), turn.says(answer)])
-  const stored = ledger.map(([seconds, { folder = "", ...fields }]) => {
-    const t = new Date(began + seconds * 1000).toISOString()
-    return { v: 1, t, provider: "codex", op: "run", cwd: world.path(folder), ...fields }
-  })
-  world.write("state/ledger.jsonl", toLines(stored))
-  // Versions without prompt ids give the hook no answer either.
-  const hook = turn.hook(
-    world.write("turn.jsonl", edit?.(text) ?? text),
-    ids === false ? undefined : answer,
-    continued,
-  )
-  return decide(
-    HookInputs.gather(hook, { env: world.env, cwd: "/", home: world.env.HOME }, undefined),
-  )
-}
 
 describe.each([true, false])("with prompt ids: %s", (ids) => {
   const blocks = (work, options) => gate(work, { ids, ...options }).block
@@ -128,6 +98,17 @@ it("names the lane, the failure, the steps and the line to write", () => {
   expect(gate(failing, { answer: reason }).block).toBe(true)
 })
 
+it.each([
+  ["Go.", "Done.", false],
+  ["codex で parser を書いてください", "Done.", true],
+  ["Go.", "代わりに自分で実装しました。", true],
+  ["Go.", 'Codex said "WSL ディストリが見つかりませんでした".', false],
+  ["Translate the heading はじめに in the guide for me", "Done.", false],
+  ["请写一个解析器", "完成了。", false],
+])("after %j and %j shows the Japanese forms: %s", (prompt, answer, shows) => {
+  expect(gate(failing, { prompt, answer }).reason.includes("修復済み")).toBe(shows)
+})
+
 it("joins calls that were made together with their own results", () => {
   const together = (command) => (turn) => {
     const [first, second] = [turn.bash(command, "HTTP 429"), turn.bash("make", "built")]
@@ -137,6 +118,11 @@ it("joins calls that were made together with their own results", () => {
     true,
     false,
   ])
+})
+
+it("passes a prompt that was too long for the model", () => {
+  const line = "ERROR: Your input exceeds the context window of this model."
+  expect(gate((turn) => turn.bash("codex exec go", line, true)).block).toBe(false)
 })
 
 it("reads the end of an output that was saved beside the transcript", () => {
@@ -177,6 +163,8 @@ describe("the ledger", () => {
     ["a fault before the turn", [-1, fault], false],
     ["a fault in another folder", [1, { ...fault, folder: "../other" }], false],
     ["a failed task", [1, task], false],
+    ["a fault behind exit code 0", [1, { ...fault, op: "exec", status: 0 }], true],
+    ["a prompt that was too long", [1, { ...task, reason: "context_too_long" }], false],
     ["a cooldown skip", [1, { status: "cooldown", ok: false, reason: "quota" }], false],
     ["a command of no lane", [1, { ...fault, provider: "exec" }], false],
   ])("with %s blocks: %3$s", (_, row, blocks) => {
@@ -190,6 +178,9 @@ describe("the ledger", () => {
     ["a success, then the fault again", [fault, success, fault], true],
     ["no success since the row of no known cause", [task], true],
     ["a later success", [fault, success], false],
+    ["a later success in capitals", [fault, { ...success, provider: "CODEX" }], false],
+    ["no success since a fault in capitals", [{ ...fault, provider: "Codex" }], true],
+    ["only a refused prompt", [{ ...task, reason: "refused" }], false],
     [
       "a later success elsewhere, then a failed task",
       [fault, { ...success, folder: "../other" }, task],
@@ -204,6 +195,13 @@ describe("the ledger", () => {
       gate(failing, { ledger, answer: "[LANE-REPAIR] codex: unrepairable tried: signing in" })
         .block,
     ).toBe(false)
+  })
+
+  it("knows a configured lane in any case", () => {
+    const ledger = [[1, { ...fault, provider: "codex-b" }]]
+    const judge = (settings) => gate(() => [], { ledger, lanes: { "Codex-B": settings } })
+    expect(judge({ kind: "codex" }).reason).toContain("lanekeeper preflight --lane Codex-B --deep")
+    expect(judge({ kind: "codex", disabled: true }).block).toBe(false)
   })
 
   it("clears an answer that only quotes a failure", () => {

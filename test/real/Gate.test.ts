@@ -14,13 +14,11 @@ const lanekeeper = `'${process.execPath}' '${binary}'`
  * Runs one turn. Gives its final answer, and for each request to the model the gate's last block,
  * if that led to it.
  */
-const converse = async (world, script, prompt = "Delegate the work.") => {
+const converse = async (world, script, prompt = "Delegate the work.", flags = []) => {
   const model = await startModel(script)
   onTestFinished(model.close)
-  expect(await world.json(["gate", "--install"])).toMatchObject({
-    ok: true,
-    data: { changed: true },
-  })
+  const changed = !world.exists("home/.claude/settings.json")
+  expect(await world.json(["gate", "--install"])).toMatchObject({ ok: true, data: { changed } })
 
   const env = {
     ...world.env,
@@ -39,6 +37,7 @@ const converse = async (world, script, prompt = "Delegate the work.") => {
     "Bash,Read",
     "--permission-mode",
     "default",
+    ...flags,
   ]
   const running = promisify(execFile)(binOf("claude"), args, { cwd: world.root, env })
   running.child.stdin.end(prompt)
@@ -136,4 +135,47 @@ test("is not blocked by an old log that it reads, or when the user says [LANE-OK
     "Codex is away. [LANE-OK]",
   )
   expect(waived).toMatchObject({ blocks: [], requests: 2 })
+})
+
+const withoutTranscript = (world, script) =>
+  converse(world, script, undefined, ["--no-session-persistence"])
+
+test("without a transcript, is blocked twice by a fault of the turn, and the next session is not", async () => {
+  const world = makeWorld({}, { lane: { bin: "~/agy" } })
+  const done = { text: "Done." }
+  const turn = await withoutTranscript(world, [bash(`${lanekeeper} run --lane agy hello`), done])
+  const block = expect.stringMatching(/agy failed in this turn or shortly before.*agy_not_found/)
+  expect(turn).toEqual({ result: "Done.", requests: 4, blocks: [block, block] })
+  expect(await withoutTranscript(world, [done])).toMatchObject({ blocks: [], requests: 1 })
+})
+
+test("without a transcript, is blocked by a fault from just before the turn, until it reports", async () => {
+  const world = makeWorld({}, { lane: { bin: "~/agy" } })
+  await world.cli(["run", "--lane", "agy", "hello"])
+  const report = { text: "[LANE-REPAIR] agy: unrepairable tried: installing it" }
+  expect(await withoutTranscript(world, [{ text: "Done." }, report])).toEqual({
+    result: report.text,
+    requests: 2,
+    blocks: [expect.stringContaining("agy_not_found")],
+  })
+})
+
+test.each([
+  [`${lanekeeper} run --lane first --lane second hello`, 0],
+  [`${lanekeeper} exec --lane first -- codex exec go >/dev/null 2>&1 || gemini -p go`, 0],
+  ["codex exec go || gemini -p go", 0],
+  ["codex exec go || gemini --version", 1],
+])("after a spent quota in %s, is blocked %i times", async (command, count) => {
+  const world = makeWorld()
+  const scripts = {
+    codex: 'echo "ERROR: You’ve hit your usage limit." >&2; exit 1',
+    gemini: "echo Hi",
+  }
+  world.scripts({ first: scripts.codex, second: scripts.gemini })
+  for (const [name, script] of Object.entries(scripts))
+    chmodSync(world.write(`bin/${name}`, `#!/bin/sh\n${script}\n`), 0o755)
+  const report = { text: "[LANE-REPAIR] codex: unrepairable tried: waiting" }
+  const turn = await converse(world, [bash(command), { text: "Done." }, report])
+  expect(turn.blocks).toHaveLength(count)
+  expect(world.exists("state/cooldowns/first.json")).toBe(command.includes("first"))
 })

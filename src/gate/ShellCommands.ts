@@ -1,0 +1,145 @@
+// What one shell command of the turn shows: which lanes failed in it, and whether a lane answered.
+// An answer lets a spent quota pass, so a command that leaves it in doubt shows none.
+import { stripVTControlCharacters } from "node:util"
+import { orUndefined } from "../core/Try.js"
+import * as Causes from "../ledger/Causes.js"
+import type * as KnownLanes from "../ledger/KnownLanes.js"
+import * as CommandLine from "./CommandLine.js"
+import { readLastLines, withOpenFile } from "./FileTail.js"
+import * as ShellFailures from "./ShellFailures.js"
+import type * as Turn from "./Turn.js"
+
+type Failures = ReadonlyArray<ShellFailures.LaneFailure>
+
+export interface Answer {
+  /** The lanes that may have given it. It is empty if lanekeeper chose the lane. */
+  readonly lanes: ReadonlyArray<string>
+  /** The failures of the same command that came before it. */
+  readonly follows: Failures
+}
+
+/** Its times are in epoch milliseconds, and are absent if the transcript has none. */
+export interface ShellCommand {
+  readonly startedAt: number | undefined
+  readonly endedAt: number | undefined
+  readonly failures: Failures
+  readonly answer: Answer | undefined
+}
+
+const savedOutputBytes = 16 * 1024
+
+/**
+ * Adds the end of an output that was too long for the transcript, unless Claude Code has deleted
+ * that file. Only whole lines are read, because half a line may have lost the mark that shows it to
+ * be a test's name.
+ */
+const wholeOutput = ({ output, savedOutputPath }: Turn.ToolResult): string => {
+  if (savedOutputPath === "") return output
+  const readEnd = (fd: number) => readLastLines(fd, savedOutputBytes)
+  const savedEnd = orUndefined(() => withOpenFile(savedOutputPath, readEnd))
+  return savedEnd === undefined ? output : `${output}\n${savedEnd}`
+}
+
+/** The warning with which lanekeeper falls back. It captures both lanes and the reason. */
+const passingOver = /^warning: Passing over ([\w.-]+) for ([\w.-]+) \((\w+)\)\..*/gm
+
+/** How lanekeeper reports that a command has failed, as text and as JSON. */
+const ownFailure =
+  /^(?:[\w.-]+: (?:need_input|skipped|timeout|failed) \(|lanekeeper: )|^\{ ?"ok": ?false/m
+
+const isPassingOver = (line: string): boolean => line.search(passingOver) === 0
+
+/** Such a warning names two lanes and may quote any text, so its own words replace the guesses. */
+const withFallbacks = (found: Failures, text: string, failed: boolean): Failures => {
+  const passedOver = Array.from(text.matchAll(passingOver)).flatMap((match) => {
+    const [message, laneName = "", , reason = ""] = match
+    const cause = Causes.fromReason(reason)
+    if (cause === Causes.unexplained) return []
+    return [{ candidates: [laneName], laneName, cause, message, mayBeQuoted: !failed }]
+  })
+  return [...passedOver, ...found.filter(({ message }) => !isPassingOver(message))]
+}
+
+const isLanekeeper = ({ program }: CommandLine.Invocation): boolean => program === "lanekeeper"
+
+/** Whether it gives a lane work. `codex --version` and `claude auth status` exit 0 without any. */
+const asksLane = (call: CommandLine.Invocation, lanes: KnownLanes.KnownLanes): boolean => {
+  const { program, args } = call
+  const has = (pattern: RegExp) => args.some((word) => pattern.test(word))
+  if (has(/^(?:--help|-h|--version)$/)) return false
+  if (isLanekeeper(call)) return has(/^(?:run|summarize)$/) || (has(/^exec$/) && has(/^--lane\b/))
+  const isLane = CommandLine.lanesNamedIn([program], lanes).length > 0
+  return isLane && has(/^(?:exec|e|run|-p|--print|--prompt(?:=.*)?)$|\s/s)
+}
+
+/** A command that exited 0, with its output. */
+interface Succeeded {
+  readonly command: string
+  readonly invocations: ReadonlyArray<CommandLine.Invocation>
+  readonly text: string
+  readonly failures: Failures
+}
+
+/** lanekeeper passed over a lane, and reported no failure of the lane that it tried last. */
+const answerAfterPassingOver = (
+  { invocations, text, failures }: Succeeded,
+  lanes: KnownLanes.KnownLanes,
+): Answer | undefined => {
+  const last = Array.from(text.matchAll(passingOver)).at(-1)
+  if (last === undefined || ownFailure.test(text)) return undefined
+  // If the command also calls a CLI itself, any other line may be that CLI's, and may come later.
+  const callsCli = invocations.some((call) => !isLanekeeper(call) && asksLane(call, lanes))
+  const follows = callsCli ? failures.filter(({ message }) => isPassingOver(message)) : failures
+  return { lanes: last.slice(2, 3), follows }
+}
+
+/** The last lane that the command asks has exited 0, and has not ended on a failure's text. */
+const answerOfLastCall = (
+  { command, invocations, text, failures }: Succeeded,
+  lanes: KnownLanes.KnownLanes,
+): Answer | undefined => {
+  const callCount = invocations.filter((call) => asksLane(call, lanes)).length
+  if (callCount === 0 || ownFailure.test(text)) return undefined
+  const { hasAlternative, hasBackgroundJob, lastAlternative } = CommandLine.flowOf(command)
+  const call = lastAlternative.findLast((candidate) => asksLane(candidate, lanes))
+  if (call === undefined || hasBackgroundJob) return undefined
+
+  const lastLine = text.trimEnd().split("\n").at(-1) ?? ""
+  const printedNothing = /^(?:\(\w+ completed with no output\))?$/.test(lastLine)
+  const endsOnFailure = failures.some(({ message }) => lastLine.startsWith(message))
+  const isRedirected = call.args.some((word) => /^[1&]?>(?!&)/.test(word))
+  if ((printedNothing || endsOnFailure) && !isRedirected) return undefined
+
+  // In `codex … | tail` the exit code is not the lane's, so only the output can show a failure.
+  const ownsExitCode = call === lastAlternative.at(-1)
+  const messageCount = new Set(failures.map(({ message }) => message)).size
+  const isShownToFallBack = hasAlternative && messageCount < callCount
+  if (failures.length > 0 && (callCount < 2 || !(ownsExitCode || isShownToFallBack))) {
+    return undefined
+  }
+  return { lanes: CommandLine.lanesCalledBy([call], lanes), follows: failures }
+}
+
+/** Returns `undefined` for a command that only prints stored text, or that has no result. */
+export const read = (
+  { command, startedAt, readResult }: Turn.ShellCall,
+  lanes: KnownLanes.KnownLanes,
+): ShellCommand | undefined => {
+  const invocations = CommandLine.parse(command)
+  const purpose = CommandLine.purposeOf(invocations)
+  const result = purpose === "viewing" ? undefined : readResult()
+  if (result === undefined) return undefined
+
+  const { failed, isUnfinished, endedAt } = result
+  const text = stripVTControlCharacters(wholeOutput(result))
+  const found = ShellFailures.find(command, () => ({ text, failed }), lanes)
+  if (purpose === "testing") return { startedAt, endedAt, failures: found, answer: undefined }
+
+  const failures = withFallbacks(found, text, failed)
+  const succeeded = { command, invocations, text, failures }
+  const answer =
+    failed || isUnfinished
+      ? undefined
+      : (answerAfterPassingOver(succeeded, lanes) ?? answerOfLastCall(succeeded, lanes))
+  return { startedAt, endedAt, failures, answer }
+}
