@@ -53,7 +53,7 @@ const causeInLine = (
   programs: ReadonlyArray<string>,
 ): Causes.Cause | undefined => {
   const reason = Failures.classify(line, { programs })?.reason
-  if (reason === undefined) return undefined
+  if (reason === undefined || Causes.isInputFault(reason)) return undefined
   const isOnlyMentioned = reason === "rate_limited" && !output.failed && !errorWords.test(line)
   return isOnlyMentioned ? undefined : Causes.fromReason(reason)
 }
