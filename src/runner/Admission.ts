@@ -1,51 +1,93 @@
-// Decides whether a lane may be launched at this moment. A cooldown stops a lane whose quota is
-// spent, and slots limit how many of its runs go on at once.
+// Decides whether a lane may be launched at this moment. A cooldown stops a lane, or one of its
+// models, whose quota is spent. Slots limit how many of the lane's runs go on at once.
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
+import * as Durations from "../core/Durations.js"
 import { Pending, type ResourceFailed } from "../core/Errors.js"
 import type { Account } from "../lanes/Lane.js"
+import { safeName } from "../ledger/Untrusted.js"
 import { Slots } from "../state/Slots.js"
 import { Cooldowns } from "../state/Stores.js"
 import * as Guidance from "./Guidance.js"
 
-/** Fails while the lane's quota is known to be spent. */
+/** The model that a launch asks for. `undefined` is the program's default, a model of its own. */
+type Model = string | undefined
+
+/** When the lane's cooldown and the model's own end, in epoch milliseconds. It is 0 for none. */
+const cooldownEnds = Effect.fnUntraced(function* (lane: Account, model: Model) {
+  const cooldowns = yield* Cooldowns
+  const ofLane = Option.getOrUndefined(yield* cooldowns.get(lane.name))
+  const ofModels = cooldowns.models === undefined ? [] : yield* cooldowns.models.list(lane.name)
+  const ofModel = ofModels.find((cooldown) => cooldown.model === (model ?? null))
+  return { lane: ofLane?.until.getTime() ?? 0, model: ofModel?.until.getTime() ?? 0 }
+})
+
+const modelGuidance = ({ name }: Account, model: Model, wait: Duration.Duration): string => {
+  const which = model === undefined ? "its default model" : `the model ${safeName(model)}`
+  const time = Durations.format(Duration.toMillis(wait))
+  return `${name} has spent its quota for ${which}. Try again in ${time}. Another model may work now.`
+}
+
+/** Fails while the quota of the lane, or of this model of it, is known to be spent. */
 export const checkCooldown = Effect.fnUntraced(function* (
   lane: Account,
+  model: Model,
 ): Effect.fn.Return<void, Pending | ResourceFailed, Cooldowns> {
-  const cooldowns = yield* Cooldowns
-  const cooldown = yield* cooldowns.get(lane.name)
-  if (Option.isNone(cooldown)) return
-
-  const { until } = cooldown.value
+  const ends = yield* cooldownEnds(lane, model)
+  const until = Math.max(ends.lane, ends.model)
   const now = yield* Clock.currentTimeMillis
-  const secondsLeft = Math.ceil((until.getTime() - now) / 1000)
+  const secondsLeft = Math.ceil((until - now) / 1000)
   if (secondsLeft <= 0) return
-  return yield* new Pending({
-    ...Guidance.adviseWait(lane, "quota", secondsLeft),
-    lane: lane.name,
-    cooldownUntil: until,
-  })
+
+  const advice = Guidance.adviseWait(lane, "quota", secondsLeft)
+  const fields = { ...advice, lane: lane.name, cooldownUntil: new Date(until) }
+  if (ends.lane > now) return yield* new Pending(fields)
+  const guidance = modelGuidance(lane, model, advice.retryAfter)
+  return yield* new Pending({ ...fields, guidance, subreason: "model_quota" })
 })
 
+/**
+ * Starts a cooldown if the error is a spent quota. It gives the error back, and that of a model's
+ * own quota then names the model. A cooldown that cannot be saved must not hide the error.
+ */
 export const startCooldown = Effect.fnUntraced(function* (
   lane: Account,
-  length: Duration.Duration,
-): Effect.fn.Return<void, ResourceFailed, Cooldowns> {
-  const now = yield* Clock.currentTimeMillis
-  const until = new Date(now + Duration.toMillis(length))
+  model: Model,
+  error: Pending,
+): Effect.fn.Return<Pending, never, Cooldowns> {
+  if (error.reason !== "quota") return error
   const cooldowns = yield* Cooldowns
-  const current = yield* cooldowns.get(lane.name)
-  // Of two runs that meet the limit together, the server may tell only one the real reset time.
-  if (Option.isSome(current) && current.value.until >= until) return
-  yield* cooldowns.set(lane.name, { until })
+  const models = error.subreason === "model_quota" ? cooldowns.models : undefined
+  const now = yield* Clock.currentTimeMillis
+  const until = new Date(now + Duration.toMillis(error.retryAfter))
+
+  yield* Effect.gen(function* () {
+    const ends = yield* cooldownEnds(lane, model)
+    // Of two runs that meet the limit together, the server may tell only one the real reset time.
+    if (until.getTime() <= (models === undefined ? ends.lane : ends.model)) return
+    if (models === undefined) return yield* cooldowns.set(lane.name, { until })
+    yield* models.set(lane.name, { model: model ?? null, until })
+  }).pipe(
+    Effect.catchAll(({ guidance }) => Effect.logWarning(`The cooldown was not saved. ${guidance}`)),
+  )
+
+  if (models === undefined) return error
+  return new Pending({ ...error, guidance: modelGuidance(lane, model, error.retryAfter) })
 })
 
-export const liftCooldown = (lane: Account): Effect.Effect<void, ResourceFailed, Cooldowns> =>
-  Effect.flatMap(Cooldowns, (cooldowns) => cooldowns.remove(lane.name))
+/** An answer of one model shows that the lane's quota is back, and says nothing of other models. */
+export const liftCooldown = Effect.fnUntraced(function* (
+  lane: Account,
+  model: Model,
+): Effect.fn.Return<void, ResourceFailed, Cooldowns> {
+  const cooldowns = yield* Cooldowns
+  yield* cooldowns.remove(lane.name)
+  if (cooldowns.models !== undefined) yield* cooldowns.models.remove(lane.name, model ?? null)
+})
 
 const poolOf = (lane: Account) => `lane-${lane.name}`
 

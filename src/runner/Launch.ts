@@ -132,9 +132,9 @@ const launchOnce = Effect.fnUntraced(function* <A>(
     return { value: report.verdict.right, evidence }
   }
 
-  const error = Guidance.toError(lane, access, report.verdict.left)
+  const failure = Guidance.toError(lane, access, report.verdict.left)
   const loginAfter = yield* Credentials.readLogin(lane, access)
-  yield* rememberFailure(lane, binary, error)
+  const error = yield* rememberFailure(lane, plan, failure)
   // A changed binary puts any other result in doubt, but it must not hide that a tool ran.
   if (error._tag !== "IsolationViolated") yield* checkBinary
 
@@ -252,18 +252,15 @@ const evidenceOf = (
   }
 }
 
-/** Stores what later runs should learn from a failure. */
+/** Stores what later runs should learn from a failure, and gives the error to report. */
 const rememberFailure = Effect.fnUntraced(function* (
   lane: Lane,
-  binary: Version.ApprovedBinary,
+  { binary, model }: LaunchRequest,
   error: LaneError,
 ) {
-  if (error._tag === "Pending" && error.reason === "quota") {
-    yield* Effect.catchAll(Admission.startCooldown(lane, error.retryAfter), ({ guidance }) =>
-      Effect.logWarning(`The cooldown was not saved. ${guidance}`),
-    )
-  }
+  if (error._tag === "Pending") return yield* Admission.startCooldown(lane, model, error)
   if (error.reason === "exit_code") yield* Version.forgetFeatures(lane, binary)
+  return error
 })
 
 const tokensIn = (login: string | undefined): ReadonlyArray<string> =>

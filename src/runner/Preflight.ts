@@ -4,13 +4,15 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Config } from "../core/Config.js"
-import { type LanekeeperError, withContext } from "../core/Errors.js"
+import { type LanekeeperError, RunFailed, withContext } from "../core/Errors.js"
 import type { Cleanup } from "../core/Evidence.js"
 import * as Field from "../core/Field.js"
+import { ModelName } from "../core/ModelName.js"
 import type { Outcome } from "../core/Result.js"
 import type { Lane, RunState } from "../lanes/Lane.js"
 import * as Model from "../lanes/Model.js"
 import * as Registry from "../lanes/Registry.js"
+import * as Causes from "../ledger/Causes.js"
 import * as Admission from "./Admission.js"
 import * as Credentials from "./Credentials.js"
 import * as Fallback from "./Fallback.js"
@@ -22,6 +24,7 @@ import * as Version from "./Version.js"
 
 export const Options = Schema.Struct({
   lane: Field.lanes,
+  model: Field.flag("MODEL", ModelName, "The model to check, whose own cooldown applies"),
   canary: Field.toggle("Launch the lane even if its token file looks good"),
   deep: Field.toggle("Get one real answer, which proves a repair and lifts a cooldown"),
   timeout: Field.positiveDuration(
@@ -74,13 +77,13 @@ const checkAgent = Effect.fnUntraced(function* (
   options: Options,
   requestId: string,
 ): Effect.fn.Return<Recording.Completed<Evidence>, LanekeeperError, Run.Services | Scope.Scope> {
-  const model = yield* Model.choose(lane, undefined)
+  const model = yield* Model.choose(lane, options.model)
   const binary = yield* Version.approve(lane)
   const versionEvidence = Version.evidenceOf(binary)
   const withVersion = withContext({ evidence: versionEvidence })
 
   const { access, checkToken } = yield* Effect.gen(function* () {
-    if (!options.deep) yield* Admission.checkCooldown(lane)
+    if (!options.deep) yield* Admission.checkCooldown(lane, model)
     yield* Admission.checkSlot(lane)
     return yield* Credentials.find(lane)
   }).pipe(Effect.mapError(withVersion))
@@ -134,6 +137,13 @@ const launchCanary = Effect.fnUntraced(function* (
   return { value: evidence }
 })
 
+/** The usual advice after a fault of the input is to change the prompt, which here is ours. */
+const aboutCanary = ({ name }: Lane, error: RunFailed): RunFailed => {
+  if (!Causes.isInputFault(error.reason)) return error
+  const guidance = `${name} reached its model, but got no whole answer even to a short test prompt (${error.reason}), so nothing is proved. Check the model's limits and filters, or try another with --model.`
+  return new RunFailed({ ...error, guidance })
+}
+
 /** Gets a whole answer, which also shows that the lane's quota is back. */
 const launchDeepCanary = Effect.fnUntraced(function* (
   lane: Lane,
@@ -146,7 +156,7 @@ const launchDeepCanary = Effect.fnUntraced(function* (
     timeout,
     limits: Launch.limitsForAnswer(lane, timeout),
     verdict: Verdict.forDeepCanary,
-  })
-  yield* Admission.liftCooldown(lane)
+  }).pipe(Effect.catchTag("RunFailed", (error) => aboutCanary(lane, error)))
+  yield* Admission.liftCooldown(lane, request.model)
   return { value: evidence, answered: { usage: reply.usage } }
 })

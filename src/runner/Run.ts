@@ -114,7 +114,7 @@ export const admit = Effect.fnUntraced(function* (
   const { access } = yield* Effect.gen(function* () {
     const refusal = lane.kind.refuse(request.prompt, binary.version)
     if (Option.isSome(refusal)) return yield* refusal.value
-    yield* Admission.checkCooldown(lane)
+    yield* Admission.checkCooldown(lane, model)
     if (!request.hasSlot) yield* Admission.takeSlot(lane)
     return yield* Credentials.find(lane)
   }).pipe(Effect.mapError(withContext({ evidence: Version.evidenceOf(binary) })))

@@ -4,6 +4,7 @@ import * as Either from "effect/Either"
 import * as Reasons from "../core/Reasons.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { Answer } from "../lanes/Lane.js"
+import * as Causes from "../ledger/Causes.js"
 import * as Deadline from "./Deadline.js"
 import type { Watched } from "./Monitor.js"
 
@@ -34,24 +35,32 @@ export const forDeepCanary: Rule<Answer> = (watched, judged) =>
     fault.reason === "startup_hang" ? asSilentCanary(fault) : fault,
   )
 
+const breachIn = ({ runState }: Watched<unknown>): Fault | undefined =>
+  [runState.fault, runState.provisionalFault?.fault].find(breaksIsolation)
+
 /** Some programs show nothing until they answer, so their silence does not suggest a sign-out. */
-export const forAnsweringCanary: Rule<unknown> = (watched, judged) =>
-  Either.mapLeft(forRun(watched, judged), (fault): Fault => {
-    if (!Reasons.isOf("RunFailed")(fault.reason)) return fault
-    const howItEnded = fault.reason === "exit_code" ? fault.detail : "it ended"
-    return {
-      reason: "canary_failed",
-      detail: `${howItEnded} with no answer and no sign of being signed in`,
-    }
+export const forAnsweringCanary: Rule<unknown> = (watched, judged) => {
+  const verdict = forRun(watched, judged)
+  if (Either.isRight(verdict) || !Reasons.isOf("RunFailed")(verdict.left.reason)) return verdict
+  const { reason, detail } = verdict.left
+  if (Causes.isInputFault(reason)) {
+    // A model that refuses the prompt, or cuts its answer short, was reached with a good sign-in.
+    const breach = breachIn(watched)
+    return breach === undefined ? Either.void : Either.left(breach)
+  }
+  const howItEnded = reason === "exit_code" ? detail : "it ended"
+  return Either.left({
+    reason: "canary_failed",
+    detail: `${howItEnded} with no answer and no sign of being signed in`,
   })
+}
 
 /** We end a canary as soon as it has signed in, so it needs no answer and no complete records. */
 export const forCanary: Rule<unknown> = (watched, judged) => {
   const { runState, ending } = watched
   // A canary that finished before we could end it has complete records, so their judgement counts.
   const judgedFault = runState.finished && Either.isLeft(judged) ? judged.left : undefined
-  const faults = [runState.fault, runState.provisionalFault?.fault, judgedFault]
-  const breach = faults.find(breaksIsolation)
+  const breach = [breachIn(watched), judgedFault].find(breaksIsolation)
   if (breach !== undefined) return Either.left(breach)
   if (runState.marker === "success") return Either.void
   if (ending._tag === "Overdue") return Either.left(asSilentCanary(ending.fault))

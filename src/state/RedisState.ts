@@ -16,20 +16,25 @@ import type { InvalidInput } from "../core/Errors.js"
 import { Ledger, type Row, withFormatVersion } from "./Ledger.js"
 import * as Redis from "./Redis.js"
 import { type Pools, Slots } from "./Slots.js"
-import { type Cooldown, Cooldowns } from "./Stores.js"
+import { type Cooldown, Cooldowns, type ModelCooldown, type ModelCooldowns } from "./Stores.js"
 
 // The format's version is in every key.
 const keyPrefix = "lanekeeper:v1"
 const poolKey = (pool: string) => `${keyPrefix}:slots:${pool}`
 const cooldownKey = (lane: string) => `${keyPrefix}:cooldown:${lane}`
+const modelCooldownsKey = (lane: string) => `${keyPrefix}:model_cooldowns:${lane}`
 const ledgerKey = `${keyPrefix}:ledger`
+
+/** These lines of a script set `now` to Redis's time, in epoch milliseconds. */
+const readClock = `
+  local time = redis.call('TIME')
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)`
 
 // A pool is a sorted set of holders, each scored with the end of its lease. The script returns 1 if
 // a slot is free, and takes that slot if it is given a holder.
 const leaseScript = `
   local pool, size, holder, lease = KEYS[1], tonumber(ARGV[1]), ARGV[2], tonumber(ARGV[3])
-  local time = redis.call('TIME')
-  local now = time[1] * 1000 + math.floor(time[2] / 1000)
+  ${readClock}
   redis.call('ZREMRANGEBYSCORE', pool, '-inf', now)
   if redis.call('ZCARD', pool) >= size then return 0 end
   if holder then redis.call('ZADD', pool, now + lease, holder) end
@@ -75,6 +80,48 @@ const slotsIn = (redis: Redis.Connection, lease: Duration.Duration): Pools => {
   return { take, anyFree }
 }
 
+// A lane's model cooldowns are a sorted set of models, each scored with its reset. Of two resets
+// the later one stays, and the key expires with the last of them.
+const coolModelScript = `
+  ${readClock}
+  redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+  redis.call('ZADD', KEYS[1], 'GT', now + ARGV[2], ARGV[1])
+  if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
+  return 1`
+
+// The script returns each model that is still cooled, with the milliseconds that it has left.
+const cooledModelsScript = `
+  ${readClock}
+  local found = redis.call('ZRANGEBYSCORE', KEYS[1], now + 1, '+inf', 'WITHSCORES')
+  local cooled = {}
+  for index = 1, #found, 2 do cooled[#cooled + 1] = { found[index], found[index + 1] - now } end
+  return cooled`
+
+const modelCooldownsIn = (redis: Redis.Connection): ModelCooldowns => {
+  const cool = redis.script(coolModelScript, Schema.Number)
+  const Cooled = Schema.Array(Schema.Tuple(Schema.String, Schema.Number))
+  const readCooled = redis.script(cooledModelsScript, Cooled)
+  // No model has the empty name, so that stands for the default one.
+  const memberOf = (model: string | null) => model ?? ""
+
+  const list = Effect.fnUntraced(function* (lane: string) {
+    const cooled = yield* readCooled([modelCooldownsKey(lane)], [])
+    const now = yield* Clock.currentTimeMillis
+    return cooled.map(([member, left]) => ({ model: member || null, until: new Date(now + left) }))
+  })
+
+  const set = Effect.fnUntraced(function* (lane: string, { model, until }: ModelCooldown) {
+    const now = yield* Clock.currentTimeMillis
+    const millisLeft = until.getTime() - now
+    if (millisLeft > 0) yield* cool([modelCooldownsKey(lane)], [memberOf(model), millisLeft])
+  })
+
+  const remove = (lane: string, model: string | null) =>
+    Effect.asVoid(redis.use((client) => client.zrem(modelCooldownsKey(lane), memberOf(model))))
+
+  return { list, set, remove }
+}
+
 // A cooldown is a key that expires at the reset. If two machines meet a limit together, the one
 // that was told the later reset wins.
 const extendScript = `
@@ -99,7 +146,7 @@ const cooldownsIn = (redis: Redis.Connection): Cooldowns["Type"] => {
   const remove = (lane: string) =>
     Effect.asVoid(redis.use((client) => client.del(cooldownKey(lane))))
 
-  return { get, set, remove }
+  return { get, set, remove, models: modelCooldownsIn(redis) }
 }
 
 const maxRows = 1_000_000

@@ -1,8 +1,10 @@
 // The small values that lanekeeper remembers between runs, each kind in a store of its own.
+import * as Path from "node:path"
+import * as Arr from "effect/Array"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type * as Option from "effect/Option"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../core/Decode.js"
 import { ResourceFailed } from "../core/Errors.js"
@@ -56,11 +58,61 @@ const inFiles = Effect.fnUntraced(function* <A, I extends object>(
 const Cooldown = Schema.Struct({ until: Schema.Date })
 export type Cooldown = typeof Cooldown.Type
 
+const ModelCooldown = Schema.Struct({
+  /** It is null for the model that the lane's program chooses when none is named. */
+  model: Schema.NullOr(Schema.String),
+  until: Schema.Date,
+})
+export type ModelCooldown = typeof ModelCooldown.Type
+
+/** The cooldowns that stop one model of a lane and leave its others free. */
+export interface ModelCooldowns {
+  /** Gives all of the lane's, in any order. Some may have ended. */
+  readonly list: (lane: string) => Effect.Effect<ReadonlyArray<ModelCooldown>, ResourceFailed>
+  readonly set: (lane: string, cooldown: ModelCooldown) => Effect.Effect<void, ResourceFailed>
+  readonly remove: (lane: string, model: string | null) => Effect.Effect<void, ResourceFailed>
+}
+
+const modelCooldownsInFiles: Effect.Effect<ModelCooldowns, never, StateFolder> = Effect.gen(
+  function* () {
+    const folder = "model_cooldowns"
+    const state = yield* StateFolder
+    const store = yield* inFiles(folder, ModelCooldown)
+    // A model's name is the user's text, so only its hash goes into a path.
+    const keyOf = (lane: string, model: string | null) =>
+      `${lane}/${model === null ? "default" : Files.sha256(model)}`
+
+    const list = Effect.fnUntraced(function* (lane: string) {
+      const names = yield* state.use(`${folder}/${lane}`, (path, fs) =>
+        Effect.map(Files.ifPresent(fs.readDirectory(path)), Option.getOrElse(Arr.empty<string>)),
+      )
+      const files = names.filter((name) => name.endsWith(".json"))
+      const keys = files.map((name) => `${lane}/${Path.basename(name, ".json")}`)
+      return Arr.getSomes(yield* Effect.forEach(keys, store.get))
+    })
+
+    return {
+      list,
+      set: (lane, cooldown) => store.set(keyOf(lane, cooldown.model), cooldown),
+      remove: (lane, model) => store.remove(keyOf(lane, model)),
+    }
+  },
+)
+
 /** When each lane's spent quota resets, by the lane's name. */
-export class Cooldowns extends Context.Tag("lanekeeper/Cooldowns")<Cooldowns, Store<Cooldown>>() {
+export class Cooldowns extends Context.Tag("lanekeeper/Cooldowns")<
+  Cooldowns,
+  Store<Cooldown> & {
+    /** In a store that lacks this, the spent quota of one model cools its whole lane. */
+    readonly models?: ModelCooldowns
+  }
+>() {
   static readonly layer: Layer.Layer<Cooldowns, never, StateFolder> = Layer.effect(
     Cooldowns,
-    inFiles("cooldowns", Cooldown),
+    Effect.zipWith(inFiles("cooldowns", Cooldown), modelCooldownsInFiles, (lanes, models) => ({
+      ...lanes,
+      models,
+    })),
   )
 }
 

@@ -139,3 +139,14 @@ it("looks past the marker when asked to go deep", async () => {
     reason: "account_ineligible",
   })
 })
+
+it("takes a prompt that the model turns down for a sign-in, but not for a repair", async () => {
+  const world = makeWorld()
+  world.scripts({ small: 'echo "Error: Your input exceeds the context window." >&2; exit 1' })
+  expect((await world.call("preflight", { canary: true })).evidence.auth_marker).toBe("success")
+  expect(await world.call("preflight", { deep: true })).toMatchObject({
+    reason: "context_too_long",
+    guidance: expect.stringMatching(/short test prompt.*nothing is proved/),
+  })
+  expect((await world.call("health", {})).data.lanes).toMatchObject([{ state: "idle" }])
+})

@@ -81,6 +81,24 @@ const behavesAsState = (twoUsers) => {
     expect(await get("agy")).toBeNull()
   })
 
+  it("lists the cooldowns of a lane's models, whatever their names, until each is lifted", async () => {
+    const [one, other] = await twoUsers()
+    const until = new Date(Date.now() + 3_600_000)
+    const names = [null, "default", "../../pins/agy", `Gemini 3 (Low) ${"長".repeat(300)}`]
+    await using(one, Cooldowns, ({ models }) =>
+      Effect.forEach(names, (model) => models.set("agy", { model, until })),
+    )
+    const list = (lane) => using(other, Cooldowns, ({ models }) => models.list(lane))
+    const listed = await list("agy")
+    expect(new Set(listed.map(({ model }) => model))).toEqual(new Set(names))
+    expect(Math.abs(listed[0].until - until)).toBeLessThan(60_000)
+    expect(await list("ag")).toEqual([])
+    expect(one.exists("state/pins")).toBe(false)
+
+    await using(one, Cooldowns, ({ models }) => models.remove("agy", null))
+    expect(new Set((await list("agy")).map(({ model }) => model))).toEqual(new Set(names.slice(1)))
+  })
+
   it("reads back everyone's rows, whole and in order, however many chunks they take", async () => {
     const [one, other] = await twoUsers()
     expect(await rowsOf(other)).toEqual([])
