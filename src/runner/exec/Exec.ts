@@ -36,6 +36,7 @@ import * as Admission from "../Admission.js"
 import * as Recording from "../Recording.js"
 import * as Redaction from "../Redaction.js"
 import * as CommandErrors from "./CommandErrors.js"
+import * as CommandModel from "./CommandModel.js"
 import * as Relay from "./Relay.js"
 
 const OutputStream = Schema.optional(Schema.instanceOf(Writable))
@@ -114,7 +115,8 @@ const execute = Effect.fnUntraced(function* (
   ExecError,
   Services | Scope.Scope
 > {
-  if (options.lane !== undefined) yield* admit(account)
+  const model = CommandModel.find(options.command)
+  if (options.lane !== undefined) yield* admit(account, model)
 
   const grace = options.grace ?? account.settings.grace
   const sharesStdin = options.stdin === undefined
@@ -138,22 +140,21 @@ const execute = Effect.fnUntraced(function* (
   if (code === 0) return { value: Either.right(executed), exited: { code, error: undefined } }
 
   const failedCommand = { command: options.command, code, tails: ending.tails, redactTail }
-  const error = yield* CommandErrors.explainExit(account, failedCommand)
-  if (options.lane !== undefined && error._tag === "Pending" && error.reason === "quota") {
-    yield* Effect.ignoreLogged(Admission.startCooldown(account, error.retryAfter))
-  }
+  const failure = yield* CommandErrors.explainExit(account, failedCommand)
+  const mayCool = options.lane !== undefined && failure._tag === "Pending"
+  const error = mayCool ? yield* Admission.startCooldown(account, model, failure) : failure
   return { value: Either.left(withContext(error, executed)), exited: { code, error } }
 }, Effect.scoped)
 
 /** Checks that the lane may be used, and holds one of its slots for the scope. */
-const admit = Effect.fnUntraced(function* (lane: Account) {
+const admit = Effect.fnUntraced(function* (lane: Account, model: string | undefined) {
   if (lane.settings.disabled) {
     return yield* new InvalidInput({
       reason: "config_invalid",
       guidance: `The configuration disables ${lane.name}.`,
     })
   }
-  yield* Admission.checkCooldown(lane)
+  yield* Admission.checkCooldown(lane, model)
   yield* Admission.takeSlot(lane)
 })
 
