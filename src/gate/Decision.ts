@@ -126,8 +126,8 @@ const explain = ({ kind, failure }: Objection, { lanes, notes }: HookInputs): st
 }
 
 /**
- * Whether Japanese is the language of a text, and not just quoted in it. Japanese about code is full
- * of English names, so it needs only to have over two characters for each such word.
+ * Whether Japanese is the language of a text, and not just quoted in it. Japanese about code is
+ * full of English names, so it needs only over two characters for each such word.
  */
 const isJapanese = (text: string): boolean => {
   const prose = text.slice(0, 20_000).replace(/```.*?```|`[^`\n]*`|"[^"\n]*"/gs, " ")

@@ -47,11 +47,15 @@ const passingOver = /^warning: Passing over ([\w.-]+) for ([\w.-]+) \((\w+)\)\..
 const ownFailure =
   /^(?:[\w.-]+: (?:need_input|skipped|timeout|failed) \(|lanekeeper: )|^\{ ?"ok": ?false/m
 
+/** Little output has such a warning, and a search for its words is faster than the pattern. */
+const warningsIn = (text: string): ReadonlyArray<RegExpExecArray> =>
+  text.includes("Passing over") ? Array.from(text.matchAll(passingOver)) : []
+
 const isPassingOver = (line: string): boolean => line.search(passingOver) === 0
 
 /** Such a warning names two lanes and may quote any text, so its own words replace the guesses. */
 const withFallbacks = (found: Failures, text: string, failed: boolean): Failures => {
-  const passedOver = Array.from(text.matchAll(passingOver)).flatMap((match) => {
+  const passedOver = warningsIn(text).flatMap((match) => {
     const [message, laneName = "", , reason = ""] = match
     const cause = Causes.fromReason(reason)
     if (cause === Causes.unexplained) return []
@@ -68,8 +72,8 @@ const asksLane = (call: CommandLine.Invocation, lanes: KnownLanes.KnownLanes): b
   const has = (pattern: RegExp) => args.some((word) => pattern.test(word))
   if (has(/^(?:--help|-h|--version)$/)) return false
   if (isLanekeeper(call)) return has(/^(?:run|summarize)$/) || (has(/^exec$/) && has(/^--lane\b/))
-  const isLane = CommandLine.lanesNamedIn([program], lanes).length > 0
-  return isLane && has(/^(?:exec|e|run|-p|--print|--prompt(?:=.*)?)$|\s/s)
+  const hasPrompt = has(/^(?:exec|e|run|-p|--print|--prompt(?:=.*)?)$|\s/s)
+  return hasPrompt && CommandLine.lanesNamedIn([program], lanes).length > 0
 }
 
 /** A command that exited 0, with its output. */
@@ -85,7 +89,7 @@ const answerAfterPassingOver = (
   { invocations, text, failures }: Succeeded,
   lanes: KnownLanes.KnownLanes,
 ): Answer | undefined => {
-  const last = Array.from(text.matchAll(passingOver)).at(-1)
+  const last = warningsIn(text).at(-1)
   if (last === undefined || ownFailure.test(text)) return undefined
   // If the command also calls a CLI itself, any other line may be that CLI's, and may come later.
   const callsCli = invocations.some((call) => !isLanekeeper(call) && asksLane(call, lanes))
@@ -131,7 +135,8 @@ export const read = (
   if (result === undefined) return undefined
 
   const { failed, isUnfinished, endedAt } = result
-  const text = stripVTControlCharacters(wholeOutput(result))
+  const output = wholeOutput(result)
+  const text = output.includes("\u001b") ? stripVTControlCharacters(output) : output
   const found = ShellFailures.find(command, () => ({ text, failed }), lanes)
   if (purpose === "testing") return { startedAt, endedAt, failures: found, answer: undefined }
 

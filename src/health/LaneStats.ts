@@ -119,6 +119,7 @@ export class Aggregator {
   private readonly causeOf: (entry: Entry) => Causes.RowCause
   private readonly known: KnownLanes.KnownLanes
   private readonly lanes = new Map<string, LaneStats>()
+  private readonly bySpelling = new Map<string, LaneStats>()
   private laterRows = 0
 
   constructor(window: Window, known: KnownLanes.KnownLanes) {
@@ -127,7 +128,7 @@ export class Aggregator {
     this.causeOf = cachedCauseOf(KnownLanes.programs(known))
   }
 
-  /** The successes are added first, so that the old failures that they clear need no classifying. */
+  /** The successes are added first, so that old failures which they clear need no classifying. */
   add(entries: ReadonlyArray<Entry>): void {
     const withNewSuccess = new Set<LaneStats>()
     const unsuccessful: Array<Entry> = []
@@ -143,7 +144,7 @@ export class Aggregator {
   }
 
   isOverLimit(): boolean {
-    let tracked = this.lanes.size
+    let tracked = this.bySpelling.size
     for (const lane of this.lanes.values()) tracked += lane.failures.size
     return tracked > maxTracked
   }
@@ -155,12 +156,12 @@ export class Aggregator {
   }
 
   private statsOf(provider: string): LaneStats {
-    const key = this.lanes.has(provider) ? provider : KnownLanes.keyOf(this.known, provider)
-    let lane = this.lanes.get(key)
-    if (lane === undefined) {
-      lane = emptyStats(provider)
-      this.lanes.set(key, lane)
-    }
+    const seen = this.bySpelling.get(provider)
+    if (seen !== undefined) return seen
+    const key = KnownLanes.keyOf(this.known, provider)
+    const lane = this.lanes.get(key) ?? emptyStats(provider)
+    this.lanes.set(key, lane)
+    this.bySpelling.set(provider, lane)
     // The greatest spelling is kept, so that the result does not depend on the order of the rows.
     if (provider > lane.provider) lane.provider = provider
     return lane

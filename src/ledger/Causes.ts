@@ -60,7 +60,7 @@ export const fromReason = (reason: string): Cause => (isKnown(reason) ? reason :
 
 const neverCounts = guardFor("never")
 
-/** Whether a word is the reason of a run that reached the model, and failed by its input's fault. */
+/** Whether this reason says that a run reached the model, and that its input was at fault. */
 export const isInputFault = (word: string): boolean =>
   neverCounts(word) && Reasons.table[word].error === "RunFailed"
 

@@ -99,6 +99,7 @@ describe("across commands", () => {
     [["claude -p go", "It crashed.", true], true],
     [["claude -p go", "(Bash completed with no output)"], true],
     [["claude -p go", "Command running in background", false, { backgroundTaskId: "b1" }], true],
+    [["lanekeeper run hi 2>&1 | tail", "agy: failed (exit_code)\nIt exited."], true],
     [["claude auth status", "Signed in"], true],
     [["lanekeeper exec -- make", "built"], true],
     [["npm run build", "built"], true],
