@@ -20,8 +20,9 @@ export const table = {
   spend_cap: { reason: "credits_depleted", title: "Its spending limit is reached" },
   no_allowance: { reason: "model_invalid", title: "Its plan has no quota for the model" },
   model_quota: { reason: "quota", title: "The quota of one of its models is spent" },
-  cli_too_old: { reason: "version_drift", title: "Its server asks for a newer program" },
+  cli_too_old: { reason: "model_invalid", title: "Its program is too old for the model" },
 
+  version_refused: { reason: "refused_to_start", title: "Its version is not accepted" },
   as_root: { reason: "refused_to_start", title: "Its program refuses to run as root" },
   untrusted_folder: { reason: "refused_to_start", title: "Its program does not trust the folder" },
   managed_settings: {

@@ -53,7 +53,8 @@ const failuresInLedger = ({ ledger, lanes }: HookInputs): ReadonlyArray<LaneFail
     const { cause, entry } = fault
     const laneName = KnownLanes.get(lanes, entry.provider).name
     const message = entry.guidance || entry.stderrTail || cause
-    return [{ candidates: [laneName], laneName, cause, message, mayBeQuoted: false }]
+    const { subreason } = entry
+    return [{ candidates: [laneName], laneName, cause, subreason, message, mayBeQuoted: false }]
   })
 
 /** A message is only a quotation if the ledger shows that the lane which printed it works. */

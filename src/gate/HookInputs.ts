@@ -3,10 +3,10 @@
 // `main` then lets the turn end.
 import { existsSync, readFileSync, realpathSync } from "node:fs"
 import * as Path from "node:path"
+import { asArray, asObject, asString, type JsonObject, parseObject } from "../core/LooseJson.js"
 import * as Places from "../core/Places.js"
 import { orUndefined } from "../core/Try.js"
 import * as KnownLanes from "../ledger/KnownLanes.js"
-import { asArray, asObject, asString, type JsonObject, parseObject } from "../ledger/Untrusted.js"
 import * as Fallbacks from "./Fallbacks.js"
 import { withOpenFile } from "./FileTail.js"
 import * as ShellCommands from "./ShellCommands.js"

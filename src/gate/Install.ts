@@ -12,10 +12,10 @@ import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
 import * as Input from "../core/Input.js"
 import * as JsonText from "../core/JsonText.js"
+import { asString } from "../core/LooseJson.js"
 import { expand, type User } from "../core/Places.js"
 import type { Outcome } from "../core/Result.js"
 import * as Sh from "../core/Sh.js"
-import { asString } from "../ledger/Untrusted.js"
 import * as CommandLine from "./CommandLine.js"
 
 const AnyKeys = Schema.Record({ key: Schema.String, value: Schema.Unknown })

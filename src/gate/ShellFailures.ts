@@ -1,11 +1,12 @@
-// Finds the failures of lanes in what a shell command printed. Most of the work is to ignore text
-// that only quotes a failure, such as a log, a test's name or a line of source.
+// Finds the failures of lanes in what a shell command printed, and works out whose each is.
 import { stripVTControlCharacters } from "node:util"
 import * as Failures from "../lanes/Failures.js"
+import type { Fault } from "../lanes/Fault.js"
 import * as Causes from "../ledger/Causes.js"
 import * as KnownLanes from "../ledger/KnownLanes.js"
 import type { Failure } from "../ledger/RepairSteps.js"
 import * as CommandLine from "./CommandLine.js"
+import * as FailureLines from "./FailureLines.js"
 
 export interface LaneFailure extends Failure {
   /** The lanes that may have failed, the likeliest first. It is empty if nothing names a lane. */
@@ -16,28 +17,12 @@ export interface LaneFailure extends Failure {
   readonly mayBeQuoted: boolean
 }
 
-export interface Output {
-  readonly text: string
-  /** Whether the command exited with an error. */
-  readonly failed: boolean
-}
-
-/** This matches a line in which a test runner names a test. */
-const testName =
-  /^\s*(?:(?:not )?ok \d|\d+\) |# Subtest|[✔✓√✗✘✖×●▶❯↓○﹣]|✕(?! \[API Error)|(?:--- )?(?:PASS|FAIL|SKIP)(?:ED)?[: ]|=== RUN|test \S+ \.\.\. |\S+::\S)|\.\.\. (?:ok|FAIL)$/
-
-/** This matches source code as grep, a diff, a compiler, a stack trace or a code frame shows it. */
-const sourceCode =
-  /^\+|^-(?:\t| {2})|^\s*(?:\/\/ |at \S.*:\d+\)?$|>?\s*\d+ ?[|│]|[\w./\\@-]+\.(?:[cm]?[jt]sx?|py|go|rs|java|rb|md|json|log)[:(]\d)/
-
-/** Any program may fail for these causes, so they count only where a lane is named. */
-const genericCauses: ReadonlyArray<Causes.Cause> = ["network", "capacity"]
-
-/** A model that has worked on rate limiting mentions it too, but without any of these words. */
-const errorWords = /error|fail|exceed|exhaust|reached|limited|too many|429|again/i
-
-/** No error message names its cause further into a line than this. */
-const maxLineLength = 4000
+/** Any program may fail in these ways, so they count only where a lane is named. */
+const isGeneric = ({ reason, subreason }: Fault): boolean =>
+  ["network", "capacity", "refused_to_start"].includes(reason) ||
+  subreason === "cli_too_old" ||
+  subreason === "access_denied" ||
+  subreason === "account_disabled"
 
 /** The lines of the lanes' arguments. Codex prints its prompt back, which may quote an error. */
 const promptLines = (laneCalls: ReadonlyArray<CommandLine.Invocation>): ReadonlySet<string> => {
@@ -45,17 +30,6 @@ const promptLines = (laneCalls: ReadonlyArray<CommandLine.Invocation>): Readonly
   const withPrompts = laneCalls.filter(({ args }) => !args.some(KnownLanes.isLauncher))
   const prompts = withPrompts.flatMap(({ args }) => args)
   return new Set(prompts.flatMap((prompt) => prompt.split("\n")))
-}
-
-const causeInLine = (
-  line: string,
-  output: Output,
-  programs: ReadonlyArray<string>,
-): Causes.Cause | undefined => {
-  const reason = Failures.classify(line, { programs })?.reason
-  if (reason === undefined || Causes.isInputFault(reason)) return undefined
-  const isOnlyMentioned = reason === "rate_limited" && !output.failed && !errorWords.test(line)
-  return isOnlyMentioned ? undefined : Causes.fromReason(reason)
 }
 
 /** A lane that the command called and that the line also names rules out the others. */
@@ -72,7 +46,7 @@ const candidatesFor = (
 /** `readOutput` reads from disk, so it is called only if the command could have called a lane. */
 export const find = (
   command: string,
-  readOutput: () => Output | undefined,
+  readOutput: () => FailureLines.Output | undefined,
   lanes: KnownLanes.KnownLanes,
 ): ReadonlyArray<LaneFailure> => {
   const invocations = CommandLine.parse(command)
@@ -91,16 +65,26 @@ export const find = (
   const echoedLines = promptLines(laneCalls)
   const mayBeQuoted = !output.failed && laneCalls.some(({ program }) => program === "lanekeeper")
 
-  return text.split("\n").flatMap((wholeLine) => {
-    const line = wholeLine.slice(0, maxLineLength).trimEnd()
-    if (testName.test(line) || sourceCode.test(line) || echoedLines.has(line)) return []
-    const cause = causeInLine(line, output, programs)
-    if (cause === undefined) return []
+  const origin = {
+    clis: [...new Set(called.flatMap((lane) => KnownLanes.get(lanes, lane).cli ?? []))],
+    directCalls: laneCalls.length,
+    isOneProgram: invocations.length === 1,
+    programs,
+  }
+  const findLines = purpose === "testing" ? FailureLines.inScriptOutput : FailureLines.find
+  const matches = findLines({ ...output, text }, origin)
+  // Of two readings of one line, the first is that of the CLI's whole error.
+  const seen = new Set(echoedLines)
 
+  return matches.flatMap(({ fault, line }) => {
+    if (seen.has(line)) return []
+    seen.add(line)
+    const cause = Causes.fromReason(fault.reason)
+    if (cause === Causes.unexplained) return []
     const candidates = candidatesFor(line, called, lanes)
-    const mustNameLane = purpose === "testing" || genericCauses.includes(cause)
+    const mustNameLane = purpose === "testing" || isGeneric(fault)
     if (mustNameLane && candidates.length === 0) return []
     const laneName = candidates[0] ?? CommandLine.mainProgram(invocations) ?? "unknown"
-    return [{ candidates, laneName, cause, message: line, mayBeQuoted }]
+    return [{ candidates, laneName, cause, subreason: fault.subreason, message: line, mayBeQuoted }]
   })
 }

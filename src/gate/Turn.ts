@@ -1,7 +1,8 @@
 // Reads the last turn of a Claude Code transcript, from the end of the file. Even one turn can be
 // huge, so a row is parsed only if its first bytes show that it may matter.
+
+import { asArray, asObject, asString, type JsonObject, parseObject } from "../core/LooseJson.js"
 import { timeOf } from "../core/TimeText.js"
-import { asArray, asObject, asString, type JsonObject, parseObject } from "../ledger/Untrusted.js"
 import * as FileTail from "./FileTail.js"
 
 export interface Turn {

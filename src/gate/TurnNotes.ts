@@ -3,10 +3,10 @@
 // working folder, which tells a new session what an earlier one has already dealt with.
 import * as Fs from "node:fs"
 import * as Path from "node:path"
+import { asString, type JsonObject, parseObject } from "../core/LooseJson.js"
 import * as Places from "../core/Places.js"
 import { iso, timeOf } from "../core/TimeText.js"
 import { orUndefined } from "../core/Try.js"
-import { asString, type JsonObject, parseObject } from "../ledger/Untrusted.js"
 
 const formatVersion = 1
 

@@ -4,9 +4,10 @@
 import { fstatSync, readSync, writeSync } from "node:fs"
 import { homedir } from "node:os"
 import { parseArgs } from "node:util"
+import { type JsonObject, parseObject } from "../core/LooseJson.js"
 import * as Result from "../core/Result.js"
 import { orUndefined } from "../core/Try.js"
-import { type JsonObject, parseObject, safeLine } from "../ledger/Untrusted.js"
+import { safeLine } from "../ledger/Untrusted.js"
 import { type Decision, decide } from "./Decision.js"
 import * as HookInputs from "./HookInputs.js"
 

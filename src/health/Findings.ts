@@ -157,7 +157,7 @@ const buildFinding = (
   const [newest] = groups
   // An environment fault needs its repair more than any other cause does.
   const { cause, latest } = groups.find(isEnvironmentFault) ?? newest
-  const failure = { cause, message: failureText(latest) }
+  const failure = { cause, message: failureText(latest), subreason: latest.subreason }
   const repair = RepairSteps.forFailure(lane, failure, context.notes)
   return {
     id,

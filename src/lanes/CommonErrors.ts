@@ -70,15 +70,19 @@ const blockedOnTheWay: ReadonlyArray<Row> = [
 
 const accountRefused: ReadonlyArray<Row> = [
   [
-    "cli_too_old",
+    "version_refused",
     [
-      /requires? a (?:newer|more recent) version of|version [\d.]{1,20} or (?:newer|later) is required/,
       /this version of (?:Antigravity|Gemini|Codex|Claude)[\w ]{0,20} is no longer supported/,
-      /not available on this version|(?:client|CLI)(?: version)? is (?:too old|outdated)/,
-      httpStatus("426"),
+      /(?:client|CLI)(?: version)? is (?:too old|outdated)/,
     ],
   ],
-  ["version_drift", []],
+  [
+    "cli_too_old",
+    [
+      /requires? a (?:newer|more recent) version of|not available on this version/,
+      /version [\d.]{1,20} or (?:newer|later) is required/,
+    ],
+  ],
   ["key_leaked", [/key (?:was|has been) (?:reported as leaked|leaked|compromised)/]],
   ["no_allowance", [/quota exceeded for metric: \S{1,200} limit: 0\b(?!\.\d)/]],
   [
@@ -175,7 +179,10 @@ const signedOutOrSpent: ReadonlyArray<Row> = [
       /(?:使用|用量|利用)上限|(?:额度|配额|限额)(?:已用[完尽]|已耗尽|将在)/,
     ],
   ],
-  ["access_denied", [/\b403 Forbidden|\bPERMISSION_DENIED\b|\bpermission_error\b/, httpStatus("403")]],
+  [
+    "access_denied",
+    [/\b403 Forbidden|\bPERMISSION_DENIED\b|\bpermission_error\b/, httpStatus("403")],
+  ],
   // Claude Code says these of every 401 and 403, so they decide only if nothing else has.
   ["auth_required", [/failed to authenticate[.:]|please run \/login|\bauthentication_failed\b/]],
 ]
@@ -184,7 +191,7 @@ const passing: ReadonlyArray<Row> = [
   [
     "capacity",
     [
-      /model is overloaded|\boverloaded_error\b/,
+      /model is overloaded|\boverloaded_error\b|\b529 Overloaded/,
       // Gemini CLI's tip about a project's traffic follows a quota error of any kind.
       /(?<!project is )experiencing high (?:traffic|demand)/,
     ],
@@ -209,7 +216,10 @@ const passing: ReadonlyArray<Row> = [
     ],
   ],
   // An error of a server that nothing else explains counts as a lack of capacity.
-  ["capacity", [/service is currently unavailable|\bserver_error\b/, httpStatus(String.raw`5\d\d`)]],
+  [
+    "capacity",
+    [/service is currently unavailable|\bserver_error\b/, httpStatus(String.raw`5\d\d`)],
+  ],
 ]
 
 /**

@@ -11,7 +11,6 @@ export type Meaning =
   | "runtime_missing"
   | "spawn_failed"
   | "refused_to_start"
-  | "version_drift"
   | "credits_depleted"
   | "account_ineligible"
   | "model_invalid"

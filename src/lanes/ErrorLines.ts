@@ -109,6 +109,12 @@ export interface Match {
 
 const fullText = ({ text, codes }: OwnError): string => `${Failures.truncate(text)}\n${codes ?? ""}`
 
+/** The fault that one error names by itself. */
+export const matchOf = (error: OwnError, context: Failures.Context): Match | undefined => {
+  const fault = Failures.classify(fullText(error), context)
+  return fault && { fault, line: error.text }
+}
+
 /** The last error is read with those that led up to it, which may have its class or its wait. */
 const explain = (errors: ReadonlyArray<Printed>, context: Failures.Context): Match | undefined => {
   const final = errors.filter(({ kind }) => kind !== "retry")
@@ -152,21 +158,23 @@ const explainSuccess = (
 export interface Ended {
   /** The end of each of its outputs. */
   readonly outputs: ReadonlyArray<string>
-  readonly exitedWithError: boolean
+  /** It is `unknown` if the exit code was another program's, as in `codex exec … | tail`. */
+  readonly exit: "success" | "error" | "unknown"
 }
 
 export interface Context extends Failures.Context, OwnLines.Author {}
 
 /** The fault that the CLI itself reported, if it reported one. */
-export const find = ({ outputs, exitedWithError }: Ended, context: Context): Match | undefined => {
+export const find = ({ outputs, exit }: Ended, context: Context): Match | undefined => {
   const read = OwnLines.reader(context)
   const texts = outputs.map((output) => stripVTControlCharacters(output))
   const states = texts.map((text) => OwnLines.split(text).map(read).reduce(onLine, initial))
-  if (!exitedWithError) return explainSuccess(states, texts, context)
-  // The CLI has reported a success, so the failure is that of a later step.
-  if (states.some(({ finished }) => finished === "reported")) return undefined
-  return explain(
-    states.flatMap(({ errors }) => errors),
-    context,
-  )
+  // If the CLI has reported a success, then any failure is that of a later step.
+  const hasSucceeded = states.some(({ finished }) => finished === "reported")
+  const errors = hasSucceeded ? [] : states.flatMap((state) => state.errors)
+  if (exit === "error") return explain(errors, context)
+  const certain = explainSuccess(states, texts, context)
+  if (exit === "success" || certain !== undefined) return certain
+  const gaveUp = errors[0]?.kind !== "retry"
+  return gaveUp ? explain(errors, context) : undefined
 }

@@ -134,12 +134,17 @@ export const reader = ({ cli, programs = [] }: Author): ((line: string) => Line)
   }
 }
 
-let readAnyAuthor: ReturnType<typeof reader> | undefined
+let readAnyAuthor: ((line: string) => Line) | undefined
+
+/** Says what a line is, whichever agent CLI may have printed it. */
+export const ofAnyAuthor = (line: string): Line => {
+  readAnyAuthor ??= reader({})
+  return readAnyAuthor(line)
+}
 
 /** Whether any agent CLI would print this line as an error of its own. */
 export const isError = (text: string): boolean => {
-  readAnyAuthor ??= reader({})
-  const line = readAnyAuthor(text)
+  const line = ofAnyAuthor(text)
   if (line.kind !== "event") return line.kind === "error" || line.kind === "retry"
   return line.reports.some((report) => "error" in report)
 }

@@ -98,7 +98,7 @@ const inferCause = (entry: Entry, programs: ReadonlyArray<string>): RowCause => 
   if (retryAt === undefined) return rowCauseOf(fault.reason)
   // A rate limit with a long wait is a spent quota.
   const waitSeconds = (retryAt - time) / 1000
-  return rowCauseOf(Failures.withWait(fault.reason, waitSeconds).reason)
+  return rowCauseOf(Failures.withWait(fault, waitSeconds).reason)
 }
 
 /** `programs` are those whose absence is a lane's fault. */

@@ -2,8 +2,8 @@
 // because the gate loads no Effect, and because `health` must read a million rows in little more
 // time than `JSON.parse` takes.
 import { stripVTControlCharacters } from "node:util"
+import { asString, type JsonObject, parseObject } from "../core/LooseJson.js"
 import { timeOf } from "../core/TimeText.js"
-import { asString, type JsonObject, parseObject } from "./Untrusted.js"
 
 /** A text field that the row lacks is the empty string. */
 export interface Entry {

@@ -4,7 +4,16 @@ import * as Subreasons from "../core/Subreasons.js"
 import * as Failures from "../lanes/Failures.js"
 import * as Causes from "./Causes.js"
 import type { KnownLane } from "./KnownLanes.js"
-import { checkPath, install, nameOf, programOf, type Step, type StepsFor, signIn, step } from "./Steps.js"
+import {
+  checkPath,
+  install,
+  nameOf,
+  programOf,
+  type Step,
+  type StepsFor,
+  signIn,
+  step,
+} from "./Steps.js"
 import { bySubreason } from "./SubreasonSteps.js"
 
 const withholdInput = (lane: KnownLane): Step =>
@@ -67,7 +76,9 @@ const stepsByReason: Record<Reasons.ReportableKey, StepsFor> = {
   ],
   rate_limited: serverBusy,
   capacity: serverBusy,
-  network: () => [step("Check the network, the proxy variables, the CA certificates and the lane's base URL.")],
+  network: () => [
+    step("Check the network, the proxy variables, the CA certificates and the lane's base URL."),
+  ],
 
   command_not_found: (lane) => [install(lane, `Install ${programOf(lane)}`), checkPath(lane)],
   runtime_missing: (lane) => [

@@ -1,6 +1,7 @@
 // The steps that repair each subreason. They stand in place of the steps of its reason.
 import type { Subreason } from "../core/Subreasons.js"
-import { install, nameOf, programOf, type StepsFor, signIn, step } from "./Steps.js"
+import type { KnownLane } from "./KnownLanes.js"
+import { install, nameOf, programOf, type Step, type StepsFor, signIn, step } from "./Steps.js"
 
 const inWsl = "wsl -d Ubuntu -u root --"
 
@@ -35,6 +36,13 @@ const wslMissing: StepsFor = (lane) => {
   ]
 }
 
+const trustNewVersion = (lane: KnownLane): Step =>
+  step(
+    "Test a new version's isolation. If the lane has a pin, renew that first:",
+    `lanekeeper pin --lane ${nameOf(lane)}`,
+    `lanekeeper probe --lane ${nameOf(lane)}`,
+  )
+
 export const bySubreason: Record<Subreason, StepsFor> = {
   key_leaked: (lane) => [
     step("Revoke the key, find where it was published, and check what it was used for."),
@@ -65,14 +73,17 @@ export const bySubreason: Record<Subreason, StepsFor> = {
     step(`Wait for the reset, or give --model or lanes.${nameOf(lane)}.model another model.`),
   ],
   cli_too_old: (lane) => [
-    install(lane, `Upgrade ${programOf(lane)}`),
-    step(
-      "Test the new version's isolation, and pin it again if the lane has a pin:",
-      `lanekeeper probe --lane ${nameOf(lane)}`,
-      `lanekeeper pin --lane ${nameOf(lane)}`,
-    ),
+    install(lane, `Choose another model, or upgrade ${programOf(lane)}`),
+    trustNewVersion(lane),
   ],
 
+  version_refused: (lane) => [
+    install(
+      lane,
+      `Install a version of ${programOf(lane)} that is accepted, which is usually the newest`,
+    ),
+    trustNewVersion(lane),
+  ],
   as_root: (lane) => [
     step(
       `Run the job as a user other than root, or drop the flag that makes ${programOf(lane)} skip its permission checks.`,
@@ -99,7 +110,9 @@ export const bySubreason: Record<Subreason, StepsFor> = {
     step(
       "If a proxy inspects TLS, put the path of its CA certificate into NODE_EXTRA_CA_CERTS and SSL_CERT_FILE.",
     ),
-    step("Check this machine's clock, and that the lane's base URL and HTTPS_PROXY have the right scheme."),
+    step(
+      "Check this machine's clock, and that the lane's base URL and HTTPS_PROXY have the right scheme.",
+    ),
   ],
 
   wsl_missing: wslMissing,

@@ -22,7 +22,8 @@ const waits: Record<WaitReason, Wait> = {
   rate_limited: { problem: "is being rate-limited", seconds: 60 },
   capacity: { problem: "cannot be served: the server is out of capacity", seconds: 60 },
   network: {
-    problem: "cannot reach its server. Check the network, the proxy variables and the CA certificates",
+    problem:
+      "cannot reach its server. Check the network, the proxy variables and the CA certificates",
     seconds: 30,
   },
   keyring_timeout: {
@@ -78,8 +79,7 @@ const messages: Record<FailureKey, Message> = {
   keyring_unavailable: ({ name }) =>
     `${name} could not read the keyring in time, so signing in again may not help. Unlock the keyring first.`,
 
-  version_drift: ({ name }) =>
-    `This version of the program of ${name} is not allowed. Its message says which to install.`,
+  version_drift: noUsableAnswer,
 
   startup_hang: ({ name }, detail) =>
     `${name} gave no sign of life in ${detail}. It may be hung, or signed out. Run this to find out.`,
@@ -140,8 +140,12 @@ const subreasonMessages: Record<Subreason, (name: string) => string> = {
   no_allowance: (name) =>
     `The plan of ${name} has a quota of 0 for the model, so waiting will not help. Turn on billing, or choose another model.`,
   model_quota: (name) => `${name} has spent its quota for this model. Another model may work.`,
-  cli_too_old: (name) => `The program of ${name} is too old for its server or its model. Upgrade it.`,
-  as_root: (name) => `${name} refuses to skip its permission checks as root. Run it as another user.`,
+  cli_too_old: (name) =>
+    `The program of ${name} is too old for the model. Upgrade it, or choose another model.`,
+  version_refused: (name) =>
+    `The server or the administrator of ${name} does not accept this version of its program. Install one that is accepted.`,
+  as_root: (name) =>
+    `${name} refuses to skip its permission checks as root. Run it as another user.`,
   untrusted_folder: (name) => `${name} refuses to start in a folder that it does not trust.`,
   managed_settings: (name) =>
     `${name} refuses to start under this machine's managed settings. Ask their administrator.`,
@@ -153,7 +157,11 @@ const subreasonMessages: Record<Subreason, (name: string) => string> = {
 }
 
 /** Says what went wrong and what to do, for a fault that waiting does not mend. */
-export const describe = (lane: Subject, reason: FailureKey | Reasons.NotFound, fault: Fault): string => {
+export const describe = (
+  lane: Subject,
+  reason: FailureKey | Reasons.NotFound,
+  fault: Fault,
+): string => {
   if (fault.subreason !== undefined) return subreasonMessages[fault.subreason](lane.name)
   return messages[Reasons.isNotFound(reason) ? "command_not_found" : reason](lane, fault.detail)
 }

@@ -18,6 +18,7 @@ import type { Exit } from "../core/ProcessSpec.js"
 import * as Secrets from "../core/Secrets.js"
 import type { Fault } from "../lanes/Fault.js"
 import type { Access, Lane, Question, RunState } from "../lanes/Lane.js"
+import * as Notices from "../lanes/Notices.js"
 import * as Guardian from "../process/Guardian.js"
 import type { LocalSlots } from "../state/Slots.js"
 import type * as Stores from "../state/Stores.js"
@@ -183,7 +184,9 @@ const runProgram = Effect.fnUntraced(function* <A>(
   const { parser, ending } = watched
   const files = yield* readFiles(guarded, parser.filesToRead())
   const exit = ending._tag === "Exited" ? ending.exit : undefined
-  const judged = parser.judge(exit, files)
+  const parsed = parser.judge(exit, files)
+  const notice = Either.isRight(parsed) ? Notices.find(parsed.right.text) : undefined
+  const judged = notice === undefined ? parsed : Either.left(notice.fault)
   const verdict = rule(watched, judged)
   if (Either.isLeft(verdict)) yield* noteFirstBreach(lane, access, [verdict.left])
 
@@ -194,7 +197,7 @@ const runProgram = Effect.fnUntraced(function* <A>(
     recordsAreClean: Either.isRight(judged) && Either.isRight(verdict) && !limits.untilSignedIn,
     marker: watched.runState.marker,
     exit,
-    errorOutput: parser.errorOutput,
+    errorOutput: notice?.text ?? parser.errorOutput,
     redactTail: guarded.redactTail,
   }
 })

@@ -1,5 +1,5 @@
 import { expect, it } from "@effect/vitest"
-import { FastCheck as fc, Option } from "effect"
+import { FastCheck as fc } from "effect"
 import * as ErrorLines from "../../src/lanes/ErrorLines.js"
 import * as RetryTime from "../../src/lanes/RetryTime.js"
 
@@ -17,7 +17,7 @@ const trailers = fc.array(
 )
 const ending = fc.constantFrom("\n", "\r\n")
 const reasonIn = (lines, ending) =>
-  Option.getOrUndefined(ErrorLines.find(lines.join(ending), {}))?.fault.reason
+  ErrorLines.find({ outputs: [lines.join(ending)], exit: "error" }, {})?.fault.reason
 
 it.prop(
   "finds a CLI's last error behind any output, and before any stack trace",

@@ -4,7 +4,7 @@ import type { ErrorFacts, Report, Words } from "../ErrorFacts.js"
 
 const messages: Words = {
   credits_depleted: [/Your AI credits balance is too low to continue/],
-  account_ineligible: [/Account ineligible/],
+  account_ineligible: [/Account ineligible/, /Your current account is not eligible for Antigravity/],
   model_invalid: [/invalid model selection/],
   auth_required: [
     /[Aa]uthentication (?:expired|failed or timed out)/,

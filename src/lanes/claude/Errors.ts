@@ -7,11 +7,10 @@ const messages: Words = {
   as_root: [/\S{1,40} cannot be used with root\/sudo privileges/],
   managed_settings: [/You cannot [^.]{1,60} when an enterprise MCP config is present/],
   refused_to_start: [/\[ACTION REQUIRED\] /, /Proxy settings must be a complete URL/],
-  cli_too_old: [
+  version_refused: [
     /It looks like your version of Claude Code \S{1,20} needs an update/,
-    /Claude Code \S{1,20} is older than the minimum version/,
+    /Claude Code \S{1,20} is (?:older than the minimum|newer than the maximum) version/,
   ],
-  version_drift: [/Claude Code \S{1,20} is newer than the maximum version/],
   spend_cap: [
     /You['’]ve (?:hit|reached) your [\w'’ -]{0,30}(?:spend|credit) limit/,
     /You['’]ve hit your usage limit · contact your admin/,
@@ -61,7 +60,8 @@ const messages: Words = {
 const codes: Words = {
   managed_settings: [/\bmanaged_settings_(?:invalid|not_delivered)\b/],
   tls_failed: [/\btls_(?:untrusted_ca|cert_\w+)\b/],
-  cli_too_old: [/\b(?:claude_code|cli)_version_too_old\b/],
+  version_refused: [/\bcli_version_too_old\b/],
+  cli_too_old: [/\bclaude_code_version_too_old\b/],
   credits_depleted: [/usage credits (?:are )?required|extra usage is required/],
   account_disabled: [/\b(?:org_disabled_credential|oauth_org_not_allowed|account_on_hold)\b/],
   context_too_long: [/\b(?:message_over_context_limit|blocking_limit|autocompact_thrashing)\b/],
@@ -69,7 +69,9 @@ const codes: Words = {
     /\b(?:refusal_stop|dlp_request_denied|safety_monitor_blocked)\b/,
     /safeguards flagged this message|can['’]t help with this\. Start a new session/,
   ],
-  truncated: [/\bmax_(?:output_)?tokens_stop\b|exceeded the \d+ output token max|reached its context window/],
+  truncated: [
+    /\bmax_(?:output_)?tokens_stop\b|exceeded the \d+ output token max|reached its context window/,
+  ],
   auth_required: [/\b(?:no_credential|token_revoked|cloud_credential_error)\b/],
   quota: [/would exceed your account['’]s rate limit/],
   network: [

@@ -63,7 +63,10 @@ const Result = Schema.Struct({
 const StdoutLine = Schema.Union(
   Schema.Struct({
     type: Schema.Literal("stream_event"),
-    event: Schema.Struct({ type: Schema.String, delta: maybe(Schema.Struct({ stop_reason: maybe(Schema.String) })) }),
+    event: Schema.Struct({
+      type: Schema.String,
+      delta: maybe(Schema.Struct({ stop_reason: maybe(Schema.String) })),
+    }),
   }),
   System,
   Message,

@@ -149,7 +149,10 @@ export const create = (question: Question, { read, mendsSilently }: Options): Ou
       return state.errors.output.join("\n")
     },
     filesToRead: () => [],
-    judge: (exit) => Either.mapLeft(judge(state, exit), (fault) => RunErrors.correctForOutage(state.errors, fault)),
+    judge: (exit) =>
+      Either.mapLeft(judge(state, exit), (fault) =>
+        RunErrors.correctForOutage(state.errors, fault),
+      ),
   })
   return parserAt(initialState)
 }

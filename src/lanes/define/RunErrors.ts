@@ -47,7 +47,11 @@ const withLine = (errors: RunErrors, text: string): RunErrors => ({
   output: ErrorOutput.keepLast(errors.output, text),
 })
 
-const classify = (error: OwnError, errors: RunErrors, context: Context): Fault.Fault | undefined => {
+const classify = (
+  error: OwnError,
+  errors: RunErrors,
+  context: Context,
+): Fault.Fault | undefined => {
   const parts = [error.text, error.codes ?? "", errors.explanation ?? ""]
   return Failures.classify(parts.map(Failures.truncate).join("\n"), context)
 }
@@ -65,7 +69,8 @@ const nameRetry = (errors: RunErrors, context: Context): RunErrors => {
   if (retried === undefined || errors.failure !== undefined) return errors
   const named = classify(retried, errors, context)
   // No retry can get past such a fault, so the run does not wait for one.
-  if (named !== undefined && !Fault.isTransient(named)) return { ...errors, failure: retried, named }
+  if (named !== undefined && !Fault.isTransient(named))
+    return { ...errors, failure: retried, named }
 
   const cause = named ?? { reason: retried.otherwise ?? "agent_error" }
   const askedSeconds = pause?.asked ? Math.max(Math.ceil(pause.millis / 1000), 1) : undefined
@@ -82,7 +87,11 @@ const onRemarked = (errors: RunErrors, text: string, context: Context): RunError
   return errors.failure === undefined ? withLine({ ...errors, hint }, text) : { ...errors, hint }
 }
 
-const onExplained = (errors: RunErrors, event: EventOf<"Explained">, context: Context): RunErrors => {
+const onExplained = (
+  errors: RunErrors,
+  event: EventOf<"Explained">,
+  context: Context,
+): RunErrors => {
   const text = event.more ? `${errors.explanation ?? ""}\n${event.text}` : event.text
   const explained = { ...errors, explanation: Failures.truncate(text) }
   if (errors.failure !== undefined) return nameFailure(explained, context)
@@ -122,7 +131,8 @@ export const causeOfFailure = (errors: RunErrors): Fault.Fault | undefined => {
   const { failure, named, hint, retry } = errors
   if (failure === undefined) return undefined
   const earlier = hint ?? retry?.fault
-  if (named !== undefined) return earlier?.reason === named.reason ? { ...earlier, ...named } : named
+  if (named !== undefined)
+    return earlier?.reason === named.reason ? { ...earlier, ...named } : named
   if (failure.otherwise !== undefined) return { reason: failure.otherwise }
   return earlier ?? { reason: "agent_error" }
 }

@@ -102,10 +102,12 @@ const judge = (
   const text = toText(state.stdout).trimEnd()
   const exitFault = Fault.fromExit(exit)
   // Some agent CLIs print their own errors on stdout, and a wrapper may lose their exit code.
-  const ended = { outputs: [text.slice(-65_536)], exitedWithError: exitFault !== undefined }
+  const ended = { outputs: [text.slice(-65_536)], exit: exitFault ? "error" : "success" } as const
   const printed = ErrorLines.find(ended, context)?.fault
   if (exitFault === undefined && text !== "") {
-    return printed ? Either.left(printed) : Either.right({ text, toolCallsDenied: 0, usage: undefined })
+    return printed
+      ? Either.left(printed)
+      : Either.right({ text, toolCallsDenied: 0, usage: undefined })
   }
   const cause = state.hint ?? printed
   if (cause !== undefined) return Either.left(cause)

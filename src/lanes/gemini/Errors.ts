@@ -6,8 +6,10 @@ import type { ErrorFacts, OwnError, Report, Words } from "../ErrorFacts.js"
 const messages: Words = {
   untrusted_folder: [/Gemini CLI is not running in a trusted directory/],
   managed_settings: [/[\w ]{1,30} is disabled by your administrator/],
+  key_leaked: [/Your API key was reported as leaked/],
+  spend_cap: [/Your project has exceeded its [\w ]{0,20}spending cap/],
   credits_depleted: [/Your prepayment credits are depleted/],
-  account_ineligible: [/This account requires setting the GOOGLE_CLOUD_PROJECT/],
+  account_ineligible: [/This account requires setting the GOOGLE_CLOUD_PROJECT/, /Your current account is not eligible for Gemini/],
   context_too_long: [/Context window will overflow/],
   refused: [/The model response was blocked due to [\w /]{1,40}/],
   truncated: [/Model response was truncated because [\w ]{1,40}/],
@@ -28,7 +30,7 @@ const codes: Words = {
     /\b(?:IneligibleTier|ValidationRequired)Error\b/,
     /client is no longer supported for/,
   ],
-  model_invalid: [/\bModelNotFoundError\b/],
+  model_invalid: [/\bModelNotFoundError\b/, /requested entity was not found/],
   quota: [/\bTerminalQuotaError\b/],
 }
 

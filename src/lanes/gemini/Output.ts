@@ -15,7 +15,13 @@ const Result = Schema.Struct({
   type: Schema.Literal("result"),
   status: Schema.String,
   error: maybe(Failure),
-  stats: maybe(Schema.Struct({ input_tokens: Schema.Number, output_tokens: Schema.Number, models: maybe(Schema.Object) })),
+  stats: maybe(
+    Schema.Struct({
+      input_tokens: Schema.Number,
+      output_tokens: Schema.Number,
+      models: maybe(Schema.Object),
+    }),
+  ),
 })
 
 const StdoutLine = Schema.Union(

@@ -64,4 +64,6 @@ JSON.parse = (...args) => {
 }
 `
 
-export const script: string = [flushStdout, dropEmptyTool, limitSignIn, reportFinishReason].join("\n")
+export const script: string = [flushStdout, dropEmptyTool, limitSignIn, reportFinishReason].join(
+  "\n",
+)

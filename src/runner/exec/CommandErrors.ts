@@ -13,7 +13,6 @@ import {
   ResourceFailed,
   RunFailed,
   TimedOut,
-  VersionDrift,
 } from "../../core/Errors.js"
 import { Host } from "../../core/Host.js"
 import * as Reasons from "../../core/Reasons.js"
@@ -64,7 +63,7 @@ export interface ExitedCommand {
   readonly redactTail: RedactTail
 }
 
-export type ExitError = Pending | AuthRequired | LaneUnavailable | VersionDrift | RunFailed
+export type ExitError = Pending | AuthRequired | LaneUnavailable | RunFailed
 
 /** The CLI that speaks for the account. Any other CLI that the command runs does not. */
 const cliOf = ({ name, settings }: Account): Programs.Program | undefined =>
@@ -84,7 +83,7 @@ export const explainExit = Effect.fnUntraced(function* (
   const now = yield* Clock.currentTimeMillis
   const outputs = tails.map((tail) => new TextDecoder().decode(tail))
   const context = { now, zone, cli: cliOf(account) ?? agentOf(command), programs: [account.name] }
-  const reported = ErrorLines.find({ outputs, exitedWithError: code !== 0 }, context)
+  const reported = ErrorLines.find({ outputs, exit: code === 0 ? "success" : "error" }, context)
   if (reported === undefined) {
     if (code === 0) return undefined
     return new RunFailed({ reason: "exit_code", guidance: `The command exited with code ${code}.` })
@@ -109,7 +108,6 @@ const toError = (
     const guidance = subreason ? problem : `${problem} Sign in from your own terminal, then retry.`
     return new AuthRequired({ ...fields, reason, guidance, command: signIn ?? null })
   }
-  if (Reasons.isOf("VersionDrift")(reason)) return new VersionDrift({ ...fields, reason })
   if (Reasons.isOf("LaneUnavailable")(reason)) return new LaneUnavailable({ ...fields, reason })
   if (Reasons.isOf("RunFailed")(reason) && Reasons.table[reason].lasts === "never") {
     return new RunFailed({ reason, stderrTail, guidance: problem })

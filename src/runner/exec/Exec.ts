@@ -103,8 +103,8 @@ const hostInFolder = Effect.fnUntraced(function* (folder: string | undefined) {
 })
 
 /**
- * Runs the command to its end. An exit code other than 0 gives a `Left` and not a failure, because
- * its ledger row has that code as its status.
+ * Runs the command to its end. One that exits without success gives a `Left` and not a failure,
+ * because its ledger row has the exit code as its status.
  */
 const execute = Effect.fnUntraced(function* (
   account: Account,
@@ -137,11 +137,14 @@ const execute = Effect.fnUntraced(function* (
     data: { exit_code: code, signal: ending.exit.signal },
     evidence,
   }
-  if (code === 0) return { value: Either.right(executed), exited: { code, error: undefined } }
+  const { command, lane } = options
+  const zone = options.env?.TZ ?? (yield* Host).env.TZ
+  const exited = { command, lane, code, tails: ending.tails, zone, redactTail }
+  const failure = yield* CommandErrors.explainExit(account, exited)
+  if (failure === undefined)
+    return { value: Either.right(executed), exited: { code, error: failure } }
 
-  const failedCommand = { command: options.command, code, tails: ending.tails, redactTail }
-  const failure = yield* CommandErrors.explainExit(account, failedCommand)
-  const mayCool = options.lane !== undefined && failure._tag === "Pending"
+  const mayCool = lane !== undefined && failure._tag === "Pending"
   const error = mayCool ? yield* Admission.startCooldown(account, model, failure) : failure
   return { value: Either.left(withContext(error, executed)), exited: { code, error } }
 }, Effect.scoped)

@@ -182,7 +182,7 @@ it.effect("does not call a child silent whose output was waiting in the pipe", (
   }),
 )
 
-const reasonOf = (text) => Option.getOrUndefined(ErrorLines.find(text, {}))?.fault.reason
+const reasonOf = (text) => ErrorLines.find({ outputs: [text], exit: "error" }, {})?.fault.reason
 
 const own = [
   [
