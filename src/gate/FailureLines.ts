@@ -43,7 +43,7 @@ const explanation =
 
 /** A model reports its work in Markdown and in these words. */
 const workReport =
-  /^\s*(?:[-*•>#]+|\d+\.) |`|\bI(?: |['’])|\b(?:[Aa]dd(?:ed|s)|[Ff]ixe[ds]|[Hh]andl(?:e[sd]?|ing)|returns|responds|[Ii]mplemented|should)\b|[のをはが](?:処理|場合|対応)|を(?:追加|修正|実装)/
+  /^\s*(?:[-*•>#]+|\d+\.) \S{3}|`\w{3}|\bI(?: [a-z]{2}|['’])|\b(?:[Aa]dd(?:ed|s)|[Ff]ixe[ds]|[Hh]andl(?:e[sd]?|ing)|returns|responds|[Ii]mplemented|should)\b|[のをはが](?:処理|場合|対応)|を(?:追加|修正|実装)/
 
 const isNarration = (line: string): boolean =>
   explanation.test(line) || (workReport.test(line) && !errorLabel.test(line))

@@ -128,6 +128,12 @@ const explain = (errors: ReadonlyArray<Printed>, context: Failures.Context): Mat
   return vague?.otherwise && { fault: { reason: vague.otherwise }, line: vague.text }
 }
 
+/** The exit code does not show this failure, so even an unknown error has to. */
+const explainSomehow = (errors: ReadonlyArray<Printed>, context: Failures.Context): Match => {
+  const line = errors.find(({ text }) => text !== "")?.text ?? ""
+  return explain(errors, context) ?? { fault: { reason: "agent_error" }, line }
+}
+
 const noticeIn = (answer: string): Match | undefined => {
   const notice = Notices.find(answer)
   return notice && { fault: notice.fault, line: notice.text }
@@ -140,10 +146,7 @@ const explainSuccess = (
   context: Failures.Context,
 ): Match | undefined => {
   const failed = states.find(({ errors }) => errors[0]?.kind === "failed")
-  if (failed !== undefined) {
-    const line = failed.errors.find(({ text }) => text !== "")?.text ?? ""
-    return explain(failed.errors, context) ?? { fault: { reason: "agent_error" }, line }
-  }
+  if (failed !== undefined) return explainSomehow(failed.errors, context)
   const reported = states.find(({ finished }) => finished === "reported")
   if (reported?.answer?.trim() === "") return { fault: { reason: "empty_output" }, line: "" }
   if (reported !== undefined) return noticeIn(reported.answer ?? "")
@@ -151,7 +154,8 @@ const explainSuccess = (
   const endsInError = ({ errors, linesAfter }: State) =>
     errors[0]?.kind === "error" && linesAfter === 0
   const errors = states.filter(endsInError).flatMap((state) => state.errors)
-  return explain(errors, context) ?? outputs.map(noticeIn).find((match) => match !== undefined)
+  if (errors.length > 0) return explainSomehow(errors, context)
+  return outputs.map(noticeIn).find((match) => match !== undefined)
 }
 
 /** A command that has ended. */

@@ -26,6 +26,10 @@ const anyOf = (patterns: ReadonlyArray<RegExp>): RegExp =>
 
 const compiled = table.map(([meaning, patterns]) => ({ meaning, pattern: anyOf(patterns) }))
 
+/** Whether a text says that WSL, or its distribution, is missing. */
+export const isAboutWsl = (text: string): boolean =>
+  compiled.some(({ meaning, pattern }) => meaning === "wsl_missing" && pattern.test(text))
+
 const modelLimit = anyOf([
   ...CommonErrors.modelLimits,
   ...lanes.flatMap(({ modelLimits }) => modelLimits ?? []),

@@ -3,7 +3,7 @@
 // The gate bundles this file, so it must not import Effect.
 import { asObject, type JsonObject, parseObject } from "../core/LooseJson.js"
 import { orUndefined } from "../core/Try.js"
-import type { ErrorFacts, Report } from "./ErrorFacts.js"
+import type { Report } from "./ErrorFacts.js"
 import * as Failures from "./Failures.js"
 import * as MissingProgram from "./MissingProgram.js"
 import * as Programs from "./Programs.js"
@@ -70,12 +70,14 @@ const dump = /^(?:\s|$|[}\]]|Node\.js v)/
 /** A sentence about a message goes on with one of these words. */
 const notDiscussed = "(?![\"'`”]| (?:is|was|means|appears|indicates|errors?|messages?)\\b)"
 
-const compile = (lanes: ReadonlyArray<ErrorFacts>) => {
+const compile = (cli: Programs.Program | undefined) => {
+  const authors = Programs.allFacts.filter((facts) => cli === undefined || facts.cli === cli)
+  const lanes = authors.flatMap(({ errors }) => errors ?? [])
   const forms = lanes.map((lane) => lane.forms)
   const messages = lanes.flatMap((lane) => Object.values(lane.messages).flat())
   return {
     readers: forms.map(({ readEvent }) => readEvent),
-    message: startsWith(messages, String.raw`(?!\B)${notDiscussed}`),
+    message: startsWith(messages, String.raw`(?!(?<=\w)\w)${notDiscussed}`),
     opening: startsWith([...commonOpenings, ...forms.flatMap(({ openings }) => openings)]),
     label: startsWith(forms.flatMap(({ label }) => label ?? [])),
     retry: startsWith(forms.flatMap(({ retries }) => retries ?? [])),
@@ -84,6 +86,9 @@ const compile = (lanes: ReadonlyArray<ErrorFacts>) => {
     closing: startsWith(forms.flatMap(({ closings }) => closings ?? [])),
   }
 }
+
+/** The gate asks for the same author's patterns once for each command of a turn. */
+const compiled = new Map<Programs.Program | undefined, ReturnType<typeof compile>>()
 
 /** Claude Code's `json` format is a list of events with `--verbose`, and a tail may lack its start. */
 const lastOfList = (line: string): JsonObject | undefined => {
@@ -98,8 +103,8 @@ const lastOfList = (line: string): JsonObject | undefined => {
 
 /** Makes the function that says what each line of this author's output is. */
 export const reader = ({ cli, programs = [] }: Author): ((line: string) => Line) => {
-  const lanes = Programs.allFacts.filter((facts) => cli === undefined || facts.cli === cli)
-  const forms = compile(lanes.flatMap(({ errors }) => errors ?? []))
+  const forms = compiled.get(cli) ?? compile(cli)
+  compiled.set(cli, forms)
   const ownPrograms = [...(cli === undefined ? Programs.names : [cli.program]), ...programs]
 
   const readJson = (line: string): Line | undefined => {
@@ -112,7 +117,7 @@ export const reader = ({ cli, programs = [] }: Author): ((line: string) => Line)
 
   const cannotStart = (text: string): boolean =>
     ownPrograms.includes(MissingProgram.namedIn(text, ownPrograms) ?? "") ||
-    Failures.classify(text)?.subreason === "wsl_missing"
+    Failures.isAboutWsl(text)
 
   const kindOf = (line: string): Exclude<Line["kind"], "event"> => {
     const bare = line.replace(decoration, "")
@@ -134,13 +139,8 @@ export const reader = ({ cli, programs = [] }: Author): ((line: string) => Line)
   }
 }
 
-let readAnyAuthor: ((line: string) => Line) | undefined
-
 /** Says what a line is, whichever agent CLI may have printed it. */
-export const ofAnyAuthor = (line: string): Line => {
-  readAnyAuthor ??= reader({})
-  return readAnyAuthor(line)
-}
+export const ofAnyAuthor = (line: string): Line => reader({})(line)
 
 /** Whether any agent CLI would print this line as an error of its own. */
 export const isError = (text: string): boolean => {

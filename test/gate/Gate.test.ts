@@ -206,7 +206,7 @@ describe("the ledger", () => {
 
   it("clears an answer that only quotes a failure", () => {
     const quoting = (turn) =>
-      turn.bash("lanekeeper run --lane codex 'Explain it'", "HTTP 429 means: slow down.")
+      turn.bash("lanekeeper run --lane codex 'Explain it'", "HTTP 429 Too Many Requests")
     expect([[[1, success]], []].map((ledger) => gate(quoting, { ledger }).block)).toEqual([
       false,
       true,

@@ -138,7 +138,8 @@ it.each([
   ["Reconnecting... waiting for network (Connection failed: error sending request)", "network"],
   ["The model `m` does not exist or you do not have access to it.", "model_invalid"],
 ])("%s is %s", (text, reason, retryAfterSeconds = undefined) => {
-  expect(classify(text)).toEqual({ reason, retryAfterSeconds })
+  const { subreason: _, ...fault } = classify(text)
+  expect(fault).toEqual({ reason, retryAfterSeconds })
 })
 
 it.each([
@@ -182,6 +183,23 @@ it.each([
   ["resets 3pm (Europe/Berlin)", 4 * hours + 60],
   ["resets Jan 2 at 10:30am (UTC)", 72.5 * hours + 60],
   ["Access resets at 4:30 PM GMT+5:30.", hours + 60],
+  ["Your limit will reset at 2026-12-30 22:00:00]", 3 * hours],
+  ["It will reset at 2026-12-30 21:00:00 +0800 CST.", 3 * hours],
+  ["resets at 2026-12-30T12:00:00.000Z (2056)", 2 * hours],
+  ["您的限额将在 2026-12-31 19:00:00 重置。", 24 * hours],
+  ["2026年12月30日 21時00分にリセットされます", 2 * hours],
+  ["Wird am 31.12.2026 um 19:00 zurückgesetzt", 24 * hours],
+  ["将在 20:00 重置", hours + 60],
+  ["Réinitialisation à 21:30", 2.5 * hours + 60],
+  ["请在 3 小时 20 分钟后重试", 3 * hours + 1200],
+  ["2時間後に再試行してください", 2 * hours],
+  ["Повторите через 3 часа", 3 * hours],
+  ["Inténtalo de nuevo en 2 horas y 5 minutos", 2 * hours + 300],
+  [`"X-RateLimit-Reset":"${now + 500_000}"`, 500],
+  ["retryDelayMs: 2771000,", 2771],
+  ["已达到 5 小时的使用上限", undefined],
+  ["Your limit was reached at 2026-12-30 18:00:00", undefined],
+  ['"quotaId":"RequestsPerDayPerProject" Please retry in 20s.', undefined],
   ["Retrying after 20312ms...", undefined],
   ["reset 3 counters", undefined],
 ])("reads the wait in %j", (text, seconds) => {

@@ -4,7 +4,10 @@ import type { ErrorFacts, Report, Words } from "../ErrorFacts.js"
 
 const messages: Words = {
   credits_depleted: [/Your AI credits balance is too low to continue/],
-  account_ineligible: [/Account ineligible/, /Your current account is not eligible for Antigravity/],
+  account_ineligible: [
+    /Account ineligible/,
+    /Your current account is not eligible for Antigravity/,
+  ],
   model_invalid: [/invalid model selection/],
   auth_required: [
     /[Aa]uthentication (?:expired|failed or timed out)/,
@@ -35,7 +38,8 @@ const readResult = (result: JsonObject): ReadonlyArray<Report> => {
 /** `--output-format json` prints the result alone, without the event around it. */
 const readEvent = (event: JsonObject): ReadonlyArray<Report> | undefined => {
   if (event.event === "result") return readResult(asObject(event.result))
-  return "conversation_id" in event && "status" in event ? readResult(event) : undefined
+  const isResult = ["conversation_id", "status", "response"].every((key) => key in event)
+  return isResult ? readResult(event) : undefined
 }
 
 export const errors: ErrorFacts = {
@@ -43,7 +47,12 @@ export const errors: ErrorFacts = {
   codes,
   forms: {
     readEvent,
-    openings: [/AGY_ERROR: /, /Eligibility check failed/, /[A-Z_]{4,30} \(code \d{1,3}\): /],
+    openings: [
+      /AGY_ERROR: /,
+      /CLI error: /,
+      /Eligibility check failed/,
+      /[A-Z_]{4,30} \(code \d{1,3}\): /,
+    ],
     label: /error: /,
   },
 }

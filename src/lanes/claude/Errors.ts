@@ -50,7 +50,8 @@ const messages: Words = {
   capacity: [/[A-Z]\w{2,9} is experiencing high load/],
   quota: [
     // Codex and a model both go on after "limit", and Claude Code does only in these ways.
-    /You['’]ve (?:hit|reached) your [\w'’ .-]{0,40}(?<![Rr]ate )(?:limit|budget)(?=$| [·∙]|\. Switch )/,
+    /You['’]ve (?:hit|reached) your [\w'’ .-]{0,40}(?<![Rr]ate )(?:limit|budget)(?=$| [·∙]|\. Switch |\..{0,80} \/[a-z])/,
+    /You['’]ve hit your (?:usage |session |weekly )?limit(?=\.$)/,
     /Claude (?:AI )?usage limit reached/,
     /(?:[A-Z]\w{2,9} weekly|\d-hour|Session|Weekly|Usage) limit reached/,
   ],
@@ -119,8 +120,9 @@ const readResult = (result: JsonObject): ReadonlyArray<Report> => {
 }
 
 const readEvent = (event: JsonObject): ReadonlyArray<Report> | undefined => {
-  // Gemini CLI's result has the same type, and a status.
-  if (event.type === "result") return "status" in event ? undefined : readResult(event)
+  // Gemini CLI's result has the same type, and neither of these fields.
+  const isResult = event.type === "result" && ("is_error" in event || "subtype" in event)
+  if (isResult) return readResult(event)
   if (event.type === "system" && event.subtype === "api_retry") {
     return [{ kind: "error", error: { text: `API Error: ${codesOf(event)}` } }]
   }
@@ -142,7 +144,7 @@ export const errors: ErrorFacts = {
   forms: {
     readEvent,
     openings: [/API Error[: ]/, /Failed to authenticate[.:]/],
-    // Claude Code parts an error from its advice with a raised dot, so this label is empty.
-    label: /(?=[A-Z][^·]{3,200} · \S)/,
+    // Its errors have no label. Their advice follows a raised dot, or names a slash command.
+    label: /(?=[A-Z].{3,300}(?: · \S| \/[a-z-]{3,20}(?:[ .,]|$)))/,
   },
 }

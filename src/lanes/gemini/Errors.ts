@@ -9,7 +9,10 @@ const messages: Words = {
   key_leaked: [/Your API key was reported as leaked/],
   spend_cap: [/Your project has exceeded its [\w ]{0,20}spending cap/],
   credits_depleted: [/Your prepayment credits are depleted/],
-  account_ineligible: [/This account requires setting the GOOGLE_CLOUD_PROJECT/, /Your current account is not eligible for Gemini/],
+  account_ineligible: [
+    /This account requires setting the GOOGLE_CLOUD_PROJECT/,
+    /Your current account is not eligible for Gemini/,
+  ],
   context_too_long: [/Context window will overflow/],
   refused: [/The model response was blocked due to [\w /]{1,40}/],
   truncated: [/Model response was truncated because [\w ]{1,40}/],
@@ -49,9 +52,9 @@ export const errorOf = ({ message, code }: JsonObject): OwnError => {
 
 /** `--output-format json` prints one document, which has no type. */
 const readDocument = (document: JsonObject): ReadonlyArray<Report> | undefined => {
-  const error = asObject(document.error)
-  if ("type" in error && "message" in error) return [{ kind: "failed", error: errorOf(error) }]
-  if (!("response" in document && "stats" in document)) return undefined
+  if (!("session_id" in document || "stats" in document)) return undefined
+  if (document.error) return [{ kind: "failed", error: errorOf(asObject(document.error)) }]
+  if (!("response" in document)) return undefined
   return [{ kind: "said", text: asString(document.response) }, { kind: "finished" }]
 }
 

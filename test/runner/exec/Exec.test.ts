@@ -136,7 +136,10 @@ const spent =
 it("starts a cooldown on the CLI's own last words, and then launches nothing on that lane", async () => {
   const world = shellWorld()
   const env = { WORDS: spent }
-  for (const script of ['echo "$WORDS"', 'echo "$WORDS"; echo "Tests: 1 failed"; exit 1'])
+  for (const script of [
+    'echo "$WORDS"; echo Done.',
+    'echo "$WORDS"; echo "Tests: 1 failed"; exit 1',
+  ])
     await sh(world, script, { lane: "codex", env })
   await sh(world, 'echo "$WORDS" >&2; exit 1', { env })
   expect(await sh(world, 'echo "$WORDS" >&2; exit 1', { lane: "codex", env })).toMatchObject({
@@ -153,6 +156,33 @@ it("starts a cooldown on the CLI's own last words, and then launches nothing on 
     ["codex", 1, "quota"],
     ["codex", "cooldown", "quota"],
   ])
+})
+
+it("records a failure that exits 0, and passes that code on", async () => {
+  const world = shellWorld()
+  const script = `echo "You've hit your Opus limit · resets in 2h"`
+  const args = ["exec", "--lane", "claude", "--report", "report", "--", "sh", "-c", script]
+  expect(await world.cli(args)).toMatchObject({ code: 0, stderr: "" })
+  expect(JSON.parse(world.read("report"))).toMatchObject({
+    ok: false,
+    reason: "quota",
+    data: { exit_code: 0 },
+    evidence: { subreason: "model_quota", retry_after_seconds: 7200 },
+  })
+  expect(world.ledger()).toMatchObject([
+    { status: 0, ok: false, reason: "quota", subreason: "model_quota" },
+  ])
+  // Without a lane or an agent, the command may only have printed an old message.
+  expect(await sh(world, script)).toMatchObject({ lane: null, data: { exit_code: 0 } })
+  expect(world.ledger()[1]).toMatchObject({ ok: true })
+})
+
+it("is not cooled by another CLI that its command runs", async () => {
+  const world = shellWorld()
+  const options = { lane: "claude", env: { WORDS: spent } }
+  const error = await sh(world, 'echo "$WORDS" >&2; exit 1', options)
+  expect(error).toMatchObject({ reason: "exit_code" })
+  expect(await sh(world, "true", options)).toMatchObject({ data: { exit_code: 0 } })
 })
 
 it("names the sign-in command, and keeps a prompt out of the record", async () => {
