@@ -55,10 +55,12 @@ export const find = (
   const output = readOutput()
   if (output === undefined) return []
 
-  // Most output names no failure, and one look at all of it is faster than one at each line.
+  // Most output names no failure, and one look at all of it is faster than one at each line. An
+  // event's text is escaped, so that look could miss it.
   const programs = KnownLanes.programs(lanes)
   const text = stripVTControlCharacters(output.text)
-  if (Failures.classify(text, { programs }) === undefined) return []
+  const mayHaveEvents = text.includes('{"')
+  if (!mayHaveEvents && Failures.classify(text, { programs }) === undefined) return []
 
   const called = purpose === "testing" ? [] : CommandLine.lanesCalledBy(invocations, lanes)
   const laneCalls = invocations.filter(({ program }) => programs.includes(program))

@@ -50,6 +50,16 @@ it.each([
     "qwen credits_depleted",
   ],
   ["lanekeeper run --lane agy go; codex exec go", "spawn codex ENOENT", "codex runtime_missing"],
+  [
+    'codex exec go; echo "exit $?"',
+    "user\ngo\nERROR: unexpected status 403 Forbidden\nexit 1",
+    "codex account_ineligible",
+  ],
+  [
+    "codex exec go || claude -p go",
+    `user\ngo\nERROR: Your workspace is out of credits.\n${"I fixed the next test.\n".repeat(9)}`,
+    "codex credits_depleted",
+  ],
   ["npm test", "ok 1 - HTTP 429 is retried\nspawn codex ENOENT", "codex runtime_missing"],
 ])("finds a failure after %s", (command, text, failure) => {
   expect(failuresIn(command, text)).toEqual([failure])
@@ -89,6 +99,15 @@ it.each([
   ["npm install", "npm error code ECONNRESET"],
   ["codex exec 'Explain the usage limit'", "user\nExplain the usage limit\ncodex\nDone."],
   ["codex exec go", '+  if (status === 429) wait("HTTP 429")\nI added a rate limit to the API.'],
+  ["claude -p go", "I added handling for the 401 Unauthorized case in src/auth.ts."],
+  ["claude -p go", "The log ends with this line.\n```\nError: 401 Unauthorized\n```"],
+  ["claude -p go", "401 Unauthorized の処理を追加しました。"],
+  ["node tools/codex-do.mjs", "The client stops when the server says 402 Payment Required."],
+  ["node tools/codex-do.mjs", "MCP client for `linear` failed to start: 401 Unauthorized"],
+  ["codex exec go", "exec\n./test.sh\nERROR: 401 Unauthorized\ncodex\nDone.\ntokens used\n18"],
+  ["codex exec --json go", '{"type":"item.completed","item":{"type":"x","output":"HTTP 402"}}'],
+  ["gemini -p go | cat", "Attempt 1 failed with status 429. Retrying with backoff...\nDone."],
+  ["npm publish", "HTTP 403 Forbidden"],
 ])("finds none after %s in %j", (command, text) => {
   expect(failuresIn(command, text)).toEqual([])
 })

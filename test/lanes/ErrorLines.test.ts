@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { FastCheck as fc } from "effect"
 import * as ErrorLines from "../../src/lanes/ErrorLines.js"
+import * as Programs from "../../src/lanes/Programs.js"
 import * as RetryTime from "../../src/lanes/RetryTime.js"
 
 const seeded = { fastCheck: { seed: 9 } }
@@ -61,3 +62,58 @@ it.prop(
   },
   seeded,
 )
+
+const limit = "You've hit your weekly limit · resets 3pm"
+const result = (fields) => ({ type: "result", subtype: "success", is_error: false, ...fields })
+const answer = (text) => ({ type: "item.completed", item: { type: "agent_message", text } })
+const geminiBlock = [
+  "Error when talking to Gemini API Full report available at: /tmp/r.json _ApiError: Nope.",
+  "    at run (cli.js:1:1)",
+  "  status: 403",
+  "}",
+].join("\n")
+
+it.each([
+  ["claude", "success", ["Using the native installer", limit, ""], "quota"],
+  ["claude", "success", ["API Error: 400 tools.3: bad schema"], "agent_error"],
+  ["claude", "success", [limit, "That is what it prints."], undefined],
+  ["claude", "success", ["Prompt is too long means that you should compact."], undefined],
+  ["claude", "success", ["You've hit your API rate limit. Slow down."], undefined],
+  ["claude", "success", ["Tests · the 401 Unauthorized case passes"], undefined],
+  ["claude", "success", [result({ result: limit })], undefined],
+  ["claude", "success", [result({ result: "" })], "empty_output"],
+  ["claude", "success", [result({ result: "", structured_output: { a: 1 } })], undefined],
+  ["claude", "success", [result({ result: "Half", stop_reason: "max_tokens" })], "truncated"],
+  ["claude", "success", [result({ terminal_reason: "aborted_tools", result: "x" })], "agent_error"],
+  ["claude", "success", [result({ subtype: "error_max_turns" }), { type: "x" }], "agent_error"],
+  [
+    "claude",
+    "error",
+    [`t":1},${JSON.stringify(result({ is_error: true, result: limit }))}]`],
+    "quota",
+  ],
+  ["claude", "error", ["API Error: 429", result({ result: "Done." }), "push failed"], undefined],
+  ["claude", "error", ["ERROR: You’ve hit your usage limit."], undefined],
+  ["claude", "error", [{ type: "turn.failed", error: { message: limit } }], undefined],
+  ["claude", "error", ["sh: 1: codex: not found"], undefined],
+  ["codex", "error", [limit], undefined],
+  ["codex", "error", ["ERROR: HTTP 401", "ERROR: an unknown error"], undefined],
+  ["codex", "error", ["codex", "Done.", "tokens used", "18", "ERROR: 403 Forbidden"], undefined],
+  ["codex", "success", [{ type: "turn.started" }, { type: "turn.completed" }], "empty_output"],
+  ["codex", "success", [answer("HTTP 401"), { type: "turn.completed" }], undefined],
+  ["other", "error", ["ERROR: Connection refused"], undefined],
+  ["gemini", "error", [geminiBlock, { type: "result", status: "error" }], "account_ineligible"],
+  ["gemini", "success", ["Attempt 1 failed with status 429. Retrying..."], undefined],
+  [
+    "gemini",
+    "success",
+    [JSON.stringify({ session_id: "s", response: "" }, null, 2)],
+    "empty_output",
+  ],
+  ["gemini", "success", ["The prompt could not be submitted. Try rephrasing it."], "refused"],
+  ["agy", "success", [{ conversation_id: "c", status: "CANCELED", response: "" }], "agent_error"],
+])("%s with the exit %s after %j is %s", (kind, exit, lines, reason) => {
+  const texts = lines.map((line) => (typeof line === "string" ? line : JSON.stringify(line)))
+  const ended = { outputs: [texts.join("\n")], exit }
+  expect(ErrorLines.find(ended, { cli: Programs.forKind(kind) })?.fault.reason).toBe(reason)
+})

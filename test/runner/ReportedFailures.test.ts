@@ -111,6 +111,16 @@ it.each([
     },
   ],
   [
+    "an unknown model in the log alone",
+    "model_invalid",
+    { after: { log: ["failed to construct executor: plan model not specified"], exit: 0 } },
+  ],
+  [
+    "a notice in place of the answer",
+    "refused_to_start",
+    { answer: "This version of Antigravity is no longer supported. Please upgrade." },
+  ],
+  [
     "spent credits",
     "credits_depleted",
     { after: { stderr: "error: Your AI credits balance is too low to continue.\n", exit: 3 } },
