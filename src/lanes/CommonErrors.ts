@@ -72,7 +72,7 @@ const accountRefused: ReadonlyArray<Row> = [
   [
     "version_refused",
     [
-      /this version of (?:Antigravity|Gemini|Codex|Claude)[\w ]{0,20} is no longer supported/,
+      /(?:this|current) version of (?:Antigravity|Gemini|Codex|Claude)[\w ]{0,20} is (?:no longer supported|out of date)/,
       /(?:client|CLI)(?: version)? is (?:too old|outdated)/,
     ],
   ],
@@ -106,7 +106,7 @@ const accountRefused: ReadonlyArray<Row> = [
   [
     "account_disabled",
     [
-      /(?:account|organi[sz]ation|workspace|project|plan|subscription|consumer \S{1,80}) (?:has been|was|is) (?:disabled|suspended|deactivated|banned|terminated|deleted)/,
+      /(?:account|organi[sz]ation|workspace|project|plan|subscription|consumer \S{1,80}) (?:has been|was|is) (?:disabled|suspended|deactivated|banned|terminated|deleted|flagged|not active)/,
       /(?:plan|subscription|package) has expired|套餐已(?:到期|过期)|账[号户]已被(?:禁用|封禁|停用)/,
       /service has been disabled|access was terminated|billing (?:is|has been) (?:disabled|not active)/,
       /\b(?:deactivated_workspace|account_deactivated|(?:CONSUMER_SUSPENDED|(?:SERVICE|BILLING)_DISABLED))\b/,
@@ -128,7 +128,7 @@ const inputRefused: ReadonlyArray<Row> = [
     [
       /(?:prompt|input)(?: is |_)too[ _]long|\bcontext_length_exceeded\b|maximum context length/,
       /exceeds? (?:the |your )?(?:\w+['’]s )?context (?:window|limit|length)/,
-      /input token count.{0,20} exceeds|exceeded model token limit|request(?: entity |[_ ])too[_ ]large/,
+      /input (?:token count|length).{0,20} exceeds|exceeded (?:model|the maximum) token limit|request(?: entity |[_ ])too[_ ]large/,
       httpStatus("413"),
     ],
   ],
@@ -172,8 +172,9 @@ const signedOutOrSpent: ReadonlyArray<Row> = [
     "quota",
     [
       /quota (?:reached|exhausted)|\bQUOTA_EXHAUSTED\b|allocated quota exceeded/,
-      /(?<!not your |close to your |approaching )usage[ _](?:limit|quota)|usage is exhausted/,
-      /\byou(?:['’]ve| have)? (?:hit|reached|exceeded|exhausted|used up) (?:your|the) (?!current )(?:[\w'’.-]{1,20} ){0,4}(?<!rate |concurrency )(?:limit|quota)/,
+      /(?<!not your |close to your |approaching |to (?:check|fetch|get|load) )usage[ _](?:limit|quota)|usage is exhausted/,
+      // A limit on one request, or on those of one minute, is no spent quota.
+      /\byou(?:['’]ve| have)? (?:hit|reached|exceeded|exhausted|used up) (?:your|the) (?!current |[\w -]{0,40}\b(?:minute|second|concurren\w+|size|length|[rt]pm)\b)(?:[\w'’.-]{1,20} ){0,4}(?<!rate )(?:limit|quota)/,
       /(?:daily|weekly|monthly|session|hour) (?:\w+ )?(?:limit|quota) (?:reached|exceeded|exhausted)/,
       /(?:tokens|requests|models)[ _-]?per[ _-]?day/,
       /(?:使用|用量|利用)上限|(?:额度|配额|限额)(?:已用[完尽]|已耗尽|将在)/,

@@ -66,6 +66,12 @@ export interface OwnError {
   readonly otherwise?: Fault["reason"] | undefined
 }
 
+/** An empty response is no fault of a lane, so it has no row and is only the last resort. */
+export const errorOfText = (text: string): OwnError => ({
+  text,
+  otherwise: text.includes("empty response") ? "empty_output" : undefined,
+})
+
 /** What one JSON event says about the run. An event that reports nothing shows further work. */
 export type Report =
   /** The run has failed. */

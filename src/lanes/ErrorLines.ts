@@ -2,7 +2,7 @@
 // the CLI's own, and `Failures` says what they mean. `exec`, the `command` lane and the gate all
 // judge by this. The gate bundles this file, so it must not import Effect.
 import { stripVTControlCharacters } from "node:util"
-import type { OwnError, Report } from "./ErrorFacts.js"
+import { errorOfText, type OwnError, type Report } from "./ErrorFacts.js"
 import * as Failures from "./Failures.js"
 import type { Fault } from "./Fault.js"
 import * as Notices from "./Notices.js"
@@ -11,6 +11,8 @@ import * as OwnLines from "./OwnLines.js"
 interface Printed extends OwnError {
   /** How the CLI printed it. Only `failed`, which is a structured result, is sure to be final. */
   readonly kind: "failed" | "error" | "labelled" | "retry"
+  /** Its form or its place shows that the line could be part of the model's answer. */
+  readonly mayBeAnswer?: boolean
 }
 
 /** What one output has shown so far. */
@@ -24,6 +26,10 @@ interface State {
   readonly answer: string | undefined
   /** It has reported a success, or has closed its output with no error. */
   readonly finished: "reported" | "closed" | undefined
+  /** It has announced the steps of its work, as Codex does on stderr. */
+  readonly hasSteps?: boolean
+  /** Its last line of text ended with a colon, so the next one may be a quotation. */
+  readonly introducesQuote?: boolean
 }
 
 const initial: State = {
@@ -54,6 +60,7 @@ const onReport = (state: State, report: Report): State => {
     case "failed":
       return withError(state, { ...report.error, kind: "failed" })
     case "error":
+      // The run may get past this error, so it counts as a retry does.
       return withError(state, { ...report.error, kind: "retry" })
     case "said": {
       const answer = report.more ? (state.answer ?? "") + report.text : report.text
@@ -72,22 +79,30 @@ const extendLatest = (state: State, line: string): State => {
   return { ...state, errors: [{ ...latest, codes }, ...earlier], linesAfter: state.linesAfter + 1 }
 }
 
-const onLine = (state: State, line: OwnLines.Line): State => {
+type TextLine = Exclude<OwnLines.Line, { kind: "event" }>
+
+const mayBeAnswer = (state: State, { kind, isMarked, runsOn }: TextLine): boolean => {
+  if (state.introducesQuote) return true
+  // A CLI that announces its steps prints the answer among them, and marks each of its errors.
+  return !isMarked && (runsOn || kind === "labelled" || state.hasSteps === true)
+}
+
+const onText = (state: State, line: TextLine): State => {
+  const printed = { ...errorOfText(line.text), mayBeAnswer: mayBeAnswer(state, line) }
   switch (line.kind) {
-    case "event":
-      return line.reports.length === 0 ? afterWork(state) : line.reports.reduce(onReport, state)
     case "error":
     case "retry":
-      return withError(state, { kind: line.kind, text: line.text })
+      return withError(state, { ...printed, kind: line.kind })
     case "labelled":
       // After the CLI has finished, the label is another program's. Before it, the last one counts.
       if (state.finished !== undefined) return state
-      return withError({ ...state, errors: [] }, { kind: "labelled", text: line.text })
+      return withError({ ...state, errors: [] }, { ...printed, kind: "labelled" })
     case "step":
-      return { ...state, errors: [], finished: undefined }
+      return { ...state, errors: [], finished: undefined, hasSteps: true }
     case "verdict":
       return { ...state, errors: [] }
     case "closing": {
+      // A bare number closes nothing, because it is only the second line of a closing.
       const isClean = state.errors.length === 0 && /\D/.test(line.text.replaceAll(",", ""))
       return isClean ? { ...state, finished: state.finished ?? "closed" } : state
     }
@@ -99,6 +114,14 @@ const onLine = (state: State, line: OwnLines.Line): State => {
       if (state.remarksAfter >= maxRemarksAfter) return afterWork(state)
       return { ...extendLatest(state, line.text), remarksAfter: state.remarksAfter + 1 }
   }
+}
+
+const onLine = (state: State, line: OwnLines.Line): State => {
+  if (line.kind === "event") {
+    return line.reports.length === 0 ? afterWork(state) : line.reports.reduce(onReport, state)
+  }
+  const next = onText(state, line)
+  return line.kind === "dump" ? next : { ...next, introducesQuote: line.text.endsWith(":") }
 }
 
 export interface Match {
@@ -134,6 +157,27 @@ const explainSomehow = (errors: ReadonlyArray<Printed>, context: Failures.Contex
   return explain(errors, context) ?? { fault: { reason: "agent_error" }, line }
 }
 
+/** The error that is the very last line of a plain output, unless the model may have said it. */
+const explainLastLine = (
+  states: ReadonlyArray<State>,
+  outputs: ReadonlyArray<string>,
+  context: Failures.Context,
+): Match | undefined => {
+  // Beside an output with steps, the other one holds only the answer.
+  const withSteps = states.filter(({ hasSteps }) => hasSteps)
+  const lastErrors = (withSteps.length > 0 ? withSteps : states)
+    .filter(({ errors, linesAfter }) => linesAfter === 0 && !errors[0]?.mayBeAnswer)
+    .map(({ errors }) => errors)
+  const endingIn = (kind: Printed["kind"]) =>
+    lastErrors.filter(([last]) => last?.kind === kind).flat()
+
+  const own = endingIn("error")
+  if (own.length > 0) return explainSomehow(own, context)
+  // Other programs use the same labels, so such a line needs a known cause and no answer beside it.
+  const hasAnswer = outputs.filter((output) => output.trim() !== "").length > 1
+  return hasAnswer ? undefined : explain(endingIn("labelled"), context)
+}
+
 const noticeIn = (answer: string): Match | undefined => {
   const notice = Notices.find(answer)
   return notice && { fault: notice.fault, line: notice.text }
@@ -151,11 +195,8 @@ const explainSuccess = (
   if (reported?.answer?.trim() === "") return { fault: { reason: "empty_output" }, line: "" }
   if (reported !== undefined) return noticeIn(reported.answer ?? "")
 
-  const endsInError = ({ errors, linesAfter }: State) =>
-    errors[0]?.kind === "error" && linesAfter === 0
-  const errors = states.filter(endsInError).flatMap((state) => state.errors)
-  if (errors.length > 0) return explainSomehow(errors, context)
-  return outputs.map(noticeIn).find((match) => match !== undefined)
+  const notice = outputs.map(noticeIn).find((match) => match !== undefined)
+  return explainLastLine(states, outputs, context) ?? notice
 }
 
 /** A command that has ended. */

@@ -7,6 +7,7 @@ import type { Fault } from "./Fault.js"
 /** These only mark a notice. Its cause comes from the table in `Failures`. */
 const firstSentences = [
   /This (?:version of (?:Antigravity|Gemini)[\w ]{0,20}|client) is no longer supported(?: for Gemini[\w ]{1,40})?/,
+  /Your current version of (?:Antigravity|Gemini)[\w ]{0,20} is out of date/,
   /(?:Gemini|Claude|GPT)[\w .()-]{1,40} is (?:not available on this version|no longer available(?=\. Please))/,
   /This service has been disabled in this account[\w ]{0,60}/,
   /The prompt could not be submitted/,
@@ -19,7 +20,7 @@ const firstSentence = new RegExp(
 
 /** A notice goes on only with advice. An answer that discusses one explains it instead. */
 const advice =
-  /^(?:Please|Try|Up(?:date|grade)|Switch|Download|Visit|Learn more|To continue|If you (?:think|believe)|You can|They can|The prompt contains)\b/
+  /^(?:Please|Try|Run|Up(?:date|grade)|Switch|Download|Visit|Learn more|To continue|If you (?:think|believe)|You can|They can|The prompt contains)\b/
 
 const maxLength = 1000
 

@@ -32,6 +32,10 @@ export type Line =
         | "dump"
         | "other"
       readonly text: string
+      /** The line has a label or an opening of the CLI's, and not only the words of a message. */
+      readonly isMarked: boolean
+      /** The line goes on past the first words of a message, as a model's sentence would. */
+      readonly runsOn: boolean
     }
 
 /** Whose lines to look for. */
@@ -65,7 +69,11 @@ const verdict = new RegExp(
     .join("|"),
 )
 
-const dump = /^(?:\s|$|[}\]]|Node\.js v)/
+/** A server's page of HTML or JSON may follow an error too. */
+const dump = /^(?:\s|$|[<"{}\]]|Node\.js v)/
+
+/** What follows the first words of a message, up to its advice or its reset time. */
+const endOfMessage = /^(?:[.!]?$|\. [A-Z]|\.? \(|[:|]|.* [·∙] )/
 
 /** A sentence about a message goes on with one of these words. */
 const notDiscussed = "(?![\"'`”]| (?:is|was|means|appears|indicates|errors?|messages?)\\b)"
@@ -75,7 +83,9 @@ const compile = (cli: Programs.Program | undefined) => {
   const lanes = authors.flatMap(({ errors }) => errors ?? [])
   const forms = lanes.map((lane) => lane.forms)
   const messages = lanes.flatMap((lane) => Object.values(lane.messages).flat())
+  const otherPrograms = Programs.names.filter((name) => name !== cli?.program)
   return {
+    aboutOthers: new RegExp(String.raw`^\W*(?:${otherPrograms.join("|")})\b|\bMCP\b`, "i"),
     readers: forms.map(({ readEvent }) => readEvent),
     message: startsWith(messages, String.raw`(?!(?<=\w)\w)${notDiscussed}`),
     opening: startsWith([...commonOpenings, ...forms.flatMap(({ openings }) => openings)]),
@@ -119,9 +129,8 @@ export const reader = ({ cli, programs = [] }: Author): ((line: string) => Line)
     ownPrograms.includes(MissingProgram.namedIn(text, ownPrograms) ?? "") ||
     Failures.isAboutWsl(text)
 
-  const kindOf = (line: string): Exclude<Line["kind"], "event"> => {
-    const bare = line.replace(decoration, "")
-    const text = bare.replace(forms.label, "").replace(wrapperLabel, "")
+  /** `bare` is the line without its decoration, and `text` is that without its label. */
+  const kindOf = (line: string, bare: string, text: string): Exclude<Line["kind"], "event"> => {
     if (forms.retry.test(text)) return "retry"
     if (forms.opening.test(text) || forms.message.test(text)) return "error"
     if (forms.detail.test(line)) return "detail"
@@ -130,13 +139,21 @@ export const reader = ({ cli, programs = [] }: Author): ((line: string) => Line)
     if (verdict.test(line)) return "verdict"
     if (dump.test(line)) return "dump"
     if (cannotStart(text)) return "error"
-    return cli !== undefined && forms.label.test(bare) ? "labelled" : "other"
+    const isLabelled = cli !== undefined && forms.label.test(bare) && !forms.aboutOthers.test(text)
+    return isLabelled ? "labelled" : "other"
   }
 
-  return (line) => {
-    const text = Failures.truncate(line).trimEnd()
-    return readJson(line) ?? { kind: kindOf(text), text }
+  const readText = (line: string): Line => {
+    const bare = line.replace(decoration, "")
+    const text = bare.replace(forms.label, "").replace(wrapperLabel, "")
+    const kind = kindOf(line, bare, text)
+    const isMarked = text !== bare || (kind === "error" && forms.opening.test(text))
+    const words = kind === "error" ? forms.message.exec(text)?.[0] : undefined
+    const runsOn = words !== undefined && !endOfMessage.test(text.slice(words.length))
+    return { kind, text: line, isMarked, runsOn }
   }
+
+  return (line) => readJson(line) ?? readText(Failures.truncate(line).trimEnd())
 }
 
 /** Says what a line is, whichever agent CLI may have printed it. */

@@ -16,13 +16,13 @@ const second = 1000
 const minute = 60 * second
 const day = 1440 * minute
 
-const retryWords = "(?:resets?|try again|retry|refresh(?:es|ed)?|renews?)"
+const retryWords = "(?:resets?|try again|retry|refresh(?:es|ed)?|renews?|available again)"
 const count = String.raw`\d{1,12}(?:\.\d{1,12})?`
 const unit =
   "(?:milliseconds?|ms|d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
 
 const delayWithUnits = new RegExp(
-  String.raw`(?:${retryWords} (?:in|after):? (?:about |~)?|(?:quotaResetDelay|retryDelay)\W{1,6})((?:${count} ?${unit}(?:,? (?:and )?)?){1,5})`,
+  String.raw`(?:${retryWords} (?:in|after):? (?:about |~)?|please wait (?:for )?|(?:quotaResetDelay|retryDelay)\W{1,6})((?:${count} ?${unit}(?:,? (?:and )?)?){1,5})`,
   "i",
 )
 
@@ -36,8 +36,8 @@ const abbreviateUnit = (word: string): string => (/^m(s|il)/.test(word) ? "ms" :
 /** The units in Chinese, Japanese, Korean, Russian, and the larger languages of western Europe. */
 const foreignUnits: ReadonlyArray<readonly [words: string, millis: number]> = [
   ["天|日|일|дн(?:я|ей)|день|Tag(?:en?)?|jours?|d[ií]as?|giorn[oi]", day],
-  ["个?小[时時]|時間|시간|час(?:а|ов)?|Stunden?|heures?|horas?|or[ae]", 60 * minute],
-  ["分[钟鐘]?|분|минут[уы]?|minut(?:en?|es|os?|i)", minute],
+  ["个?小[时時]|時間|시간|ч(?:ас(?:а|ов)?)?|Stunden?|heures?|horas?|or[ae]|h\\b", 60 * minute],
+  ["分[钟鐘]?|분|мин(?:ут[уы]?)?|min(?:ut(?:en?|es|os?|i)|\\b)", minute],
   ["秒钟?|초|секунд[уы]?|Sekunden?|second(?:es?|[oi])|segundos?", second],
 ]
 
@@ -83,15 +83,18 @@ const parseInstant = (text: string): number => {
 
 const months = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
+const weekdays = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"]
+
 const zoneName = String.raw`(?: \((?<zone>[A-Za-z]+/[\w/+-]{1,40})\)|(?: ?\(?(?<utc>UTC|GMT|Z\b)| (?=[+-]\d{4}|[+-]\d\d:))?(?<utcOffset>[+-]\d\d?(?::?\d\d)?)?)`
 
 const timeOfDay = new RegExp(
-  String.raw`${retryWords} (?:at |on )?(?:(?<month>${months.join("|")})[a-z]* (?<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?<year>\d{4}),? )?(?:at )?)?` +
+  `${retryWords} (?:at |on )?(?:(?<dayName>tomorrow|${weekdays.join("|")})[a-z]*,? (?:at )?)?` +
+    String.raw`(?:(?<month>${months.join("|")})[a-z]* (?<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?<year>\d{4}),? )?(?:at )?)?` +
     String.raw`(?<hour>\d\d?)(?=:\d\d|\s?[ap]m)(?::(?<minute>\d\d))?(?::\d\d)?(?:\s?(?<meridiem>[ap]m))?${zoneName}`,
   "i",
 )
 
-const clock = String.raw`(?<hour>\d\d?)[:時时](?<minute>\d\d)(?::(?<second>\d\d)(?:\.\d{1,9})?)?`
+const clock = String.raw`(?<hour>\d\d?)[:時时h](?<minute>\d\d)(?::(?<second>\d\d)(?:\.\d{1,9})?)?`
 
 const foreignTimeOfDay = new RegExp(
   String.raw`(?:(?:^| )(?:um|à|a las|às|alle|в) |[在于] ?|(?=[\d:]{4,8} ?(?:にリセット|에)))${clock}${zoneName}`,
@@ -100,6 +103,7 @@ const foreignTimeOfDay = new RegExp(
 /** A date in digits needs no words, so these read the same in every language. */
 const datesInDigits = [
   String.raw`(?<year>\d{4})[-/年](?<month>\d\d?)[-/月](?<day>\d\d?)日?`,
+  String.raw`(?<![\d年])(?<month>\d\d?)月(?<day>\d\d?)日`,
   String.raw`(?<day>\d\d?)\.(?<month>\d\d?)\.(?<year>\d{4})`,
 ].map((date) => new RegExp(String.raw`${date}(?:T|,? (?:\S{1,3} )?)?${clock}${zoneName}`, "g"))
 
@@ -146,7 +150,8 @@ const toInstant = (wallClock: number, parts: TimeParts, zone: string | undefined
 const parseDateInDigits = (text: string, now: number, zone: string | undefined): number => {
   const found = datesInDigits.flatMap((pattern) => Array.from(text.matchAll(pattern)))
   const instants = found.map(({ groups: parts = {} }) => {
-    const { year, month, day: date, hour, minute: minutes, second: seconds = 0 } = parts
+    const year = parts.year ?? new Date(now).getUTCFullYear()
+    const { month, day: date, hour, minute: minutes, second: seconds = 0 } = parts
     const midnight = Date.UTC(Number(year), Number(month) - 1, Number(date))
     const time = (Number(hour) * 60 + Number(minutes)) * minute + Number(seconds) * second
     return toInstant(midnight + time, parts, zone)
@@ -170,9 +175,11 @@ const parseTimeOfDay = (text: string, now: number, zone: string | undefined): nu
   const today = new Date(now + offsetOf(parts, zone, now))
   const year = Number(parts.year ?? today.getUTCFullYear())
   if (parts.month === undefined) {
-    const sameDay = onDate(year, today.getUTCMonth(), today.getUTCDate())
-    if (sameDay > now - 5 * minute) return sameDay
-    return onDate(year, today.getUTCMonth(), today.getUTCDate() + 1)
+    const inDays = (days: number) => onDate(year, today.getUTCMonth(), today.getUTCDate() + days)
+    const dayName = parts.dayName?.toLowerCase()
+    if (dayName === "tomorrow") return inDays(1)
+    const first = dayName ? (weekdays.indexOf(dayName) - today.getUTCDay() + 7) % 7 : 0
+    return inDays(first) > now - 5 * minute ? inDays(first) : inDays(first + (dayName ? 7 : 1))
   }
 
   const month = months.indexOf(parts.month.toLowerCase())

@@ -80,6 +80,23 @@ it.each([
   ["claude", "success", ["Prompt is too long means that you should compact."], undefined],
   ["claude", "success", ["You've hit your API rate limit. Slow down."], undefined],
   ["claude", "success", ["Tests · the 401 Unauthorized case passes"], undefined],
+  ["claude", "success", ["Weekly limit reached banner is fixed."], undefined],
+  ["claude", "success", ["API Error handling is now in src/api.ts."], undefined],
+  ["claude", "success", ["The log ends with:", "", "API Error: 401 Unauthorized"], undefined],
+  ["claude", "success", ["Credit balance is too low"], "credits_depleted"],
+  ["claude", "error", ["Codex failed · You've hit your usage limit"], undefined],
+  ["claude", "error", [limit, ..."abcdef"], undefined],
+  ["codex", "success", ["codex", "You've hit your usage limit.", "tokens used"], undefined],
+  ["codex", "success", ["user", "Go.", 'ERROR: {"code":"model_not_found"}'], "model_invalid"],
+  [
+    "codex",
+    "error",
+    ["ERROR: unexpected status 403 Forbidden: <html>", ...Array(8).fill("<p>No.</p>")],
+    "account_ineligible",
+  ],
+  ["gemini", "success", ["It seems PowerShell is disabled by your administrator."], undefined],
+  ["gemini", "success", ["[ERROR] The model returned an empty response."], "empty_output"],
+  ["gemini", "error", ["[ERROR] MCP server foo: 401 Unauthorized"], undefined],
   ["claude", "success", [result({ result: limit })], undefined],
   ["claude", "success", [result({ result: "" })], "empty_output"],
   ["claude", "success", [result({ result: "", structured_output: { a: 1 } })], undefined],
@@ -116,4 +133,13 @@ it.each([
   const texts = lines.map((line) => (typeof line === "string" ? line : JSON.stringify(line)))
   const ended = { outputs: [texts.join("\n")], exit }
   expect(ErrorLines.find(ended, { cli: Programs.forKind(kind) })?.fault.reason).toBe(reason)
+})
+
+it.each([
+  ["codex", "success", "codex\nERROR: HTTP 401\nIt is fixed.\ntokens used", "API Error: 401"],
+  ["codex", "success", "user\nGo.\ncodex\nDone.", "ERROR: unexpected status 401 Unauthorized"],
+  ["gemini", "success", "[ERROR] A hook got HTTP 403", "Done."],
+  ["claude", "error", "API Error: 429", JSON.stringify(result({ result: "Done." }))],
+])("%s with the exit %s has no fault in %j beside the answer %j", (kind, exit, ...outputs) => {
+  expect(ErrorLines.find({ outputs, exit }, { cli: Programs.forKind(kind) })).toBeUndefined()
 })

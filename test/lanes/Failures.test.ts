@@ -197,6 +197,15 @@ it.each([
   ["Inténtalo de nuevo en 2 horas y 5 minutos", 2 * hours + 300],
   [`"X-RateLimit-Reset":"${now + 500_000}"`, 500],
   ["retryDelayMs: 2771000,", 2771],
+  ["Please wait 3600 seconds before retrying.", hours],
+  ["It is available again in 3 hours", 3 * hours],
+  ["Resets tomorrow at 9pm", 26 * hours + 60],
+  ["resets Mon 9am (UTC)", 119 * hours + 60],
+  ["resets Wed 9am (UTC)", 167 * hours + 60],
+  ["Réessayez dans 3h", 3 * hours],
+  ["Réinitialisation à 21h30", 2.5 * hours + 60],
+  ["Повторите через 3 ч.", 3 * hours],
+  ["将在 12月31日 18:00 重置", 23 * hours],
   ["已达到 5 小时的使用上限", undefined],
   ["Your limit was reached at 2026-12-30 18:00:00", undefined],
   ['"quotaId":"RequestsPerDayPerProject" Please retry in 20s.', undefined],
@@ -239,4 +248,21 @@ it("loads no Effect, which the gate cannot afford", async () => {
     metafile: true,
   })
   expect(Object.keys(metafile.inputs).filter((path) => path.includes("node_modules"))).toEqual([])
+})
+
+it("takes no timestamp at the start of a line for a reset", () => {
+  const fault = classify("[2026-12-30 10:00:05] Usage limit reached", { now, zone: "UTC" })
+  expect(fault).toEqual({ reason: "quota" })
+})
+
+it.each([
+  ["429 You have exceeded the requests per minute limit", "rate_limited"],
+  ["429 You have reached the concurrent request limit", "rate_limited"],
+  ["500 failed to check usage limit", "capacity"],
+  ["400 You have exceeded the maximum token limit for this request", "context_too_long"],
+  ["400 Input length 250000 exceeds the maximum allowed input length", "context_too_long"],
+  ["400 You have exceeded the image size limit", undefined],
+  ["403 Your account was flagged for violating our usage policies.", "account_ineligible"],
+])("%j is no spent quota", (text, reason) => {
+  expect(classify(`API Error: ${text}`)?.reason).toBe(reason)
 })

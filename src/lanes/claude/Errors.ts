@@ -54,6 +54,7 @@ const messages: Words = {
     /You['’]ve hit your (?:usage |session |weekly )?limit(?=\.$)/,
     /Claude (?:AI )?usage limit reached/,
     /(?:[A-Z]\w{2,9} weekly|\d-hour|Session|Weekly|Usage) limit reached/,
+    /(?:Limit|Spending cap) reached(?=(?: [·∙])? resets )/,
   ],
   network: [/Request timed out/, /Unable to connect to (?:API|Anthropic services)/],
 }
@@ -143,7 +144,7 @@ export const errors: ErrorFacts = {
   ],
   forms: {
     readEvent,
-    openings: [/API Error[: ]/, /Failed to authenticate[.:]/],
+    openings: [/API Error(?::| \(| \d{3}\b)/, /Failed to authenticate[.:]/],
     // Its errors have no label. Their advice follows a raised dot, or names a slash command.
     label: /(?=[A-Z].{3,300}(?: · \S| \/[a-z-]{3,20}(?:[ .,]|$)))/,
   },

@@ -33,7 +33,7 @@ const messages: Words = {
     /[\w-]{1,30} capacity (?:is )?unavailable/,
     /We['’]re currently experiencing high demand/,
   ],
-  quota: [/You(?:['’]ve| have) hit your usage limit(?: for [\w.-]{1,60}?)?(?=$|\.(?: |$))/],
+  quota: [/You(?:['’]ve| have) hit your usage limit(?: for [\w. -]{1,60}?)?(?=$|\.(?: |$))/],
   network: [/stream disconnected before completion/, /Error while reading the server response/],
 }
 
@@ -66,7 +66,7 @@ const readEvent = (event: JsonObject): ReadonlyArray<Report> | undefined => {
 export const errors: ErrorFacts = {
   messages,
   codes,
-  modelLimits: [/usage limit for \S{1,60} Switch to another model/],
+  modelLimits: [/usage limit for .{1,60} Switch to another model/],
   forms: {
     readEvent,
     openings: [/unexpected status \d{3} /, /exceeded retry limit/],

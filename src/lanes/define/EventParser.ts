@@ -121,6 +121,8 @@ const judge = (state: State, exit: Exit | undefined): Either.Either<Answer, Faul
     return Either.left({ reason: "isolation_unproven", detail: "its stream has no opening event" })
   }
   if (state.endedEarly !== undefined) return Either.left({ reason: state.endedEarly })
+  const lacksLastPart = state.earlierParts !== "" && state.text.trim() === ""
+  if (lacksLastPart) return Either.left({ reason: "truncated" })
   const text = (state.earlierParts + state.text).trimEnd()
   if (text === "") return Either.left(Fault.emptyResponse)
   return Either.right({ text, toolCallsDenied: state.toolRefusals, usage: state.finish.usage })

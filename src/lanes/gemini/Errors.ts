@@ -1,11 +1,17 @@
 // How Gemini CLI words and marks its errors. It ends with a block on stderr that has the error's
 // class and status, and may report the server's text again as JSON.
 import { asObject, asString, type JsonObject } from "../../core/LooseJson.js"
-import type { ErrorFacts, OwnError, Report, Words } from "../ErrorFacts.js"
+import {
+  type ErrorFacts,
+  errorOfText,
+  type OwnError,
+  type Report,
+  type Words,
+} from "../ErrorFacts.js"
 
 const messages: Words = {
   untrusted_folder: [/Gemini CLI is not running in a trusted directory/],
-  managed_settings: [/[\w ]{1,30} is disabled by your administrator/],
+  managed_settings: [/[\w ]{1,30} is disabled by your administrator(?=\. To enable)/],
   key_leaked: [/Your API key was reported as leaked/],
   spend_cap: [/Your project has exceeded its [\w ]{0,20}spending cap/],
   credits_depleted: [/Your prepayment credits are depleted/],
@@ -44,11 +50,10 @@ export const fatalBlock = {
 } as const
 
 /** The error of an `error` event, or of the `error` field in a result. */
-export const errorOf = ({ message, code }: JsonObject): OwnError => {
-  const text = asString(message)
-  const otherwise = text.includes("empty response") ? "empty_output" : undefined
-  return { text, codes: typeof code === "number" ? `(status ${code})` : undefined, otherwise }
-}
+export const errorOf = ({ message, code }: JsonObject): OwnError => ({
+  ...errorOfText(asString(message)),
+  codes: typeof code === "number" ? `(status ${code})` : undefined,
+})
 
 /** `--output-format json` prints one document, which has no type. */
 const readDocument = (document: JsonObject): ReadonlyArray<Report> | undefined => {

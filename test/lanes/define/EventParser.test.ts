@@ -28,6 +28,7 @@ it("joins the parts of an answer that Claude Code continued", () => {
 
 it.each([
   ["truncated", [result("One, ", { stop_reason: "max_tokens" })]],
+  ["truncated", [...part("two, ", "max_tokens"), result("")]],
   ["refused", [{ type: "user", message: { content: [] }, refusal_retry: true }, result("No.")]],
 ])("says %s when Claude Code reports half an answer as a success", (reason, rest) => {
   expect(verdict(claude, [init, ...part("One, "), ...rest])).toEqual({ reason })
