@@ -194,6 +194,11 @@ export class Aggregator {
     const isInWindow = time >= this.window.from
     const isOpen = isSinceLastSuccess(lane, time)
     if (!isInWindow && !isOpen) return
+    // A cleared failure adds only to the count of attempts, so its cause is seldom needed.
+    if (!isOpen && Causes.surelyCounts(entry)) {
+      lane.attempts++
+      return
+    }
     const cause = this.causeOf(entry)
     if (!Causes.countsAgainstLane(entry, cause)) return
 

@@ -5,6 +5,7 @@ import * as Failures from "../lanes/Failures.js"
 import type { Fault } from "../lanes/Fault.js"
 import { type Entry, failureText } from "./Entry.js"
 import type { KnownLane } from "./KnownLanes.js"
+import * as Noise from "./Noise.js"
 
 /** A cause that has a title and repair steps. */
 export type KnownCause = Reasons.ReportableKey | Reasons.NotFound
@@ -71,6 +72,17 @@ const rowCauseOf = (reason: string): RowCause =>
 export const incidentOf = ({ ours, reason }: Entry): Incident | undefined =>
   ours && isIncident(reason) ? reason : undefined
 
+const withoutNoise = (text: string): string =>
+  Noise.withoutToolRefusals(Noise.withoutMcp(text.slice(-2000)))
+
+/** What a row says about its lane: its status, and its text without the errors of others. */
+const textOf = (entry: Entry): string => {
+  const status = entry.status.slice(0, 40).replace("http_", "http ")
+  const reason = withoutNoise(entry.reason)
+  const stderrTail = withoutNoise(entry.stderrTail)
+  return `${status} ${failureText({ reason, stderrTail })}`
+}
+
 /** The fault that a row's status and text name. With `now`, it includes the wait that they name. */
 export const faultInText = (
   entry: Entry,
@@ -78,8 +90,7 @@ export const faultInText = (
   now?: number,
 ): Fault | undefined => {
   const { provider } = entry
-  const status = entry.status.slice(0, 40).replace("http_", "http ")
-  const text = `${status} ${failureText(entry)}`
+  const text = textOf(entry)
   return Failures.classify(text, { programs: [...programs, provider, provider.toLowerCase()], now })
 }
 
@@ -131,6 +142,21 @@ export const countsAgainstLane = (entry: Entry, cause: RowCause): cause is Cause
   const isSkipped = skipWords.has(status) || (ours && skipWords.has(reason))
   if (isSkipped) return cause === "runtime_missing" || signedOut
   return launched !== false || failedStatus.test(status) || isEnvironmentFault(cause)
+}
+
+const inputFaultPatterns = Failures.table
+  .filter(([meaning]) => isInputFault(meaning))
+  .map(([, patterns]) => new RegExp(patterns.map(({ source }) => source).join("|"), "i"))
+
+/**
+ * Whether a failure counts against its lane whatever its cause is. This reads only a few rows of
+ * the table, so it is much cheaper than `causeOf`. If it says no, `countsAgainstLane` has to decide.
+ */
+export const surelyCounts = (entry: Entry): boolean => {
+  if (entry.ours || isInputFault(entry.reason)) return false
+  if (!countsAgainstLane(entry, unexplained)) return false
+  const text = textOf(entry)
+  return !inputFaultPatterns.some((pattern) => pattern.test(text))
 }
 
 /** A command whose success closes an incident. */

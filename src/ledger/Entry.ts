@@ -98,7 +98,10 @@ export const isSuccess = ({ status, markedFailed, signedOut, launched }: Entry):
 export const isAboutLane = ({ provider, ours }: Entry): boolean => !(ours && provider === "exec")
 
 /** All that a row says about its failure. A long text keeps its end, where the cause stands. */
-export const failureText = ({ reason, stderrTail }: Entry): string => {
+export const failureText = ({
+  reason,
+  stderrTail,
+}: Pick<Entry, "reason" | "stderrTail">): string => {
   const text = `${reason.slice(-500)} ${stderrTail.slice(-2000)}`
   return stripVTControlCharacters(text).trim().normalize()
 }

@@ -153,17 +153,6 @@ export const proofCommand = (lane: KnownLane, cause: Causes.Cause): string | und
   return `lanekeeper exec --lane ${name} -- <the command that failed>`
 }
 
-const proofStep = (lane: KnownLane, cause: Causes.Cause): Step => {
-  const command = proofCommand(lane, cause)
-  if (command === undefined) {
-    return step("No command can prove this repair. The finding ends when it is older than --since.")
-  }
-  const instruction = Causes.isIncident(cause)
-    ? "Close the finding with this check. An ordinary run that succeeds does not close it."
-    : "Prove the repair with one real answer:"
-  return step(instruction, command)
-}
-
 export interface Failure {
   readonly cause: Causes.Cause
   /** What the program printed. */
@@ -175,6 +164,23 @@ export interface Failure {
 const subreasonOf = ({ cause, message, subreason }: Failure): Subreasons.Subreason | undefined => {
   const word = subreason || (Failures.classify(message)?.subreason ?? "")
   return Subreasons.isSubreason(word) && Subreasons.table[word].reason === cause ? word : undefined
+}
+
+const proofInstruction = (lane: KnownLane, failure: Failure): string => {
+  if (Causes.isIncident(failure.cause)) {
+    return "Close the finding with this check. An ordinary run that succeeds does not close it."
+  }
+  // A row does not name its model, so the command cannot.
+  return lane.runnable && subreasonOf(failure) === "model_quota"
+    ? "Prove that the lane answers. To test the spent model and lift its cooldown, add --model and its name:"
+    : "Prove the repair with one real answer:"
+}
+
+const proofStep = (lane: KnownLane, failure: Failure): Step => {
+  const command = proofCommand(lane, failure.cause)
+  return command === undefined
+    ? step("No command can prove this repair. The finding ends when it is older than --since.")
+    : step(proofInstruction(lane, failure), command)
 }
 
 const lookUp = (failure: Failure): { title: string; stepsFor: StepsFor } => {
@@ -210,6 +216,6 @@ export const forFailure = (
 ): Repair => {
   const { title, stepsFor } = lookUp(failure)
   const noteSteps = notes.map((note) => step(note))
-  const steps = [...stepsFor(lane), ...noteSteps, proofStep(lane, failure.cause)]
+  const steps = [...stepsFor(lane), ...noteSteps, proofStep(lane, failure)]
   return { title, steps: steps.map(formatStep).join("\n") }
 }

@@ -17,3 +17,10 @@ it.each(Object.entries(Reasons.table))("takes the title of %s from the table", (
 it("gives every missing program the title of command_not_found", () => {
   expect(titleOf("codex_not_found")).toBe(Reasons.table.command_not_found.title)
 })
+
+it("says that only --model lifts the cooldown of one model", () => {
+  const proofOf = (subreason) =>
+    RepairSteps.forFailure(codex, { cause: "quota", subreason, message: "" }).steps.split("2. ")[1]
+  expect(proofOf("model_quota")).toContain("add --model")
+  expect(proofOf("")).not.toContain("--model")
+})
