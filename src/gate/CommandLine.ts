@@ -1,6 +1,6 @@
-// Works out what a Bash or PowerShell command line does: which programs it runs, and which lanes it
-// calls. This is not a full shell parser. It knows enough to tell `cat log` from `codex exec`.
-import { isLauncher, type KnownLanes, programName } from "../ledger/KnownLanes.js"
+// Works out which programs a Bash or PowerShell command line runs, and whose exit code it has.
+// This is not a full shell parser. It knows enough to tell `cat log` from `codex exec`.
+import { isLauncher, programName } from "../ledger/KnownLanes.js"
 
 /** One program that a command line runs. */
 export interface Invocation {
@@ -78,13 +78,14 @@ const quotedSubstitution = /^[^']*?"[^$]*\$\((.*)\)/s
 const substitutionIn = (word: string): string | undefined =>
   word.includes("$(") ? quotedSubstitution.exec(word.slice(0, 2000))?.[1] : undefined
 
-const parseCommand = (
-  quotedWords: ReadonlyArray<string>,
-  depth: number,
-): ReadonlyArray<Invocation> => {
-  const parseNested = (script: string | undefined) =>
-    script === undefined || depth >= maxDepth ? [] : parseScript(script, depth + 1)
-  const substituted = quotedWords.flatMap((word) => parseNested(substitutionIn(word)))
+/** One simple command: its own program, and the scripts that it substitutes or gives a shell. */
+interface Command {
+  readonly invocation?: Invocation
+  readonly scripts: ReadonlyArray<string>
+}
+
+const readCommand = (quotedWords: ReadonlyArray<string>): Command => {
+  const scripts = quotedWords.flatMap((word) => substitutionIn(word) ?? [])
 
   // PowerShell assigns with `$lines = Get-Content log`.
   const isAssignment = quotedWords[0]?.startsWith("$") && quotedWords[1] === "="
@@ -94,140 +95,71 @@ const parseCommand = (
   const program = words[programAt]
 
   // `node --test` runs tests without naming another program.
-  if (leading.includes("--test")) return [{ program: "node", args: ["test"] }]
-  if (program === undefined) return substituted
-  if (startsInlineScript(leading)) return parseNested(words.slice(programAt).join(" "))
-  return [{ program: programName(program), args: words.slice(programAt + 1) }, ...substituted]
+  if (leading.includes("--test"))
+    return { invocation: { program: "node", args: ["test"] }, scripts: [] }
+  if (program === undefined) return { scripts }
+  if (startsInlineScript(leading)) return { scripts: [words.slice(programAt).join(" ")] }
+  return {
+    invocation: { program: programName(program), args: words.slice(programAt + 1) },
+    scripts,
+  }
 }
 
 const parseScript = (script: string, depth: number): ReadonlyArray<Invocation> => {
+  if (depth > maxDepth) return []
   const code = withoutHereDocuments(script.slice(0, maxLength))
-  return splitCommands(code).flatMap((words) => parseCommand(words, depth))
+  return splitCommands(code)
+    .map(readCommand)
+    .flatMap(({ invocation, scripts }) => {
+      const nested = scripts.flatMap((each) => parseScript(each, depth + 1))
+      return invocation === undefined ? nested : [invocation, ...nested]
+    })
 }
 
 export const parse = (commandLine: string): ReadonlyArray<Invocation> => parseScript(commandLine, 0)
 
-/** How the commands of a line are joined, which says whose exit code the line has. */
-export interface Flow {
-  /** Whether it has `||`. */
-  readonly hasAlternative: boolean
-  /** Whether it has `&`, after which the shell does not wait for the command. */
-  readonly hasBackgroundJob: boolean
-  /** The programs after the last `||`, or all of them. */
-  readonly lastAlternative: ReadonlyArray<Invocation>
+/** A program whose failure would have been the whole line's. */
+export interface ExitOwner {
+  readonly invocation: Invocation
+  /** Whether a pipe or a redirection feeds it. */
+  readonly hasInput: boolean
 }
 
-export const flowOf = (commandLine: string): Flow => {
-  const code = withoutHereDocuments(commandLine.slice(0, maxLength))
-  // With its words blanked out, the line shows no operator that is only quoted.
-  const operators = code.replace(token, (text) =>
-    text.length > 1 ? "w".repeat(text.length) : text,
-  )
-  const lastOr = operators.lastIndexOf("||")
-  return {
-    hasAlternative: lastOr >= 0,
-    // PowerShell's `& program` starts with the sign, and waits.
-    hasBackgroundJob: /w *&(?!&)/.test(operators),
-    lastAlternative: parse(code.slice(Math.max(0, lastOr))),
-  }
+/** With its words and comments blanked out, a script shows no operator that is only quoted. */
+const operatorsOf = (code: string): string =>
+  code.replace(token, (text: string, word: string | undefined) => {
+    if (text.startsWith("#") || text === "}") return " ".repeat(text.length)
+    return word === undefined ? text : "w".repeat(text.length)
+  })
+
+/** The exit code of whatever stands before one of these is lost. */
+const dropsExitCode = /\|\||[;\n]|(?<![&|])&(?!&)|\) *\|/g
+
+/** This matches one stage of a pipeline, and captures the pipes before and after it. */
+const stage = /(?<=(\|&?)?)[^|&]+(?=(\|)?)/g
+
+const ownersIn = (script: string, depth: number): ReadonlyArray<ExitOwner> => {
+  if (depth > maxDepth) return []
+  const code = withoutHereDocuments(script.slice(0, maxLength))
+  const operators = operatorsOf(code)
+  const end = Math.max(operators.lastIndexOf("w"), operators.lastIndexOf("&")) + 1
+  const drop = Array.from(operators.slice(0, end).matchAll(dropsExitCode)).at(-1)
+  const start = drop === undefined ? 0 : drop.index + drop[0].length
+  const hasPipefail = /\bset -\w*o pipefail\b/.test(code)
+
+  return Array.from(operators.slice(start, end).matchAll(stage)).flatMap((match) => {
+    const [blanked, pipeBefore, pipeAfter] = match
+    const text = code.slice(start + match.index, start + match.index + blanked.length)
+    if ((pipeAfter !== undefined && !hasPipefail) || /^\s*! /.test(text)) return []
+    const isFed = pipeBefore !== undefined
+    const commands = splitCommands(text).map(readCommand)
+    const command = commands.find(({ invocation, scripts }) => invocation || scripts.length > 0)
+    if (command?.invocation === undefined) return ownersIn(command?.scripts.at(-1) ?? "", depth + 1)
+    const { invocation } = command
+    return [{ invocation, hasInput: isFed || invocation.args.some((word) => word.startsWith("<")) }]
+  })
 }
 
-/** Makes a pattern that matches any one of these patterns, which white space separates. */
-const anyOf = (patterns: string): RegExp => {
-  const alternatives = patterns.trim().split(/\s+/).join("|")
-  return new RegExp(`^(?:${alternatives})$`, "i")
-}
-
-const viewers = anyOf(`
-  z?cat tac bat nl head tail less more [ezf]?grep rg ag sed g?awk jq yq cut sort uniq wc tr column
-  diff strings iconv xxd od ls find fd tree git gh journalctl man
-  type findstr dir Get-Content gc Select-String sls Get-ChildItem gci Import-Csv`)
-
-/** Whether it prints stored text, in which an error is an old one. */
-const isViewer = ({ program, args }: Invocation): boolean => {
-  if (viewers.test(program)) return true
-  if (/^(?:docker|podman|kubectl)$/.test(program)) return args.includes("logs")
-  if (program !== "lanekeeper") return false
-  return /^(?:--json )?(?:health|gate)\b|^[^-]*--help/.test(args.join(" "))
-}
-
-const utilities = anyOf(String.raw`
-  cd pushd popd pwd echo printf true false : test \[\[? sleep export set read for done fi case esac
-  tee date mkdir which stat file basename dirname
-  \$.* Set-Location Write-\w+ Out-\w+ Format-\w+ \w+-Object Convert\w+-Json Test-Path`)
-
-/** Whether it neither prints a file nor calls a lane. */
-const isUtility = ({ program, args }: Invocation): boolean => {
-  // `$CODEX exec` may well call a lane, but PowerShell's `$lines` does not.
-  const runsVariable = program.startsWith("$") && args.some((word) => /^[\w-]/.test(word))
-  return utilities.test(program) && !runsVariable
-}
-
-const mayCallLane = (invocation: Invocation): boolean =>
-  !isUtility(invocation) && !isViewer(invocation)
-
-const testRunners = anyOf(
-  "vitest jest mocha pytest unittest rspec phpunit ctest tox bats Invoke-Pester",
-)
-
-const buildTools = /^(?:p?npm|yarn|node|go|cargo|make|dotnet|mvnw?|gradlew?|run)$/
-
-const runsTests = ({ program, args }: Invocation): boolean => {
-  if (testRunners.test(program)) return true
-  const isTestTask = (word: string) => /^test(?::|$)/.test(word) || testRunners.test(word)
-  return buildTools.test(program) && args.slice(0, 2).some(isTestTask)
-}
-
-/** A command line only prints stored text, only runs tests, or does work that may call a lane. */
-export type Purpose = "viewing" | "testing" | "working"
-
-export const purposeOf = (invocations: ReadonlyArray<Invocation>): Purpose => {
-  const significant = invocations.filter((invocation) => !isUtility(invocation))
-  if (significant.length === 0) return "working"
-  const working = significant.filter((invocation) => !isViewer(invocation))
-  if (working.length === 0) return "viewing"
-  return working.every(runsTests) ? "testing" : "working"
-}
-
-/** The first program that may call a lane. Its name stands in for a lane that we do not know. */
-export const mainProgram = (invocations: ReadonlyArray<Invocation>): string | undefined =>
-  invocations.find(mayCallLane)?.program
-
-const toPlainWords = (text: string): string =>
-  text
-    .toLowerCase()
-    .replace(/[^a-z0-9]+/g, " ")
-    .trim()
-
-/** Whether `name` stands in `text` as a word, or as a part of one such as `codex-do`. */
-export const mentions = (text: string, name: string): boolean => {
-  const plainName = toPlainWords(name)
-  // A name in another script, such as Japanese, has no words to compare.
-  if (plainName === "") return text.includes(name)
-  return ` ${toPlainWords(text)} `.includes(` ${plainName} `)
-}
-
-/** Folders in the words are ignored, because the scripts of any lane may live under `.claude/`. */
-export const lanesNamedIn = (
-  words: ReadonlyArray<string>,
-  lanes: KnownLanes,
-): ReadonlyArray<string> => {
-  const text = words.map(programName).join(" ")
-  const named = lanes.filter(({ name, program }) => mentions(text, name) || mentions(text, program))
-  return named.map(({ name }) => name)
-}
-
-/** The lanes that `--lane` or a program names. If there are none, those that an argument names. */
-export const lanesCalledBy = (
-  invocations: ReadonlyArray<Invocation>,
-  lanes: KnownLanes,
-): ReadonlyArray<string> => {
-  const callers = invocations.filter(mayCallLane)
-  const programs = callers.map(({ program }) => program)
-  // An argument with white space in it is a prompt, which may mention any lane.
-  const words = callers.flatMap(({ args }) => args).filter((word) => !/\s/.test(word))
-  const laneFlags = words.join(" ").matchAll(/(?:^| )--lane[ =](\w[\w.-]*)/g)
-  const flagged = Array.from(laneFlags, ([, name = ""]) => name)
-  const certain = [...flagged, ...lanesNamedIn(programs, lanes)]
-  return certain.length > 0 ? certain : lanesNamedIn(words, lanes)
-}
+/** The programs that have succeeded if the line exits 0, such as `b` and `d` in `a; b && c | d`. */
+export const exitOwners = (commandLine: string): ReadonlyArray<ExitOwner> =>
+  ownersIn(commandLine, 0)

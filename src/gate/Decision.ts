@@ -3,7 +3,7 @@
 import * as KnownLanes from "../ledger/KnownLanes.js"
 import * as RepairSteps from "../ledger/RepairSteps.js"
 import { safeExcerpt, safeLine, safeName } from "../ledger/Untrusted.js"
-import { mentions } from "./CommandLine.js"
+import { mentions } from "./Calls.js"
 import type { HookInputs } from "./HookInputs.js"
 import type { LaneFailure } from "./ShellFailures.js"
 import * as TurnLedger from "./TurnLedger.js"

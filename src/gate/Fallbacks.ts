@@ -43,28 +43,33 @@ const hasAnswered = (command: ShellCommand, evidence: Evidence): boolean => {
 
 export const dropCoveredQuotas = (evidence: Evidence): Uncovered => {
   const { rows, commands } = evidence
-  const answeringAt = commands.findIndex((command) => hasAnswered(command, evidence))
-  const answering = commands[answeringAt]
-  const answeredInLedgerAt = latestTime(rowsAbout([], evidence).filter(isAnswer))
-  const answeredAt = Math.max(answeredInLedgerAt, answering?.endedAt ?? -Infinity)
+  const answeringIndex = commands.findIndex((command) => hasAnswered(command, evidence))
+  const answering = commands[answeringIndex]
+  const ledgerAnswerTime = latestTime(rowsAbout([], evidence).filter(isAnswer))
+  const lastAnswerTime = Math.max(ledgerAnswerTime, answering?.endedAt ?? -Infinity)
 
-  const isCoveredRow = ({ cause, entry }: Row) => cause === "quota" && entry.time < answeredAt
+  const isCoveredRow = ({ cause, entry }: Row) => cause === "quota" && entry.time < lastAnswerTime
 
-  const isCoveredInShell = (failure: LaneFailure, command: ShellCommand, at: number): boolean => {
+  const isCoveredInShell = (
+    failure: LaneFailure,
+    command: ShellCommand,
+    index: number,
+  ): boolean => {
     if (failure.cause !== "quota") return false
-    if (answering !== undefined && at > answeringAt) return true
+    const ranBeforeAnswer = answering !== undefined && index > answeringIndex
+    if (ranBeforeAnswer) return true
     if (answering === command && command.answer?.follows.includes(failure)) return true
-    if (answeredInLedgerAt > (command.endedAt ?? Infinity)) return true
+    if (ledgerAnswerTime > (command.endedAt ?? Infinity)) return true
     // The same failure may have a row, which tells its order within the command.
     const quotas = rowsAbout(failure.candidates, evidence).filter(({ cause }) => cause === "quota")
-    const spentAt = latestTime(quotas)
-    return spentAt >= (command.startedAt ?? Infinity) && spentAt < answeredInLedgerAt
+    const quotaTime = latestTime(quotas)
+    return quotaTime >= (command.startedAt ?? Infinity) && quotaTime < ledgerAnswerTime
   }
 
   return {
     rows: rows.filter((row) => !isCoveredRow(row)),
-    shellFailures: commands.flatMap((command, at) =>
-      command.failures.filter((failure) => !isCoveredInShell(failure, command, at)),
+    shellFailures: commands.flatMap((command, index) =>
+      command.failures.filter((failure) => !isCoveredInShell(failure, command, index)),
     ),
   }
 }

@@ -1,9 +1,10 @@
 // What one shell command of the turn shows: which lanes failed in it, and whether a lane answered.
 // An answer lets a spent quota pass, so a command that leaves it in doubt shows none.
-import { stripVTControlCharacters } from "node:util"
+import { isDeepStrictEqual, stripVTControlCharacters } from "node:util"
 import { orUndefined } from "../core/Try.js"
 import * as Causes from "../ledger/Causes.js"
 import type * as KnownLanes from "../ledger/KnownLanes.js"
+import * as Calls from "./Calls.js"
 import * as CommandLine from "./CommandLine.js"
 import { readLastLines, withOpenFile } from "./FileTail.js"
 import * as ShellFailures from "./ShellFailures.js"
@@ -64,18 +65,6 @@ const withFallbacks = (found: Failures, text: string, failed: boolean): Failures
   return [...passedOver, ...found.filter(({ message }) => !isPassingOver(message))]
 }
 
-const isLanekeeper = ({ program }: CommandLine.Invocation): boolean => program === "lanekeeper"
-
-/** Whether it gives a lane work. `codex --version` and `claude auth status` exit 0 without any. */
-const asksLane = (call: CommandLine.Invocation, lanes: KnownLanes.KnownLanes): boolean => {
-  const { program, args } = call
-  const has = (pattern: RegExp) => args.some((word) => pattern.test(word))
-  if (has(/^(?:--help|-h|--version)$/)) return false
-  if (isLanekeeper(call)) return has(/^(?:run|summarize)$/) || (has(/^exec$/) && has(/^--lane\b/))
-  const hasPrompt = has(/^(?:exec|e|run|-p|--print|--prompt(?:=.*)?)$|\s/s)
-  return hasPrompt && CommandLine.lanesNamedIn([program], lanes).length > 0
-}
-
 /** A command that exited 0, with its output. */
 interface Succeeded {
   readonly command: string
@@ -92,21 +81,28 @@ const answerAfterPassingOver = (
   const last = warningsIn(text).at(-1)
   if (last === undefined || ownFailure.test(text)) return undefined
   // If the command also calls a CLI itself, any other line may be that CLI's, and may come later.
-  const callsCli = invocations.some((call) => !isLanekeeper(call) && asksLane(call, lanes))
+  const callsCli = invocations.some(
+    (call) => !Calls.isLanekeeper(call) && Calls.mayAskLane(call, lanes),
+  )
   const follows = callsCli ? failures.filter(({ message }) => isPassingOver(message)) : failures
   return { lanes: last.slice(2, 3), follows }
 }
 
-/** The last lane that the command asks has exited 0, and has not ended on a failure's text. */
+/**
+ * The last lane that the command asks owns its exit code, and has not ended on a failure's text. In
+ * `codex … | tail` or `codex …; echo`, any output may be that of a failure which we do not know.
+ */
 const answerOfLastCall = (
   { command, invocations, text, failures }: Succeeded,
   lanes: KnownLanes.KnownLanes,
 ): Answer | undefined => {
-  const callCount = invocations.filter((call) => asksLane(call, lanes)).length
-  if (callCount === 0 || ownFailure.test(text)) return undefined
-  const { hasAlternative, hasBackgroundJob, lastAlternative } = CommandLine.flowOf(command)
-  const call = lastAlternative.findLast((candidate) => asksLane(candidate, lanes))
-  if (call === undefined || hasBackgroundJob) return undefined
+  const calls = invocations.filter((call) => Calls.mayAskLane(call, lanes))
+  const call = calls.at(-1)
+  if (call === undefined || ownFailure.test(text)) return undefined
+  const owner = CommandLine.exitOwners(command).findLast(({ invocation }) =>
+    isDeepStrictEqual(invocation, call),
+  )
+  if (owner === undefined || !(owner.hasInput || Calls.namesWork(call))) return undefined
 
   const lastLine = text.trimEnd().split("\n").at(-1) ?? ""
   const printedNothing = /^(?:\(\w+ completed with no output\))?$/.test(lastLine)
@@ -114,14 +110,9 @@ const answerOfLastCall = (
   const isRedirected = call.args.some((word) => /^[1&]?>(?!&)/.test(word))
   if ((printedNothing || endsOnFailure) && !isRedirected) return undefined
 
-  // In `codex … | tail` the exit code is not the lane's, so only the output can show a failure.
-  const ownsExitCode = call === lastAlternative.at(-1)
-  const messageCount = new Set(failures.map(({ message }) => message)).size
-  const isShownToFallBack = hasAlternative && messageCount < callCount
-  if (failures.length > 0 && (callCount < 2 || !(ownsExitCode || isShownToFallBack))) {
-    return undefined
-  }
-  return { lanes: CommandLine.lanesCalledBy([call], lanes), follows: failures }
+  // With no call before it, a failure in the output is its own.
+  if (failures.length > 0 && calls.length < 2) return undefined
+  return { lanes: Calls.lanesCalledBy([call], lanes), follows: failures }
 }
 
 /** Returns `undefined` for a command that only prints stored text, or that has no result. */
@@ -130,7 +121,7 @@ export const read = (
   lanes: KnownLanes.KnownLanes,
 ): ShellCommand | undefined => {
   const invocations = CommandLine.parse(command)
-  const purpose = CommandLine.purposeOf(invocations)
+  const purpose = Calls.purposeOf(invocations)
   const result = purpose === "viewing" ? undefined : readResult()
   if (result === undefined) return undefined
 

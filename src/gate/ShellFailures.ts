@@ -1,10 +1,15 @@
 // Finds the failures of lanes in what a shell command printed, and works out whose each is.
 import { stripVTControlCharacters } from "node:util"
+import { parseObject } from "../core/LooseJson.js"
+import type { Match } from "../lanes/ErrorLines.js"
 import * as Failures from "../lanes/Failures.js"
-import type { Fault } from "../lanes/Fault.js"
+import * as OwnLines from "../lanes/OwnLines.js"
+import * as Programs from "../lanes/Programs.js"
 import * as Causes from "../ledger/Causes.js"
 import * as KnownLanes from "../ledger/KnownLanes.js"
+import * as Noise from "../ledger/Noise.js"
 import type { Failure } from "../ledger/RepairSteps.js"
+import * as Calls from "./Calls.js"
 import * as CommandLine from "./CommandLine.js"
 import * as FailureLines from "./FailureLines.js"
 
@@ -17,12 +22,37 @@ export interface LaneFailure extends Failure {
   readonly mayBeQuoted: boolean
 }
 
+/** Whether nothing but the status code makes a line a sign-out. */
+const isBare401 = ({ fault, line }: Match): boolean =>
+  fault.reason === "auth_required" &&
+  line.includes("401") &&
+  Failures.classify(line.replaceAll("401", ""))?.reason !== "auth_required"
+
 /** Any program may fail in these ways, so they count only where a lane is named. */
-const isGeneric = ({ reason, subreason }: Fault): boolean =>
-  ["network", "capacity", "refused_to_start"].includes(reason) ||
-  subreason === "cli_too_old" ||
-  subreason === "access_denied" ||
-  subreason === "account_disabled"
+const isGeneric = (match: Match): boolean => {
+  const { reason, subreason = "" } = match.fault
+  if (["network", "capacity", "refused_to_start"].includes(reason)) return true
+  if (["cli_too_old", "access_denied", "account_disabled"].includes(subreason)) return true
+  // An agent CLI's own words for these show that a script has called one.
+  return (subreason === "spend_cap" || isBare401(match)) && !OwnLines.isError(match.line)
+}
+
+const eventReaders = Programs.allFacts.flatMap(({ errors }) => errors?.forms.readEvent ?? [])
+
+/** Whether a line may be an agent CLI's event, or a list of them. A program's JSON log is neither. */
+const mayBeEvent = (line: string): boolean => {
+  const event = line.startsWith("{") ? parseObject(line) : undefined
+  if (event === undefined) return line.endsWith("}]")
+  return eventReaders.some((read) => read(event) !== undefined)
+}
+
+/** Whether it starts an agent CLI, by itself or through `lanekeeper exec`. */
+const startsCli = (call: CommandLine.Invocation, lanes: KnownLanes.KnownLanes): boolean => {
+  const isExec = Calls.isLanekeeper(call) && call.args.includes("--")
+  const started = isExec ? (call.args[call.args.indexOf("--") + 1] ?? "") : call.program
+  const name = KnownLanes.programName(started)
+  return lanes.some(({ cli, program }) => cli !== undefined && program === name)
+}
 
 /** The lines of the lanes' arguments. Codex prints its prompt back, which may quote an error. */
 const promptLines = (laneCalls: ReadonlyArray<CommandLine.Invocation>): ReadonlySet<string> => {
@@ -38,7 +68,7 @@ const candidatesFor = (
   called: ReadonlyArray<string>,
   lanes: KnownLanes.KnownLanes,
 ): ReadonlyArray<string> => {
-  const named = CommandLine.lanesNamedIn(line.split(/\s+/), lanes)
+  const named = Calls.lanesNamedIn(line.split(/\s+/), lanes)
   const calledAndNamed = called.filter((lane) => named.includes(lane))
   return calledAndNamed.length > 0 ? calledAndNamed : [...called, ...named]
 }
@@ -50,7 +80,7 @@ export const find = (
   lanes: KnownLanes.KnownLanes,
 ): ReadonlyArray<LaneFailure> => {
   const invocations = CommandLine.parse(command)
-  const purpose = CommandLine.purposeOf(invocations)
+  const purpose = Calls.purposeOf(invocations)
   if (purpose === "viewing") return []
   const output = readOutput()
   if (output === undefined) return []
@@ -58,19 +88,26 @@ export const find = (
   // Most output names no failure, and one look at all of it is faster than one at each line. An
   // event's text is escaped, so that look could miss it.
   const programs = KnownLanes.programs(lanes)
-  const text = stripVTControlCharacters(output.text)
-  const mayHaveEvents = text.includes('{"')
+  const text = Noise.withoutMcp(stripVTControlCharacters(output.text))
+  const mayHaveEvents = text.includes("{") && OwnLines.split(text).some(mayBeEvent)
   if (!mayHaveEvents && Failures.classify(text, { programs }) === undefined) return []
 
-  const called = purpose === "testing" ? [] : CommandLine.lanesCalledBy(invocations, lanes)
+  const called = purpose === "testing" ? [] : Calls.lanesCalledBy(invocations, lanes)
   const laneCalls = invocations.filter(({ program }) => programs.includes(program))
   const echoedLines = promptLines(laneCalls)
   const mayBeQuoted = !output.failed && laneCalls.some(({ program }) => program === "lanekeeper")
 
+  const printers = Calls.printers(invocations)
   const origin = {
     clis: [...new Set(called.flatMap((lane) => KnownLanes.get(lanes, lane).cli ?? []))],
     directCalls: laneCalls.length,
-    isOneProgram: invocations.length === 1,
+    startsCli: laneCalls.some((call) => startsCli(call, lanes)),
+    ownsExitCode:
+      printers.length === 1 &&
+      CommandLine.exitOwners(command).some(
+        ({ invocation }) => invocation.program === printers[0]?.program,
+      ),
+    sharesOutput: printers.length > 1,
     programs,
   }
   const findLines = purpose === "testing" ? FailureLines.inScriptOutput : FailureLines.find
@@ -84,9 +121,9 @@ export const find = (
     const cause = Causes.fromReason(fault.reason)
     if (cause === Causes.unexplained) return []
     const candidates = candidatesFor(line, called, lanes)
-    const mustNameLane = purpose === "testing" || isGeneric(fault)
+    const mustNameLane = purpose === "testing" || isGeneric({ fault, line })
     if (mustNameLane && candidates.length === 0) return []
-    const laneName = candidates[0] ?? CommandLine.mainProgram(invocations) ?? "unknown"
+    const laneName = candidates[0] ?? Calls.mainProgram(invocations) ?? "unknown"
     return [{ candidates, laneName, cause, subreason: fault.subreason, message: line, mayBeQuoted }]
   })
 }

@@ -15,6 +15,9 @@ const utf16 = Buffer.from(
   "utf16le",
 ).toString()
 
+const passingTests = "\n> vitest\n\n ✓ a.test.ts (3 tests)\n      Tests  3 passed (3)"
+const codex401 = "ERROR: unexpected status 401 Unauthorized: Missing bearer"
+
 it.each([
   ["codex exec go || true", "You’ve hit your usage limit.", "codex quota"],
   [
@@ -61,6 +64,17 @@ it.each([
     "codex credits_depleted",
   ],
   ["npm test", "ok 1 - HTTP 429 is retried\nspawn codex ENOENT", "codex runtime_missing"],
+  [
+    "claude -p go; npm test",
+    `Not logged in · Please run /login${passingTests}`,
+    "claude auth_required",
+  ],
+  ["codex exec go; npm test", `user\ngo\n${codex401}${passingTests}`, "codex auth_required"],
+  ["codex exec go; cat notes", `${codex401}${"\nA note".repeat(9)}`, "codex auth_required"],
+  ["./delegate.sh", codex401, "delegate auth_required"],
+  ["./delegate.sh", "HTTP 401: invalid api key", "delegate auth_required"],
+  ["./delegate.sh", "The credits are depleted for this key.", "delegate credits_depleted"],
+  ["./codex-do.sh", "HTTP 401", "codex auth_required"],
 ])("finds a failure after %s", (command, text, failure) => {
   expect(failuresIn(command, text)).toEqual([failure])
 })
@@ -108,8 +122,23 @@ it.each([
   ["codex exec --json go", '{"type":"item.completed","item":{"type":"x","output":"HTTP 402"}}'],
   ["gemini -p go | cat", "Attempt 1 failed with status 429. Retrying with backoff...\nDone."],
   ["npm publish", "HTTP 403 Forbidden"],
-])("finds none after %s in %j", (command, text) => {
-  expect(failuresIn(command, text)).toEqual([])
+  ["claude -p go", "fix(auth): retry on 401 Unauthorized"],
+  ["git diff | claude -p go", "API Error: 401 (in the log)\nis handled now."],
+  ["cd app && claude -p go", "Retry a 401 Unauthorized from /me"],
+  ["claude -p go", "| Code | Meaning |\n| 401 Unauthorized | bad token |"],
+  ["lanekeeper exec --lane claude -- claude -p go", 'throw new Error("401 Unauthorized")'],
+  ["gemini -p go", '{\n "error": "401 Unauthorized"\n}'],
+  ["claude -p go && npm test", "It sent 401 Unauthorized for old tokens.\n\n1 failing", true],
+  ["claude -p go; npm test", `\`\`\`\nAPI Error: 401\n\`\`\`${passingTests}`],
+  ["codex exec go; npm test", `exec\n${codex401}\ncodex\nDone.${passingTests}`],
+  ["./codex-review.sh", "The endpoint gives 401 Unauthorized for an old token."],
+  ["codex exec go", "ERROR: MCP client for `linear` failed to start: 401 Unauthorized", true],
+  ["claude mcp list", "linear: https://x.test/sse - ✗ Failed to connect: 401 Unauthorized"],
+  ["vercel deploy", "Error: Your account has been suspended. Spending limit reached", true],
+  ["curl -i localhost:3000/api", "HTTP/1.1 401 Unauthorized"],
+  ["node server.js", "GET /me status 401 3ms"],
+])("finds none after %s in %j", (command, text, failed = false) => {
+  expect(failuresIn(command, text, failed)).toEqual([])
 })
 
 const fastCheck = { fastCheck: { seed: 6, numRuns: 300 } }
