@@ -1,10 +1,8 @@
 // Finds the failures of lanes in what a shell command printed, and works out whose each is.
 import { stripVTControlCharacters } from "node:util"
-import { parseObject } from "../core/LooseJson.js"
 import type { Match } from "../lanes/ErrorLines.js"
 import * as Failures from "../lanes/Failures.js"
 import * as OwnLines from "../lanes/OwnLines.js"
-import * as Programs from "../lanes/Programs.js"
 import * as Causes from "../ledger/Causes.js"
 import * as KnownLanes from "../ledger/KnownLanes.js"
 import * as Noise from "../ledger/Noise.js"
@@ -12,6 +10,7 @@ import type { Failure } from "../ledger/RepairSteps.js"
 import * as Calls from "./Calls.js"
 import * as CommandLine from "./CommandLine.js"
 import * as FailureLines from "./FailureLines.js"
+import * as FirstLook from "./FirstLook.js"
 
 export interface LaneFailure extends Failure {
   /** The lanes that may have failed, the likeliest first. It is empty if nothing names a lane. */
@@ -35,15 +34,6 @@ const isGeneric = (match: Match): boolean => {
   if (["cli_too_old", "access_denied", "account_disabled"].includes(subreason)) return true
   // An agent CLI's own words for these show that a script has called one.
   return (subreason === "spend_cap" || isBare401(match)) && !OwnLines.isError(match.line)
-}
-
-const eventReaders = Programs.allFacts.flatMap(({ errors }) => errors?.forms.readEvent ?? [])
-
-/** Whether a line may be an agent CLI's event, or a list of them. A program's JSON log is neither. */
-const mayBeEvent = (line: string): boolean => {
-  const event = line.startsWith("{") ? parseObject(line) : undefined
-  if (event === undefined) return line.endsWith("}]")
-  return eventReaders.some((read) => read(event) !== undefined)
 }
 
 /** Whether it starts an agent CLI, by itself or through `lanekeeper exec`. */
@@ -85,12 +75,9 @@ export const find = (
   const output = readOutput()
   if (output === undefined) return []
 
-  // Most output names no failure, and one look at all of it is faster than one at each line. An
-  // event's text is escaped, so that look could miss it.
   const programs = KnownLanes.programs(lanes)
   const text = Noise.withoutMcp(stripVTControlCharacters(output.text))
-  const mayHaveEvents = text.includes("{") && OwnLines.split(text).some(mayBeEvent)
-  if (!mayHaveEvents && Failures.classify(text, { programs }) === undefined) return []
+  if (!FirstLook.mayNameFailure(text, programs)) return []
 
   const called = purpose === "testing" ? [] : Calls.lanesCalledBy(invocations, lanes)
   const laneCalls = invocations.filter(({ program }) => programs.includes(program))
