@@ -4,7 +4,7 @@ import type { ErrorFacts, OwnError, Report, Words } from "../ErrorFacts.js"
 
 const messages: Words = {
   runtime_missing: [/claude native binary not installed/],
-  as_root: [/\S{1,40} cannot be used with root\/sudo privileges/],
+  as_root: [/--[\w-]{1,40} cannot be used with root\/sudo privileges/],
   managed_settings: [/You cannot [^.]{1,60} when an enterprise MCP config is present/],
   refused_to_start: [/\[ACTION REQUIRED\] /, /Proxy settings must be a complete URL/],
   version_refused: [
@@ -18,7 +18,10 @@ const messages: Words = {
     /(?:Your org(?:anization)?|The organization you['’]re using) is out of usage(?: credits)?/,
     /Your group['’]s usage limit is set to \$0/,
   ],
-  credits_depleted: [/Credit balance is too low/, /[A-Z]\w{2,9} [\d.]{1,4} requires usage credits/],
+  credits_depleted: [
+    /Credit balance is too low/,
+    /\b[A-Z]\w{2,9} [\d.]{1,4} requires usage credits/,
+  ],
   account_disabled: [
     /Your \w{1,30} belongs to a disabled organization/,
     /Your organization has disabled [\w ]{1,60}/,
@@ -47,7 +50,7 @@ const messages: Words = {
     /Your authentication token belongs to organization/,
     /Unable to verify organization for the current authentication token/,
   ],
-  capacity: [/[A-Z]\w{2,9} is experiencing high load/],
+  capacity: [/\b[A-Z]\w{2,9} is experiencing high load/],
   quota: [
     // Codex and a model both go on after "limit", and Claude Code does only in these ways.
     /You['’]ve (?:hit|reached) your [\w'’ .-]{0,40}(?<![Rr]ate )(?:limit|budget)(?=$| [·∙]|\. Switch |\..{0,80} \/[a-z])/,

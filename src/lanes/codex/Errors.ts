@@ -30,7 +30,7 @@ const messages: Words = {
   ],
   capacity: [
     /Selected model is at capacity/,
-    /[\w-]{1,30} capacity (?:is )?unavailable/,
+    /\b[\w-]{1,30} capacity (?:is )?unavailable/,
     /We['’]re currently experiencing high demand/,
   ],
   quota: [/You(?:['’]ve| have) hit your usage limit(?: for [\w. -]{1,60}?)?(?=$|\.(?: |$))/],

@@ -11,7 +11,9 @@ import {
 
 const messages: Words = {
   untrusted_folder: [/Gemini CLI is not running in a trusted directory/],
-  managed_settings: [/[\w ]{1,30} is disabled by your administrator(?=\. To enable)/],
+  managed_settings: [
+    /\b\w{1,20}(?: \w{1,20}){0,2} is disabled by your administrator(?=\. To enable)/,
+  ],
   key_leaked: [/Your API key was reported as leaked/],
   spend_cap: [/Your project has exceeded its [\w ]{0,20}spending cap/],
   credits_depleted: [/Your prepayment credits are depleted/],
