@@ -12,7 +12,7 @@ import {
 const messages: Words = {
   untrusted_folder: [/Gemini CLI is not running in a trusted directory/],
   managed_settings: [
-    /\b\w{1,20}(?: \w{1,20}){0,2} is disabled by your administrator(?=\. To enable)/,
+    /\b[A-Z]\w{1,20}(?: \w{1,20})? is disabled by your administrator(?=\. To enable)/,
   ],
   key_leaked: [/Your API key was reported as leaked/],
   spend_cap: [/Your project has exceeded its [\w ]{0,20}spending cap/],
