@@ -100,7 +100,7 @@ export class Pending extends Schema.TaggedError<Pending>()("Pending", {
   evidence: PendingEvidence,
 }) {
   constructor(
-    props: Props<"Pending", "retryAfter" | "cooldownUntil"> &
+    props: Props<"Pending", "cooldownUntil"> &
       (
         | { readonly retryAfter: Duration.Duration }
         | { readonly evidence: typeof JsonObject.Type & { readonly retry_after_seconds: number } }
@@ -113,7 +113,7 @@ export class Pending extends Schema.TaggedError<Pending>()("Pending", {
   }
 }
 export interface Pending extends Evidence.Facts<"cooldownUntil"> {
-  /** How long to wait before trying the lane again. */
+  /** How long until this lane is due again, or one before it in the fallback order. */
   readonly retryAfter: Duration.Duration
 }
 
@@ -250,10 +250,13 @@ export interface Context {
   readonly data?: PartialData
   /** The facts among these keys also become the error's typed fields. */
   readonly evidence?: object
+  /** Unlike the rest, this replaces the error's own, because another lane may be due sooner. */
+  readonly retryAfter?: Duration.Duration | undefined
 }
 
 const merge = <E extends LanekeeperError>(error: E, context: Context) => ({
   ...error,
+  retryAfter: context.retryAfter,
   cause: error.cause,
   lane: error.lane ?? context.lane ?? null,
   data: { ...context.data, ...error.data },

@@ -63,9 +63,9 @@ const facts = {
   cleanup: { key: "cleanup", schema: Cleanup },
   /** The lanes that failed before this one. */
   attempts: { key: "attempts", schema: Schema.Array(Schema.typeSchema(objectOf<FailedAttempt>())) },
-
-  /** How long to wait before trying the lane again. */
+  /** How long until the first of the lanes that were tried is due again, if any will be. */
   retryAfter: { key: "retry_after_seconds", schema: Seconds },
+
   /** This is set if the lane was not launched because an earlier run had spent its quota. */
   cooldownUntil: { key: "cooldown_until", schema: Schema.Date },
   /** The program printed nothing, which is also how some programs wait for a sign-in. */
@@ -95,6 +95,7 @@ type CommonName =
   | "subreason"
   | "cleanup"
   | "attempts"
+  | "retryAfter"
 
 /** The common facts and `Own`, as fields. Each is absent where the work did not get that far. */
 export type Facts<Own extends FactName = never> = {

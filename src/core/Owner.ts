@@ -17,10 +17,11 @@ const boot = () =>
 const pidScope = () =>
   `${boot()}-${orUndefined(() => readlinkSync("/proc/self/ns/pid").replace(/\D/g, "")) ?? "0"}`
 
-/** This process, as `pid-start-boot-namespace`. The start time is 0 where there is no `/proc`. */
-export const self: Effect.Effect<string> = Effect.sync(
-  () => `${process.pid}-${ProcStat.read(process.pid)?.start ?? 0}-${pidScope()}`,
-)
+/** A process, as `pid-start-boot-namespace`. The start time is 0 where there is no `/proc`. */
+export const of = (pid: number): Effect.Effect<string> =>
+  Effect.sync(() => `${pid}-${ProcStat.read(pid)?.start ?? 0}-${pidScope()}`)
+
+export const self: Effect.Effect<string> = of(process.pid)
 
 const exists = (pid: number) => {
   try {

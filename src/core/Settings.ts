@@ -67,6 +67,11 @@ export const LaneSettings = Schema.Struct({
   model: optional(Text, "The model, unless --model is given"),
   token_file: optional(Text, "The credential file to check and link"),
   concurrency: orElse(Count, 2, "Runs at once, across all processes that share the state"),
+  slot_wait: orElse(
+    Durations.Setting,
+    Duration.zero,
+    "How long to wait for a slot before the lane counts as busy, and the next one is tried",
+  ),
   timeout: orElse(Durations.PositiveSetting, Duration.minutes(5), "For one answer"),
   canary_timeout: orElse(
     Durations.PositiveSetting,

@@ -19,6 +19,7 @@ import { CleanupObserver } from "./CleanupObserver.js"
 import * as EventLoop from "./EventLoop.js"
 import * as GuardianConnection from "./GuardianConnection.js"
 import type { TrackingMethod } from "./guardian/Protocol.js"
+import * as HeldSlots from "./HeldSlots.js"
 import { JobControl } from "./JobControl.js"
 import * as Leftovers from "./Leftovers.js"
 import * as Marker from "./Marker.js"
@@ -188,12 +189,13 @@ const startPiped = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Running, LaneUnavailable | ResourceFailed> {
   const { connection, shutdown, clock } = run
   const links = yield* run.links
+  const loans = yield* HeldSlots.forChild(run.host.env)
   yield* connection.send({
     _tag: "Start",
     file: command.file,
     args: command.args,
     cwd: command.cwd,
-    env: { ...command.env, [Marker.variable]: run.requestId },
+    env: { ...command.env, ...loans, [Marker.variable]: run.requestId },
     sharesStdin: run.sharesStdin,
     mergesOutput: command.mergesOutput,
     graceMillis: Duration.toMillis(run.grace),
@@ -264,6 +266,7 @@ export const open = Effect.fn("Guardian.open")(function* (
     suspend: run.connection.send({ _tag: "Suspend" }),
     resume: run.connection.send({ _tag: "Resume" }),
   })
+  if (connection.pid !== undefined) yield* HeldSlots.keepFor(connection.pid)
   yield* Leftovers.clearUnguarded
   yield* awaitFolder(run)
 

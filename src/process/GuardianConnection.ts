@@ -27,6 +27,8 @@ type ReportTag = Protocol.Report["_tag"]
 type ReportWith<Tag extends ReportTag> = Extract<Protocol.Report, { _tag: Tag }>
 
 export interface GuardianConnection {
+  /** This is `undefined` if the guardian could not be started. */
+  readonly pid: number | undefined
   readonly send: (request: Protocol.Request) => Effect.Effect<void>
   /** Gives the first report with one of these tags, whether it has come or is still to come. */
   readonly awaitReport: <Tag extends ReportTag>(
@@ -146,6 +148,7 @@ const connect = (guardian: ChildProcess, sharesStdin: boolean): GuardianConnecti
   const gone = whenGone(guardian)
   const { messages, stdin, stdout, stderr } = socketsOf(guardian, sharesStdin)
   return {
+    pid: guardian.pid,
     send: (request) =>
       Effect.sync(() => {
         if (messages.writable) messages.write(Protocol.toLine(request))

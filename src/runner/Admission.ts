@@ -10,9 +10,9 @@ import * as Durations from "../core/Durations.js"
 import { Pending, type ResourceFailed } from "../core/Errors.js"
 import type { Account } from "../lanes/Lane.js"
 import { safeName } from "../ledger/Untrusted.js"
-import { Slots } from "../state/Slots.js"
 import { Cooldowns } from "../state/Stores.js"
 import * as Guidance from "./Guidance.js"
+import * as LaneSlots from "./LaneSlots.js"
 
 /** The model that a launch asks for. `undefined` is the program's default, a model of its own. */
 type Model = string | undefined
@@ -89,27 +89,41 @@ export const liftCooldown = Effect.fnUntraced(function* (
   if (cooldowns.models !== undefined) yield* cooldowns.models.remove(lane.name, model ?? null)
 })
 
-const poolOf = (lane: Account) => `lane-${lane.name}`
-
-const tryTakeSlot = (lane: Account) =>
-  Effect.flatMap(Slots, (slots) => slots.take(poolOf(lane), lane.settings.concurrency))
-
-/** Fails if all of the lane's slots are held, and takes none itself. */
-export const checkSlot = Effect.fnUntraced(function* (
+/** Holds a slot for the scope, or fails once the lane's `slot_wait` has passed. */
+export const takeSlotDespiteCooldown = (
   lane: Account,
-): Effect.fn.Return<void, Pending | ResourceFailed, Slots> {
-  const slots = yield* Slots
-  const anyFree = yield* slots.anyFree(poolOf(lane), lane.settings.concurrency)
-  if (!anyFree) return yield* Guidance.pending(lane, "concurrency")
-})
+): Effect.Effect<LaneSlots.Taken, Pending | ResourceFailed, LaneSlots.Services | Scope.Scope> =>
+  Effect.filterOrFail(
+    LaneSlots.take(lane),
+    (taken) => taken !== "busy",
+    () => Guidance.pending(lane, "concurrency"),
+  )
 
-/** Holds a slot for the scope, or fails at once. */
+/**
+ * Holds a slot for the scope, or fails once the lane's `slot_wait` has passed. The run that freed
+ * the slot may have spent the quota, so after a wait this checks the lane's cooldown again, and
+ * that of the model if `launch` is given.
+ */
 export const takeSlot = Effect.fnUntraced(function* (
   lane: Account,
-): Effect.fn.Return<void, Pending | ResourceFailed, Slots | Scope.Scope> {
-  const taken = yield* tryTakeSlot(lane)
-  if (!taken) return yield* Guidance.pending(lane, "concurrency")
+  launch?: { readonly model: Model },
+): Effect.fn.Return<void, Pending | ResourceFailed, LaneSlots.Services | Cooldowns | Scope.Scope> {
+  const taken = yield* takeSlotDespiteCooldown(lane)
+  if (taken !== "waited") return
+  yield* Effect.catchIf(
+    checkCooldown(lane, launch?.model),
+    (error) => launch === undefined && error.subreason === "model_quota",
+    () => Effect.void,
+  )
 })
+
+const batchSlotWait = Duration.minutes(15)
+
+/** The lane as a batch of prompts uses it, which waits at least fifteen minutes for each slot. */
+export const forBatch = <L extends Account>(lane: L): L => {
+  const slot_wait = Duration.max(lane.settings.slot_wait, batchSlotWait)
+  return { ...lane, settings: { ...lane.settings, slot_wait } }
+}
 
 /** Repeats `isDone` until it is true or `limit` has passed, and gives its last value. */
 export const pollUntil = <E, R>(
@@ -126,9 +140,3 @@ export const pollUntil = <E, R>(
   )
   return Effect.repeat(isDone, schedule)
 }
-
-/** Waits for a slot, and holds it for the scope. It gives `false` after fifteen minutes. */
-export const awaitSlot = (
-  lane: Account,
-): Effect.Effect<boolean, ResourceFailed, Slots | Scope.Scope> =>
-  pollUntil(tryTakeSlot(lane), { every: "100 millis", limit: "15 minutes" })

@@ -5,8 +5,8 @@ import * as Ref from "effect/Ref"
 import type { LanekeeperError } from "../core/Errors.js"
 import * as Reasons from "../core/Reasons.js"
 import type { Lane } from "../lanes/Lane.js"
-import type { Slots } from "../state/Slots.js"
 import * as Admission from "./Admission.js"
+import * as LaneSlots from "./LaneSlots.js"
 
 export interface Request<Item, A, R> {
   /** The items, in the order in which they are started. */
@@ -17,8 +17,8 @@ export interface Request<Item, A, R> {
   readonly hasAnswered: boolean
   /** Says just before an item's launch whether that is still needed. */
   readonly isDue: (item: Item) => Effect.Effect<boolean>
-  /** Launches the lane for one item. `hasSlot` is false if the wait for a slot ran out. */
-  readonly launch: (item: Item, hasSlot: boolean) => Effect.Effect<A, LanekeeperError, R>
+  /** Launches the lane for one item. Its slot is held already, unless the wait for one ran out. */
+  readonly launch: (item: Item) => Effect.Effect<A, LanekeeperError, R>
   /** Receives each result at once. It is never interrupted, and its failure stops the batch. */
   readonly onResult: (
     item: Item,
@@ -97,15 +97,14 @@ const runItem = <Item, A, R>(
   request: Request<Item, A, R>,
   breaker: CircuitBreaker,
   item: Item,
-): Effect.Effect<boolean, never, R | Slots> =>
+): Effect.Effect<boolean, never, R | LaneSlots.Services> =>
   Effect.gen(function* () {
     if (yield* breaker.failure) return false
-    const giveUp = Effect.as(breaker.awaitStop, false)
-    const hasSlot = yield* Effect.raceFirst(Admission.awaitSlot(lane), giveUp)
+    yield* Effect.raceFirst(LaneSlots.take(Admission.forBatch(lane)), breaker.awaitStop)
     if (yield* breaker.failure) return false
     if (!(yield* request.isDue(item))) return false
 
-    const result = yield* Effect.either(request.launch(item, hasSlot))
+    const result = yield* Effect.either(request.launch(item))
     yield* breaker.record(result)
     yield* Effect.uninterruptible(request.onResult(item, result))
     return isAnswer(result)
@@ -121,7 +120,7 @@ const runItem = <Item, A, R>(
 export const run = Effect.fn("Batch.run")(function* <Item, A, R>(
   lane: Lane,
   request: Request<Item, A, R>,
-): Effect.fn.Return<void, LanekeeperError, R | Slots> {
+): Effect.fn.Return<void, LanekeeperError, R | LaneSlots.Services> {
   yield* Effect.annotateCurrentSpan({ lane: lane.name, ...request.spanAttributes })
   const breaker = yield* makeCircuitBreaker
   const attempt = (item: Item) => runItem(lane, request, breaker, item)

@@ -1,16 +1,17 @@
-// Gives a piece of work to each lane in turn, until one does it. With `--wait`, it then sleeps
-// until a pending lane is due and tries that one again.
+// Gives a piece of work to each lane in turn, until one does it. With `--wait`, it then waits for
+// the first pending lane to come back, and tries that one again.
 import * as Arr from "effect/Array"
-import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Durations from "../core/Durations.js"
-import { type LanekeeperError, type Pending, withContext } from "../core/Errors.js"
+import { type LanekeeperError, type ResourceFailed, withContext } from "../core/Errors.js"
 import type { FailedAttempt } from "../core/Evidence.js"
 import type * as Reasons from "../core/Reasons.js"
 import * as Result from "../core/Result.js"
+import type { Account } from "../lanes/Lane.js"
 import * as Guidance from "./Guidance.js"
+import * as LaneSlots from "./LaneSlots.js"
+import * as WaitList from "./WaitList.js"
 
 export interface Evidence {
   readonly attempts: ReadonlyArray<FailedAttempt>
@@ -19,10 +20,6 @@ export interface Evidence {
 export interface Tried<A, E> extends Evidence {
   /** The result of the lane that finished the work, or else of the last one that was tried. */
   readonly result: Either.Either<A, E>
-}
-
-interface Named {
-  readonly name: string
 }
 
 /** After an error that is not the lane's doing, another lane would repeat it or add to the harm. */
@@ -41,7 +38,7 @@ const allowsAnotherLane: Record<Reasons.ErrorTag, boolean> = {
 
 /** Tries the lanes in order, and lists the failed attempts in the outcome or the error. */
 export const inOrder = Effect.fnUntraced(function* <
-  L extends Named,
+  L extends WaitList.Candidate,
   Data extends object,
   LaneEvidence extends object,
   E extends LanekeeperError,
@@ -50,7 +47,11 @@ export const inOrder = Effect.fnUntraced(function* <
   lanes: Arr.NonEmptyReadonlyArray<L>,
   work: (lane: L) => Effect.Effect<Result.Outcome<Data, LaneEvidence>, E, R>,
   wait?: Duration.Duration | undefined,
-): Effect.fn.Return<Result.Outcome<Data, LaneEvidence & Evidence>, E, R> {
+): Effect.fn.Return<
+  Result.Outcome<Data, LaneEvidence & Evidence>,
+  E | ResourceFailed,
+  R | LaneSlots.Services
+> {
   const { result, attempts } = yield* tryEach(lanes, work, wait)
   const outcome = yield* Either.mapLeft(result, withContext({ evidence: { attempts } }))
   return { ...outcome, evidence: { ...outcome.evidence, attempts } }
@@ -72,9 +73,12 @@ const firstThatWorks: Policy<unknown, unknown> = {
   waitsEndAt: undefined,
 }
 
-/** Tries the lanes in order, and gives the attempts apart. `wait` bounds the sum of all sleeps. */
+/**
+ * Tries the lanes in order, and gives the attempts apart. `wait` bounds the sum of all waits. After
+ * a wait for a busy lane, the first `Admission.takeSlot` of the work gets the slot that came free.
+ */
 export const tryEach = Effect.fnUntraced(function* <
-  L extends Named,
+  L extends WaitList.Candidate,
   A,
   E extends LanekeeperError,
   R,
@@ -83,31 +87,54 @@ export const tryEach = Effect.fnUntraced(function* <
   work: (lane: L) => Effect.Effect<A, E, R>,
   wait?: Duration.Duration | undefined,
   policy: Policy<L, A> = firstThatWorks,
-): Effect.fn.Return<Tried<A, E>, never, R> {
+): Effect.fn.Return<Tried<A, E | ResourceFailed>, never, R | LaneSlots.Services> {
   const attempts: Array<FailedAttempt> = []
   const untried = Arr.tailNonEmpty(lanes)
-  const waitList = makeWaitList<L>(wait ?? Duration.zero, policy.waitsEndAt)
-  let lane = Arr.headNonEmpty(lanes)
-  while (true) {
-    const result = yield* Effect.either(work(lane))
-    if (Either.isRight(result) && policy.isDone(result.right)) return { result, attempts }
-    const error: LanekeeperError | undefined = Either.isLeft(result) ? result.left : undefined
-    if (error && !allowsAnotherLane[error._tag]) return { result, attempts }
+  const waitList = WaitList.make<L>(wait ?? Duration.zero, policy.waitsEndAt)
+  const { standing } = waitList
 
-    const now = yield* Clock.currentTimeMillis
-    if (error?._tag === "Pending") waitList.add(lane, error, now)
-    const [upcoming] = untried
-    const waitsFirst = upcoming === undefined || policy.isLastResort(upcoming)
-    const retry = waitsFirst ? waitList.takeEarliest(now) : undefined
-    const nextLane = retry?.lane ?? untried.shift()
-    if (nextLane === undefined) return { result, attempts }
+  const tryFrom = Effect.fnUntraced(function* (first: L) {
+    let lane = first
+    while (true) {
+      const result = yield* Effect.either(LaneSlots.withStanding(work(lane), standing))
+      if (Either.isRight(result) && policy.isDone(result.right)) return result
+      const error: LanekeeperError | undefined = Either.isLeft(result) ? result.left : undefined
+      if (error && !allowsAnotherLane[error._tag]) return result
 
-    if (error) attempts.push(toAttempt(error))
-    if (error && nextLane !== lane) yield* logPassingOver(error, nextLane)
-    if (retry !== undefined) yield* sleepBefore(retry)
-    lane = nextLane
-  }
+      if (error?._tag === "Pending") yield* waitList.add(lane, error)
+      const [upcoming] = untried
+      const waitsFirst = upcoming === undefined || policy.isLastResort(upcoming)
+      const returned = waitsFirst ? yield* waitList.awaitFirst : undefined
+      const nextLane = returned ?? untried.shift()
+      if (nextLane === undefined) {
+        const retryAfter = yield* waitList.retryAfter
+        return Either.mapLeft(result, withContext({ retryAfter }))
+      }
+
+      if (error) attempts.push(toAttempt(error))
+      if (error && nextLane !== lane) yield* logPassingOver(error, nextLane)
+      lane = nextLane
+    }
+  })
+
+  const result = yield* tryFrom(Arr.headNonEmpty(lanes)).pipe(
+    Effect.catchAll((error) => Effect.succeed(Either.left(error))),
+    Effect.ensuring(LaneSlots.cancelReservation(standing)),
+  )
+  return { result, attempts }
 })
+
+/** Warns that one `--model` goes to lanes of different kinds, which seldom know the same names. */
+export const warnIfKindsDiffer = (
+  lanes: ReadonlyArray<Account>,
+  model: string | undefined,
+): Effect.Effect<void> => {
+  const kinds = Arr.dedupe(lanes.map(({ name, settings }) => settings.kind ?? name))
+  if (model === undefined || kinds.length < 2) return Effect.void
+  return Effect.logWarning(
+    `--model goes to lanes of different kinds (${kinds.join(", ")}), and some may not know it. Set lanes.NAME.model for each lane instead.`,
+  )
+}
 
 const toAttempt = (error: LanekeeperError): FailedAttempt => ({
   lane: error.lane,
@@ -118,55 +145,7 @@ const toAttempt = (error: LanekeeperError): FailedAttempt => ({
   command: error.command,
 })
 
-const logPassingOver = (error: LanekeeperError, next: Named) =>
+const logPassingOver = (error: LanekeeperError, next: WaitList.Candidate) =>
   Effect.logWarning(
     `Passing over ${error.lane} for ${next.name} (${error.reason}). ${Guidance.inFull(error)}`,
   )
-
-const sleepBefore = Effect.fnUntraced(function* ({ lane, reason, pauseMillis }: Retry<Named>) {
-  yield* Effect.logWarning(`Waiting ${Durations.format(pauseMillis)} for ${lane.name} (${reason}).`)
-  yield* Effect.sleep(pauseMillis)
-})
-
-/** A pending lane that can be tried again after a pause. */
-interface Retry<L> {
-  readonly lane: L
-  readonly reason: Pending["reason"]
-  readonly pauseMillis: number
-}
-
-/** The pending lanes, and the time that is left to wait for them. */
-interface WaitList<L> {
-  readonly add: (lane: L, error: Pending, now: number) => void
-  /** Takes the lane that is due first, unless that is further off than the time that is left. */
-  readonly takeEarliest: (now: number) => Retry<L> | undefined
-}
-
-/** Every retry uses up this much of the wait, so that retries with no pause come to an end. */
-const leastCostMillis = 1000
-
-const makeWaitList = <L>(
-  wait: Duration.Duration,
-  endsAt = Number.POSITIVE_INFINITY,
-): WaitList<L> => {
-  const pending = new Map<L, { readonly dueAt: number; readonly reason: Pending["reason"] }>()
-  let millisLeft = Duration.toMillis(wait)
-  return {
-    add: (lane, { reason, retryAfter }, now) => {
-      const askedMillis = Duration.toMillis(retryAfter)
-      // A slot can come free at any moment, so it is worth one last try when the time is up.
-      const delay = reason === "concurrency" ? Math.min(askedMillis, millisLeft) : askedMillis
-      pending.set(lane, { dueAt: now + delay, reason })
-    },
-    takeEarliest: (now) => {
-      const [earliest] = Array.from(pending).sort(([, a], [, b]) => a.dueAt - b.dueAt)
-      if (earliest === undefined || millisLeft <= 0) return undefined
-      const [lane, { dueAt, reason }] = earliest
-      const pauseMillis = Math.max(dueAt - now, 0)
-      if (pauseMillis > millisLeft || now + pauseMillis >= endsAt) return undefined
-      pending.delete(lane)
-      millisLeft -= Math.max(pauseMillis, leastCostMillis)
-      return { lane, reason, pauseMillis }
-    },
-  }
-}

@@ -16,6 +16,7 @@ import * as Causes from "../ledger/Causes.js"
 import * as Admission from "./Admission.js"
 import * as Credentials from "./Credentials.js"
 import * as Fallback from "./Fallback.js"
+import * as LaneSlots from "./LaneSlots.js"
 import * as Launch from "./Launch.js"
 import * as Recording from "./Recording.js"
 import type * as Run from "./Run.js"
@@ -57,6 +58,7 @@ export const run = Effect.fnUntraced(function* (
   options: Options,
 ): Effect.fn.Return<Ready, LanekeeperError, Run.Services | Config | Registry.CustomKinds> {
   const lanes = yield* Registry.choose(options.lane)
+  yield* Fallback.warnIfKindsDiffer(lanes.filter(Registry.isAgent), options.model)
   return yield* Fallback.inOrder(lanes, (lane) => check(lane, options))
 })
 
@@ -82,9 +84,14 @@ const checkAgent = Effect.fnUntraced(function* (
   const versionEvidence = Version.evidenceOf(binary)
   const withVersion = withContext({ evidence: versionEvidence })
 
+  const takeSlot = options.deep
+    ? Effect.asVoid(Admission.takeSlotDespiteCooldown(lane))
+    : Admission.takeSlot(lane, { model })
+
   const { access, checkToken } = yield* Effect.gen(function* () {
     if (!options.deep) yield* Admission.checkCooldown(lane, model)
-    yield* Admission.checkSlot(lane)
+    // A check that may launch nothing leaves a free slot alone, so that it turns no run away.
+    if (!(yield* LaneSlots.isFree(lane))) yield* takeSlot
     return yield* Credentials.find(lane)
   }).pipe(Effect.mapError(withVersion))
 
@@ -102,7 +109,7 @@ const checkAgent = Effect.fnUntraced(function* (
 
   // A token file without a credential proves nothing, because the account may be in the keyring.
   // Only the program itself can ask the keyring.
-  yield* Effect.mapError(Admission.takeSlot(lane), withVersion)
+  yield* Effect.mapError(takeSlot, withVersion)
   const method: Omit<Evidence, "auth_marker"> = {
     preflight_method: "canary",
     ...(tokenStatus !== undefined && { token_check: tokenStatus }),

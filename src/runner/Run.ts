@@ -38,10 +38,7 @@ export const Options = Schema.Struct({
 export type Options = typeof Options.Type
 
 /** The options that remain once the lane is chosen. */
-export interface Request extends Omit<Options, "lane" | "wait"> {
-  /** The caller already holds one of the lane's slots for this run. */
-  readonly hasSlot?: boolean
-}
+export type Request = Omit<Options, "lane" | "wait">
 
 export interface Evidence extends Launch.Evidence {
   readonly request_id: string
@@ -62,6 +59,7 @@ export const run = Effect.fnUntraced(function* (
   options: Options,
 ): Effect.fn.Return<Answered, LanekeeperError, Services | Config | Registry.CustomKinds> {
   const lanes = yield* Registry.chooseAgents(options.lane)
+  yield* Fallback.warnIfKindsDiffer(lanes, options.model)
   return yield* Fallback.inOrder(lanes, (lane) => answer(lane, options), options.wait)
 })
 
@@ -115,7 +113,7 @@ export const admit = Effect.fnUntraced(function* (
     const refusal = lane.kind.refuse(request.prompt, binary.version)
     if (Option.isSome(refusal)) return yield* refusal.value
     yield* Admission.checkCooldown(lane, model)
-    if (!request.hasSlot) yield* Admission.takeSlot(lane)
+    yield* Admission.takeSlot(lane, { model })
     return yield* Credentials.find(lane)
   }).pipe(Effect.mapError(withContext({ evidence: Version.evidenceOf(binary) })))
 

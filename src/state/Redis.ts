@@ -10,6 +10,14 @@ import * as Files from "../core/Files.js"
 import * as Redact from "../core/Redact.js"
 import * as Secrets from "../core/Secrets.js"
 
+/** Every key of our shared state starts with this, which holds the format's version. */
+export const keyPrefix = "lanekeeper:v1"
+
+/** These lines of a script set `now` to Redis's time, in epoch milliseconds. */
+export const readClock = `
+  local time = redis.call('TIME')
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)`
+
 /** A Lua script that is ready to run, with its `KEYS` and its `ARGV`. */
 export type Script<A> = (
   keys: ReadonlyArray<string>,

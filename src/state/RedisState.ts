@@ -1,11 +1,9 @@
 // Keeps the slots, the cooldowns and the ledger in Redis, for machines that share an account.
 // Redis's clock times them all, so the machines' own clocks need not agree.
-import { randomUUID } from "node:crypto"
 import * as Os from "node:os"
 import * as Chunk from "effect/Chunk"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
@@ -15,70 +13,15 @@ import { Config } from "../core/Config.js"
 import type { InvalidInput } from "../core/Errors.js"
 import { Ledger, type Row, withFormatVersion } from "./Ledger.js"
 import * as Redis from "./Redis.js"
-import { type Pools, Slots } from "./Slots.js"
+import * as RedisSlots from "./RedisSlots.js"
+import { Slots } from "./Slots.js"
 import { type Cooldown, Cooldowns, type ModelCooldown, type ModelCooldowns } from "./Stores.js"
 
-// The format's version is in every key.
-const keyPrefix = "lanekeeper:v1"
-const poolKey = (pool: string) => `${keyPrefix}:slots:${pool}`
+const { keyPrefix, readClock } = Redis
+
 const cooldownKey = (lane: string) => `${keyPrefix}:cooldown:${lane}`
 const modelCooldownsKey = (lane: string) => `${keyPrefix}:model_cooldowns:${lane}`
 const ledgerKey = `${keyPrefix}:ledger`
-
-/** These lines of a script set `now` to Redis's time, in epoch milliseconds. */
-const readClock = `
-  local time = redis.call('TIME')
-  local now = time[1] * 1000 + math.floor(time[2] / 1000)`
-
-// A pool is a sorted set of holders, each scored with the end of its lease. The script returns 1 if
-// a slot is free, and takes that slot if it is given a holder.
-const leaseScript = `
-  local pool, size, holder, lease = KEYS[1], tonumber(ARGV[1]), ARGV[2], tonumber(ARGV[3])
-  ${readClock}
-  redis.call('ZREMRANGEBYSCORE', pool, '-inf', now)
-  if redis.call('ZCARD', pool) >= size then return 0 end
-  if holder then redis.call('ZADD', pool, now + lease, holder) end
-  return 1`
-
-const renewalsPerLease = 6
-
-const slotsIn = (redis: Redis.Connection, lease: Duration.Duration): Pools => {
-  const runLeaseScript = redis.script(leaseScript, Schema.Number)
-
-  const anyFree = (pool: string, size: number) =>
-    Effect.map(runLeaseScript([poolKey(pool)], [size]), Boolean)
-
-  const claim = (pool: string, size: number, holder: string) =>
-    Effect.map(runLeaseScript([poolKey(pool)], [size, holder, Duration.toMillis(lease)]), Boolean)
-
-  // A holder whose lease lapsed in an outage is still at work, so it is counted again however full
-  // the pool is.
-  const renew = (pool: string, holder: string) =>
-    Effect.catchAll(claim(pool, Number.MAX_SAFE_INTEGER, holder), ({ guidance }) =>
-      Effect.logWarning(`A slot's lease was not renewed. ${guidance}`),
-    )
-
-  const release = (pool: string, holder: string) =>
-    Effect.ignoreLogged(redis.use((client) => client.zrem(poolKey(pool), holder)))
-
-  const take = Effect.fnUntraced(function* (pool: string, size: number) {
-    const holder = `${Os.hostname()}:${process.pid}:${randomUUID()}`
-    const isHeld = yield* Effect.acquireRelease(claim(pool, size, holder), (claimed) =>
-      claimed ? release(pool, holder) : Effect.void,
-    )
-    if (!isHeld) return false
-
-    yield* renew(pool, holder).pipe(
-      Effect.delay(Duration.unsafeDivide(lease, renewalsPerLease)),
-      Effect.forever,
-      Effect.interruptible,
-      Effect.forkScoped,
-    )
-    return true
-  })
-
-  return { take, anyFree }
-}
 
 // A lane's model cooldowns are a sorted set of models, each scored with its reset. Of two resets
 // the later one stays, and the key expires with the last of them.
@@ -201,7 +144,7 @@ export const layerWith = (
       const redis = yield* Redis.connect(url, "LANEKEEPER_STATE_URL")
       const config = yield* Config
       const localLedger = yield* Ledger
-      return Context.make(Slots, slotsIn(redis, config.slot_lease)).pipe(
+      return Context.make(Slots, RedisSlots.make(redis, config.slot_lease)).pipe(
         Context.add(Cooldowns, cooldownsIn(redis)),
         Context.add(Ledger, ledgerIn(redis, localLedger)),
       )

@@ -11,6 +11,7 @@ import { plural } from "../core/Plural.js"
 import * as Progress from "../core/Progress.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Registry from "../lanes/Registry.js"
+import * as Admission from "../runner/Admission.js"
 import * as Fallback from "../runner/Fallback.js"
 import * as Preflight from "../runner/Preflight.js"
 import * as Recording from "../runner/Recording.js"
@@ -81,7 +82,7 @@ const askModel = Effect.fnUntraced(function* (
   // The delivery may have merged in another machine's summaries.
   if (due.length === 0) return
   yield* Progress.report("summaries", { lane: lane.name, total: due.length })
-  const { evidence } = yield* runPreflight(work, lane)
+  const { evidence } = yield* runPreflight(work, Admission.forBatch(lane))
   // The canary of a program that shows its start-up is stopped before it answers.
   const hasAnswered = evidence.preflight_method === "canary" && !lane.kind.showsStartUp
   yield* WithModel.fill(work, lane, due, hasAnswered)

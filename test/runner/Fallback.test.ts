@@ -11,7 +11,10 @@ import {
   TestClock,
 } from "effect"
 import { CleanupUnverified, usage } from "../../src/core/Errors.js"
+import { Host } from "../../src/core/Host.js"
+import * as Admission from "../../src/runner/Admission.js"
 import * as Fallback from "../../src/runner/Fallback.js"
+import { Slots } from "../../src/state/Slots.js"
 import * as Testing from "../../src/testing.js"
 import { makeWorld } from "../support/World.js"
 
@@ -59,9 +62,81 @@ it.effect.prop(
         expect(tries.at(-1)).toEqual({ name: plans.indexOf(soonest), plan: soonest, at: soonest })
       else expect(tries).toHaveLength(plans.length)
       expect(Either.isRight(result)).toBe(decisive >= 0 ? plans[decisive] === 0 : soonest <= wait)
+      if (Either.isRight(result)) return
+      const comesBack = decisive < 0 && Number.isFinite(soonest)
+      expect(result.left.retryAfter).toEqual(comesBack ? Duration.seconds(soonest) : undefined)
+      expect(result.left.evidence.retry_after_seconds).toBe(comesBack ? soonest : undefined)
     }),
   { fastCheck: { seed: 4, numRuns: 200 } },
 )
+
+/** Each lane is busy or cooled until its time. The slots are a user's own, which have no queue. */
+const playBusy = Effect.fnUntraced(function* (plans, waitSeconds) {
+  const began = yield* Clock.currentTimeMillis
+  const elapsed = Effect.map(Clock.currentTimeMillis, (now) => (now - began) / 1000)
+  const settings = { concurrency: 1, slot_wait: Duration.zero, grace: Duration.zero }
+  const lanes = plans.map(([isBusy, at], index) => ({ name: `${index}`, settings, isBusy, at }))
+  const held = new Set()
+  const take = Effect.fnUntraced(function* (pool) {
+    const { at } = lanes.find(({ name }) => pool === `lane-${name}`)
+    if (held.has(pool) || (yield* elapsed) < at) return false
+    held.add(pool)
+    return yield* Effect.as(
+      Effect.addFinalizer(() => Effect.sync(() => held.delete(pool))),
+      true,
+    )
+  })
+
+  let tries = 0
+  const work = Effect.fnUntraced(function* (lane) {
+    tries += 1
+    const now = yield* elapsed
+    if (!lane.isBusy && now < lane.at) return yield* Testing.pending(lane.at - now)
+    // Two launches at once must not both get the one slot that was waited for.
+    const launch = Effect.scoped(Effect.zipRight(Admission.takeSlot(lane), Effect.sleep(1)))
+    const [first, second] = yield* Effect.all([launch, launch], { concurrency: 2, mode: "either" })
+    expect(Either.isLeft(second)).toBe(true)
+    return yield* Effect.as(first, { now, at: lane.at })
+  })
+
+  const fiber = yield* Fallback.tryEach(lanes, work, Duration.seconds(waitSeconds)).pipe(
+    Effect.provideService(Slots, { take, anyFree: () => Effect.die("unused") }),
+    Effect.provideService(Host, { env: {} }),
+    Logger.withMinimumLogLevel(LogLevel.None),
+    Effect.fork,
+  )
+  yield* TestClock.adjust("1 minute")
+  return { ...(yield* Fiber.join(fiber)), tries, held }
+})
+
+it.effect.prop(
+  "waits for all busy lanes at once, and runs the work in the first slot that comes free",
+  [
+    fc.array(fc.tuple(fc.boolean(), fc.integer({ min: 1, max: 3 })), {
+      minLength: 1,
+      maxLength: 3,
+    }),
+    fc.nat(3),
+  ],
+  ([plans, wait]) =>
+    Effect.map(playBusy(plans, wait), ({ result, tries, held }) => {
+      const soonest = Math.min(...plans.map(([, at]) => at))
+      const works = soonest <= wait
+      expect(Either.getOrNull(result)).toEqual(works ? { now: soonest, at: soonest } : null)
+      expect(tries).toBe(plans.length + Number(works))
+      expect(held.size).toBe(0)
+    }),
+  { fastCheck: { seed: 4, numRuns: 25 } },
+)
+
+it("warns of one --model for lanes of different kinds", async () => {
+  const world = makeWorld()
+  world.scripts({ first: "echo One.", second: "echo Two." })
+  const ask = (next) => world.cli(["run", "Hi.", "--model", "m", "--lane", "first", "--lane", next])
+  const [mixed, alike] = await Promise.all([ask("agy"), ask("second")])
+  expect(mixed.stderr).toContain("lanes of different kinds (command, agy)")
+  expect(alike.stderr).toBe("")
+})
 
 it("moves on in the middle of a batch, and says so in the evidence, on stderr and in the ledger", async () => {
   const world = makeWorld()

@@ -18,6 +18,7 @@ const startWorkers = (world, redis) => {
       LANEKEEPER_STATE_URL: redis.url,
       LANEKEEPER_STATE_DIR: world.path(name),
       JOB_LOCK_MILLIS: "6000",
+      JOB_WAIT: "0s",
     }
     const child = spawn(process.execPath, [outfile], {
       env: { ...world.env, ...state },
@@ -96,6 +97,15 @@ describeWithRedis("three workers", () => {
     const [job] = await add("later")
     await until(async () => (await queue.isPaused()) && (await job.getState()) === "waiting")
     expect(await queue.getJob(job.id)).toMatchObject({ attemptsMade: 0 })
+    expect(await queue.getFailedCount()).toBe(0)
+
+    // So do spent credits.
+    agy.become({ after: { stderr: "Error: Your credit balance is too low.\n", exit: 1 } })
+    await queue.resume()
+    const isOutOfCredits = (worker) =>
+      worker.ledger().some(({ reason }) => reason === "credits_depleted")
+    await until(() => workers.some(isOutOfCredits))
+    await until(async () => (await queue.isPaused()) && (await job.getState()) === "waiting")
     expect(await queue.getFailedCount()).toBe(0)
 
     for (const worker of workers.filter((worker) => worker !== victim)) {

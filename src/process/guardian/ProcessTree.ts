@@ -1,7 +1,9 @@
 // Finds, suspends and ends the guardian's child and everything that it started. There are three
 // ways to find them, and the guardian uses the best that the system allows.
+import { readFileSync } from "node:fs"
 import type { Cleanup } from "../../core/Evidence.js"
 import * as ProcStat from "../../core/ProcStat.js"
+import { orUndefined } from "../../core/Try.js"
 import * as Cleanups from "../Cleanups.js"
 import * as Escalation from "../Escalation.js"
 import * as Marker from "../Marker.js"
@@ -106,7 +108,7 @@ const nowMillis = () => process.uptime() * 1000
 const sleep = (millis: number) => new Promise((resolve) => setTimeout(resolve, millis))
 
 /** Ends every member with SIGTERM, or after the grace period with SIGKILL. It says what is left. */
-export const terminate = async (tree: ProcessTree, graceMillis: number): Promise<Cleanup> => {
+const escalate = async (tree: ProcessTree, graceMillis: number): Promise<Cleanup> => {
   let progress = Escalation.begin(nowMillis(), graceMillis)
   while (true) {
     const members = tree.members()
@@ -124,4 +126,35 @@ export const terminate = async (tree: ProcessTree, graceMillis: number): Promise
     await sleep(step.waitMillis)
     progress = step.next
   }
+}
+
+/** A guardian leads a session of its own, so the other members' arguments are never read. */
+const isGuardian = ({ pid, session }: ProcStat.ProcStat): boolean => {
+  if (pid !== session) return false
+  const commandLine = orUndefined(() => readFileSync(`/proc/${pid}/cmdline`, "latin1")) ?? ""
+  const [, script = ""] = commandLine.split("\0")
+  return script.endsWith("/guardian.cjs")
+}
+
+/** How long the guardian of a nested run may take to clean up, once its processes are gone. */
+const nestedGraceMillis = 2000
+
+/**
+ * Ends every member, and says what is left. The guardians of nested runs are ended last, because
+ * one that is killed with its run leaves that run's folder behind.
+ */
+export const terminate = async (tree: ProcessTree, graceMillis: number): Promise<Cleanup> => {
+  const guardians = new Set<number>()
+  const withoutGuardians: ProcessTree = {
+    ...tree,
+    members: () => {
+      const members = tree.members()
+      const spared = new Set(members?.filter(isGuardian))
+      for (const { pid } of spared) guardians.add(pid)
+      return members?.filter((member) => !spared.has(member))
+    },
+    groups: (members) => [...tree.groups(members)].filter((group) => !guardians.has(group)),
+  }
+  const cleanup = await escalate(withoutGuardians, graceMillis)
+  return guardians.size === 0 ? cleanup : escalate(tree, nestedGraceMillis)
 }

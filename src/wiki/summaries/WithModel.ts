@@ -45,7 +45,6 @@ const summarizePage = Effect.fnUntraced(function* (
   { docs, options }: Work.Work,
   lane: Lane,
   path: string,
-  hasSlot: boolean,
 ): Effect.fn.Return<PageSummary, LanekeeperError, Services> {
   const source = yield* Docs.read(docs, path)
   const text = Docs.textOf(source)
@@ -54,7 +53,7 @@ const summarizePage = Effect.fnUntraced(function* (
     return yield* new InvalidInput({ reason: "input_unreadable", guidance })
   }
   const { timeout, language } = options
-  const answer = yield* Summarize.askModel(lane, text.right, { timeout, language, hasSlot })
+  const answer = yield* Summarize.askModel(lane, text.right, { timeout, language })
   return { ...answer, hash: source.hash }
 })
 
@@ -196,7 +195,7 @@ export const fill = Effect.fnUntraced(function* (
     concurrency: work.options.concurrency,
     hasAnswered,
     isDue: (pages) => isStillDue(work, lane, pages),
-    launch: ([page], hasSlot) => summarizePage(work, lane, Manifest.sourceOf(page), hasSlot),
+    launch: ([page]) => summarizePage(work, lane, Manifest.sourceOf(page)),
     onResult,
     spanAttributes: { pages: queue.length },
   })
