@@ -7,6 +7,12 @@ import { readFileSync } from "node:fs"
 import { loadavg } from "node:os"
 import { join } from "node:path"
 import { promisify } from "node:util"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Services from "../../dist/lib/Services.js"
+import * as SlotQueue from "../../dist/lib/state/SlotQueue.js"
+import { Slots } from "../../dist/lib/state/Slots.js"
 import { binary, median, put, scratch, table, timed } from "./support/measure.js"
 
 const [runs, slots, workMillis, rounds] = [24, 2, 1000, 3]
@@ -41,8 +47,36 @@ const crowd = async (state, concurrency, millis) => {
   return { wall, most }
 }
 
+/** Gives the times from the end of a holder's work until a waiter has its slot. */
+const handOvers = (state) =>
+  Effect.gen(function* () {
+    const store = yield* Slots
+    const requests = [{ pool: "pool", size: 1, linger: Duration.zero }]
+    const now = Effect.sync(() => performance.now())
+    const wait = Effect.zipRight(SlotQueue.awaitAny(store, requests, Duration.minutes(1)), now)
+    const [waiter, freedAt] = yield* Effect.gen(function* () {
+      yield* store.take("pool", 1)
+      const fiber = yield* Effect.fork(Effect.scoped(wait))
+      yield* Effect.sleep(50 + Math.random() * 50)
+      return [fiber, yield* now]
+    }).pipe(Effect.scoped)
+    return (yield* Fiber.join(waiter)) - freedAt
+  }).pipe(
+    Effect.replicateEffect(41),
+    Effect.provide(Services.layerWith({ env: { HOME: scratch(), ...state } })),
+    Effect.runPromise,
+  )
+
 const redis = await startRedis()
-const row = table("State", "Start-up, s", "All runs, s", "× (ideal + start-up)", "× ideal", "Load")
+const row = table(
+  "State",
+  "Start-up, s",
+  "All runs, s",
+  "× (ideal + start-up)",
+  "× ideal",
+  "Load",
+  "Hand-over, ms (most)",
+)
 for (const [name, state] of [
   ["Files", {}],
   ["Redis", { LANEKEEPER_STATE_URL: redis.socket }],
@@ -62,6 +96,8 @@ for (const [name, state] of [
     wall / ideal,
     loadavg()[0],
   ]
-  row(name, ...figures.map((figure) => figure.toFixed(2)))
+  const gaps = await handOvers(state)
+  const handOver = `${median(gaps).toFixed(0)} (${Math.max(...gaps).toFixed(0)})`
+  row(name, ...figures.map((figure) => figure.toFixed(2)), handOver)
 }
 redis.stop()
