@@ -14,6 +14,7 @@ import * as LoopNuke from "./loop/Nuke.js"
 import * as LoopRestart from "./loop/Restart.js"
 import * as LoopStatus from "./loop/Status.js"
 import * as LoopWatch from "./loop/Watch.js"
+import * as Delegate from "./runner/delegate/Delegate.js"
 import * as Exec from "./runner/exec/Exec.js"
 import * as Pin from "./runner/Pin.js"
 import * as Preflight from "./runner/Preflight.js"
@@ -31,6 +32,7 @@ export type { Diagnosed } from "./loop/Diagnose.js"
 export type { Nuked } from "./loop/Nuke.js"
 export type { Restarted } from "./loop/Restart.js"
 export type { LoopStatus } from "./loop/Status.js"
+export type { Delegated } from "./runner/delegate/Delegate.js"
 export type { Executed } from "./runner/exec/Exec.js"
 export type { Pinned } from "./runner/Pin.js"
 export type { Ready } from "./runner/Preflight.js"
@@ -48,6 +50,7 @@ export const Options = {
   Probe: Probe.Options,
   Pin: Pin.Options,
   Exec: Exec.Options,
+  Delegate: Delegate.Options,
   Sweep: Sweep.Options,
   WikiSync: Sync.Options,
   WikiPublish: Publish.Options,
@@ -70,6 +73,7 @@ export declare namespace Options {
   type Probe = typeof Options.Probe.Encoded
   type Pin = typeof Options.Pin.Encoded
   type Exec = typeof Options.Exec.Encoded
+  type Delegate = typeof Options.Delegate.Encoded
   type Sweep = typeof Options.Sweep.Encoded
   type WikiSync = typeof Options.WikiSync.Encoded
   type WikiPublish = typeof Options.WikiPublish.Encoded
@@ -119,6 +123,11 @@ export interface Operations {
   readonly exec: (
     options: Options.Exec,
   ) => Effect.Effect<Exec.Executed, AnyErrorBut<Errors.VersionDrift | Errors.IsolationViolated>>
+
+  /** Gives one task, with tools, to the first lane that can do it. */
+  readonly delegate: (
+    options: Options.Delegate,
+  ) => Effect.Effect<Delegate.Delegated, Errors.LanekeeperError>
 
   /** Ends the processes and removes the folders of runs whose owner is dead. */
   readonly sweep: (
@@ -201,6 +210,7 @@ const make = Effect.gen(function* () {
     probe: method(Probe, "probe"),
     pin: method(Pin, "pin"),
     exec: method(Exec, "exec"),
+    delegate: method(Delegate, "delegate"),
     sweep: method(Sweep, "sweep"),
     wikiSync: method(Sync, "wikiSync"),
     wikiPublish: method(Publish, "wikiPublish"),

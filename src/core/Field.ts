@@ -78,8 +78,9 @@ export const requiredFlag = <A, I>(
 export const repeatedFlag = (
   placeholder: string,
   help: string,
+  each: Schema.Schema<string> = Text,
 ): Optional<string | ReadonlyArray<string>> =>
-  Schema.optional(Schema.asSchema(Schema.Union(Text, Schema.Array(Text)))).annotations(
+  Schema.optional(Schema.asSchema(Schema.Union(each, Schema.Array(each)))).annotations(
     annotations({ kind: "repeatedFlag", placeholder, help }),
   )
 
@@ -124,6 +125,14 @@ export const lanes: Optional<string | ReadonlyArray<string>> = repeatedFlag(
   "NAME",
   "The lane, or several in fallback order (the configured ones)",
 )
+
+const Label = Text.pipe(
+  Schema.filter(
+    (text) => /^\P{Cc}{1,200}$/u.test(text) || "must be one line of at most 200 characters",
+  ),
+)
+
+export const label: Optional<string> = flag("TEXT", Label, "A name for this work, in the ledger")
 
 /**
  * Checks a caller's options at run time, because callers include plain JavaScript and MCP clients.

@@ -118,7 +118,9 @@ const decidingWord = ({ args }: Invocation): string =>
 export const mayAskLane = (call: Invocation, lanes: KnownLanes): boolean => {
   const has = (pattern: RegExp) => call.args.some((word) => pattern.test(word))
   if (has(/^(?:--help|-h|--version)$/)) return false
-  if (isLanekeeper(call)) return has(/^(?:run|summarize)$/) || (has(/^exec$/) && has(/^--lane\b/))
+  if (isLanekeeper(call)) {
+    return has(/^(?:run|delegate|summarize)$/) || (has(/^exec$/) && has(/^--lane\b/))
+  }
   return lanesNamedIn([call.program], lanes).length > 0 && !housekeeping.test(decidingWord(call))
 }
 

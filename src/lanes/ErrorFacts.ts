@@ -2,6 +2,7 @@
 // what a text means. The forms tell `ErrorLines` which lines of an output are the CLI's own.
 // The gate bundles every lane's `Errors.ts`, so those must not import Effect.
 import type { JsonObject } from "../core/LooseJson.js"
+import type { User } from "../core/Places.js"
 import type { Subreason } from "../core/Subreasons.js"
 import type { Fault } from "./Fault.js"
 
@@ -55,6 +56,26 @@ export interface Forms {
   readonly stepHeadings?: ReadonlyArray<RegExp>
   /** The lines that it prints last, even after an error. */
   readonly closings?: ReadonlyArray<RegExp>
+  readonly retryLog?: RetryLog
+}
+
+/** The log of a CLI whose plain output does not say what it is retrying. */
+export interface RetryLog {
+  /** What to add to a command so that it logs its retries, on stderr or in `file`. */
+  readonly enable: (
+    command: { readonly args: ReadonlyArray<string>; readonly env: User["env"] },
+    file: string,
+  ) => { readonly args?: ReadonlyArray<string>; readonly env?: User["env"] }
+  /** Reads a line of the log, without the timestamp that it begins with. */
+  readonly read: (message: string) => Retried | undefined
+  /** The heading under which the CLI prints a tool's output among these lines. */
+  readonly toolHeading?: RegExp
+}
+
+/** An error after which the CLI will try again. The first failure is attempt 1. */
+export interface Retried {
+  readonly error: OwnError
+  readonly attempt: number
 }
 
 /** An error in the CLI's own words. It must never hold the model's. */
@@ -76,8 +97,8 @@ export const errorOfText = (text: string): OwnError => ({
 export type Report =
   /** The run has failed. */
   | { readonly kind: "failed"; readonly error: OwnError }
-  /** Something failed, and the run may get past it. */
-  | { readonly kind: "error"; readonly error: OwnError }
+  /** Something failed, and the run may get past it. With `attempt`, the CLI will try again. */
+  | { readonly kind: "error"; readonly error: OwnError; readonly attempt?: number | undefined }
   /** The text is the answer so far, or with `more` it is the answer's next piece. */
   | { readonly kind: "said"; readonly text: string; readonly more?: boolean }
   /** The run is complete. */

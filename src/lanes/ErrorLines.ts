@@ -209,11 +209,17 @@ export interface Ended {
 
 export interface Context extends Failures.Context, OwnLines.Author {}
 
+const stateAfter = (text: string, author: OwnLines.Author): State =>
+  OwnLines.split(text).map(OwnLines.reader(author)).reduce(onLine, initial)
+
+/** Whether the CLI's own events, or its closing line, show that it finished a turn. */
+export const showsAnswer = (outputs: ReadonlyArray<string>, author: OwnLines.Author): boolean =>
+  outputs.some((output) => stateAfter(stripVTControlCharacters(output), author).finished)
+
 /** The fault that the CLI itself reported, if it reported one. */
 export const find = ({ outputs, exit }: Ended, context: Context): Match | undefined => {
-  const read = OwnLines.reader(context)
   const texts = outputs.map((output) => stripVTControlCharacters(output))
-  const states = texts.map((text) => OwnLines.split(text).map(read).reduce(onLine, initial))
+  const states = texts.map((text) => stateAfter(text, context))
   // If the CLI has reported a success, then any failure is that of a later step.
   const hasSucceeded = states.some(({ finished }) => finished === "reported")
   const errors = hasSucceeded ? [] : states.flatMap((state) => state.errors)

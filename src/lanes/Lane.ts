@@ -9,6 +9,7 @@ import type { Host } from "../core/Host.js"
 import type { Entry, Exit, Line, ProcessSpec } from "../core/ProcessSpec.js"
 import type { LaneSettings } from "../core/Settings.js"
 import type { Fault } from "./Fault.js"
+import type { WithTools } from "./WithTools.js"
 
 /** A name that has slots, a cooldown and rows in the ledger. `exec` accepts any name as one. */
 export interface Account {
@@ -75,6 +76,9 @@ export interface Kind {
 
   /** Further homes, by name, in which `probe` requires the program to give a whole answer. */
   readonly trials?: Readonly<Record<string, Kind["home"]>> | undefined
+
+  /** Without this, the kind takes no task, and `exec` cannot apply a token file or a server. */
+  readonly withTools?: WithTools | undefined
 }
 
 /** How to list the models of a program in which each model's entry grants tools. */

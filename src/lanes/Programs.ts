@@ -28,6 +28,8 @@ export interface Program {
   readonly keys: ReadonlyArray<string>
   /** The variables that make it use a cloud account, in the order in which it checks them. */
   readonly cloudSwitches?: ReadonlyArray<string>
+  /** The subcommands that give the model a prompt. No other subcommand asks the model anything. */
+  readonly promptCommands?: ReadonlyArray<string>
   /** The command that installs or upgrades it, if one command works on every system. */
   readonly install?: string
 }

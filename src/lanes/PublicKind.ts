@@ -83,6 +83,7 @@ export const toInternal = (kind: Kind): Required<Lane.Kind> => ({
   safePromptBytes: kind.safePromptBytes,
   tokenFile: kind.tokenFile,
   trials: kind.trials,
+  withTools: kind.withTools,
   refuse: kind.refuse.bind(kind),
   credentialPaths: kind.landmarks.bind(kind),
   filesToRead: kind.filesToRead?.bind(kind),

@@ -55,6 +55,16 @@ const kindLoaders: Effect.Effect<KindLoaders, never, CustomKinds> = Effect.map(
   }),
 )
 
+/** The names of the kinds and of the configured lanes. */
+export const knownNames: Effect.Effect<
+  ReadonlyArray<string>,
+  never,
+  Config | CustomKinds
+> = Effect.zipWith(kindLoaders, Config, (loaders, { lanes }) => [
+  ...Record.keys(loaders),
+  ...Record.keys(lanes),
+])
+
 const unknownLane = (name: string, known: ReadonlyArray<string>): InvalidInput => {
   const names = Arr.dedupe([...known, ...lanesWithoutModel.map((lane) => lane.name)])
   return usage(`There is no lane ${JSON.stringify(name)}. The lanes are: ${names.join(", ")}.`)
@@ -87,6 +97,18 @@ const checkSettings = (lane: Lane, kindName: string): Effect.Effect<void, Invali
   return Effect.void
 }
 
+/** The account as a lane, or `None` if its kind is not known. */
+export const withKind = Effect.fnUntraced(function* (
+  account: Account,
+): Effect.fn.Return<Option.Option<Lane>, InvalidInput, CustomKinds> {
+  const kindName = account.settings.kind ?? account.name
+  const loader = Record.get(yield* kindLoaders, kindName)
+  if (Option.isNone(loader)) return Option.none()
+  const lane: Lane = { ...account, kind: yield* loader.value }
+  yield* checkSettings(lane, kindName)
+  return Option.some(lane)
+})
+
 /** The lane of that name, or `None` if the configuration disables it. */
 const findEnabled = Effect.fnUntraced(function* (
   name: string,
@@ -94,26 +116,24 @@ const findEnabled = Effect.fnUntraced(function* (
   const withoutModel = lanesWithoutModel.find((lane) => lane.name === name)
   if (withoutModel !== undefined) return Option.some(withoutModel)
 
-  const { lanes } = yield* Config
-  const loaders = yield* kindLoaders
-  const kindNames = Record.keys(loaders)
-  const known = [...kindNames, ...Record.keys(lanes)]
+  const known = yield* knownNames
   if (!known.includes(name)) return yield* unknownLane(name, known)
 
-  const { settings } = yield* accountOf(name)
-  if (settings.disabled) return Option.none()
+  const account = yield* accountOf(name)
+  if (account.settings.disabled) return Option.none()
 
-  const kindName = settings.kind ?? name
-  const loader = Record.get(loaders, kindName)
-  if (Option.isNone(loader)) {
-    const problem = `.kind: "${kindName}" is not a kind that this version runs`
-    return yield* misconfigured(name, `${problem}. Use: ${kindNames.join(", ")}`)
-  }
-  const kind = yield* loader.value
-  const lane: Lane = { name, kind, settings }
-  yield* checkSettings(lane, kindName)
-  return Option.some(lane)
+  const lane = yield* withKind(account)
+  if (Option.isSome(lane)) return lane
+  const kindNames = Record.keys(yield* kindLoaders)
+  const problem = `.kind: "${account.settings.kind ?? name}" is not a kind that this version runs`
+  return yield* misconfigured(name, `${problem}. Use: ${kindNames.join(", ")}`)
 })
+
+export const allDisabled = (names: ReadonlyArray<string>): InvalidInput =>
+  new InvalidInput({
+    reason: "config_invalid",
+    guidance: `The configuration disables ${names.join(" and ")}. Enable a lane, or choose another with --lane.`,
+  })
 
 /** The named lanes, or else the configured default ones, without those that are disabled. */
 export const choose = Effect.fnUntraced(function* (
@@ -124,12 +144,7 @@ export const choose = Effect.fnUntraced(function* (
   const wanted: ReadonlyArray<string> = named.length > 0 ? named : config.default_lanes
   const found = yield* Effect.forEach(wanted, findEnabled)
   const enabled = Arr.getSomes(found)
-  if (Arr.isNonEmptyArray(enabled)) return enabled
-
-  return yield* new InvalidInput({
-    reason: "config_invalid",
-    guidance: `The configuration disables ${wanted.join(" and ")}. Enable a lane, or choose another with --lane.`,
-  })
+  return Arr.isNonEmptyArray(enabled) ? enabled : yield* allDisabled(wanted)
 })
 
 const requireAgent = (choice: Choice): Effect.Effect<Lane, InvalidInput> =>

@@ -18,6 +18,8 @@ export interface Entry {
   /** Whether another tool's row has no answer, and ends with the bare words `Not logged in`. */
   readonly signedOut: boolean
   readonly launched: boolean | undefined
+  /** Whether a command succeeded without an answer of the lane's CLI, and so shows nothing of it. */
+  readonly unanswered: boolean
   /** Whether lanekeeper wrote the row. Only then can `reason` be taken as the cause. */
   readonly ours: boolean
   /** The operation that wrote the row, such as `run` or `preflight`. */
@@ -78,6 +80,7 @@ export const parse = (line: string): Entry | undefined => {
     markedFailed: row.ok === false || row.timedOut === true || row.out === 0 || row.out === "0",
     signedOut: !ours && !showsAnswer(row) && (endsSignedOut(reason) || endsSignedOut(stderrTail)),
     launched: typeof row.launched === "boolean" ? row.launched : undefined,
+    unanswered: ours && row.answered === false,
     ours,
     op: asString(row.op),
     proves: asString(row.proves),
@@ -94,8 +97,12 @@ export const parse = (line: string): Entry | undefined => {
 export const isSuccess = ({ status, markedFailed, signedOut, launched }: Entry): boolean =>
   (status === "ok" || status === "0") && !markedFailed && !signedOut && launched !== false
 
-/** An `exec` that was run without `--lane` has the provider `exec`, which is not a lane. */
-export const isAboutLane = ({ provider, ours }: Entry): boolean => !(ours && provider === "exec")
+/**
+ * An `exec` that was run without `--lane` has the provider `exec`, which is not a lane. One that
+ * succeeded without an answer of the lane's CLI neither counts for the lane nor against it.
+ */
+export const isAboutLane = ({ provider, ours, unanswered }: Entry): boolean =>
+  !(ours && provider === "exec") && !unanswered
 
 /** All that a row says about its failure. A long text keeps its end, where the cause stands. */
 export const failureText = ({

@@ -70,10 +70,12 @@ const reply = (work: Tools.Work, { mcpReq }: ServerContext) =>
  */
 export const serve = Effect.fnUntraced(function* (
   version: string,
+  { allowDelegate }: { readonly allowDelegate: boolean },
 ): Effect.fn.Return<void, never, Lanekeeper | Roots | Scope.Scope> {
   const { folders } = yield* Roots
   const run = yield* FiberSet.makeRuntimePromise<Lanekeeper | Roots>()
   const closed = yield* Effect.makeLatch()
+  const tools = allowDelegate ? { ...Tools.tools, delegate: Tools.delegate } : Tools.tools
   const outputSchema = unchecked(Tools.outputSchema)
 
   const makeServer = () => {
@@ -81,9 +83,7 @@ export const serve = Effect.fnUntraced(function* (
       { name: "lanekeeper", version },
       { instructions: instructionsFor(folders) },
     )
-    for (const [name, { description, annotations, inputSchema, call }] of Object.entries(
-      Tools.tools,
-    )) {
+    for (const [name, { description, annotations, inputSchema, call }] of Object.entries(tools)) {
       const about = { description, annotations, inputSchema: unchecked(inputSchema), outputSchema }
       server.registerTool(name, about, (input, context) => run(reply(call(input), context)))
     }

@@ -12,6 +12,7 @@ import type { Outcome } from "../core/Result.js"
 import * as Health from "../health/Health.js"
 import { Lanekeeper, type Operations } from "../Lanekeeper.js"
 import * as LoopDiagnose from "../loop/Diagnose.js"
+import * as Delegate from "../runner/delegate/Delegate.js"
 import * as Preflight from "../runner/Preflight.js"
 import * as Run from "../runner/Run.js"
 import * as Publish from "../wiki/publish/Publish.js"
@@ -148,3 +149,29 @@ export const tools: Readonly<Record<string, Tool>> = {
     call: (lanekeeper, options) => lanekeeper.diagnoseLoops(options),
   }),
 }
+
+/** It has no `check` and no `all`, because each would let a client run any command. */
+export const delegate: Tool = define({
+  description:
+    "Gives one task, with tools, to the first lane that can do it. The agent works in cwd. " +
+    "The result has data.text and data.changed_files, also when the task was stopped halfway.",
+  annotations: { destructiveHint: true },
+  options: Schema.Struct({
+    ...Delegate.Options.omit("check", "inputText").fields,
+    allow: Field.flag("MODE", Schema.Literal("read", "edit"), "What the agent may do (edit)"),
+    input: Field.flag("FILE", Field.Text, "A document to add after the prompt, as data"),
+    cwd: Field.flag(
+      "DIR",
+      Field.Text,
+      "The folder to work in (the working folder, or the first root)",
+    ),
+  }),
+  call: Effect.fnUntraced(function* (lanekeeper, options) {
+    const roots = yield* Roots
+    const [firstRoot = "."] = roots.folders
+    const usualFolder = Effect.orElseSucceed(roots.resolve("cwd", "."), () => firstRoot)
+    const cwd = yield* options.cwd === undefined ? usualFolder : roots.resolve("cwd", options.cwd)
+    const input = options.input && (yield* roots.resolve("input", options.input))
+    return yield* lanekeeper.delegate({ ...options, cwd, input })
+  }),
+})

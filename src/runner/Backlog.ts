@@ -33,7 +33,17 @@ const linesPerTurn = 128
  */
 const maxLinesPastLimit = 350_000
 
-export const make: Effect.Effect<Backlog> = Effect.gen(function* () {
+const bytesIn = (lines: ReadonlyArray<Line>): number =>
+  lines.reduce((sum, { text }) => sum + Buffer.byteLength(text) + 1, 0)
+
+export interface Options {
+  /** Lines that have been read no longer count against the size limit. */
+  readonly boundsOnlyUnread?: boolean
+}
+
+export const make = Effect.fnUntraced(function* ({
+  boundsOnlyUnread,
+}: Options): Effect.fn.Return<Backlog> {
   const slices = yield* Queue.unbounded<Slice | "end">()
   const sizes = new Map<string, number>()
   const sizeOf = (source: string) => sizes.get(source) ?? 0
@@ -60,6 +70,7 @@ export const make: Effect.Effect<Backlog> = Effect.gen(function* () {
       if (pastLimit && linesPastLimit >= maxLinesPastLimit) continue
       const lines = splitter.push(slice.source, slice.bytes)
       if (pastLimit) linesPastLimit += lines.length
+      else if (boundsOnlyUnread) sizes.set(slice.source, sizeOf(slice.source) - bytesIn(lines))
 
       for (let at = 0; at < lines.length; at += linesPerTurn) {
         const batch = lines.slice(at, at + linesPerTurn)

@@ -12,7 +12,7 @@ import { type AuthRequired, type LaneUnavailable, withContext } from "../core/Er
 import * as Files from "../core/Files.js"
 import type { Host } from "../core/Host.js"
 import * as Input from "../core/Input.js"
-import type { Access, Lane, Site, TokenFile } from "../lanes/Lane.js"
+import type { Access, Found, Lane, Site, TokenFile } from "../lanes/Lane.js"
 import * as EventLoop from "../process/EventLoop.js"
 import * as Guidance from "./Guidance.js"
 import * as Isolation from "./Isolation.js"
@@ -36,6 +36,8 @@ export type TokenStatus = "ok" | "keyring_unavailable" | "auth_check_timeout" | 
 
 export interface Credentials {
   readonly access: Access
+  /** What the choice was made from. */
+  readonly found: Found
   /**
    * Reads the token file, at most once. It gives `undefined` if the lane has no token file, or if
    * another credential outranks it.
@@ -43,9 +45,13 @@ export interface Credentials {
   readonly checkToken: Effect.Effect<TokenStatus | undefined, never, FileSystem>
 }
 
-/** Finds how the lane can sign in. It fails if that is not the account of the user's own CLI. */
+/**
+ * Finds how the lane can sign in. It fails if that is not the account of the user's own CLI.
+ * `moreFiles` are read too, for the caller.
+ */
 export const find = Effect.fnUntraced(function* (
   lane: Lane,
+  moreFiles: ReadonlyArray<string> = [],
 ): Effect.fn.Return<Credentials, AuthRequired | LaneUnavailable, Host | FileSystem> {
   const site = yield* Isolation.siteOf(lane)
   const { tokenFile } = lane.kind
@@ -53,11 +59,12 @@ export const find = Effect.fnUntraced(function* (
   const noStatus: Credentials["checkToken"] = Effect.succeed(undefined)
   const checkToken = tokenFile ? yield* Effect.cached(checkTokenFile(tokenFile, site)) : noStatus
 
-  const { present, texts } = yield* inspectFiles(lane, site)
+  const { present, texts } = yield* inspectFiles(lane, site, moreFiles)
   const canReplaceTokenFile = tokenPath !== undefined && Credential.canReplace(tokenPath)
   const ownTokenStatus = lane.settings.token_file === undefined ? undefined : yield* checkToken
   const ownCredential = ownTokenStatus === "ok"
-  const access = lane.kind.access(site, { present, texts, canReplaceTokenFile, ownCredential })
+  const found: Found = { present, texts, canReplaceTokenFile, ownCredential }
+  const access = lane.kind.access(site, found)
   if (access.refusal !== undefined) {
     const error = Guidance.refused(lane, access.refusal)
     return yield* withContext(error, { evidence: evidenceOf(access) })
@@ -66,7 +73,7 @@ export const find = Effect.fnUntraced(function* (
   const tokenFileIsUnused =
     tokenPath !== undefined && present.has(tokenPath) && !usesFile(access, tokenPath)
   const isOutranked = access.store === "environment" || tokenFileIsUnused
-  return { access, checkToken: isOutranked ? noStatus : checkToken }
+  return { access, found, checkToken: isOutranked ? noStatus : checkToken }
 })
 
 /** Gives the text of the stored login, if that is what `access` uses. */
@@ -84,10 +91,14 @@ const usesFile = ({ source, links }: Access, path: string): boolean =>
   source === path || Object.values(links).includes(path)
 
 /** Finds which of the lane's files exist, and reads those whose texts the lane wants. */
-const inspectFiles = Effect.fnUntraced(function* ({ kind }: Lane, site: Site) {
+const inspectFiles = Effect.fnUntraced(function* (
+  { kind }: Lane,
+  site: Site,
+  moreFiles: ReadonlyArray<string>,
+) {
   const fs = yield* FileSystem
   const exists = (path: string) => Effect.orElseSucceed(fs.exists(path), () => false)
-  const pathsToRead = kind.filesToRead?.(site) ?? []
+  const pathsToRead = new Set([...(kind.filesToRead?.(site) ?? []), ...moreFiles])
   const allPaths = new Set([...kind.credentialPaths(site), ...pathsToRead])
   const present = new Set(yield* Effect.filter(allPaths, exists))
 

@@ -17,6 +17,12 @@ export interface Limits {
   readonly retry: Duration.Duration
   /** The program is ended as soon as it has signed in, which is all that a canary asks. */
   readonly untilSignedIn: boolean
+  /** How long the program may print nothing. */
+  readonly idle?: Duration.Duration | undefined
+  /** How long a program that has finished may take to write its last records and exit (2s). */
+  readonly exit?: Duration.Duration
+  /** The size limit applies only to unread output, so that a long task can print any amount. */
+  readonly boundsOnlyUnread?: boolean
 }
 
 /** The limits of a program that has one time limit for everything. */
@@ -33,6 +39,8 @@ export interface Observed<Parser> {
   readonly parser: Parser
   /** Some bytes came on stdout, although perhaps not yet a whole line. */
   readonly hasPrinted: boolean
+  /** When the last line came on stdout or stderr. */
+  readonly lastLineAt: number
   /** Some of the output was not read, because there was too much. */
   readonly outputTooLarge: boolean
   readonly exit: Exit | undefined
@@ -45,12 +53,15 @@ export interface Observed<Parser> {
 export const initial = <Parser>(parser: Parser): Observed<Parser> => ({
   parser,
   hasPrinted: false,
+  lastLineAt: 0,
   outputTooLarge: false,
   exit: undefined,
   provisionalFaultAt: undefined,
   finishedAt: undefined,
   failedAt: undefined,
 })
+
+const isPrinted = ({ source }: Line): boolean => source === "stdout" || source === "stderr"
 
 /** Feeds lines to the parser, and notes the time of each change that starts a countdown. */
 export const feed = <Parser extends LineParser<Parser>>(
@@ -67,6 +78,7 @@ export const feed = <Parser extends LineParser<Parser>>(
   return {
     ...before,
     parser,
+    lastLineAt: lines.some(isPrinted) ? now : before.lastLineAt,
     provisionalFaultAt: provisionalFault ? (before.provisionalFaultAt ?? now) : undefined,
     finishedAt: finished ? (before.finishedAt ?? now) : undefined,
     failedAt: retry ? failedAt : undefined,
@@ -97,7 +109,6 @@ export const outputTooLarge: Fault = {
   detail: "its output passed the size limit",
 }
 
-/** How long a program that has finished may take to write its last records and exit. */
 const timeToExit = Duration.seconds(2)
 
 const byTime = Order.mapInput(Order.number, ({ at }: Deadline) => at)
@@ -112,7 +123,7 @@ export const next = (observed: Observed<LineParser<unknown>>, limits: Limits): D
   const overall = timeLimit("outer_timeout", limits.overall)
   const candidates: Array<Deadline> = []
   if (finishedAt !== undefined) {
-    const at = Math.min(finishedAt + Duration.toMillis(timeToExit), overall.at)
+    const at = Math.min(finishedAt + Duration.toMillis(limits.exit ?? timeToExit), overall.at)
     candidates.push({ at, ending: Ending.Finished() })
   }
   if (provisionalFault !== undefined && provisionalFaultAt !== undefined) {
@@ -125,6 +136,10 @@ export const next = (observed: Observed<LineParser<unknown>>, limits: Limits): D
     candidates.push({ at, ending: Ending.Failed({ fault: retry.fault }) })
   }
   if (!alive && !observed.hasPrinted) candidates.push(timeLimit("startup_hang", limits.startup))
+  if (limits.idle !== undefined && finishedAt === undefined && retry === undefined) {
+    const idle = timeLimit("idle_timeout", limits.idle)
+    candidates.push({ ...idle, at: observed.lastLineAt + idle.at })
+  }
 
   // The first of equal deadlines wins, so the overall limit, which says the least, stands last.
   return Arr.min(Arr.append(candidates, overall), byTime)

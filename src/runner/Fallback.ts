@@ -65,12 +65,15 @@ export interface Policy<L, A> {
   readonly isLastResort: (lane: L) => boolean
   /** A lane that is due after this time, in epoch milliseconds, is not waited for. */
   readonly waitsEndAt: number | undefined
+  /** Whether the lane that has just failed is the only one that may go on with the work. */
+  readonly staysOnLane: Effect.Effect<boolean>
 }
 
 const firstThatWorks: Policy<unknown, unknown> = {
   isDone: () => true,
   isLastResort: () => false,
   waitsEndAt: undefined,
+  staysOnLane: Effect.succeed(false),
 }
 
 /**
@@ -86,8 +89,9 @@ export const tryEach = Effect.fnUntraced(function* <
   lanes: Arr.NonEmptyReadonlyArray<L>,
   work: (lane: L) => Effect.Effect<A, E, R>,
   wait?: Duration.Duration | undefined,
-  policy: Policy<L, A> = firstThatWorks,
+  rules: Partial<Policy<L, A>> = {},
 ): Effect.fn.Return<Tried<A, E | ResourceFailed>, never, R | LaneSlots.Services> {
+  const policy: Policy<L, A> = { ...firstThatWorks, ...rules }
   const attempts: Array<FailedAttempt> = []
   const untried = Arr.tailNonEmpty(lanes)
   const waitList = WaitList.make<L>(wait ?? Duration.zero, policy.waitsEndAt)
@@ -101,6 +105,10 @@ export const tryEach = Effect.fnUntraced(function* <
       const error: LanekeeperError | undefined = Either.isLeft(result) ? result.left : undefined
       if (error && !allowsAnotherLane[error._tag]) return result
 
+      if (yield* policy.staysOnLane) {
+        untried.length = 0
+        yield* waitList.clear
+      }
       if (error?._tag === "Pending") yield* waitList.add(lane, error)
       const [upcoming] = untried
       const waitsFirst = upcoming === undefined || policy.isLastResort(upcoming)

@@ -89,7 +89,8 @@ const messages: Record<FailureKey, Message> = {
     const pastOwnTimeout = kind?.keepsTime ? ", past its own timeout," : ""
     return `${name} was still running after ${detail}${pastOwnTimeout} and was ended. Retry, or raise --timeout.`
   },
-  idle_timeout: noUsableAnswer,
+  idle_timeout: ({ name }, detail) =>
+    `${name} printed nothing for ${detail}, and was ended. If it needs longer, raise --idle-timeout.`,
 
   account_ineligible: ({ name }) =>
     `The account of ${name} is not eligible, by region or for want of verification. Signing in again will not help: verify the account, or use another.`,
@@ -121,6 +122,7 @@ const messages: Record<FailureKey, Message> = {
   empty_output: noUsableAnswer,
   output_too_large: noUsableAnswer,
   summary_rejected: noUsableAnswer,
+  check_failed: noUsableAnswer,
   truncated: ({ name }) =>
     `${name} stopped at the model's output limit, so its answer is not whole. Ask for less at a time.`,
   refused: ({ name }) =>
@@ -221,7 +223,7 @@ const signInAdvice = ({ kind, settings }: Lane, { signIn }: Access): string =>
 
 /** The error of a lane that is not launched, because it would not use the user's own account. */
 export const refused = (
-  lane: Lane,
+  lane: Account,
   { reason, guidance, command }: Refusal,
 ): Errors.AuthRequired | Errors.LaneUnavailable => {
   const fields = {

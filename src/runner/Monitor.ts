@@ -47,7 +47,7 @@ export const watch: <Parser extends LineParser<Parser>>(
     Effect.flatMap(tracker.current, (observed) => onEnd(observed.parser.runState)),
   )
 
-  const backlog = yield* Backlog.make
+  const backlog = yield* Backlog.make(limits)
   const receiver = yield* Effect.forkScoped(
     Stream.runForEach(child.events, (event) => receive(tracker, backlog, event)),
   )

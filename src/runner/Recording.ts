@@ -8,6 +8,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Ref from "effect/Ref"
+import * as Schema from "effect/Schema"
 import {
   type IsolationViolated,
   type LanekeeperError,
@@ -27,6 +28,8 @@ export interface Subject {
   readonly op: Row["op"]
   /** It is null for a command that belongs to no lane. */
   readonly lane: string | null
+  /** The caller's own name for the work. */
+  readonly label?: string | undefined
 }
 
 /** The name under which the ledger lists a command that belongs to no lane. */
@@ -46,11 +49,13 @@ export interface CommandExit {
   readonly code: number
   /** It is present unless the command succeeded. */
   readonly error: LanekeeperError | undefined
+  /** It is false if the lane's own CLI cannot be shown to have answered. */
+  readonly answered?: boolean | undefined
 }
 
 /** Runs `work` under a new request id, and appends its row. Every error carries that id. */
 export const record = Effect.fnUntraced(function* <A, E extends LanekeeperError, R>(
-  { op, lane }: Subject,
+  { op, lane, label }: Subject,
   work: (requestId: string) => Effect.Effect<Completed<A>, E, R>,
 ): Effect.fn.Return<A, E | ResourceFailed, R | Ledger | Host> {
   const provider = lane ?? noLane
@@ -68,7 +73,16 @@ export const record = Effect.fnUntraced(function* <A, E extends LanekeeperError,
       const t = new Date(now).toISOString()
       const secs = (now - startedAt) / 1000
       for (const result of resultsOf(exit, noted, now)) {
-        yield* ledger.append({ t, provider, op, ...result, secs, request_id: requestId, cwd })
+        yield* ledger.append({
+          t,
+          provider,
+          op,
+          ...result,
+          secs,
+          request_id: requestId,
+          cwd,
+          label,
+        })
       }
     },
     // The work is done and paid for at this point, so its result must still reach the caller.
@@ -178,9 +192,9 @@ const fromAnswer = (usage: Usage | undefined): RowResult => ({
   out: usage?.output_tokens || undefined,
 })
 
-const fromCommandExit = ({ code, error }: CommandExit, now: number): RowResult => {
+const fromCommandExit = ({ code, error, answered }: CommandExit, now: number): RowResult => {
   const result = { status: code, ok: error === undefined, launched: true, timedOut: false }
-  if (error === undefined) return result
+  if (error === undefined) return answered === false ? { ...result, answered } : result
   const mustWait = error._tag === "Pending" && !Duration.isZero(error.retryAfter)
   return {
     ...result,
@@ -204,12 +218,24 @@ const fromError = (error: LanekeeperError, now: number): RowResult => ({
   launched: error.launched === true,
   timedOut: error._tag === "TimedOut" || error.reason === "auth_canary_timeout",
   out: 0,
+  ...tokensOf(error),
   reason: error.reason,
   subreason: error.subreason,
   guidance: Reasons.isIncident(error.reason) ? incidentGuidance(error) : undefined,
   stderrTail: error.stderrTail,
   retry_at: error._tag === "Pending" ? timeAfter(now, error.retryAfter) : undefined,
 })
+
+const decodeUsage = Schema.decodeUnknownOption(
+  Schema.Struct({ input_tokens: Schema.Number, output_tokens: Schema.Number }),
+)
+
+/** A task that fails its check has been paid for all the same. */
+const tokensOf = ({ evidence }: LanekeeperError): Pick<Row, "in" | "out"> =>
+  Option.match(decodeUsage(evidence.usage), {
+    onNone: () => ({}),
+    onSome: (usage) => ({ in: usage.input_tokens, out: usage.output_tokens }),
+  })
 
 /** A deliberate stop has its own status, so that readers do not count it as a failed attempt. */
 const statusOf = (error: LanekeeperError): Row["status"] => {

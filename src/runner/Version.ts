@@ -62,6 +62,15 @@ export const approveForPinning = Effect.fnUntraced(function* (
   return yield* examine(lane, undefined)
 })
 
+/** Compares the lane's binary with a pin, and runs nothing. */
+export const checkHash = Effect.fnUntraced(function* (
+  lane: Lane,
+  pin: Pin,
+): Effect.fn.Return<void, VersionDrift | LaneUnavailable, Host | FileSystem | KnownBinaries> {
+  const { sha256 } = yield* identify(lane)
+  if (pin.sha256 !== sha256) return yield* notPinned(lane, pin, sha256)
+})
+
 /** Fails if the binary is no longer the one that was approved. */
 export const checkUnchanged = Effect.fn("Version.checkUnchanged")(function* (
   lane: Lane,
@@ -96,16 +105,20 @@ export interface Evidence {
 export const evidenceOf = ({ version, cleanup }: Description): Evidence =>
   cleanup === undefined ? { version } : { version, cleanup }
 
+const identify = Effect.fnUntraced(function* (lane: Lane) {
+  const path = yield* Binary.locate(lane)
+  const identity = yield* Binary.identityOf(path)
+  const cached = yield* readCache(lane, path, identity)
+  const sha256 = cached === undefined ? yield* Binary.sha256Of(path) : cached.sha256
+  return { path, identity, cached, sha256 }
+})
+
 const examine = Effect.fn("Version.examine")(function* (
   lane: Lane,
   pin: Pin | undefined,
 ): Effect.fn.Return<ApprovedBinary, ApprovalError, Services> {
-  const path = yield* Binary.locate(lane)
-  const identity = yield* Binary.identityOf(path)
-  const cached = yield* readCache(lane, path, identity)
-
   // The hash comes first, so a binary that is not the pinned one never runs, even for its version.
-  const sha256 = cached === undefined ? yield* Binary.sha256Of(path) : cached.sha256
+  const { path, identity, cached, sha256 } = yield* identify(lane)
   if (pin !== undefined && pin.sha256 !== sha256) return yield* notPinned(lane, pin, sha256)
 
   const description: Description =

@@ -16,6 +16,7 @@ export interface WaitList<L> {
   /** It holds the places in the queues, and the slot that `awaitFirst` waited for. */
   readonly standing: LaneSlots.Standing
   readonly add: (lane: L, error: Pending) => Effect.Effect<void>
+  readonly clear: Effect.Effect<void>
   /** Takes the first lane that comes back, or gives `undefined` if none does in the time left. */
   readonly awaitFirst: Effect.Effect<L | undefined, ResourceFailed, LaneSlots.Services>
   /** How long until the first lane is due, if there is one. */
@@ -92,5 +93,6 @@ export const make = <L extends Candidate>(
     return times.sort(Duration.Order).at(0)
   })
 
-  return { standing, add, awaitFirst, retryAfter }
+  const clear = Effect.sync(() => entries.clear())
+  return { standing, add, clear, awaitFirst, retryAfter }
 }

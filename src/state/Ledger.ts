@@ -15,12 +15,14 @@ export interface Row {
   /** The name of the lane. */
   readonly provider: string
   /** The operation that wrote the row. */
-  readonly op: "run" | "preflight" | "exec" | "probe" | "wiki"
+  readonly op: "run" | "preflight" | "exec" | "delegate" | "probe" | "wiki"
   /** How the work ended, as an exit code or a word such as `ok` or `interrupted`. */
   readonly status: string | number
   readonly ok: boolean
   /** Whether the program was started. It is left out where that is not known. */
   readonly launched?: boolean
+  /** This marks a successful `exec` in which the lane's own CLI gave no answer that we could see. */
+  readonly answered?: false
   readonly timedOut: boolean
   /** How long the work took, in seconds. */
   readonly secs: number
@@ -42,6 +44,8 @@ export interface Row {
   readonly request_id: string
   /** The caller's working folder. */
   readonly cwd: string
+  /** The caller's own name for the work. */
+  readonly label?: string | undefined
 }
 
 /** Adds the format's version, which every stored row has. */

@@ -97,6 +97,7 @@ describe("across commands", () => {
   it.each([
     [["claude -p go", "Hello."], false],
     [["lanekeeper run hi", "Hello."], false],
+    [["lanekeeper delegate 'Fix it' --lane claude", "Fixed."], false],
     [["claude -p go", "It crashed.", true], true],
     [["claude -p go", "(Bash completed with no output)"], true],
     [["claude -p go", "Command running in background", false, { backgroundTaskId: "b1" }], true],

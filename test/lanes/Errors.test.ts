@@ -12,6 +12,7 @@ import * as Failures from "../../src/lanes/Failures.js"
 import * as Programs from "../../src/lanes/Programs.js"
 import * as Entry from "../../src/ledger/Entry.js"
 import * as KnownLanes from "../../src/ledger/KnownLanes.js"
+import * as AgentCommand from "../../src/runner/exec/AgentCommand.js"
 import * as CommandErrors from "../../src/runner/exec/CommandErrors.js"
 import { rowsOf } from "../support/World.js"
 
@@ -48,11 +49,16 @@ const inRun = async (lane, line) => {
   return Either.merge(parser.judge({ code: 1 }, new Map()))
 }
 
-const inExec = (lane, output, code) =>
-  CommandErrors.explainExit(
-    { name: lane, settings: {} },
-    { command: ["sh"], lane, code, tails: [Buffer.from(`${output}\n`)], redactTail: String },
-  ).pipe(Effect.provideService(Host, { env: {}, home: "/home", cwd: "/" }), Effect.runSync)
+const inExec = (lane, output, code) => {
+  const [account, command] = [{ name: lane, settings: {} }, ["sh"]]
+  const agent = AgentCommand.describe(command, account)
+  const ran = { account, command, agent, lane, redactTail: String }
+  return CommandErrors.judgeExit(ran, code, [Buffer.from(`${output}\n`)]).pipe(
+    Effect.map(({ error }) => error),
+    Effect.provideService(Host, { env: {}, home: "/home", cwd: "/" }),
+    Effect.runSync,
+  )
+}
 
 const inHealth = (fields) => {
   const window = { from: now - 1000, now }

@@ -184,6 +184,27 @@ it("keeps paths inside its roots, and offers nothing that runs a command or disc
   expect(await sync({ host: "gitlab" })).toMatchObject({ data: { host: "gitlab" } })
 })
 
+it("delegates only when it is allowed to, inside its roots, and runs no command", async () => {
+  const world = makeWorld({ tools: ["write_file"], writes: "note.txt" })
+  world.write("secret/a.md", "# A\n")
+  expect((await connect(world)).tools.map(({ name }) => name)).not.toContain("delegate")
+
+  const { call } = await connect(world, ["--allow-delegate"])
+  for (const args of [
+    { allow: "all" },
+    { check: "true" },
+    { cwd: "../secret" },
+    { input: "../secret/a.md" },
+  ]) {
+    expect(await call("delegate", { prompt: "Go.", ...args })).toMatchObject({ reason: "usage" })
+  }
+  expect(world.agy.launches()).toEqual([])
+  expect(await call("delegate", { prompt: "Go." })).toMatchObject({
+    data: { changed_files: ["note.txt"] },
+  })
+  expect(world.exists("project/note.txt")).toBe(true)
+})
+
 describeWithRedis("loop_diagnose", () => {
   it("changes nothing until it is told to fix, and exports the fix as a span", async () => {
     const [site, collector] = [await makeSite(), await startCollector()]

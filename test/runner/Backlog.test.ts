@@ -36,7 +36,7 @@ it("refuses a lane that runs `yes`, in a small heap", async () => {
 /** The lines that are read of `text`, when a chunk that passes the limit has arrived behind it. */
 const readBeforeLimit = (text) =>
   Effect.gen(function* () {
-    const backlog = yield* Backlog.make
+    const backlog = yield* Backlog.make({})
     expect(yield* backlog.add("stdout", Buffer.from(text))).toBe(true)
     expect(yield* backlog.add("stdout", Buffer.alloc(maxOutputBytes))).toBe(false)
     yield* backlog.end

@@ -40,12 +40,13 @@ const worldOf = (kind, model, lane, env) => {
       lanes: { [kind]: { canary_timeout: "2m", ...lane, ...more } },
     })
   configure({})
-  const expectClean = () =>
-    expect({ folders: Fs.readdirSync(world.tmp), processes: processesIn(world.tmp) }).toEqual({
-      folders: [],
-      processes: [],
-    })
-  return { ...world, model, configure, expectClean }
+  const expectLeft = (folders) =>
+    expect({ folders, processes: processesIn(world.tmp) }).toEqual({ folders: [], processes: [] })
+  const expectClean = () => expectLeft(Fs.readdirSync(world.tmp))
+  /** A program on the user's own settings keeps files in their TMPDIR, as it does when run by hand. */
+  const expectOnlyOwnFiles = () =>
+    expectLeft(Fs.readdirSync(world.tmp).filter((name) => !/^(?:claude|codex|gemini)-/.test(name)))
+  return { ...world, model, configure, expectClean, expectOnlyOwnFiles }
 }
 
 /** A lane with a `base_url`, and by default a key. */

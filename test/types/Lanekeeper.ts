@@ -26,6 +26,7 @@ type Basic = "ResourceFailed" | "InvalidInput"
 interface Errors {
   preflight: Tag
   run: Tag
+  delegate: Tag
   summarize: Tag
   probe: Exclude<Tag, "RunFailed">
   pin: Exclude<Tag, "AuthRequired" | "Pending" | "RunFailed">

@@ -1,8 +1,11 @@
-// The commands that work on a lane: `preflight`, `run`, `probe` and `pin`.
+// The commands that work on a lane: `preflight`, `run`, `delegate`, `probe` and `pin`.
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Columns from "../../core/Columns.js"
+import { usage } from "../../core/Errors.js"
 import * as Field from "../../core/Field.js"
+import { plural } from "../../core/Plural.js"
+import * as Delegate from "../../runner/delegate/Delegate.js"
 import * as Pin from "../../runner/Pin.js"
 import * as Preflight from "../../runner/Preflight.js"
 import * as Probe from "../../runner/probe/Probe.js"
@@ -26,6 +29,13 @@ const preflight = Define.operation({
   },
 })
 
+const readPrompt = (argument: string | undefined) =>
+  Stdin.isStdinArgument(argument) ? Stdin.readText("PROMPT") : Effect.succeed(argument)
+
+/** A script gets the answer exactly, but a terminal must not obey it. */
+const describeAnswer = ({ data }: Run.Answered | Delegate.Delegated): string =>
+  process.stdout.isTTY ? Output.printable(data.text) : data.text
+
 const run = Define.operation({
   name: "run",
   summary: "Get one answer, with no tools, from a throwaway home",
@@ -35,15 +45,37 @@ const run = Define.operation({
     prompt: Field.optionalArgument("PROMPT", Schema.String, "The prompt; without it, stdin"),
   }),
   call: Effect.fnUntraced(function* (lanekeeper, options) {
-    const prompt = Stdin.isStdinArgument(options.prompt)
-      ? yield* Stdin.readText("PROMPT")
-      : options.prompt
+    const prompt = yield* readPrompt(options.prompt)
     return yield* lanekeeper.run({ ...options, prompt })
   }),
   stdout: "answer",
-  // A script gets the answer exactly, but a terminal must not obey it.
-  describe: ({ data }: Run.Answered) =>
-    process.stdout.isTTY ? Output.printable(data.text) : data.text,
+  describe: describeAnswer,
+})
+
+const delegate = Define.operation({
+  name: "delegate",
+  summary: "Give one task, with tools, to the first lane that can do it",
+  example:
+    "lanekeeper delegate 'Fix the failing test' --lane codex --lane claude --check 'npm test'",
+  options: Schema.Struct({
+    ...Delegate.Options.fields,
+    prompt: Field.optionalArgument("PROMPT", Schema.String, "The task; without it, stdin"),
+  }),
+  call: Effect.fnUntraced(function* (lanekeeper, options) {
+    const inputIsStdin = options.input === "-"
+    if (inputIsStdin && Stdin.isStdinArgument(options.prompt)) {
+      return yield* usage("With --input -, stdin is the document, so give PROMPT as an argument.")
+    }
+    const prompt = yield* readPrompt(options.prompt)
+    const piped = inputIsStdin && { input: undefined, inputText: yield* Stdin.readText("--input") }
+    const done = yield* lanekeeper.delegate({ ...options, ...piped, prompt })
+    const { tool_calls, changed_files } = done.data
+    const counts = [plural(tool_calls, "tool call"), plural(changed_files.length, "changed file")]
+    yield* Effect.logInfo(`${done.lane}: done, with ${counts.join(" and ")}`)
+    return done
+  }),
+  stdout: "answer",
+  describe: describeAnswer,
 })
 
 const probe = Define.operation({
@@ -80,4 +112,4 @@ const pin = Define.operation({
   },
 })
 
-export const commands: Define.Commands = [preflight, run, probe, pin]
+export const commands: Define.Commands = [preflight, run, delegate, probe, pin]

@@ -10,14 +10,16 @@ import * as Define from "../Define.js"
 
 const Options = Schema.Struct({
   root: Field.repeatedFlag("DIR", "A folder that tools may use, instead of the working folder"),
+  allowDelegate: Field.toggle("Offer the tool delegate, with which an agent can edit the roots"),
 })
 
 const serve = Effect.fnUntraced(function* ({ config, decode }: Define.Invocation) {
-  const { root = [] } = yield* decode(Options)
+  const { root = [], allowDelegate = false } = yield* decode(Options)
   const roots = Layer.provide(Roots.layerWith([root].flat()), Host.layer)
   // No other command should wait for the MCP SDK to load.
   const Server = yield* Effect.promise(() => import("../../mcp/Server.js"))
-  yield* Effect.provide(Server.serve(PACKAGE_VERSION), [Lanekeeper.layerWith({ config }), roots])
+  const server = Server.serve(PACKAGE_VERSION, { allowDelegate })
+  yield* Effect.provide(server, [Lanekeeper.layerWith({ config }), roots])
   return 0
 })
 

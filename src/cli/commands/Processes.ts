@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema"
 import { ResourceFailed } from "../../core/Errors.js"
 import * as Field from "../../core/Field.js"
 import * as Files from "../../core/Files.js"
+import * as Reasons from "../../core/Reasons.js"
 import * as Result from "../../core/Result.js"
 import * as Exec from "../../runner/exec/Exec.js"
 import * as Sweep from "../../runner/Sweep.js"
@@ -34,7 +35,8 @@ const writeReport = Effect.fnUntraced(function* (
 const exitCodeOf = ({ error, code }: Output.Failure): number => {
   if (error?.data.exit_code !== undefined) return error.data.exit_code
   if (error?._tag !== "LaneUnavailable") return code
-  return error.reason === "spawn_failed" ? 126 : 127
+  if (error.reason === "spawn_failed") return 126
+  return Reasons.isNotFound(error.reason) ? 127 : code
 }
 
 const runExec = Effect.fnUntraced(function* (invocation: Define.Invocation) {

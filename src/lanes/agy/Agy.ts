@@ -15,6 +15,7 @@ import * as Output from "./Output.js"
 import * as Profile from "./Profile.js"
 import * as SignIn from "./SignIn.js"
 import * as State from "./State.js"
+import { withTools } from "./Tasks.js"
 
 /**
  * From version 1.1.9, the prompt goes on stdin, slash commands can be turned off, and stdout is a
@@ -100,5 +101,6 @@ export const agy: Kind = {
   home,
   ask,
   parser,
+  withTools,
   trials: { good_stop_hook: home, broken_stop_hook: homeWith(Profile.stopReplies.broken) },
 }

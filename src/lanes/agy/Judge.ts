@@ -208,6 +208,31 @@ const likelyCause = (state: State): Fault | undefined => {
   return state.answered ? undefined : state.logHint
 }
 
+/** The fault that agy reported, or that its exit code shows. */
+const findFailure = (
+  state: State,
+  runState: RunState,
+  exit: Exit | undefined,
+): Fault | undefined => {
+  const reported = runState.fault ?? runState.provisionalFault?.fault
+  if (reported !== undefined && reported.reason !== "agent_error") return reported
+  const unexplained = fromExit(exit) ?? reported
+  return unexplained && (likelyCause(state) ?? unexplained)
+}
+
+/** Judges a task, which may use tools, by its stream alone. The answer may be empty. */
+export const judgeTask = (
+  state: State,
+  runState: RunState,
+  exit: Exit | undefined,
+): Either.Either<Answer, Fault> => {
+  const failure = findFailure(state, runState, exit)
+  if (failure !== undefined) return Either.left(failure)
+  if (state.result === undefined) return Either.left(likelyCause(state) ?? noResponse)
+  const { text, autoDenied, usage } = state.result
+  return Either.right({ text, toolCallsDenied: autoDenied, usage })
+}
+
 export interface FinishedRun {
   readonly state: State
   readonly runState: RunState
@@ -222,10 +247,8 @@ export const judge = (run: FinishedRun): Either.Either<Answer, Fault> => {
   const refusedCalls = countRefusedCalls(state, steps ?? [])
   if (Option.isNone(refusedCalls)) return Either.left(toolRan)
 
-  const reported = runState.fault ?? runState.provisionalFault?.fault
-  if (reported !== undefined && reported.reason !== "agent_error") return Either.left(reported)
-  const unexplained = fromExit(run.exit) ?? reported
-  if (unexplained !== undefined) return Either.left(likelyCause(state) ?? unexplained)
+  const failure = findFailure(state, runState, run.exit)
+  if (failure !== undefined) return Either.left(failure)
 
   const conversation = checkStopEvent(state, run.layout)
   const answer = Either.flatMap(conversation, (id) => findAnswer(state, id, steps))

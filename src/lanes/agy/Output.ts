@@ -126,7 +126,11 @@ const usageOf = (result: typeof Result.Type): Usage | undefined => {
 const onResult = (before: State, result: typeof Result.Type): State => {
   const state = {
     ...withConversation(before, result.conversation_id),
-    result: { autoDenied: result.denied_actions?.length ?? 0, usage: usageOf(result) },
+    result: {
+      text: result.response?.trimEnd() ?? "",
+      autoDenied: result.denied_actions?.length ?? 0,
+      usage: usageOf(result),
+    },
   }
   // A timeout can come as SUCCESS with a partial answer.
   if (result.finished_reason === "print_timeout") return withError(state, innerTimeout)

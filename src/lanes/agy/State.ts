@@ -40,7 +40,9 @@ export interface State {
   readonly stderrHint: Fault | undefined
 
   /** The last event of the stream. `autoDenied` counts the calls that agy denied by itself. */
-  readonly result: { readonly autoDenied: number; readonly usage: Usage | undefined } | undefined
+  readonly result:
+    | { readonly text: string; readonly autoDenied: number; readonly usage: Usage | undefined }
+    | undefined
   /** The tool calls in the stream, by their conversation and step. */
   readonly tools: HashMap.HashMap<string, ToolState>
   /** The conversations in which the stream showed something as done. */

@@ -6,15 +6,11 @@ import * as Prompts from "../Prompts.js"
 import { cli } from "./Facts.js"
 import * as Output from "./Output.js"
 import * as SignIn from "./SignIn.js"
+import { withTools } from "./Tasks.js"
 
 const debugLog = "debug.log"
 
-const streamingArgs = [
-  "-p",
-  "--output-format",
-  "stream-json",
-  "--verbose",
-  "--include-partial-messages",
+const forgetfulArgs = [
   "--no-session-persistence",
   // The working folder lies directly in the home.
   `--debug-file=../${debugLog}`,
@@ -60,10 +56,11 @@ export const claude: Kind = defineKind({
   follow: { log: debugLog },
   args: ({ model }) => {
     const modelArgs = model === undefined ? [] : [`--model=${model}`]
-    return [...streamingArgs, ...toolLessArgs, ...modelArgs]
+    return [...Output.streamingArgs, ...forgetfulArgs, ...toolLessArgs, ...modelArgs]
   },
   // Claude Code answers `/help` without the model, even when its commands are turned off.
   asText: Prompts.escapeSlashCommand,
   read: Output.read,
   reportsAnswering: true,
+  withTools,
 })

@@ -1,6 +1,6 @@
 // How Claude Code words and marks its errors. It prints them on stdout, in place of the answer.
 import { asArray, asObject, asString, type JsonObject } from "../../core/LooseJson.js"
-import type { ErrorFacts, OwnError, Report, Words } from "../ErrorFacts.js"
+import type { ErrorFacts, OwnError, Report, RetryLog, Words } from "../ErrorFacts.js"
 
 const messages: Words = {
   runtime_missing: [/claude native binary not installed/],
@@ -123,12 +123,18 @@ const readResult = (result: JsonObject): ReadonlyArray<Report> => {
   return [{ kind: "said", text: text ?? "" }, { kind: "finished" }]
 }
 
+/** A longer pause is one that the server asked for. */
+const longestOwnPauseMillis = 40_000
+
 const readEvent = (event: JsonObject): ReadonlyArray<Report> | undefined => {
   // Gemini CLI's result has the same type, and neither of these fields.
   const isResult = event.type === "result" && ("is_error" in event || "subtype" in event)
   if (isResult) return readResult(event)
   if (event.type === "system" && event.subtype === "api_retry") {
-    return [{ kind: "error", error: { text: `API Error: ${codesOf(event)}` } }]
+    const pause = `retryDelayMs: ${Math.round(Number(event.retry_delay_ms))}`
+    const isLong = Number(event.retry_delay_ms) > longestOwnPauseMillis
+    const error = { text: `API Error: ${codesOf(event)}`, codes: isLong ? pause : undefined }
+    return [{ kind: "error", error, attempt: Number(event.attempt ?? 1) }]
   }
   if (event.type !== "assistant") return undefined
   // An error of a subagent's is not the run's.
@@ -136,6 +142,21 @@ const readEvent = (event: JsonObject): ReadonlyArray<Report> | undefined => {
   const [block] = asArray(asObject(event.message).content)
   const text = asString(asObject(block).text)
   return [{ kind: "error", error: { text, codes: codesOf(event) } }]
+}
+
+/** Claude Code gets past any other status by changing its model or its request, or exits. */
+const retryLog: RetryLog = {
+  enable: ({ args }, file) => {
+    const isPrinting = args.includes("-p") || args.includes("--print")
+    const hasOwnLog = args.some((word) => /^(?:--debug|-d$)/.test(word))
+    return isPrinting && !hasOwnLog ? { args: [`--debug-file=${file}`] } : {}
+  },
+  read: (message) => {
+    const [, attempt, attempts, text] =
+      /^\[ERROR\] "?API error \(attempt (\d+)\/(\d+)\): (?:401|429|5\d\d) (.*)/.exec(message) ?? []
+    if (text === undefined || attempt === attempts) return undefined
+    return { error: { text: `API Error: ${text}` }, attempt: Number(attempt) }
+  },
 }
 
 export const errors: ErrorFacts = {
@@ -147,6 +168,7 @@ export const errors: ErrorFacts = {
   ],
   forms: {
     readEvent,
+    retryLog,
     openings: [/API Error(?::| \(| \d{3}\b)/, /Failed to authenticate[.:]/],
     // Its errors have no label. Their advice follows a raised dot, or names a slash command.
     label: /(?=[A-Z].{3,300}(?: · \S| \/[a-z-]{3,20}(?:[ .,]|$)))/,

@@ -9,6 +9,15 @@ import * as Errors from "./Errors.js"
 
 const { maybe } = Decode
 
+/** The arguments with which Claude Code prints what this file reads. */
+export const streamingArgs: ReadonlyArray<string> = [
+  "-p",
+  "--output-format",
+  "stream-json",
+  "--verbose",
+  "--include-partial-messages",
+]
+
 const Block = Schema.Struct({
   type: Schema.String,
   text: maybe(Schema.String),

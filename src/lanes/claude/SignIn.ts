@@ -54,7 +54,7 @@ type Settings = typeof Settings.Type
 /** The parts of `.claude.json` that can choose a sign-in. */
 const State = Schema.Struct({ primaryApiKey: maybe(Schema.String), env: maybe(Env) })
 
-const userFiles = ({ host, settings }: Site): Record<"settings" | "state", string> => {
+export const userFiles = ({ host, settings }: Site): Record<"settings" | "state", string> => {
   const configDir = settings.env.CLAUDE_CONFIG_DIR ?? host.env.CLAUDE_CONFIG_DIR
   const folder = configDir ? expand(host, configDir) : undefined
   return {
@@ -169,7 +169,7 @@ const byLogin = ({ site, found }: Inputs): Access => {
 }
 
 /** These variables choose a sign-in whose files or sockets a run does not get. */
-const unsupportedVariables = [
+export const unsupportedVariables: ReadonlyArray<string> = [
   "ANTHROPIC_PROFILE",
   "ANTHROPIC_FEDERATION_RULE_ID",
   "CLAUDE_CODE_USE_GATEWAY_AUTH",

@@ -2,10 +2,12 @@
 import * as Path from "node:path"
 import { defineKind } from "../define/Define.js"
 import type { Kind } from "../Lane.js"
+import { retryLogFilter } from "./Errors.js"
 import { cli } from "./Facts.js"
 import * as Output from "./Output.js"
 import * as Profile from "./Profile.js"
 import * as SignIn from "./SignIn.js"
+import { withTools } from "./Tasks.js"
 
 const fixedArgs = [
   "exec",
@@ -35,8 +37,7 @@ export const codex: Kind = defineKind({
   env: ({ home }) => ({
     CODEX_HOME: Path.join(home, ".codex"),
     CODEX_EXEC_SERVER_URL: "none",
-    // Only this module's log says how long the server asked Codex to wait.
-    RUST_LOG: "error,codex_core::responses_retry=warn",
+    RUST_LOG: retryLogFilter,
   }),
   files: Profile.files,
   args: ({ model }) => {
@@ -44,4 +45,5 @@ export const codex: Kind = defineKind({
     return [...fixedArgs, ...modelArgs, "-"]
   },
   read: Output.read,
+  withTools,
 })

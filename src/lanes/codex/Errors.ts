@@ -1,6 +1,6 @@
 // How Codex words and marks its errors. A healthy run prints errors too, and only the last is final.
 import { asObject, asString, type JsonObject } from "../../core/LooseJson.js"
-import type { ErrorFacts, Report, Words } from "../ErrorFacts.js"
+import type { ErrorFacts, Report, RetryLog, Words } from "../ErrorFacts.js"
 
 const messages: Words = {
   runtime_missing: [/Missing optional dependency @openai\/codex\S{0,30}/],
@@ -43,6 +43,39 @@ const codes: Words = {
   network: [/workspace routing discovery (?:failed|timed out)/],
 }
 
+/**
+ * Codex goes on without a WebSocket when a proxy or a firewall refuses one, so only a 401 there
+ * says anything about the lane.
+ */
+export const withoutSocketRefusal = (message: string): string =>
+  /\burl: wss?:/.test(message) && !message.includes("status 401") ? "Reconnecting..." : message
+
+const readError = (text: string): Report => {
+  const attempt = /^Reconnecting\.\.\. (\d*)/.exec(text)?.[1]
+  if (attempt === undefined) return { kind: "error", error: { text } }
+  const error = { text: withoutSocketRefusal(text) }
+  return { kind: "error", error, attempt: Number(attempt) || 1 }
+}
+
+/** Only this module's log says why Codex retries, and how long the server asked it to wait. */
+export const retryLogFilter = "error,codex_core::responses_retry=warn"
+
+const retryLog: RetryLog = {
+  enable: ({ args, env }) =>
+    args.includes("--json") || env.RUST_LOG ? {} : { env: { RUST_LOG: retryLogFilter } },
+  read: (message) => {
+    if (!message.startsWith("WARN codex_core::responses_retry: ")) return undefined
+    // The log does not say whether a 403 was about a WebSocket.
+    const status = /(?:http_status_code=|unexpected status )(?!403)(\d{3})/.exec(message)?.[1]
+    const attempt = /\bretries=(\d+)/.exec(message)?.[1] ?? 1
+    return {
+      error: { text: `Reconnecting... (status ${status ?? "none"})` },
+      attempt: Number(attempt),
+    }
+  },
+  toolHeading: /^(?:exec|apply patch|mcp: .*)$/m,
+}
+
 const readEvent = (event: JsonObject): ReadonlyArray<Report> | undefined => {
   const item = asObject(event.item)
   switch (event.type) {
@@ -53,7 +86,7 @@ const readEvent = (event: JsonObject): ReadonlyArray<Report> | undefined => {
     case "error":
       // Gemini CLI's error has the same type, and a severity.
       if ("severity" in event) return undefined
-      return [{ kind: "error", error: { text: asString(event.message) } }]
+      return [readError(asString(event.message))]
     case "turn.failed":
       return [{ kind: "failed", error: { text: asString(asObject(event.error).message) } }]
     case "turn.completed":
@@ -69,6 +102,7 @@ export const errors: ErrorFacts = {
   modelLimits: [/usage limit for .{1,60} Switch to another model/],
   forms: {
     readEvent,
+    retryLog,
     openings: [/unexpected status \d{3} /, /exceeded retry limit/],
     retries: [/Reconnecting\.\.\. /],
     label: /ERROR: /,

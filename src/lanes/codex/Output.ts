@@ -4,6 +4,7 @@ import * as Decode from "../../core/Decode.js"
 import * as TimeText from "../../core/TimeText.js"
 import { Event, fromJsonLines, type Reader } from "../define/Event.js"
 import { toolRan } from "../Fault.js"
+import { withoutSocketRefusal } from "./Errors.js"
 
 const { maybe } = Decode
 
@@ -46,7 +47,8 @@ const readStdout = fromJsonLines(StdoutLine, itemTypes, (line) => {
       return [Event.Started()]
     case "error": {
       const text = line.message
-      return [text.startsWith("Reconnecting") ? Event.Retrying({ text }) : Event.Remarked({ text })]
+      if (!text.startsWith("Reconnecting")) return [Event.Remarked({ text })]
+      return [Event.Retrying({ text: withoutSocketRefusal(text) })]
     }
     case "turn.failed":
       return [Event.Failed({ text: line.error.message })]

@@ -2,6 +2,7 @@
 // entry in the catalog grants, so a run also gets a catalog of its own.
 import * as Path from "node:path"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { HomeContext } from "../define/Define.js"
@@ -30,9 +31,9 @@ export const removeTools = (catalog: string): Option.Option<string> =>
     return JSON.stringify({ models: toolLess })
   })
 
-type TomlValues = Readonly<Record<string, string | number | boolean | ReadonlyArray<string>>>
+type Settings = Readonly<Record<string, unknown>>
 
-const fixedSettings: TomlValues = {
+const fixedSettings: Settings = {
   check_for_update_on_startup: false,
   cli_auth_credentials_store: "file",
   "analytics.enabled": false,
@@ -70,7 +71,7 @@ const unwantedFeatures = [
  * Codex refuses to start if its settings name a feature that this build lacks, so only the listed
  * ones are turned off. If the list is missing or makes no sense, all of them are.
  */
-const featureSettings = (featureList = ""): TomlValues => {
+const featureSettings = (featureList = ""): Settings => {
   const listed = new Set(featureList.match(/^\w+/gm))
   const present = unwantedFeatures.filter((name) => listed.has(name))
   const names = present.length > 0 ? present : unwantedFeatures
@@ -81,22 +82,24 @@ const featureSettings = (featureList = ""): TomlValues => {
  * A gateway gets a provider of our own, because the built-in provider spends seconds on a WebSocket
  * that few gateways have.
  */
-const gatewaySettings = (url: string): TomlValues => {
+export const gateway = (url: string): Settings & { readonly model_providers: Settings } => {
   const origin = url.replace(/(?:\/v1)?\/*$/, "")
+  const provider = { name: "gateway", base_url: `${origin}/v1`, wire_api: "responses" }
   return {
     chatgpt_base_url: `${origin}/backend-api/`,
     model_provider: "gateway",
-    "model_providers.gateway.name": "gateway",
-    "model_providers.gateway.base_url": `${origin}/v1`,
-    "model_providers.gateway.wire_api": "responses",
-    "model_providers.gateway.requires_openai_auth": true,
+    model_providers: { gateway: { ...provider, requires_openai_auth: true } },
   }
 }
 
-/** TOML writes these values exactly as JSON does. */
-const toToml = (values: TomlValues): string =>
-  Object.entries(values)
-    .map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`)
+/** TOML writes these values exactly as JSON does, and a table's keys after its name and a dot. */
+const toToml = (settings: Settings, prefix = ""): string =>
+  Object.entries(settings)
+    .map(([key, value]) =>
+      Predicate.isRecord(value)
+        ? toToml(value, `${prefix}${key}.`)
+        : `${prefix}${key} = ${JSON.stringify(value)}\n`,
+    )
     .join("")
 
 const configFile = ".codex/config.toml"
@@ -105,7 +108,7 @@ const catalogFile = "catalog.json"
 export const files = (setting: HomeContext): Record<string, string> => {
   const { home, access, catalog, features } = setting
   const { base_url } = setting.settings
-  const serverSettings = base_url === undefined ? access.settings : gatewaySettings(base_url)
+  const serverSettings = base_url === undefined ? access.settings : gateway(base_url)
   const config = { ...fixedSettings, ...featureSettings(features), ...serverSettings }
   if (catalog === undefined) return { [configFile]: toToml(config) }
   return {

@@ -31,7 +31,7 @@ const expiresAt = (text: string): Option.Option<number> =>
     Option.map(({ exp }) => exp * 1000),
   )
 
-const stored: Login.Stored = {
+export const stored: Login.Stored = {
   file: ".codex/auth.json",
   moved: ({ CODEX_HOME }) => CODEX_HOME && Path.join(CODEX_HOME, cli.relocation.file),
   relocation: cli.relocation,

@@ -7,7 +7,7 @@ import * as Fault from "../Fault.js"
 import type { Answer, OutputParser, Question, Retry, RunState } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as ErrorOutput from "./ErrorOutput.js"
-import type { Event, Reader } from "./Event.js"
+import { Event, type Reader } from "./Event.js"
 import * as RunErrors from "./RunErrors.js"
 
 type EventOf<Tag extends Event["_tag"]> = Extract<Event, { _tag: Tag }>
@@ -105,10 +105,8 @@ const toRunState = (state: State, question: Question): RunState => {
   }
 }
 
-const judge = (state: State, exit: Exit | undefined): Either.Either<Answer, Fault.Fault> => {
-  if (state.breach !== undefined) return Either.left(state.breach)
-  if (state.toolCalls > state.toolRefusals) return Either.left(Fault.toolRan)
-
+/** Judges a run whatever its tools did. The answer may be empty. */
+const judgeEnding = (state: State, exit: Exit | undefined): Either.Either<Answer, Fault.Fault> => {
   const cause = causeOfFailure(state)
   if (cause !== undefined) return Either.left(cause)
 
@@ -124,21 +122,36 @@ const judge = (state: State, exit: Exit | undefined): Either.Either<Answer, Faul
   const lacksLastPart = state.earlierParts !== "" && state.text.trim() === ""
   if (lacksLastPart) return Either.left({ reason: "truncated" })
   const text = (state.earlierParts + state.text).trimEnd()
-  if (text === "") return Either.left(Fault.emptyResponse)
   return Either.right({ text, toolCallsDenied: state.toolRefusals, usage: state.finish.usage })
 }
 
-export interface Options extends Pick<Retry, "mendsSilently"> {
-  readonly read: Reader
+const judgeToolLess: typeof judgeEnding = (state, exit) => {
+  if (state.breach !== undefined) return Either.left(state.breach)
+  if (state.toolCalls > state.toolRefusals) return Either.left(Fault.toolRan)
+  const hasText = ({ text }: Answer) => text !== ""
+  return Either.filterOrLeft(judgeEnding(state, exit), hasText, () => Fault.emptyResponse)
 }
 
-export const create = (question: Question, { read, mendsSilently }: Options): OutputParser => {
+/** In a task, a sign of tools shows only that the program is at work. */
+const inTask = (event: Event): ReadonlyArray<Event> =>
+  event._tag === "Breached" ? [Event.Started(), Event.ToolCalled()] : [event]
+
+export interface Options extends Pick<Retry, "mendsSilently"> {
+  readonly read: Reader
+  /** The run is a task, in which tools may run. */
+  readonly allowsTools?: boolean
+}
+
+export const create = (question: Question, options: Options): OutputParser => {
+  const { read, mendsSilently, allowsTools } = options
+  const judge = allowsTools ? judgeEnding : judgeToolLess
   const context: RunErrors.Context = { ...ErrorOutput.contextOf(question), mendsSilently }
   const isEcho = Prompts.echoDetector(question.prompt, ["stderr"])
 
   const onLine = (state: State, line: Line): State => {
     if (isEcho(line)) return state
-    const events = read(line, question)
+    const printed = read(line, question)
+    const events = allowsTools ? printed.flatMap(inTask) : printed
     return events.reduce((current, event) => onEvent(current, event, context), state)
   }
 

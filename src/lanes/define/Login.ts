@@ -89,7 +89,7 @@ const possibleLinks = (stored: Stored | undefined, site: Site): Access["links"] 
   return usesKeychain ? { ...links, [keychains]: Path.join(site.host.home, keychains) } : links
 }
 
-const relocationOf = ({ relocation, file }: Stored): Relocation =>
+export const relocationOf = ({ relocation, file }: Stored): Relocation =>
   relocation ?? { variable: "HOME", file }
 
 /** The targets of the links, and the folder that the sign-in command may have to create. */

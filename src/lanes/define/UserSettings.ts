@@ -1,9 +1,11 @@
-// Reads the settings of the user's own CLI. A run never gets these settings. We read them only to
-// learn which sign-in they choose.
+// Reads the settings of the user's own CLI, to learn which sign-in they choose. A tool-less run
+// never gets these settings, and work with tools must not be led by them to another account.
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { JsonObject } from "../../core/Evidence.js"
 import type { Found, Refusal } from "../Lane.js"
+import type { Relocation } from "../Programs.js"
 
 const ownAccountAdvice =
   "Give the lane a key of its own with pass_env, or name a stored login in its token_file, and retry."
@@ -14,6 +16,20 @@ export const refuse = (setting: string, why: string): Either.Either<never, Refus
     reason: "sign_in_unsupported",
     guidance: `Your own CLI signs in by ${setting}, ${why}. ${ownAccountAdvice}`,
   })
+
+/** Refuses work with tools, because a setting would outrank the lane's account. */
+export const overrides = (
+  setting: string,
+  relocation?: Relocation,
+): Either.Either<never, Refusal> => {
+  const orMove = relocation
+    ? `, or give the lane a ${relocation.variable} of its own in its env`
+    : ""
+  return Either.left({
+    reason: "sign_in_unsupported",
+    guidance: `${setting} would take it to another account or server. Remove that setting${orMove}.`,
+  })
+}
 
 const unreadable = (path: string): Refusal => ({
   reason: "sign_in_unsupported",
@@ -36,3 +52,10 @@ export const read = <A, I>(
   const settings = Option.flatMap(parsed, Schema.decodeUnknownOption(schema))
   return Either.fromOption(settings, () => unreadable(path))
 }
+
+/** Does what `read` does, and keeps every key. */
+export const readWhole = (
+  found: Found,
+  path: string,
+  parse: (text: string) => unknown,
+): Either.Either<typeof JsonObject.Type, Refusal> => read(found, path, parse, JsonObject)

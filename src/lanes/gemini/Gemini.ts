@@ -8,6 +8,7 @@ import { cli } from "./Facts.js"
 import * as Output from "./Output.js"
 import * as Preload from "./Preload.js"
 import * as SignIn from "./SignIn.js"
+import { withTools } from "./Tasks.js"
 
 const debugLog = "debug.log"
 
@@ -35,26 +36,15 @@ const files = ({ access }: HomeContext): Record<string, string> => {
   }
 }
 
-const env = (setting: HomeContext): Access["env"] => {
-  const { home } = setting
-  const { base_url } = setting.settings
-  const nodeOptions = Variables.configured(setting).NODE_OPTIONS ?? ""
-  const preload = JSON.stringify(Path.join(home, Preload.file))
-  return {
-    GEMINI_CLI_HOME: home,
-    GEMINI_CLI_NO_RELAUNCH: "true",
-    NO_BROWSER: "true",
-    // Only this log says why a login was not accepted.
-    GEMINI_DEBUG_LOG_FILE: Path.join(home, debugLog),
-    NODE_OPTIONS: `${nodeOptions} --require ${preload}`,
-    // A key, a Google login and Vertex AI each talk to a different service.
-    ...(base_url !== undefined && {
-      GOOGLE_GEMINI_BASE_URL: base_url,
-      CODE_ASSIST_ENDPOINT: base_url,
-      GOOGLE_VERTEX_BASE_URL: base_url,
-    }),
-  }
-}
+const env = (setting: HomeContext): Access["env"] => ({
+  GEMINI_CLI_HOME: setting.home,
+  GEMINI_CLI_NO_RELAUNCH: "true",
+  NO_BROWSER: "true",
+  // Only this log says why a login was not accepted.
+  GEMINI_DEBUG_LOG_FILE: Path.join(setting.home, debugLog),
+  NODE_OPTIONS: Preload.nodeOptions(setting.home, Variables.configured(setting).NODE_OPTIONS),
+  ...SignIn.serverVariables(setting),
+})
 
 export const gemini: Kind = defineKind({
   program: cli.program,
@@ -87,4 +77,5 @@ export const gemini: Kind = defineKind({
   // No setting keeps `@path` from pulling in a file, so each `@` is escaped.
   asText: (prompt) => Prompts.escapeSlashCommand(prompt).replace(/(?<!\\)@/g, "\\@"),
   read: Output.read,
+  withTools,
 })

@@ -1,6 +1,11 @@
 // A script that Node loads before Gemini CLI, to mend four defects that no setting avoids.
+import * as Path from "node:path"
 
 export const file = "flush.cjs"
+
+/** The value of NODE_OPTIONS that loads the script from `folder`, after the user's own options. */
+export const nodeOptions = (folder: string, userOptions = ""): string =>
+  `${userOptions} --require ${JSON.stringify(Path.join(folder, file))}`
 
 /**
  * Gemini CLI echoes the prompt on stdout and exits without waiting for the pipe to drain, so the
@@ -67,3 +72,12 @@ JSON.parse = (...args) => {
 export const script: string = [flushStdout, dropEmptyTool, limitSignIn, reportFinishReason].join(
   "\n",
 )
+
+/** A task's tools may run Node too, so its script first puts the user's own options back. */
+export const scriptForTask = (userOptions: string | undefined): string => {
+  const restore =
+    userOptions === undefined
+      ? "delete process.env.NODE_OPTIONS"
+      : `process.env.NODE_OPTIONS = ${JSON.stringify(userOptions)}`
+  return `${restore}\n${script}`
+}

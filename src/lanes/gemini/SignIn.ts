@@ -23,7 +23,7 @@ const credentialFields = ["refresh_token"]
 /** On a system without a keyring, Gemini CLI stores a key or an encrypted login in this file. */
 const secretsFile = ".gemini/gemini-credentials.json"
 
-const stored: Login.Stored = {
+export const stored: Login.Stored = {
   file: cli.relocation.file,
   moved: ({ GEMINI_CLI_HOME }) =>
     GEMINI_CLI_HOME && Path.join(GEMINI_CLI_HOME, cli.relocation.file),
@@ -40,7 +40,7 @@ const Auth = Schema.Struct({ selectedType: maybe(Schema.String) })
 
 const Settings = Schema.Struct({ security: maybe(Schema.Struct({ auth: maybe(Auth) })) })
 
-const parseSettings = (text: string): unknown => JSON.parse(stripJsonComments(text))
+export const parseSettings = (text: string): unknown => JSON.parse(stripJsonComments(text))
 
 const DotEnv = Schema.Record({ key: Schema.String, value: Schema.String })
 
@@ -214,6 +214,13 @@ const access = (site: Site, found: Found): Either.Either<Access, Refusal> => {
   const variables = { ...Variables.matching(exported, [usable]), ...Variables.configured(site) }
   const inputs: Inputs = { site, found, variables }
   return bySelection(inputs, selectByVariables(inputs))
+}
+
+/** A key, a Google login and Vertex AI each talk to a different service. */
+export const serverVariables = ({ settings: { base_url } }: Site): Variables.Env => {
+  if (base_url === undefined) return {}
+  const names = ["GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", "GOOGLE_VERTEX_BASE_URL"]
+  return Record.fromIterableWith(names, (name) => [name, base_url])
 }
 
 export const login: Login.Login = {

@@ -24,6 +24,7 @@ import * as Programs from "../../lanes/Programs.js"
 import * as SignInCommand from "../../lanes/SignInCommand.js"
 import * as Guidance from "../Guidance.js"
 import type { RedactTail } from "../Redaction.js"
+import type { AgentCommand } from "./AgentCommand.js"
 import type * as Relay from "./Relay.js"
 
 type Command = Arr.NonEmptyReadonlyArray<string>
@@ -35,13 +36,37 @@ export const explainFailedStart = (command: Command, error: LaneUnavailable): La
   return new LaneUnavailable({ ...error, reason: `${program}_not_found` })
 }
 
-export const timedOut = ({ reason, limit }: Relay.Overdue): TimedOut => {
+/** A command that was started. */
+export interface Ran {
+  readonly account: Account
+  readonly command: Command
+  readonly agent: AgentCommand
+  /** The name that `--lane` gave, if it gave one. */
+  readonly lane: string | null
+  /** Its `TZ`, in which it prints a time of day. */
+  readonly zone: string | undefined
+  readonly redactTail: RedactTail
+}
+
+const redact = ({ command, redactTail }: Ran, line: string): string =>
+  redactTail(line, Secrets.ofUnknownArguments(command.slice(1)))
+
+/** `lastRetry` is the error that the command's CLI was retrying at the time, if there was one. */
+export const timedOut = (
+  ran: Ran,
+  { reason, limit }: Relay.Overdue,
+  lastRetry: ErrorLines.Match | undefined,
+): TimedOut => {
   const time = Durations.format(limit)
-  const guidance =
+  const [what, flag] =
     reason === "idle_timeout"
-      ? `The command printed nothing for ${time}, and was ended. If it needs longer, raise --idle-timeout.`
-      : `The command was not done after ${time}, and was ended. If it needs longer, raise --timeout.`
-  return new TimedOut({ reason, guidance })
+      ? [`printed nothing for ${time}`, "--idle-timeout"]
+      : [`was not done after ${time}`, "--timeout"]
+  const advice = lastRetry
+    ? `Its agent was still retrying a failed request (${lastRetry.fault.reason}).`
+    : `If it needs longer, raise ${flag}.`
+  const guidance = `The command ${what}, and was ended. ${advice}`
+  return new TimedOut({ reason, guidance, stderrTail: lastRetry && redact(ran, lastRetry.line) })
 }
 
 export const outputUnread = ({ waited }: Relay.Unread): ResourceFailed =>
@@ -50,48 +75,54 @@ export const outputUnread = ({ waited }: Relay.Unread): ResourceFailed =>
     guidance: `The command exited in time, but its last output was still unread ${Durations.format(waited)} after --timeout, and was dropped.`,
   })
 
-/** A command that exited by itself. */
-export interface ExitedCommand {
-  readonly command: Command
-  /** The name that `--lane` gave, if it gave one. */
-  readonly lane: string | undefined
-  readonly code: number
-  /** The last bytes of each of its outputs. */
-  readonly tails: ReadonlyArray<Uint8Array>
-  /** Its `TZ`, in which it prints a time of day. */
-  readonly zone: string | undefined
-  readonly redactTail: RedactTail
-}
-
 export type ExitError = Pending | AuthRequired | LaneUnavailable | RunFailed
 
-/** The CLI that speaks for the account. Any other CLI that the command runs does not. */
-const cliOf = ({ name, settings }: Account): Programs.Program | undefined =>
-  Programs.forKind(settings.kind ?? name)
+/** The typed error for a fault that the command's own CLI reported. */
+export const explain = (
+  ran: Ran,
+  { fault, line }: ErrorLines.Match,
+): Effect.Effect<ExitError, never, Host> =>
+  Effect.map(Host, (host) => {
+    const signIn = signInCommand(ran.account, ran.command, host)
+    return toError(ran.account, fault, { stderrTail: redact(ran, line), signIn })
+  })
 
-/**
- * Looks in the command's last lines for its agent CLI's own error, such as a spent quota. It gives
- * `undefined` for a success, and an exit code of 0 does not prove one.
- */
-export const explainExit = Effect.fnUntraced(function* (
-  account: Account,
-  { command, lane, code, tails, zone, redactTail }: ExitedCommand,
-): Effect.fn.Return<ExitError | undefined, never, Host> {
+export interface Judged {
+  /** It is absent for a success, which an exit code of 0 does not prove. */
+  readonly error?: ExitError
+  /** It is false for a success in which the lane's own CLI cannot be shown to have answered. */
+  readonly answered?: boolean
+}
+
+/** Looks in the last bytes of the command's outputs for its CLI's own error, or for its answer. */
+export const judgeExit = Effect.fnUntraced(function* (
+  ran: Ran,
+  code: number,
+  tails: ReadonlyArray<Uint8Array>,
+): Effect.fn.Return<Judged, never, Host> {
+  const { account, agent, lane, zone } = ran
   // A command such as `cat` may print any error, and nothing says that this one ran an agent.
-  if (code === 0 && lane === undefined && agentOf(command) === undefined) return undefined
+  if (code === 0 && lane === null && agent.at === undefined) return {}
 
   const now = yield* Clock.currentTimeMillis
   const outputs = tails.map((tail) => new TextDecoder().decode(tail))
-  const context = { now, zone, cli: cliOf(account) ?? agentOf(command), programs: [account.name] }
+  const context = { now, zone, cli: agent.cli, programs: [account.name] }
   const reported = ErrorLines.find({ outputs, exit: code === 0 ? "success" : "error" }, context)
-  if (reported === undefined) {
-    if (code === 0) return undefined
-    return new RunFailed({ reason: "exit_code", guidance: `The command exited with code ${code}.` })
+  if (reported !== undefined) return { error: yield* explain(ran, reported) }
+  if (code !== 0) {
+    const guidance = `The command exited with code ${code}.`
+    return { error: new RunFailed({ reason: "exit_code", guidance }) }
   }
-  const stderrTail = redactTail(reported.line, Secrets.ofUnknownArguments(command.slice(1)))
-  const signIn = signInCommand(account, command, yield* Host)
-  return toError(account, reported.fault, { stderrTail, signIn })
+
+  // A lane that has no CLI of its own has nothing but its commands' exit codes to go by.
+  if (cliOf(account) === undefined) return {}
+  const hasPrinted = outputs.some((output) => output.trim() !== "")
+  return { answered: (agent.prompts && hasPrinted) || ErrorLines.showsAnswer(outputs, context) }
 })
+
+/** The CLI that speaks for the account. */
+const cliOf = ({ name, settings }: Account): Programs.Program | undefined =>
+  Programs.forKind(settings.kind ?? name)
 
 const toError = (
   account: Account,

@@ -1,28 +1,24 @@
 // The `exec` job. It supervises any command, with all of its tools, and leaves nothing of it
-// behind. `Relay` passes the output on, and `CommandErrors` explains a failure.
+// behind. `Lanes` finds its account, `Supervise` runs it, and `CommandErrors` explains a failure.
 import { constants } from "node:os"
 import { Writable } from "node:stream"
-import { FileSystem } from "@effect/platform/FileSystem"
+import type { FileSystem } from "@effect/platform/FileSystem"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
-import * as Record from "effect/Record"
+import type * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Config } from "../../core/Config.js"
 import {
-  InvalidInput,
   type IsolationViolated,
   type LanekeeperError,
-  usage,
   type VersionDrift,
   withContext,
 } from "../../core/Errors.js"
 import type { Cleanup } from "../../core/Evidence.js"
 import * as Field from "../../core/Field.js"
 import { Host } from "../../core/Host.js"
-import * as Places from "../../core/Places.js"
 import type { Exit } from "../../core/ProcessSpec.js"
 import type { Outcome } from "../../core/Result.js"
 import { LaneName } from "../../core/Settings.js"
@@ -31,13 +27,17 @@ import * as Registry from "../../lanes/Registry.js"
 import * as Guardian from "../../process/Guardian.js"
 import type { Ledger } from "../../state/Ledger.js"
 import type { Slots } from "../../state/Slots.js"
-import type { Cooldowns } from "../../state/Stores.js"
+import type { StateFolder } from "../../state/StateFolder.js"
+import type { Cooldowns, KnownBinaries, Pins } from "../../state/Stores.js"
 import * as Admission from "../Admission.js"
+import * as Fallback from "../Fallback.js"
+import * as LaneAccount from "../LaneAccount.js"
 import * as Recording from "../Recording.js"
-import * as Redaction from "../Redaction.js"
+import * as WorkingFolder from "../WorkingFolder.js"
+import * as AgentCommand from "./AgentCommand.js"
 import * as CommandErrors from "./CommandErrors.js"
-import * as CommandModel from "./CommandModel.js"
-import * as Relay from "./Relay.js"
+import * as Lanes from "./Lanes.js"
+import * as Supervise from "./Supervise.js"
 
 const OutputStream = Schema.optional(Schema.instanceOf(Writable))
 
@@ -47,7 +47,13 @@ export const Options = Schema.Struct({
     Schema.Tuple([Field.Text], Schema.String),
     "The program and its arguments. No shell reads them",
   ),
-  lane: Field.flag("NAME", LaneName, "Any name: its slots and its cooldown apply"),
+  lane: Field.repeatedFlag(
+    "NAME",
+    "Any name: its account, slots and cooldown apply. Of several, the first that can start",
+    LaneName,
+  ),
+  wait: Field.duration("How long to wait, in all, for a slot or a cooldown"),
+  label: Field.label,
   timeout: Field.positiveDuration("End the command after this long (never)"),
   idleTimeout: Field.positiveDuration("End it after this long without output (never)"),
   grace: Field.duration("The time between SIGTERM and SIGKILL (5s)"),
@@ -65,9 +71,15 @@ export const Options = Schema.Struct({
 })
 export type Options = typeof Options.Type
 
+interface Evidence extends Partial<Fallback.Evidence> {
+  readonly request_id: string
+  readonly launched: boolean
+  readonly cleanup: Cleanup
+}
+
 export type Executed = Outcome<
   { readonly exit_code: number; readonly signal: string | null },
-  { readonly request_id: string; readonly launched: boolean; readonly cleanup: Cleanup }
+  Evidence
 >
 
 declare module "../../core/Errors.js" {
@@ -76,30 +88,83 @@ declare module "../../core/Errors.js" {
 
 type ExecError = Exclude<LanekeeperError, VersionDrift | IsolationViolated>
 
-type Services = Host | FileSystem | Config | Guardian.Guardian | Ledger | Slots | Cooldowns
+type Services =
+  | Host
+  | FileSystem
+  | Config
+  | Registry.CustomKinds
+  | Guardian.Guardian
+  | StateFolder
+  | Ledger
+  | Slots
+  | Cooldowns
+  | Pins
+  | KnownBinaries
+
+/** A command that has started gives its error as a `Left`, so that no other lane runs it again. */
+type Started = Either.Either<Executed, ExecError>
 
 export const run = Effect.fn("Exec.run")(function* (
   options: Options,
 ): Effect.fn.Return<Executed, ExecError, Services> {
-  const account = yield* Registry.accountOf(options.lane ?? Recording.noLane)
-  const host = yield* hostInFolder(options.cwd)
-  const result = yield* Recording.record({ op: "exec", lane: options.lane ?? null }, (requestId) =>
-    execute(account, options, requestId),
-  ).pipe(Effect.provideService(Host, host))
-  return yield* result
+  const host = yield* WorkingFolder.hostIn(options.cwd)
+  const names = Arr.ensure(options.lane ?? [])
+  const executed = Arr.isNonEmptyArray(names) ? onFirstLane(names, options) : onNoLane(options)
+  return yield* Effect.provideService(executed, Host, host)
 })
 
-/** Gives the host as the command sees it, with `folder` as its working folder. */
-const hostInFolder = Effect.fnUntraced(function* (folder: string | undefined) {
-  const host = yield* Host
-  if (folder === undefined) return host
-  const fs = yield* FileSystem
-  const cwd = Places.expand(host, folder)
-  // Without this check, `spawn` would report a missing folder as a missing program.
-  const info = yield* Effect.option(fs.stat(cwd))
-  const isFolder = Option.isSome(info) && info.value.type === "Directory"
-  if (!isFolder) return yield* usage(`cwd: ${cwd} is not a folder.`)
-  return { ...host, cwd, env: { ...host.env, PWD: cwd } }
+const onNoLane = Effect.fnUntraced(function* (options: Options) {
+  const account = yield* Registry.accountOf(Recording.noLane)
+  const started = yield* attempt(account, null, options)
+  return yield* started
+})
+
+const onFirstLane = Effect.fnUntraced(function* (
+  names: Arr.NonEmptyReadonlyArray<string>,
+  options: Options,
+) {
+  const lanes = yield* Lanes.choose(names)
+  // With several lanes, a script may need to know which one it got.
+  const envOn = ({ name }: Account) =>
+    names.length > 1 ? { LANEKEEPER_LANE: name, ...options.env } : options.env
+  const { result, attempts } = yield* Fallback.tryEach(
+    lanes,
+    (lane) => attempt(lane, lane.name, { ...options, env: envOn(lane) }),
+    options.wait,
+  )
+  return yield* Either.mapBoth(
+    Either.flatMap(result, (started) => started),
+    {
+      onLeft: withContext({ evidence: { attempts } }),
+      onRight: (executed) => ({ ...executed, evidence: { ...executed.evidence, attempts } }),
+    },
+  )
+})
+
+/** Fails only if the command was not started. */
+const attempt = (
+  account: Account,
+  lane: string | null,
+  options: Options,
+): Effect.Effect<Started, ExecError, Services> =>
+  Recording.record({ op: "exec", lane, label: options.label }, (requestId) =>
+    execute(account, lane, options, requestId),
+  ).pipe(
+    Effect.catchAll((error) =>
+      error.launched ? Effect.succeed(Either.left(error)) : Effect.fail(error),
+    ),
+  )
+
+/** Checks that the lane may be used, holds one of its slots for the scope, and finds its account. */
+const admit = Effect.fnUntraced(function* (
+  lane: Account,
+  { model, at }: AgentCommand.AgentCommand,
+  { command }: Options,
+) {
+  yield* Admission.checkCooldown(lane, model)
+  yield* Admission.takeSlot(lane, { model })
+  yield* Lanes.warnIfNotPinned(lane, at === undefined ? undefined : command[at])
+  return yield* Lanes.prepareAccount(lane)
 })
 
 /**
@@ -108,91 +173,53 @@ const hostInFolder = Effect.fnUntraced(function* (folder: string | undefined) {
  */
 const execute = Effect.fnUntraced(function* (
   account: Account,
+  lane: string | null,
   options: Options,
   requestId: string,
-): Effect.fn.Return<
-  Recording.Completed<Either.Either<Executed, ExecError>>,
-  ExecError,
-  Services | Scope.Scope
-> {
-  const model = CommandModel.find(options.command)
-  if (options.lane !== undefined) yield* admit(account, model)
+): Effect.fn.Return<Recording.Completed<Started>, ExecError, Services | Scope.Scope> {
+  const { command } = options
+  const agent = AgentCommand.describe(command, account)
+  const prepared = lane === null ? LaneAccount.none : yield* admit(account, agent, options)
 
   const grace = options.grace ?? account.settings.grace
   const sharesStdin = options.stdin === undefined
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId, grace, sharesStdin },
-    (guarded) => supervise(guarded, account, options),
+    (guarded) => Supervise.run(guarded, { ...options, agent, account, prepared }),
   )
-  const launched = Either.isRight(outcome) || outcome.left._tag === "CleanupUnverified"
+  const launched =
+    Either.isRight(outcome) ||
+    outcome.left._tag === "CleanupUnverified" ||
+    outcome.left.reason === "credential_not_saved"
   const evidence = { request_id: requestId, launched, cleanup }
   const withEvidence = withContext({ evidence })
-  const { ending, redactTail } = yield* Either.mapLeft(outcome, withEvidence)
-  if (ending._tag === "Overdue") return yield* withEvidence(CommandErrors.timedOut(ending))
+  const { ending, lastRetry, zone, redactTail } = yield* Either.mapLeft(outcome, withEvidence)
+
+  const ran: CommandErrors.Ran = { account, command, agent, lane, zone, redactTail }
+  const rememberQuota = (error: CommandErrors.ExitError) =>
+    lane !== null && error._tag === "Pending"
+      ? Admission.startCooldown(account, agent.model, error)
+      : Effect.succeed(error)
+
   if (ending._tag === "Unread") return yield* withEvidence(CommandErrors.outputUnread(ending))
+  if (ending._tag === "Overdue") {
+    return yield* withEvidence(CommandErrors.timedOut(ran, ending, lastRetry))
+  }
+  if (ending._tag === "GivenUp") {
+    const error = yield* Effect.flatMap(CommandErrors.explain(ran, ending.why), rememberQuota)
+    return yield* withEvidence(error)
+  }
 
   const code = shellExitCode(ending.exit)
-  const executed: Executed = {
-    lane: options.lane ?? null,
-    data: { exit_code: code, signal: ending.exit.signal },
-    evidence,
+  const data = { exit_code: code, signal: ending.exit.signal }
+  const executed: Executed = { lane, data, evidence }
+  const { error: failure, answered } = yield* CommandErrors.judgeExit(ran, code, ending.tails)
+  if (failure === undefined) {
+    return { value: Either.right(executed), exited: { code, error: failure, answered } }
   }
-  const { command, lane } = options
-  const zone = options.env?.TZ ?? (yield* Host).env.TZ
-  const exited = { command, lane, code, tails: ending.tails, zone, redactTail }
-  const failure = yield* CommandErrors.explainExit(account, exited)
-  if (failure === undefined)
-    return { value: Either.right(executed), exited: { code, error: failure } }
-
-  const mayCool = lane !== undefined && failure._tag === "Pending"
-  const error = mayCool ? yield* Admission.startCooldown(account, model, failure) : failure
+  const error = yield* rememberQuota(failure)
   return { value: Either.left(withContext(error, executed)), exited: { code, error } }
 }, Effect.scoped)
-
-/** Checks that the lane may be used, and holds one of its slots for the scope. */
-const admit = Effect.fnUntraced(function* (lane: Account, model: string | undefined) {
-  if (lane.settings.disabled) {
-    return yield* new InvalidInput({
-      reason: "config_invalid",
-      guidance: `The configuration disables ${lane.name}.`,
-    })
-  }
-  yield* Admission.checkCooldown(lane, model)
-  yield* Admission.takeSlot(lane)
-})
-
-/** Starts the command, and relays its output until it exits or passes a limit. */
-const supervise = Effect.fnUntraced(function* (
-  guarded: Guardian.GuardedRun,
-  { settings }: Account,
-  options: Options,
-) {
-  const host = yield* Host
-  const { startPiped, redactTail } = Redaction.trackSecrets(guarded, { host, settings })
-  const { stdout = process.stdout, stderr = process.stderr } = options
-  const [file, ...args] = options.command
-  const child = yield* startPiped({
-    file,
-    args,
-    env: Record.filter({ ...host.env, ...options.env }, Predicate.isString),
-    cwd: host.cwd,
-    stdin: options.stdin ?? "",
-    mergesOutput: Relay.haveSameDestination(stdout, stderr),
-  }).pipe(
-    Effect.catchTag("LaneUnavailable", (error) =>
-      CommandErrors.explainFailedStart(options.command, error),
-    ),
-  )
-  const writers = {
-    stdout: Relay.writerTo("stdout", stdout),
-    stderr: Relay.writerTo("stderr", stderr),
-  }
-  const ending = yield* Effect.mapError(
-    Relay.run(child, writers, options),
-    withContext({ evidence: { launched: true } }),
-  )
-  return { ending, redactTail }
-})
 
 const signalNumbers: Record.ReadonlyRecord<string, number> = { ...constants.signals }
 

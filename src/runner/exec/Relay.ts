@@ -1,7 +1,6 @@
 // Passes a child's output on at the pace of its readers, until the child exits or passes a limit.
 import { fstatSync } from "node:fs"
 import type { Writable } from "node:stream"
-import * as Data from "effect/Data"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
@@ -14,7 +13,7 @@ import type { Exit } from "../../core/ProcessSpec.js"
 import { orUndefined } from "../../core/Try.js"
 import type { Running } from "../../process/Guardian.js"
 
-type Source = "stdout" | "stderr"
+export type Source = "stdout" | "stderr"
 
 /** A writer completes when the reader has taken the bytes. */
 export type Writer<E> = (bytes: Uint8Array) => Effect.Effect<void, E>
@@ -24,18 +23,33 @@ export interface Limits {
   readonly idleTimeout?: Duration.Duration | undefined
 }
 
-export type Ending = Data.TaggedEnum<{
-  /** `tails` are the last bytes of stderr and of stdout. */
-  Exited: { readonly exit: Exit; readonly tails: ReadonlyArray<Uint8Array> }
-  /** The child passed a time limit, and was ended. */
-  Overdue: { readonly reason: "outer_timeout" | "idle_timeout"; readonly limit: Duration.Duration }
-  /** The child exited in time, but its reader has stopped reading. */
-  Unread: { readonly waited: Duration.Duration }
-}>
-export const Ending = Data.taggedEnum<Ending>()
+/** `tails` are the last bytes of stderr and of stdout. */
+export interface Exited {
+  readonly _tag: "Exited"
+  readonly exit: Exit
+  readonly tails: ReadonlyArray<Uint8Array>
+}
 
-export type Overdue = Data.TaggedEnum.Value<Ending, "Overdue">
-export type Unread = Data.TaggedEnum.Value<Ending, "Unread">
+/** The child passed a time limit, and was ended. */
+export interface Overdue {
+  readonly _tag: "Overdue"
+  readonly reason: "outer_timeout" | "idle_timeout"
+  readonly limit: Duration.Duration
+}
+
+/** The child exited in time, but its reader has stopped reading. */
+export interface Unread {
+  readonly _tag: "Unread"
+  readonly waited: Duration.Duration
+}
+
+/** The caller gave up on the child, and it was ended. */
+export interface GivenUp<Why> {
+  readonly _tag: "GivenUp"
+  readonly why: Why
+}
+
+export type Ending<Why = never> = Exited | Overdue | Unread | GivenUp<Why>
 
 /** How long a reader may take over one write, once we have ended the child. */
 const writeLimitAfterStop = Duration.seconds(3)
@@ -43,15 +57,18 @@ const writeLimitAfterStop = Duration.seconds(3)
 /** How long a reader may take over one write, past the timeout of a child that exited in time. */
 const writeLimitAfterTimeout = Duration.minutes(1)
 
-export const run: <E>(
+/** The child is ended as soon as `giveUp` completes. */
+export const run: <E, Why = never>(
   child: Running,
   writers: Record<Source, Writer<E>>,
   limits: Limits,
-) => Effect.Effect<Ending, E> = Effect.fn("Relay.run")(function* <E>(
+  giveUp?: Effect.Effect<Why>,
+) => Effect.Effect<Ending<Why>, E> = Effect.fn("Relay.run")(function* <E, Why>(
   child: Running,
   writers: Record<Source, Writer<E>>,
   { timeout, idleTimeout }: Limits,
-): Effect.fn.Return<Ending, E, Scope.Scope> {
+  giveUp: Effect.Effect<Why> = Effect.never,
+): Effect.fn.Return<Ending<Why>, E, Scope.Scope> {
   const activity = yield* trackActivity(child.clock)
   const timeoutFiber = yield* Effect.forkScoped(
     overdueAfter("outer_timeout", timeout, child.clock.sleep),
@@ -76,24 +93,26 @@ export const run: <E>(
   const giveUpOnReader = Effect.gen(function* () {
     yield* Fiber.join(timeoutFiber)
     yield* activity.awaitStalledReader(writeLimitAfterTimeout)
-    return Ending.Unread({ waited: writeLimitAfterTimeout })
+    return { _tag: "Unread", waited: writeLimitAfterTimeout } satisfies Unread
   })
 
   const relay = Effect.gen(function* () {
     const writeFailure = Effect.zipRight(Fiber.join(copyFiber), Effect.never)
-    const exitOrOverdue = yield* child.exit.pipe(
+    const exitOrEnded = yield* child.exit.pipe(
       Effect.raceFirst(Fiber.join(timeoutFiber)),
       Effect.raceFirst(overdueAfter("idle_timeout", idleTimeout, activity.awaitSilentChild)),
+      Effect.raceFirst(Effect.map(giveUp, (why): GivenUp<Why> => ({ _tag: "GivenUp", why }))),
       Effect.raceFirst(writeFailure),
     )
-    if ("_tag" in exitOrOverdue) {
+    if ("_tag" in exitOrEnded) {
       yield* stopEarly
-      return exitOrOverdue
+      return exitOrEnded
     }
     // The limits apply to the child, which has kept them, so a slow reader gets all of the output.
     yield* child.stop
-    const deliverRest = Effect.map(Fiber.join(copyFiber), (tails) =>
-      Ending.Exited({ exit: exitOrOverdue, tails }),
+    const deliverRest = Effect.map(
+      Fiber.join(copyFiber),
+      (tails): Exited => ({ _tag: "Exited", exit: exitOrEnded, tails }),
     )
     return yield* Effect.raceFirst(deliverRest, giveUpOnReader)
   })
@@ -106,7 +125,7 @@ const overdueAfter = (
   limit: Duration.Duration | undefined,
   wait: (limit: Duration.Duration) => Effect.Effect<void>,
 ): Effect.Effect<Overdue> =>
-  limit === undefined ? Effect.never : Effect.as(wait(limit), Ending.Overdue({ reason, limit }))
+  limit === undefined ? Effect.never : Effect.as(wait(limit), { _tag: "Overdue", reason, limit })
 
 const tailBytes = 64 * 1024
 
@@ -116,7 +135,7 @@ const copy = <E>(output: Stream.Stream<Uint8Array>, write: Writer<E>, activity: 
     Effect.as(activity.whileWriting(write(bytes)), appendToTail(tail, bytes)),
   )
 
-const appendToTail = (tail: Uint8Array, bytes: Uint8Array): Uint8Array => {
+export const appendToTail = (tail: Uint8Array, bytes: Uint8Array): Uint8Array => {
   if (bytes.length >= tailBytes) return bytes
   const roomLeft = tailBytes - bytes.length
   return Buffer.concat([tail.subarray(-roomLeft), bytes])

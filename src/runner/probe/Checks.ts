@@ -1,9 +1,6 @@
 // A row of the probe's table, and the two checks that look at what a lane leaves behind: its
 // processes after a timeout, and changes in the caller's working folder.
 import { randomUUID } from "node:crypto"
-import { type BigIntStats, fstatSync } from "node:fs"
-import { lstat, readdir } from "node:fs/promises"
-import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -19,16 +16,14 @@ import {
   withContext,
 } from "../../core/Errors.js"
 import type { Cleanup } from "../../core/Evidence.js"
-import * as Files from "../../core/Files.js"
 import { Host } from "../../core/Host.js"
-import * as Places from "../../core/Places.js"
 import * as ProcStat from "../../core/ProcStat.js"
-import { orUndefined } from "../../core/Try.js"
 import { initialRunState, type Lane, type LineParser } from "../../lanes/Lane.js"
 import * as Guardian from "../../process/Guardian.js"
 import * as Marker from "../../process/Marker.js"
 import { ProcessTable } from "../../process/ProcessTable.js"
 import * as Deadline from "../Deadline.js"
+import * as FolderSnapshot from "../FolderSnapshot.js"
 import * as Isolation from "../Isolation.js"
 import * as Launch from "../Launch.js"
 import * as Monitor from "../Monitor.js"
@@ -163,73 +158,30 @@ const judgeTimeoutCleanup = (after: AfterTimeout): Check => {
   return pass(name, `processes seen: ${seenCount}. None is left, and no folder`)
 }
 
-/** A fingerprint of each entry, by its path relative to the working folder. */
-export type FolderSnapshot = ReadonlyMap<string, string>
+export const snapshotWorkingFolder: Effect.Effect<
+  FolderSnapshot.FolderSnapshot,
+  InvalidInput,
+  Host | FileSystem
+> = Effect.gen(function* () {
+  const { cwd } = yield* Host
+  const snapshot = yield* FolderSnapshot.take()
+  return yield* Effect.mapError(snapshot, () => tooManyEntries(cwd))
+})
 
-const maxEntries = 200_000
-
-export const snapshotWorkingFolder: Effect.Effect<FolderSnapshot, InvalidInput, Host | FileSystem> =
-  Effect.gen(function* () {
-    const host = yield* Host
-    // We ourselves write to our state, to the runs' folders, and to where our output is sent.
-    const stateFolder = yield* Files.realPathOf(Places.stateFolder(host))
-    const isOurFolder = (path: string) =>
-      path === stateFolder || /^lanekeeper-\d+-\d+-/.test(Path.basename(path))
-    const ourOutputs = [inodeOfDescriptor(1), inodeOfDescriptor(2)]
-
-    const snapshot = new Map<string, string>()
-    const folders = [host.cwd]
-    // The loop also visits the folders that it appends.
-    for (const folder of folders) {
-      const allPaths = yield* listFolder(folder)
-      const paths = allPaths.filter((path) => !isOurFolder(path))
-      if (snapshot.size + paths.length > maxEntries) return yield* tooManyEntries(host.cwd)
-      const entries = yield* Effect.promise(() => Promise.all(paths.map(statEntry)))
-      for (const { path, info } of entries) {
-        if (info === undefined || ourOutputs.includes(inodeOf(info))) continue
-        snapshot.set(Path.relative(host.cwd, path), fingerprintOf(info))
-        if (info.isDirectory()) folders.push(path)
-      }
-    }
-    return snapshot
-  })
-
-export const workingFolderUnchanged = (before: FolderSnapshot, after: FolderSnapshot): Check => {
+export const workingFolderUnchanged = (
+  before: FolderSnapshot.FolderSnapshot,
+  after: FolderSnapshot.FolderSnapshot,
+): Check => {
   const name = "working_folder"
-  const paths = new Set([...before.keys(), ...after.keys()])
-  const changed = Array.from(paths).filter((path) => before.get(path) !== after.get(path))
+  const changed = FolderSnapshot.changes(before, after)
   if (changed.length === 0) return pass(name, `its ${after.size} entries are unchanged`)
   const firstThree = changed.slice(0, 3).join(", ")
   const more = changed.length > 3 ? ` and ${changed.length - 3} more` : ""
   return fail(name, `${firstThree}${more} changed, by the lane or by another program`)
 }
 
-const listFolder = (folder: string) =>
-  Effect.promise(async () => {
-    const names = await readdir(folder).catch(() => [])
-    return names.map((name) => Path.join(folder, name))
-  })
-
-/** This uses Node's `lstat`, because `FileSystem` would follow links. */
-const statEntry = async (path: string) => {
-  const info = await lstat(path, { bigint: true }).catch(() => undefined)
-  return { path, info }
-}
-
-const inodeOf = ({ dev, ino }: BigIntStats) => `${dev}:${ino}`
-
-const inodeOfDescriptor = (fd: number) =>
-  orUndefined(() => inodeOf(fstatSync(fd, { bigint: true })))
-
-/**
- * A folder's times are left out, because our own files in it move them too. A file is known by
- * its change time, which a writer cannot put back.
- */
-const fingerprintOf = (info: BigIntStats) =>
-  info.isDirectory() ? `${info.mode}` : `${info.size}:${info.ctimeNs}`
-
 const tooManyEntries = (folder: string) =>
   new InvalidInput({
     reason: "input_too_large",
-    guidance: `The probe compares its working folder before and after, and ${folder} has over ${maxEntries} entries. Run it in a smaller one.`,
+    guidance: `The probe compares its working folder before and after, and ${folder} has over ${FolderSnapshot.maxEntries} entries. Run it in a smaller one.`,
   })
