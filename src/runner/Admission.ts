@@ -3,6 +3,7 @@
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
@@ -89,14 +90,29 @@ export const liftCooldown = Effect.fnUntraced(function* (
   if (cooldowns.models !== undefined) yield* cooldowns.models.remove(lane.name, model ?? null)
 })
 
+/** A long wait in silence would look like a hang. */
+const announceWait = ({ name, settings }: Account): Effect.Effect<void> =>
+  Effect.logInfo(
+    `Waiting up to ${Durations.format(settings.slot_wait)} for a slot of ${name}.`,
+  ).pipe(
+    Effect.delay("3 seconds"),
+    Effect.when(() => !Duration.isZero(settings.slot_wait)),
+    Effect.asVoid,
+  )
+
 /** Holds a slot for the scope, or fails once the lane's `slot_wait` has passed. */
 export const takeSlotDespiteCooldown = (
   lane: Account,
 ): Effect.Effect<LaneSlots.Taken, Pending | ResourceFailed, LaneSlots.Services | Scope.Scope> =>
-  Effect.filterOrFail(
-    LaneSlots.take(lane),
-    (taken) => taken !== "busy",
-    () => Guidance.pending(lane, "concurrency"),
+  Effect.acquireUseRelease(
+    Effect.fork(Effect.interruptible(announceWait(lane))),
+    () => LaneSlots.take(lane),
+    Fiber.interrupt,
+  ).pipe(
+    Effect.filterOrFail(
+      (taken) => taken !== "busy",
+      () => Guidance.pending(lane, "concurrency"),
+    ),
   )
 
 /**

@@ -184,6 +184,18 @@ export const make = (state: StateFolder["Type"]): Pools.Pools => {
       return Either.right(yield* hold(request, claimed.right))
     }).pipe(Effect.uninterruptible)
 
+  /** The pool of each of this process's own waiters. */
+  const ownWaiters = new Map<FileWaiters.Waiter, string>()
+
+  /** Hundreds of waiters that each read the whole queue would keep the first from its turn. */
+  const isFarBehind = ({ pool, size }: Pools.Request, { ticket }: FileWaiters.Waiter): boolean => {
+    let ahead = 0
+    for (const [other, otherPool] of ownWaiters) {
+      if (otherPool === pool && other.ticket < ticket && ++ahead > size) return true
+    }
+    return false
+  }
+
   const join: Pools.Queue["join"] = Effect.fnUntraced(function* (request, earlierTicket) {
     const { pool } = request
     const ticket = earlierTicket ?? (yield* inPool(pool, FileWaiters.nextTicket))
@@ -195,7 +207,26 @@ export const make = (state: StateFolder["Type"]): Pools.Pools => {
       () =>
         Effect.ignoreLogged(inPool(pool, (fs, folder) => FileWaiters.leave(fs, folder, waiter))),
     )
-    return { ticket, look: look(request, waiter) }
+    yield* Effect.acquireRelease(
+      Effect.sync(() => ownWaiters.set(waiter, pool)),
+      () => Effect.sync(() => ownWaiters.delete(waiter)),
+    )
+
+    let attendedAt = yield* Clock.currentTimeMillis
+    const onlyAttend = Effect.gen(function* () {
+      const now = yield* Clock.currentTimeMillis
+      if (now - attendedAt >= Pools.waiterLeaseMillis / 4) {
+        attendedAt = now
+        yield* inPool(pool, (fs, folder) => FileWaiters.attend(fs, folder, waiter))
+      }
+      return Either.left({ ahead: request.size })
+    })
+    return {
+      ticket,
+      look: Effect.suspend(() =>
+        isFarBehind(request, waiter) ? onlyAttend : look(request, waiter),
+      ),
+    }
   })
 
   const isHeld = (pool: string, id: string) =>

@@ -5,6 +5,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
 import type { ResourceFailed } from "../core/Errors.js"
 import * as Pools from "./Pools.js"
@@ -25,6 +26,17 @@ export type Tickets = Map<string, number>
 
 /** The pause between two looks is short only for the few waiters whose turn is next. */
 const pauseMillis = { next: 20, later: 100 }
+
+const longestOutageMillis = 10_000
+
+/** A waiter looks so often that it would meet every restart of Redis, so it sits a short one out. */
+const throughOutage = (timeLeftMillis: number) => ({
+  while: ({ reason }: ResourceFailed) => reason === "redis_unreachable",
+  schedule: Schedule.upTo(
+    Schedule.spaced(pauseMillis.later),
+    Math.min(Math.max(timeLeftMillis, 0), longestOutageMillis),
+  ),
+})
 
 const refused: Pools.Refusal = { ahead: Number.POSITIVE_INFINITY }
 
@@ -89,24 +101,36 @@ export const awaitAny = <R extends Pools.Request>(
       const queue = queueOf(pools)
       const endsAt = (yield* Clock.currentTimeMillis) + Duration.toMillis(limit)
       const places = new Map<R, Pools.Place>()
-      for (const request of requests) {
-        if (!(yield* isOpen(queue, request))) continue
+
+      const join = Effect.fnUntraced(function* (request: R) {
         // A ticket serves once, so that many waits of one caller cannot all go to its place.
         const ticket = tickets.get(request.pool)
         tickets.delete(request.pool)
-        places.set(request, yield* Scope.extend(queue.join(request, ticket), waiting))
-      }
+        const place = yield* Scope.extend(queue.join(request, ticket), waiting)
+        places.set(request, place)
+        return place
+      })
 
-      while (true) {
+      /** Gives the slot, or else the pause before the next look. */
+      const lookAtAll = Effect.gen(function* () {
         let pause = pauseMillis.later
-        for (const [request, { look }] of places) {
-          const slot = (yield* isOpen(queue, request)) ? yield* look : Either.left(refused)
-          if (Either.isRight(slot)) return Option.some({ request, slot: slot.right })
+        for (const request of requests) {
+          if (!(yield* isOpen(queue, request))) continue
+          const { look } = places.get(request) ?? (yield* join(request))
+          const slot = yield* look
+          if (Either.isRight(slot)) return Either.right({ request, slot: slot.right })
           if (slot.left.ahead < request.size) pause = pauseMillis.next
         }
+        return Either.left(pause)
+      })
+
+      while (true) {
+        const timeLeft = endsAt - (yield* Clock.currentTimeMillis)
+        const looked = yield* Effect.retry(lookAtAll, throughOutage(timeLeft))
+        if (Either.isRight(looked)) return Option.some(looked.right)
         const now = yield* Clock.currentTimeMillis
         if (now >= endsAt) break
-        yield* Effect.sleep(Math.min(pause, endsAt - now))
+        yield* Effect.sleep(Math.min(looked.left, endsAt - now))
       }
 
       for (const [{ pool }, { ticket }] of places) tickets.set(pool, ticket)

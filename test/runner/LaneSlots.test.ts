@@ -86,6 +86,30 @@ describe("in files", () => {
     expect(world.exists("served")).toBe(false)
   })
 
+  it("lends a slot to no other lane, and takes no other path for a loan", async () => {
+    const world = makeWorld()
+    world.scripts({ one: "echo Done.", two: "echo Done." }, { concurrency: 1 })
+    const { loans } = await hold(world)
+    const pools = [loans, "lane-two/../lane-one/0/..", `lane-two/../${loans}`]
+    const inTwo = `LANEKEEPER_SLOTS='${pools.join(" ")}' ${lanekeeper} run hi --lane two`
+    const { code } = await world.cli(["exec", "--lane", "two", "--", "/bin/sh", "-c", inTwo])
+    world.write("go", "")
+    expect(code).toBe(75)
+  })
+
+  it("keeps a command's place from slot_wait to --wait", async () => {
+    const world = withLane(makeWorld(), { slot_wait: "100ms" })
+    await hold(world)
+    const queue = world.path("state/slots/lane-one/queue")
+    const tickets = new Set()
+    Fs.mkdirSync(queue, { recursive: true })
+    const watcher = Fs.watch(queue, (_, name) => tickets.add(name.split("-")[0]))
+    await world.call("run", { prompt: "hi", wait: "100ms" })
+    watcher.close()
+    world.write("go", "")
+    expect(tickets.size).toBe(1)
+  })
+
   it("has a wiki's preflight wait for a slot", async () => {
     const world = withLane(makeWorld())
     world.pages(1)
@@ -99,6 +123,28 @@ describe("in files", () => {
 })
 
 describeWithRedis("in Redis", () => {
+  it("gives an exec a lease that outlasts its own --grace", async () => {
+    const { url, client } = await startRedis()
+    const world = makeWorld({}, { env: { LANEKEEPER_STATE_URL: url } })
+    const script = `: >held; ${untilFile("go")}`
+    const { ended } = world.start([
+      "exec",
+      "--lane",
+      "one",
+      "--grace",
+      "10m",
+      "--",
+      "/bin/sh",
+      "-c",
+      script,
+    ])
+    await until(() => world.exists("held"))
+    const [holder] = await client.keys("lanekeeper:v1:holder:*")
+    expect(await client.pttl(holder)).toBeGreaterThan(9 * 60_000)
+    world.write("go", "")
+    await ended
+  })
+
   behavesAsLane(async () => {
     const { url, client } = await startRedis()
     return {

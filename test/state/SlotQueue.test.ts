@@ -1,7 +1,20 @@
 // Holds the queue of waiters to one behaviour, in files and in Redis.
 import * as Fs from "node:fs"
-import { Duration, Effect, Either, Exit, FastCheck as fc, Option, Scope, TestContext } from "effect"
+import {
+  Clock,
+  Duration,
+  Effect,
+  Either,
+  Exit,
+  Fiber,
+  FastCheck as fc,
+  Option,
+  Scope,
+  TestClock,
+  TestContext,
+} from "effect"
 import { describe, expect, it } from "vitest"
+import { ResourceFailed } from "../../src/core/Errors.js"
 import * as Services from "../../src/Services.js"
 import * as SlotQueue from "../../src/state/SlotQueue.js"
 import { Slots } from "../../src/state/Slots.js"
@@ -181,4 +194,21 @@ describeWithRedis("in Redis", () => {
       expect(Number(leaseEndsAt)).toBeGreaterThan(startedAt + 600_000)
     })
   })
+})
+
+it("sits out a short outage of the store, and not a long one", async () => {
+  const waitThrough = (outageMillis) =>
+    Effect.gen(function* () {
+      const down = new ResourceFailed({ reason: "redis_unreachable", guidance: "" })
+      const take = () =>
+        Effect.flatMap(Clock.currentTimeMillis, (now) =>
+          now < outageMillis ? down : Effect.succeed(true),
+        )
+      const wait = yield* Effect.fork(
+        SlotQueue.awaitAny({ take }, [request("pool")], Duration.hours(1)),
+      )
+      yield* TestClock.adjust("1 minute")
+      return yield* Effect.isSuccess(Fiber.join(wait))
+    }).pipe(Effect.scoped, Effect.provide(TestContext.TestContext), Effect.runPromise)
+  expect([await waitThrough(5000), await waitThrough(20_000)]).toEqual([true, false])
 })
