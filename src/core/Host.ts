@@ -4,6 +4,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { type InvalidInput, usage } from "./Errors.js"
+import * as OuterLane from "./OuterLane.js"
 
 export type Environment = Readonly<Record<string, string | undefined>>
 
@@ -12,20 +13,27 @@ const workingFolder = Effect.try({
   catch: () => usage("The working folder no longer exists. Change to one that does."),
 })
 
-const describe = (env: Environment, cwd: string): Host["Type"] => ({
-  env: { ...env },
-  platform: process.platform,
-  uid: process.getuid?.(),
-  cwd,
-  home: env.HOME || Os.homedir(),
-  tmp: env.TMPDIR || Os.tmpdir(),
-})
+const describe = (given: Environment, cwd: string): Host["Type"] => {
+  const { users: env, lanes: outerLane } = OuterLane.split(given)
+  return {
+    env,
+    outerLane,
+    platform: process.platform,
+    uid: process.getuid?.(),
+    cwd,
+    home: env.HOME || Os.homedir(),
+    tmp: env.TMPDIR || Os.tmpdir(),
+  }
+}
 
 /** The machine and the user that we run as. */
 export class Host extends Context.Tag("lanekeeper/Host")<
   Host,
   {
+    /** The user's own variables, also inside a command that a lane has given others. */
     readonly env: Environment
+    /** The variables that the lane of an `exec` or a task around this process has set or removed. */
+    readonly outerLane?: Environment
     readonly platform: NodeJS.Platform
     readonly uid: number | undefined
     readonly cwd: string

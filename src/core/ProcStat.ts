@@ -10,6 +10,8 @@ export interface Identity {
 }
 
 export interface ProcStat extends Identity {
+  /** The name of its program, which Linux cuts to 15 characters. */
+  readonly name?: string
   readonly parent: number
   readonly group: number
   readonly session: number
@@ -23,6 +25,7 @@ export const parse = (stat: string): ProcStat => {
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ")
   return {
     pid: Number.parseInt(stat, 10),
+    name: stat.slice(stat.indexOf("(") + 1, stat.lastIndexOf(")")),
     parent: Number(fields[1]),
     group: Number(fields[2]),
     session: Number(fields[3]),

@@ -74,8 +74,13 @@ export type Work = Data.TaggedEnum<{
   ToolCalled: { readonly id: string; readonly tool: string; readonly subject: string }
   /**
    * The program's permissions refused something. `id` is that of a call which therefore did not
-   * run. `edits` means that it would have changed a file.
+   * run. `edits` means that it would have changed a file, and `hasRun` that it was stopped halfway.
    */
-  ToolDenied: { readonly id?: string | undefined; readonly tool: string; readonly edits: boolean }
+  ToolDenied: {
+    readonly id?: string | undefined
+    readonly tool: string
+    readonly edits: boolean
+    readonly hasRun?: boolean
+  }
 }>
 export const Work = Data.taggedEnum<Work>()

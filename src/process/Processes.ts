@@ -104,6 +104,7 @@ export const parsePs = (listing: string, withEnvironment: string): ReadonlyArray
       uid: Number(uid),
       start: Date.parse(`${started} UTC`) / 1000,
       alive: !state.startsWith("Z"),
+      name: command.split(" ")[0]?.split("/").at(-1) ?? "",
       environ: environAfter(command, longLineByPid.get(pid)),
     }
   })

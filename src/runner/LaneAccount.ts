@@ -9,6 +9,7 @@ import * as Record from "effect/Record"
 import type * as Scope from "effect/Scope"
 import type { AuthRequired, LaneUnavailable, ResourceFailed } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
+import * as OuterLane from "../core/OuterLane.js"
 import * as Places from "../core/Places.js"
 import type { Access, Account, Lane, Refusal } from "../lanes/Lane.js"
 import * as Programs from "../lanes/Programs.js"
@@ -110,5 +111,11 @@ export const environment = Effect.fnUntraced(function* (
       ? LastingOverlay.make(account.name, { ...rest, base, lasting }, fields)
       : Overlay.make(guarded, { ...rest, base }, fields)
   const moved = overlay && { [overlay.variable]: yield* build(overlay) }
-  return Record.filter({ ...host.env, ...own, ...overrides, ...env, ...moved }, Predicate.isString)
+  // A lane that has no CLI has no account of its own, so its command stays on the outer lane's.
+  const outer = Programs.forKind(account.settings.kind ?? account.name) ? {} : host.outerLane
+  const ofLane = OuterLane.mark(host.env, { ...outer, ...own, ...env, ...moved })
+  return Record.filter(
+    { ...host.env, ...ofLane, ...overrides, ...env, ...moved },
+    Predicate.isString,
+  )
 })

@@ -6,6 +6,7 @@ import type { PlatformError } from "@effect/platform/Error"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Order from "effect/Order"
 import type * as Scope from "effect/Scope"
 import type * as Credential from "../core/Credential.js"
 import type { ResourceFailed } from "../core/Errors.js"
@@ -31,12 +32,27 @@ const linkIfAbsent = (target: string, path: string): Step =>
     ),
   )
 
+/** A file that was saved over its link would hide the user's from then on. The newer one stays. */
+const restoreLink = Effect.fnUntraced(function* (target: string, path: string) {
+  const fs = yield* FileSystem
+  if (yield* Effect.isSuccess(fs.readLink(path))) return
+  const [own, users] = yield* Effect.all([fs.stat(path), fs.stat(target)])
+  if (own.type !== "File" || users.type !== "File") return
+  const isNewer = Option.getOrder(Order.Date)(own.mtime, users.mtime) > 0
+  if (isNewer) yield* Files.replace(yield* fs.realPath(target), yield* fs.readFile(path))
+  yield* fs.remove(path, { force: true })
+})
+
 /** Links the user's entries, and removes the links to those that the user no longer has. */
 const mirror = Effect.fnUntraced(function* (base: string, folder: string, own: Array<string>) {
   const fs = yield* FileSystem
   const isUsers = (name: string) => !own.includes(name)
   const names = (yield* fs.readDirectory(base)).filter(isUsers)
-  for (const name of names) yield* linkIfAbsent(Path.join(base, name), Path.join(folder, name))
+  for (const name of names) {
+    const [target, path] = [Path.join(base, name), Path.join(folder, name)]
+    yield* Files.ifPresent(restoreLink(target, path))
+    yield* linkIfAbsent(target, path)
+  }
 
   for (const name of (yield* fs.readDirectory(folder)).filter(isUsers)) {
     const path = Path.join(folder, name)

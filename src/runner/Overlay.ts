@@ -1,7 +1,8 @@
 // Builds a temporary overlay: a folder that looks like one of the user's, apart from a few files.
 // Every other entry is a symbolic link, so the program reads and writes the user's own. What it
 // adds beside those links is copied to the user's folder when it has ended.
-import { cp, lstat } from "node:fs/promises"
+import { randomUUID } from "node:crypto"
+import { cp, lstat, readlink, rename, symlink } from "node:fs/promises"
 import * as Path from "node:path"
 import type { PlatformError } from "@effect/platform/Error"
 import { FileSystem } from "@effect/platform/FileSystem"
@@ -13,6 +14,7 @@ import type * as Credential from "../core/Credential.js"
 import type { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
+import * as Places from "../core/Places.js"
 import type { Entry } from "../core/ProcessSpec.js"
 import * as Homes from "../lanes/Homes.js"
 import type { Overlay } from "../lanes/WithTools.js"
@@ -57,26 +59,73 @@ const linkOthers = Effect.fnUntraced(function* (shape: Shape) {
   return new Set(paths)
 })
 
+/** Renames the user's entry if the program has renamed its link, as an editor does for a backup. */
+const followRename = async (
+  { base, folder }: Shape,
+  path: string,
+  target: string,
+): Promise<void> => {
+  const destination = Path.join(base, path)
+  const oldPath = Path.relative(base, target)
+  const stillLinked = await readlink(Path.join(folder, oldPath)).catch(() => undefined)
+  const wasRenamed = Files.isInside(base, target) && stillLinked !== target
+  if (!wasRenamed) return symlink(target, destination)
+  const isTaken = await lstat(destination).then(
+    () => true,
+    () => false,
+  )
+  if (isTaken) throw new Error(`${oldPath} was renamed to ${path}, which exists`)
+  return rename(target, destination)
+}
+
 /** A file that was saved over its link replaces the user's. Anything else replaces nothing. */
-const copyBack = Effect.fnUntraced(
-  function* (shape: Shape, linked: ReadonlySet<string>) {
-    const paths = yield* listOthers(shape, shape.folder)
-    const copy = async (path: string) => {
-      const source = Path.join(shape.folder, path)
-      const info = await lstat(source)
-      if (!info.isFile() && !info.isDirectory()) return
-      const options = { recursive: true, verbatimSymlinks: true, force: linked.has(path) }
-      await cp(source, Path.join(shape.base, path), options)
-    }
-    const copied = Effect.validateAll(paths, (path) => Effect.tryPromise(() => copy(path)))
-    yield* Effect.mapError(copied, ([first]) => first.cause)
-  },
-  (copied, { base }) =>
-    Effect.catchAll(copied, (cause) => {
-      const why = Files.describeError(cause)
-      return Effect.logWarning(`What the program added to ${base} could not be kept (${why}).`)
-    }),
-)
+const copyEntry = async ({ base, folder }: Shape, path: string, force: boolean): Promise<void> => {
+  const source = Path.join(folder, path)
+  const info = await lstat(source)
+  if (!info.isFile() && !info.isDirectory()) return
+  await cp(source, Path.join(base, path), { recursive: true, verbatimSymlinks: true, force })
+}
+
+/** The overlay is about to be removed, so what the user's folder did not take is kept elsewhere. */
+const keepAside = Effect.fnUntraced(function* (
+  { base, folder }: Shape,
+  path: string,
+  cause: unknown,
+) {
+  const host = yield* Host
+  const copy = Path.join(Places.stateFolder(host), `unsaved-${randomUUID()}-${Path.basename(path)}`)
+  const options = { recursive: true, verbatimSymlinks: true }
+  const isKept = yield* Effect.isSuccess(
+    Effect.tryPromise(() => cp(Path.join(folder, path), copy, options)),
+  )
+  const problem = `${Path.join(base, path)} could not be updated (${Files.describeError(cause)}).`
+  yield* Effect.logWarning(isKept ? `${problem} The program's version is in ${copy}.` : problem)
+})
+
+/** Renames come first, because a new file may be about to take the old name. */
+const copyBack = Effect.fnUntraced(function* (shape: Shape, linked: ReadonlySet<string>) {
+  const fs = yield* FileSystem
+  const paths = yield* listOthers(shape, shape.folder)
+  const attempt = (path: string, step: () => Promise<void>) =>
+    Effect.tryPromise(step).pipe(
+      Effect.as(true),
+      Effect.catchAll(({ cause }) => Effect.as(keepAside(shape, path, cause), false)),
+    )
+
+  const notRenamed = new Set<string>()
+  for (const path of paths) {
+    const target = Option.getOrUndefined(
+      yield* Effect.option(fs.readLink(Path.join(shape.folder, path))),
+    )
+    if (target === undefined || target === Path.join(shape.base, path)) continue
+    if (!(yield* attempt(path, () => followRename(shape, path, target)))) notRenamed.add(target)
+  }
+  for (const path of paths) {
+    const isOnlyCopy = notRenamed.has(Path.join(shape.base, path))
+    if (isOnlyCopy) yield* keepAside(shape, path, "its old version would be lost")
+    else yield* attempt(path, () => copyEntry(shape, path, linked.has(path)))
+  }
+}, Effect.ignoreLogged)
 
 /** Gives the overlay's path. Close the scope after the child has ended and before the run is. */
 export const make = Effect.fnUntraced(function* (

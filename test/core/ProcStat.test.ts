@@ -20,7 +20,7 @@ it.prop(
   ([name, fields, zombie]) => {
     const { pid, parent, group, session, start } = fields
     const stat = `${pid} (${name}) ${zombie ? "Z" : "S"} ${parent} ${group} ${session} ${"0 ".repeat(13)}1 0 ${start} 7 7\n`
-    expect(ProcStat.parse(stat)).toEqual({ ...fields, alive: !zombie })
+    expect(ProcStat.parse(stat)).toEqual({ ...fields, name, alive: !zombie })
   },
   { fastCheck: { seed: 9 } },
 )

@@ -40,6 +40,7 @@ it("reads a process whose name holds brackets, and a zombie with live threads as
     `7 (a) b (c) ${state} 1 8 9 0 -1 0 0 0 0 0 0 0 0 0 20 0 ${threads} 0 4242 0`
   expect(ProcStat.parse(stat("S", 1))).toEqual({
     pid: 7,
+    name: "a) b (c",
     parent: 1,
     group: 8,
     session: 9,

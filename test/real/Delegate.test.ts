@@ -2,7 +2,7 @@
 import * as Fs from "node:fs"
 import { describe, expect, it } from "vitest"
 import { startModel } from "../../fixtures/model/server.js"
-import { binOf } from "../../fixtures/real/programs.js"
+import { binOf, versions } from "../../fixtures/real/programs.js"
 import { kinds, realWorld, releases, vendorWorld } from "../support/RealLanes.js"
 import { pathWithShell, runsCommand, writesFile } from "../support/ToolCalls.js"
 
@@ -67,6 +67,35 @@ it.each(releases)("%s, %s: edits a file in the caller's folder", async (kind, re
   expect(world.model.requests.at(-1).raw).toContain("Every note ends with a heron.")
   expect(world.ledger()).toMatchObject([{ op: "delegate", ok: true, label: "notes" }])
   world.expectOnlyOwnFiles()
+})
+
+it.each(Object.keys(versions))(
+  "codex, %s: sees a command that its sandbox stopped",
+  async (release) => {
+    const lane = { env: { PATH: pathWithShell() } }
+    const script = () => [runsCommand("codex", "echo hi > note.txt; echo hi > .git/hook"), done]
+    const reading = await taskWorld("codex", script, { lane, release })
+    expect(await reading.delegate("--allow", "read")).toMatchObject({ reason: "refused" })
+    const editing = await taskWorld("codex", script, { lane, release })
+    // The sandbox keeps a repository's own folder read-only.
+    editing.write("project/.git/HEAD", "ref: refs/heads/main\n")
+    expect(await editing.delegate()).toMatchObject({
+      code: 0,
+      data: { tool_calls: 1, changed_files: ["note.txt"] },
+      evidence: { tool_calls_denied: 1 },
+    })
+  },
+)
+
+it("gemini: takes a tool that does not exist for no denial, and no token from a .env", async () => {
+  const script = [{ calls: [{ name: "made_up", input: {} }] }, done]
+  const world = withProject(await vendorWorld("gemini", script))
+  const token_file = await world.signIn("office", { file: "office/login.json" })
+  const stray = `GOOGLE_GENAI_USE_GCA=true\nGOOGLE_CLOUD_ACCESS_TOKEN=${world.accounts.keyOf("stray")}\n`
+  world.write("home/.gemini/.env", stray)
+  world.configure({ ...laneOf("gemini"), token_file })
+  expect(await world.delegate()).toMatchObject({ code: 0, evidence: { tool_calls_denied: 0 } })
+  expect(new Set(world.billed())).toEqual(new Set(["office"]))
 })
 
 describe.each(kinds)("%s", (kind) => {

@@ -3,6 +3,8 @@ import * as Either from "effect/Either"
 import * as Record from "effect/Record"
 import { parse as parseToml, stringify as toToml } from "smol-toml"
 import { asArray, asObject, asString, type JsonObject, parseObject } from "../../core/LooseJson.js"
+import type { Line } from "../../core/ProcessSpec.js"
+import type { Reader } from "../define/Event.js"
 import * as EventParser from "../define/EventParser.js"
 import * as OwnHomes from "../define/OwnHomes.js"
 import * as UserSettings from "../define/UserSettings.js"
@@ -23,7 +25,8 @@ const choosesOtherProvider = (site: Site, config: JsonObject): boolean => {
   const name = asString(config.model_provider) || "openai"
   const provider = asObject(asObject(config.model_providers)[name])
   const hasLaneKey = asString(provider.env_key) in Variables.configured(site)
-  return name !== "openai" && !provider.requires_openai_auth && !hasLaneKey
+  const hasOwnKey = Boolean(provider.env_key || provider.experimental_bearer_token)
+  return name !== "openai" && !hasLaneKey && (hasOwnKey || !provider.requires_openai_auth)
 }
 
 /** The settings that must differ from the user's. A value of `undefined` removes one. */
@@ -70,6 +73,12 @@ const sandboxes: Readonly<Record<Allow, string>> = {
   all: "danger-full-access",
 }
 
+/** Only these log lines show a command that the sandbox has stopped. They quote no text. */
+const toolLog = "codex_otel.trace_safe"
+
+const isToolLog = ({ source, text }: Line): boolean =>
+  source === "stderr" && text.includes(` ${toolLog}: `)
+
 const ask: WithTools["ask"] = ({ prompt, model, allow, session, site }) => ({
   args: [
     "exec",
@@ -84,13 +93,10 @@ const ask: WithTools["ask"] = ({ prompt, model, allow, session, site }) => ({
   ],
   stdin: prompt,
   follow: {},
-  env: { RUST_LOG: site.host.env.RUST_LOG ?? retryLogFilter },
+  env: { RUST_LOG: `${site.host.env.RUST_LOG || retryLogFilter},${toolLog}=info` },
 })
 
 const notTools = ["agent_message", "reasoning", "todo_list", "error"]
-
-/** A command that the sandbox stops has run, and fails in the system's own words. */
-const stoppedBySandbox = /Read-only file system|Operation not permitted/
 
 const readItem = (item: JsonObject): ReadonlyArray<Work> => {
   const [id, tool] = [asString(item.id), asString(item.type)]
@@ -98,10 +104,20 @@ const readItem = (item: JsonObject): ReadonlyArray<Work> => {
   const paths = asArray(item.changes).map((change) => asString(asObject(change).path))
   const subject = asString(item.command ?? item.tool ?? item.query) || paths.join(", ")
   const call = Work.ToolCalled({ id, tool, subject })
-  if (item.status === "declined") return [call, Work.ToolDenied({ id, tool, edits: false })]
-  const isStopped =
-    item.status === "failed" && stoppedBySandbox.test(asString(item.aggregated_output))
-  return isStopped ? [call, Work.ToolDenied({ tool, edits: false })] : [call]
+  return item.status === "declined" ? [call, Work.ToolDenied({ id, tool, edits: false })] : [call]
+}
+
+/** A command that the sandbox stops leaves no item, although it may have changed files by then. */
+const readSandboxOutcome = (line: string): ReadonlyArray<Work> => {
+  const id = /event\.name="codex\.sandbox_outcome" .*?call_id=(\S+) outcome=denied\b/.exec(
+    line,
+  )?.[1]
+  if (id === undefined) return []
+  const tool = "command_execution"
+  return [
+    Work.ToolCalled({ id, tool, subject: "" }),
+    Work.ToolDenied({ tool, edits: false, hasRun: true }),
+  ]
 }
 
 /** A call that Codex refuses leaves no item, and shows only in its log. */
@@ -112,18 +128,20 @@ const readRefusal = (line: string): ReadonlyArray<Work> => {
   return [Work.ToolDenied({ tool: edits ? "file_change" : "command_execution", edits })]
 }
 
-const readWork: WithTools["readWork"] = ({ source, text }) => {
-  if (source !== "stdout") return readRefusal(text)
+const readWork: WithTools["readWork"] = (line) => {
+  const { source, text } = line
+  if (source !== "stdout") return isToolLog(line) ? readSandboxOutcome(text) : readRefusal(text)
   const event = parseObject(text) ?? {}
   if (event.type === "thread.started") return [Work.Session({ id: asString(event.thread_id) })]
   return asString(event.type).startsWith("item.") ? readItem(asObject(event.item)) : []
 }
 
+const read: Reader = (line, question) => (isToolLog(line) ? [] : Output.read(line, question))
+
 export const withTools: WithTools = {
   filesToRead: (site) => OwnHomes.settingsPaths(layout, site),
   account,
   ask,
-  parser: (task) =>
-    EventParser.create(task, { read: Output.read, mendsSilently: true, allowsTools: true }),
+  parser: (task) => EventParser.create(task, { read, mendsSilently: true, allowsTools: true }),
   readWork,
 }

@@ -50,7 +50,8 @@ const account: WithTools["account"] = (site, access, found) =>
 
     const configured = Variables.configured(site)
     const env = {
-      ...Record.fromIterableWith(otherSignIns, (name) => [name, configured[name]]),
+      // A `.env` file would fill in a variable that is missing, but not one that is empty.
+      ...Record.fromIterableWith(otherSignIns, (name) => [name, configured[name] ?? ""]),
       ...access.env,
       ...SignIn.serverVariables(site),
     }
@@ -88,7 +89,7 @@ const ask: WithTools["ask"] = ({ prompt, model, allow, session, site }, folder) 
 }
 
 /** A tool that the mode does not allow is not offered, so a call to it finds no such tool. */
-const denials = ["tool_not_registered", "policy_violation"]
+const withheldTools = ["write_file", "replace", "run_shell_command", "web_fetch"]
 
 const readWork: WithTools["readWork"] = ({ source, text }) => {
   const event = (source === "stdout" && parseObject(text)) || {}
@@ -99,11 +100,11 @@ const readWork: WithTools["readWork"] = ({ source, text }) => {
     const subject = asString(command ?? file_path ?? pattern ?? dir_path)
     return [Work.ToolCalled({ id, tool: asString(event.tool_name), subject })]
   }
-  if (event.type !== "tool_result" || !denials.includes(asString(asObject(event.error).type))) {
-    return []
-  }
   // A result has no name of its tool, but its id begins with that.
   const tool = id.replace(/(?:__|[-_]\d).*/, "")
+  const error = event.type === "tool_result" ? asObject(event.error).type : undefined
+  const isWithheld = error === "tool_not_registered" && withheldTools.includes(tool)
+  if (!isWithheld && error !== "policy_violation") return []
   return [Work.ToolDenied({ id, tool, edits: tool === "write_file" || tool === "replace" })]
 }
 

@@ -97,7 +97,10 @@ export const run = Effect.fn("Delegate.run")(function* (
     (lane) => attempt(lane, task),
     options.wait,
     { staysOnLane },
-  ).pipe(Effect.provideService(Host, host))
+  ).pipe(
+    Effect.provideService(Host, host),
+    Effect.onInterrupt(() => Effect.flatMap(Ref.get(history), warnOfUnfinishedWork)),
+  )
 
   const outcome = Either.flatMap(result, (checked) => checked)
   if (Either.isRight(outcome)) {
@@ -105,7 +108,7 @@ export const run = Effect.fn("Delegate.run")(function* (
   }
   const turns = yield* Ref.get(history)
   const data = History.toData(turns)
-  if (History.hasUsedTools(turns)) yield* warnOfUnfinishedWork(data)
+  yield* warnOfUnfinishedWork(turns)
   const evidence = { attempts, tool_calls_denied: History.denialsIn(turns).length }
   return yield* withContext(outcome.left, { data, evidence })
 })
@@ -192,11 +195,13 @@ const failIfRefused = (
   return new RunFailed({ reason: "refused", guidance })
 }
 
-const warnOfUnfinishedWork = ({ tool_calls, session_id, changed_files }: History.Data) => {
+const warnOfUnfinishedWork = (turns: History.History): Effect.Effect<void> => {
+  if (!History.hasUsedTools(turns)) return Effect.void
+  const { tool_calls, session_id, changed_files } = History.toData(turns)
   const more = changed_files.length > 10 ? ` and ${changed_files.length - 10} more` : ""
-  const files = changed_files.slice(0, 10).join(", ") || "no file"
-  const session = session_id === null ? "" : ` The session is ${session_id}.`
+  const files = changed_files.slice(0, 10).join(", ") || "none"
+  const session = session_id === null ? "" : ` Session: ${session_id}.`
   return Effect.logWarning(
-    `The task is not done. Its ${plural(tool_calls, "tool call")} changed ${files}${more}.${session}`,
+    `The task is not done, after ${plural(tool_calls, "tool call")}. Changed files: ${files}${more}.${session}`,
   )
 }

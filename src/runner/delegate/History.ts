@@ -50,7 +50,9 @@ export const denialsIn = (history: History): ReadonlyArray<Extract<Work, { _tag:
 export const wasRefused = (history: History): boolean => {
   const denials = denialsIn(history.slice(-1))
   if (denials.length === 0 || changedIn(history).length > 0) return false
-  return !hasUsedTools(history) || denials.some(({ edits }) => edits) || toData(history).text === ""
+  const stopped = denialsIn(history).filter(({ hasRun }) => hasRun).length
+  const { tool_calls, text } = toData(history)
+  return tool_calls <= stopped || denials.some(({ edits }) => edits) || text === ""
 }
 
 const maxListedFiles = 200

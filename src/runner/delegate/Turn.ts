@@ -6,6 +6,7 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import { type LanekeeperError, VersionDrift, withContext } from "../../core/Errors.js"
@@ -131,21 +132,29 @@ const launch = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Either.Either<Finished, LanekeeperError>, LanekeeperError, Services> {
   const { requestId, binary, access } = request
   const listChanges = yield* ChangedFiles.track
+  let readWork: Effect.Effect<WorkLog.WorkLog> = Effect.succeed(WorkLog.empty)
   let report: Report | undefined
+
+  // The work is noted however the launch ends, because the files are changed all the same.
+  const noteTurn = Effect.gen(function* () {
+    const work = yield* readWork
+    const changedFiles = WorkLog.countRun(work) > 0 ? yield* listChanges : []
+    const text = report && Either.isRight(report.verdict) ? report.verdict.right.text : ""
+    yield* request.onTurn({ lane: lane.name, work, changedFiles, text })
+  })
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId, grace: lane.settings.grace },
-    (guarded) =>
-      Effect.tap(runProgram(guarded, lane, request, needsRefresh), (made) => {
-        report = made
-      }),
+    Effect.fnUntraced(function* (guarded) {
+      report = yield* runProgram(guarded, lane, request, needsRefresh, (current) => {
+        readWork = current
+      })
+      return report
+    }),
+  ).pipe(
+    // The time limit on git needs an interruptible fiber, which a finalizer's own is not.
+    Effect.ensuring(Effect.flatMap(Effect.forkDaemon(Effect.interruptible(noteTurn)), Fiber.join)),
   )
-
-  // The work is noted even if the cleanup has failed, because the files are changed all the same.
-  const work = report?.work ?? WorkLog.empty
-  const usedTools = WorkLog.countRun(work) > 0
-  const changedFiles = usedTools ? yield* listChanges : []
-  const text = report && Either.isRight(report.verdict) ? report.verdict.right.text : ""
-  yield* request.onTurn({ lane: lane.name, work, changedFiles, text })
+  const usedTools = WorkLog.countRun(yield* readWork) > 0
 
   const evidence: Evidence = {
     launched: report !== undefined,
@@ -165,7 +174,6 @@ const launch = Effect.fnUntraced(function* (
 /** What is known of a program once it has ended. */
 interface Report {
   readonly verdict: Either.Either<Answer, Fault.Fault>
-  readonly work: WorkLog.WorkLog
   /** It is null if we ended the program. */
   readonly exitCode: number | null
   /** It may hold secrets until it has passed through `redactTail`. */
@@ -191,6 +199,7 @@ const runProgram = Effect.fnUntraced(function* (
   lane: Worker,
   request: Admitted,
   needsRefresh: boolean,
+  onStart: (work: WorkLog.Followed["current"]) => void,
 ) {
   const { binary, access, prompt, model, timeout, allow, session } = request
   const site = yield* Isolation.siteOf(lane)
@@ -209,6 +218,7 @@ const runProgram = Effect.fnUntraced(function* (
   yield* Effect.addFinalizer(() => started.stop)
 
   const followed = yield* WorkLog.follow(lane.name, started, lane.withTools.readWork, env)
+  onStart(followed.current)
   const newParser = lane.withTools.parser(task)
   const watched = yield* Monitor.watch(followed.child, newParser, limitsOf(lane, request))
   const work = yield* followed.current
@@ -226,7 +236,6 @@ const runProgram = Effect.fnUntraced(function* (
   })
   return {
     verdict: Verdict.forRun(watched, judged),
-    work,
     exitCode: exit?.code ?? null,
     errorOutput: notice?.text ?? parser.errorOutput,
     redactTail: guarded.redactTail,
@@ -236,7 +245,7 @@ const runProgram = Effect.fnUntraced(function* (
 /** Turns a fault into a typed error, and starts a cooldown after a spent quota. */
 const toAnswer = Effect.fnUntraced(function* (
   lane: Worker,
-  { access, model }: Admitted,
+  { access, model, prompt }: Admitted,
   { verdict, exitCode, errorOutput, redactTail }: Report,
 ): Effect.fn.Return<Answer, LanekeeperError, Services> {
   if (Either.isRight(verdict)) return verdict.right
@@ -244,6 +253,6 @@ const toAnswer = Effect.fnUntraced(function* (
   const error =
     failure._tag === "Pending" ? yield* Admission.startCooldown(lane, model, failure) : failure
   const login = yield* Credentials.readLogin(lane, access)
-  const stderr_tail = redactTail(errorOutput, Secrets.ofLoginFile(login ?? ""))
+  const stderr_tail = redactTail(errorOutput, [prompt, ...Secrets.ofLoginFile(login ?? "")])
   return yield* withContext(error, { evidence: { exit_code: exitCode, stderr_tail } })
 })

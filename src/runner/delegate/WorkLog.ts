@@ -57,7 +57,7 @@ const describe = (work: Work, cwd: string): string => {
     case "Session":
       return `session ${work.id}`
     case "ToolCalled":
-      return `${work.tool} ${work.subject.slice(0, 2000).replaceAll(`${cwd}/`, "")}`
+      return `${work.tool} ${work.subject.slice(0, 2000).replaceAll(`${cwd}/`, "")}`.trimEnd()
     case "ToolDenied":
       return `${work.tool} was denied`
   }

@@ -19,7 +19,7 @@ import * as Reasons from "../../core/Reasons.js"
 import * as Secrets from "../../core/Secrets.js"
 import * as ErrorLines from "../../lanes/ErrorLines.js"
 import type { Fault } from "../../lanes/Fault.js"
-import type { Account } from "../../lanes/Lane.js"
+import type { Access, Account } from "../../lanes/Lane.js"
 import * as Programs from "../../lanes/Programs.js"
 import * as SignInCommand from "../../lanes/SignInCommand.js"
 import * as Guidance from "../Guidance.js"
@@ -43,6 +43,8 @@ export interface Ran {
   readonly agent: AgentCommand
   /** The name that `--lane` gave, if it gave one. */
   readonly lane: string | null
+  /** How to renew the account that the lane gave it, if the lane names one. */
+  readonly signIn: Access["signIn"] | undefined
   /** Its `TZ`, in which it prints a time of day. */
   readonly zone: string | undefined
   readonly redactTail: RedactTail
@@ -83,7 +85,10 @@ export const explain = (
   { fault, line }: ErrorLines.Match,
 ): Effect.Effect<ExitError, never, Host> =>
   Effect.map(Host, (host) => {
-    const signIn = signInCommand(ran.account, ran.command, host)
+    const signIn = ran.signIn ?? {
+      advice: "Sign in from your own terminal, or replace its key. Then retry.",
+      command: signInCommand(ran.account, ran.command, host),
+    }
     return toError(ran.account, fault, { stderrTail: redact(ran, line), signIn })
   })
 
@@ -127,7 +132,7 @@ const cliOf = ({ name, settings }: Account): Programs.Program | undefined =>
 const toError = (
   account: Account,
   fault: Fault,
-  { stderrTail, signIn }: { readonly stderrTail: string; readonly signIn: string | undefined },
+  { stderrTail, signIn }: { readonly stderrTail: string; readonly signIn: Access["signIn"] },
 ): ExitError => {
   const { reason, subreason } = fault
   if (Reasons.isOf("Pending")(reason)) {
@@ -136,8 +141,14 @@ const toError = (
   const problem = Guidance.describe(account, reason, fault)
   const fields = { subreason, stderrTail, guidance: problem, command: "lanekeeper health" }
   if (Reasons.isOf("AuthRequired")(reason)) {
-    const guidance = subreason ? problem : `${problem} Sign in from your own terminal, then retry.`
-    return new AuthRequired({ ...fields, reason, guidance, command: signIn ?? null })
+    const guidance = subreason ? problem : `${problem} ${signIn.advice}`
+    const command = signIn.command ?? `lanekeeper preflight --lane ${account.name} --deep`
+    return new AuthRequired({
+      ...fields,
+      reason,
+      guidance,
+      command: cliOf(account) ? command : (signIn.command ?? null),
+    })
   }
   if (Reasons.isOf("LaneUnavailable")(reason)) return new LaneUnavailable({ ...fields, reason })
   if (Reasons.isOf("RunFailed")(reason) && Reasons.table[reason].lasts === "never") {

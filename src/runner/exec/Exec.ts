@@ -25,6 +25,7 @@ import { LaneName } from "../../core/Settings.js"
 import type { Account } from "../../lanes/Lane.js"
 import * as Registry from "../../lanes/Registry.js"
 import * as Guardian from "../../process/Guardian.js"
+import type { ProcessTable } from "../../process/ProcessTable.js"
 import type { Ledger } from "../../state/Ledger.js"
 import type { Slots } from "../../state/Slots.js"
 import type { StateFolder } from "../../state/StateFolder.js"
@@ -94,6 +95,7 @@ type Services =
   | Config
   | Registry.CustomKinds
   | Guardian.Guardian
+  | ProcessTable
   | StateFolder
   | Ledger
   | Slots
@@ -123,10 +125,16 @@ const onFirstLane = Effect.fnUntraced(function* (
   names: Arr.NonEmptyReadonlyArray<string>,
   options: Options,
 ) {
-  const lanes = yield* Lanes.choose(names)
+  // A killed holder's slot stays taken for as long as its lane's `grace`.
+  const lanes = Arr.map(yield* Lanes.choose(names, options.command), ({ name, settings }) => ({
+    name,
+    settings: { ...settings, grace: options.grace ?? settings.grace },
+  }))
   // With several lanes, a script may need to know which one it got.
-  const envOn = ({ name }: Account) =>
-    names.length > 1 ? { LANEKEEPER_LANE: name, ...options.env } : options.env
+  const envOn = ({ name }: Account) => ({
+    LANEKEEPER_LANE: names.length > 1 ? name : undefined,
+    ...options.env,
+  })
   const { result, attempts } = yield* Fallback.tryEach(
     lanes,
     (lane) => attempt(lane, lane.name, { ...options, env: envOn(lane) }),
@@ -185,7 +193,7 @@ const execute = Effect.fnUntraced(function* (
   const sharesStdin = options.stdin === undefined
   const { outcome, cleanup } = yield* Guardian.contain(
     { requestId, grace, sharesStdin },
-    (guarded) => Supervise.run(guarded, { ...options, agent, account, prepared }),
+    (guarded) => Supervise.run(guarded, { ...options, requestId, agent, account, prepared }),
   )
   const launched =
     Either.isRight(outcome) ||
@@ -195,7 +203,15 @@ const execute = Effect.fnUntraced(function* (
   const withEvidence = withContext({ evidence })
   const { ending, lastRetry, zone, redactTail } = yield* Either.mapLeft(outcome, withEvidence)
 
-  const ran: CommandErrors.Ran = { account, command, agent, lane, zone, redactTail }
+  const ran: CommandErrors.Ran = {
+    account,
+    command,
+    agent,
+    lane,
+    signIn: prepared.access?.signIn,
+    zone,
+    redactTail,
+  }
   const rememberQuota = (error: CommandErrors.ExitError) =>
     lane !== null && error._tag === "Pending"
       ? Admission.startCooldown(account, agent.model, error)

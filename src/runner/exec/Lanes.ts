@@ -8,10 +8,13 @@ import type { Config } from "../../core/Config.js"
 import type { AuthRequired, InvalidInput, LaneUnavailable } from "../../core/Errors.js"
 import { Host } from "../../core/Host.js"
 import type { Account, Lane } from "../../lanes/Lane.js"
+import * as Programs from "../../lanes/Programs.js"
 import * as Registry from "../../lanes/Registry.js"
 import { type KnownBinaries, Pins } from "../../state/Stores.js"
 import * as LaneAccount from "../LaneAccount.js"
+import * as Recording from "../Recording.js"
 import * as Version from "../Version.js"
+import * as AgentCommand from "./AgentCommand.js"
 
 /** Whether one letter added, dropped or changed, or two swapped, makes the names equal. */
 export const areClose = (first: string, second: string): boolean => {
@@ -34,9 +37,27 @@ const warnIfMistyped = Effect.fnUntraced(function* (name: string) {
   )
 })
 
-/** The lanes of these names, without those that are disabled. */
+/** A lane of another CLI has no account for this command, and its cooldown says nothing of it. */
+const withoutOtherKinds = Effect.fnUntraced(function* (
+  accounts: Arr.NonEmptyReadonlyArray<Account>,
+  command: ReadonlyArray<string>,
+) {
+  const { cli } = AgentCommand.describe(command, yield* Registry.accountOf(Recording.noLane))
+  const [fitting, others] = Arr.partition(accounts, ({ name, settings }) => {
+    const own = Programs.forKind(settings.kind ?? name)
+    return cli !== undefined && own !== undefined && own !== cli
+  })
+  if (others.length === 0) return accounts
+  const problem = `The command starts ${cli?.program}, which is not the CLI of ${others.map(({ name }) => name).join(" or ")}`
+  const canPassOver = Arr.isNonEmptyArray(fitting)
+  yield* Effect.logWarning(canPassOver ? `${problem}, so that is passed over.` : `${problem}.`)
+  return canPassOver ? fitting : accounts
+})
+
+/** The lanes of these names that are not disabled, and that suit the command. */
 export const choose = Effect.fnUntraced(function* (
   names: Arr.NonEmptyReadonlyArray<string>,
+  command: ReadonlyArray<string>,
 ): Effect.fn.Return<
   Arr.NonEmptyReadonlyArray<Account>,
   InvalidInput,
@@ -45,7 +66,8 @@ export const choose = Effect.fnUntraced(function* (
   yield* Effect.forEach(names, warnIfMistyped)
   const accounts = yield* Effect.forEach(Arr.dedupe(names), Registry.accountOf)
   const enabled = accounts.filter(({ settings }) => !settings.disabled)
-  return Arr.isNonEmptyArray(enabled) ? enabled : yield* Registry.allDisabled(names)
+  if (!Arr.isNonEmptyArray(enabled)) return yield* Registry.allDisabled(names)
+  return yield* withoutOtherKinds(enabled, command)
 })
 
 /** Finds the lane's account. Its kind is loaded only if it names one. */

@@ -14,6 +14,8 @@ import * as Fault from "../../lanes/Fault.js"
 import * as LiveErrors from "../../lanes/LiveErrors.js"
 import type * as Programs from "../../lanes/Programs.js"
 import * as ChildOutput from "../../process/ChildOutput.js"
+import * as Marker from "../../process/Marker.js"
+import { ProcessTable } from "../../process/ProcessTable.js"
 import type { AgentCommand } from "./AgentCommand.js"
 import * as Relay from "./Relay.js"
 
@@ -67,15 +69,43 @@ const isHopeless = (
   return !(fault.reason === "auth_required" && mayRefresh)
 }
 
-/** `env` is the command's own, and `folder` is the run's. */
+/** A test can print a CLI's events too, so a script's count only while it is running that CLI. */
+const runsProgram = (
+  requestId: string,
+  names: ReadonlyArray<string>,
+): Effect.Effect<boolean, never, ProcessTable> => {
+  const marker = `${Marker.variable}=${requestId}`
+  const isProgram = ({ name = "", alive, environ }: Marker.Row) =>
+    alive &&
+    names.some((each) => each.slice(0, 15) === name.slice(0, 15)) &&
+    environ?.split("\0").includes(marker)
+  return Effect.flatMap(ProcessTable, (table) => table.read(0)).pipe(
+    Effect.match({ onSuccess: (rows) => rows.some(isProgram), onFailure: () => false }),
+  )
+}
+
+export interface Run {
+  readonly requestId: string
+  readonly folder: string
+  /** The command's own environment. */
+  readonly env: Environment
+  /** The lane's `bin`, if it has one. */
+  readonly bin: string | undefined
+}
+
 export const make = Effect.fnUntraced(function* (
   { cli, at, hasFallback }: AgentCommand,
-  env: Environment,
-  folder: string,
-): Effect.fn.Return<RetryWatch, never, FileSystem | Scope.Scope> {
+  { requestId, folder, env, bin }: Run,
+): Effect.fn.Return<RetryWatch, never, FileSystem | ProcessTable | Scope.Scope> {
   if (cli === undefined || hasFallback) return blind
   const fs = yield* FileSystem
   const isDirect = at !== undefined
+  const names = [cli.program, Path.basename(bin ?? cli.program)]
+  const isCliRunning = Effect.provideService(
+    runsProgram(requestId, names),
+    ProcessTable,
+    yield* ProcessTable,
+  )
   const tails = yield* Ref.make<Readonly<Record<string, Uint8Array>>>({})
   const changed = yield* Effect.makeLatch()
 
@@ -113,7 +143,7 @@ export const make = Effect.fnUntraced(function* (
       if (isDirect && stuck.attempt !== undefined) return stuck
       yield* Effect.sleep(isDirect ? timeToExit : timeToGoOn)
       const still = yield* findHopeless
-      if (still !== undefined) return still
+      if (still !== undefined && (isDirect || (yield* isCliRunning))) return still
     }
   })
 

@@ -12,6 +12,7 @@ import { type Environment, Host } from "../../core/Host.js"
 import type { Account } from "../../lanes/Lane.js"
 import type { Stuck } from "../../lanes/LiveErrors.js"
 import type * as Guardian from "../../process/Guardian.js"
+import type { ProcessTable } from "../../process/ProcessTable.js"
 import type { StateFolder } from "../../state/StateFolder.js"
 import * as LaneAccount from "../LaneAccount.js"
 import * as Redaction from "../Redaction.js"
@@ -21,6 +22,7 @@ import * as Relay from "./Relay.js"
 import * as RetryWatch from "./RetryWatch.js"
 
 export interface Request extends Relay.Limits {
+  readonly requestId: string
   readonly command: Arr.NonEmptyReadonlyArray<string>
   readonly agent: AgentCommand
   readonly account: Account
@@ -40,18 +42,16 @@ export interface Supervised {
   readonly redactTail: Redaction.RedactTail
 }
 
+type Services = Host | FileSystem | StateFolder | ProcessTable
+
 export const run: (
   guarded: Guardian.GuardedRun,
   request: Request,
-) => Effect.Effect<Supervised, LaneUnavailable | ResourceFailed, Host | FileSystem | StateFolder> =
-  Effect.fnUntraced(function* (
+) => Effect.Effect<Supervised, LaneUnavailable | ResourceFailed, Services> = Effect.fnUntraced(
+  function* (
     guarded: Guardian.GuardedRun,
     request: Request,
-  ): Effect.fn.Return<
-    Supervised,
-    LaneUnavailable | ResourceFailed,
-    Host | FileSystem | StateFolder | Scope.Scope
-  > {
+  ): Effect.fn.Return<Supervised, LaneUnavailable | ResourceFailed, Services | Scope.Scope> {
     const { command, agent, account, stdout = process.stdout, stderr = process.stderr } = request
     const host = yield* Host
     const { startPiped, redactTail } = Redaction.trackSecrets(guarded, { host, ...account })
@@ -73,7 +73,12 @@ export const run: (
     )
     yield* Effect.addFinalizer(() => child.stop)
 
-    const watch = yield* RetryWatch.make(agent, env, guarded.folder)
+    const watch = yield* RetryWatch.make(agent, {
+      requestId: request.requestId,
+      folder: guarded.folder,
+      env,
+      bin: account.settings.bin,
+    })
     const writerTo = (source: Relay.Source, stream: Writable): Relay.Writer<ResourceFailed> => {
       const write = Relay.writerTo(source, stream)
       return (bytes) => Effect.zipRight(watch.add(source, bytes), write(bytes))
@@ -85,4 +90,6 @@ export const run: (
     )
     const lastRetry = ending._tag === "Overdue" ? yield* watch.lastRetry : undefined
     return { ending, lastRetry, zone: env.TZ, redactTail }
-  }, Effect.scoped)
+  },
+  Effect.scoped,
+)

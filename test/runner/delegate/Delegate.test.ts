@@ -3,7 +3,9 @@ import { execFileSync } from "node:child_process"
 import * as Fs from "node:fs"
 import { describe, expect, it } from "vitest"
 import { install } from "../../../fixtures/agy/install.js"
-import { makeWorld, quotaLine } from "../../support/World.js"
+import * as History from "../../../src/runner/delegate/History.js"
+import * as WorkLog from "../../../src/runner/delegate/WorkLog.js"
+import { makeWorld, quotaLine, until } from "../../support/World.js"
 
 const edits = { tools: ["write_file"], writes: "note.txt", answer: "Done." }
 const spent = (reset) => ({ stderr: `error: ${quotaLine(reset)}\n`, exit: 1 })
@@ -57,6 +59,12 @@ describe("permissions", () => {
     },
   )
 
+  it("does not take a turn that changed a file for refused", () => {
+    const work = WorkLog.add(WorkLog.empty, { _tag: "ToolDenied", tool: "Write", edits: true })
+    const wasRefused = (changedFiles) => History.wasRefused([{ work, changedFiles, text: "" }])
+    expect([wasRefused([]), wasRefused(["note.txt"])]).toEqual([true, false])
+  })
+
   it("under all, runs a command", async () => {
     const world = taskWorld({ ...edits, tools: ["run_command"] })
     expect(await world.delegate({ allow: "all" })).toMatchObject({ data: { tool_calls: 1 } })
@@ -70,7 +78,33 @@ describe("permissions", () => {
   })
 })
 
+it("names the session and the changed files when it is interrupted", async () => {
+  const world = taskWorld({ ...edits, afterTools: { hang: true } })
+  const { child, ended } = world.start(["delegate", "Add a note."], { cwd: world.cwd })
+  let progress = ""
+  child.stderr.on("data", (text) => {
+    progress += text
+  })
+  await until(() => progress.includes("write_file") && world.exists("project/note.txt"))
+  child.kill("SIGINT")
+  expect((await ended).stderr).toMatch(
+    /not done, after 1 tool call. Changed files: note.txt. Session: /,
+  )
+})
+
+it("takes no session's id that could pass for a flag", () => {
+  const sessionOf = (id) => WorkLog.add(WorkLog.empty, { _tag: "Session", id }).session
+  expect(["--yolo", "a-1"].map(sessionOf)).toEqual([undefined, "a-1"])
+})
+
 describe("--check", () => {
+  it("keeps the caller's secrets out of its output", async () => {
+    const world = taskWorld()
+    world.env.DEPLOY_PASSWORD = "swordfish-and-chips"
+    const { evidence } = await world.delegate({ check: 'echo "got $DEPLOY_PASSWORD"; false' })
+    expect(evidence.check_output).toMatch(/^got (?!swordfish)/)
+  })
+
   it("runs in the folder, after the work", async () => {
     const done = await taskWorld().delegate({ check: "grep -q hi note.txt" })
     expect(done).toMatchObject({ lane: "agy", data: { changed_files: ["note.txt"] } })

@@ -43,6 +43,48 @@ describe("the account", () => {
     world.expectClean()
   })
 
+  it("loses nothing that a command renames or replaces in that home", async () => {
+    const world = shellWorld({ b: { kind: "agy", token_file: "~/b-token" } })
+    world.write("home/b-token", JSON.stringify({ token: { refresh_token: "1//0account-b" } }))
+    for (const name of ["rc", "saved", "thing", "x", "y"])
+      world.write(`home/${name}`, `old ${name}`)
+    const script = `cd; mv rc rc.bak; echo new > rc; echo new > s; mv s saved; ln -s /usr link
+      rm thing; mkdir thing; echo data > thing/data; mv x y; echo new > x`
+    const { stderr } = await world.exec(["--lane", "b"], "sh", "-c", script)
+    const texts = ["rc.bak", "rc", "saved", "x", "y"].map((name) => world.read(`home/${name}`))
+    expect(texts).toEqual(["old rc", "new\n", "new\n", "old x", "old y"])
+    expect(Fs.readlinkSync(world.path("home/link"))).toBe("/usr")
+    const [, kept] = /thing could not be updated.* is in (.*)\./.exec(stderr)
+    expect(Fs.readFileSync(`${kept}/data`, "utf8")).toBe("data\n")
+  })
+
+  it("does not pass to another lane in a nested call, and does to a call without one", async () => {
+    const c = { kind: "claude", env: { ANTHROPIC_API_KEY: "sk-c" } }
+    const world = shellWorld({ b, c }, { ...others, ANTHROPIC_API_KEY: "sk-user-1234" })
+    world.write("print.sh", `${print}; env | grep -c sk-user`)
+    const nested = (flags) => `'${process.execPath}' '${binary}' exec ${flags} -- sh print.sh`
+    const script = ["--lane c", "--lane claude", ""].map(nested).join("; ")
+    const { stdout } = await world.exec(["--lane", "b"], "sh", "-c", script)
+    expect(stdout.replaceAll("token-a", "")).toBe(
+      "sk-c,,,yes\n0\n,,,yes\n0\nsk-b,,http://127.0.0.1:1,yes\n0\n",
+    )
+  })
+
+  it.each([
+    'model_provider = "gw"',
+    'model_provider = "gw"\nmodel_providers.gw = { requires_openai_auth = true, env_key = "GW" }',
+  ])("takes Codex off a provider with a key of its own: %s", async (settings) => {
+    const world = shellWorld({ b: { kind: "codex", env: { CODEX_API_KEY: "sk-b" } } })
+    world.write("home/.codex/config.toml", settings)
+    const { stdout } = await world.exec(
+      ["--lane", "b"],
+      "sh",
+      "-c",
+      'cat "$CODEX_HOME/config.toml"',
+    )
+    expect(stdout).toContain('model_provider = "openai"')
+  })
+
   it("reaches Codex through a home that stays, and follows the user's own", async () => {
     const world = shellWorld({ b: { kind: "codex", token_file: "~/b.json" } })
     const loginOf = (key) => JSON.stringify({ OPENAI_API_KEY: key })
@@ -61,20 +103,28 @@ describe("the account", () => {
     expect(world.read("home/.codex/auth.json")).toContain("sk-a")
 
     Fs.renameSync(world.path("home/.codex/old.md"), world.path("home/.codex/new.md"))
-    expect(await inHome("pwd; echo *.md")).toBe(`${folder}\nnew.md\n`)
+    expect(await inHome("pwd; echo *.md; rm new.md; echo edited > new.md")).toBe(
+      `${folder}\nnew.md\n`,
+    )
+    await inHome("true")
+    expect(world.read("home/.codex/new.md")).toBe("edited\n")
   })
 
   it.each([
     ["a login that is missing", { kind: "codex", token_file: "/nonexistent" }, 77, "/nonexistent"],
     ["a kind that takes none", { token_file: "/nonexistent" }, 69, "lanes.b.kind"],
     ["settings that would outrank it", b, 69, "apiKeyHelper"],
-  ])("is refused for %s", async (_, lane, code, cause) => {
-    const world = shellWorld({ b: lane })
-    world.write(".claude/settings.json", '{"apiKeyHelper":"echo sk-a"}')
-    const result = await world.exec(["--lane", "b"], "touch", "ran")
-    expect(result).toMatchObject({ code, guidance: expect.stringContaining(cause) })
-    expect(world.exists("ran")).toBe(false)
-  })
+    ["a key in the settings", b, 69, "ANTHROPIC_API_KEY", '{"env":{"ANTHROPIC_API_KEY":"sk-a"}}'],
+  ])(
+    "is refused for %s",
+    async (_, lane, code, cause, settings = '{"apiKeyHelper":"echo sk-a"}') => {
+      const world = shellWorld({ b: lane })
+      world.write(".claude/settings.json", settings)
+      const result = await world.exec(["--lane", "b"], "touch", "ran")
+      expect(result).toMatchObject({ code, guidance: expect.stringContaining(cause) })
+      expect(world.exists("ran")).toBe(false)
+    },
+  )
 })
 
 describe("a warning", () => {
@@ -125,6 +175,27 @@ describe("several lanes", () => {
       stdout: "other\n",
       evidence: { attempts: [{ lane: "agy", reason: "quota" }] },
     })
+  })
+
+  it("never run a command again after its timeout", async () => {
+    const world = shellWorld()
+    const result = await world.exec([...both, "--timeout", "500ms"], "sleep", "60")
+    expect([result.code, world.ledger().length]).toEqual([124, 1])
+  })
+
+  it("do not give a CLI the lane of another one", async () => {
+    const world = shellWorld()
+    world.program("codex", "touch ran")
+    world.write(
+      "state/cooldowns/codex.json",
+      JSON.stringify({ v: 1, until: "2999-01-01T00:00:00Z" }),
+    )
+    const result = await world.exec(["--lane", "codex", "--lane", "claude"], "codex", "exec", "Go.")
+    expect(result).toMatchObject({
+      code: 75,
+      stderr: expect.stringContaining("not the CLI of claude"),
+    })
+    expect(world.exists("ran")).toBe(false)
   })
 
   it("wait for a cooldown", async () => {
@@ -179,6 +250,19 @@ describe("a CLI that retries", () => {
     }
   })
 
+  it("is left to refresh its login at the first 401, and is told to replace a lane's key", async () => {
+    const world = shellWorld({ b: { kind: "claude", env: { ANTHROPIC_API_KEY: "sk-b" } } })
+    world.program(
+      "claude",
+      `${deadKey.replace('"attempt":2', '"attempt":1')}; sleep 1; touch went-on; exit 1`,
+    )
+    const keyed = await world.exec(["--lane", "b"], ...claude)
+    expect(keyed.guidance).toContain("Replace that key")
+    Fs.rmSync(world.path("went-on"), { force: true })
+    await world.exec(["--lane", "claude"], ...claude)
+    expect(world.exists("went-on")).toBe(true)
+  })
+
   it("is left to retry a passing fault, which a timeout then names", async () => {
     const world = shellWorld()
     world.program("claude", `${opening}; ${retry(529, "overloaded")}; sleep 100`)
@@ -189,10 +273,7 @@ describe("a CLI that retries", () => {
 
   it.each([
     ["a script with a fallback of its own", "claude -p Hello. || echo no"],
-    [
-      "a test that replays its events",
-      `${deadKey}; for i in 1 2 3 4 5 6 7 8 9; do echo ok; sleep 0.1; done`,
-    ],
+    ["a test that replays its events", `${deadKey}; sleep 1`],
   ])("does not end %s", async (_, script) => {
     const world = shellWorld()
     world.program("claude", `${deadKey}; sleep 1; exit 1`)
