@@ -1,6 +1,7 @@
 // Gives a lane's account to a program that works with tools, and so keeps the user's environment.
 // The account is the one that `run` would use. A lane that names none leaves the choice to the
 // program, as the user's own terminal does.
+import * as Path from "node:path"
 import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -81,12 +82,16 @@ export const prepare = Effect.fn("LaneAccount.prepare")(function* (
   })
 })
 
-/** No shell has read the lane's `env`, so a `~` in the folder of its login is expanded here. */
-const withExpandedFolder = ({ name, settings }: Account, host: Host["Type"]): Variables.Env => {
+/**
+ * No shell has read the lane's `env`, so a `~` in the folder of its login is expanded here. Its PATH
+ * may be a narrow one for tool-less runs, so the caller's follows it.
+ */
+const laneVariables = ({ name, settings }: Account, host: Host["Type"]): Variables.Env => {
   const variable = Programs.forKind(settings.kind ?? name)?.relocation.variable
-  return Record.map(settings.env, (value, key) =>
-    key === variable && value !== "" ? Places.expand(host, value) : value,
-  )
+  return Record.map(settings.env, (value, key) => {
+    if (key === "PATH") return [value, host.env.PATH].filter(Boolean).join(Path.delimiter)
+    return key === variable && value !== "" ? Places.expand(host, value) : value
+  })
 }
 
 /**
@@ -100,7 +105,7 @@ export const environment = Effect.fnUntraced(function* (
   overrides: Access["env"] = {},
 ): Effect.fn.Return<Variables.Env, ResourceFailed, Services> {
   const host = yield* Host
-  const own = withExpandedFolder(account, host)
+  const own = laneVariables(account, host)
   const fields = Object.values(access?.credentialFields ?? {}).find(Predicate.isNotUndefined)
   const build = ({
     base,

@@ -31,6 +31,12 @@ describe("the account", () => {
     expect(await printed("claude")).toBe("sk-a,token-a,,yes\n")
   })
 
+  it("hides none of the caller's programs with its PATH", async () => {
+    const world = shellWorld({ b: { env: { PATH: "/nowhere" } } })
+    const { stdout } = await world.exec(["--lane", "b"], "sh", "-c", "echo $PATH")
+    expect(stdout).toBe(`/nowhere:${world.env.PATH}\n`)
+  })
+
   it("reaches agy through a home in which all else is the user's own", async () => {
     const world = shellWorld({ b: { kind: "agy", token_file: "~/b-token" } })
     world.write("home/b-token", JSON.stringify({ token: { refresh_token: "1//0account-b" } }))
