@@ -3,7 +3,7 @@
 
 import * as BuiltIn from "./BuiltIn.js"
 import type { ErrorFacts } from "./ErrorFacts.js"
-import type { Kind } from "./Lane.js"
+import type { Account, Kind } from "./Lane.js"
 
 /** What the `Facts.ts` in a lane's folder exports. */
 export interface Facts {
@@ -70,6 +70,10 @@ export const names: ReadonlyArray<string> = all.map(({ program }) => program)
 /** The agent CLI of a built-in kind. */
 export const forKind = (kind: string): Program | undefined =>
   Object.hasOwn(byKind, kind) ? byKind[kind] : undefined
+
+/** The agent CLI that speaks for a lane. Without a `kind`, the lane's name is its kind. */
+export const forLane = ({ name, settings }: Account): Program | undefined =>
+  forKind(settings.kind ?? name)
 
 /** The agent CLI with this name on PATH. */
 export const forProgram = (name: string): Program | undefined =>

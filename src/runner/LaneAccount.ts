@@ -35,9 +35,10 @@ type Services = Host | FileSystem | StateFolder | Scope.Scope
 export const none: Prepared = { env: {} }
 
 /** Whether the lane's settings choose a credential or a server. */
-export const isNamedBy = ({ name, settings }: Account): boolean => {
+export const isNamedBy = (account: Account): boolean => {
+  const { settings } = account
   if (settings.token_file !== undefined || settings.base_url !== undefined) return true
-  const cli = Programs.forKind(settings.kind ?? name)
+  const cli = Programs.forLane(account)
   if (cli === undefined) return false
   // A lane never takes its login from another HOME.
   const folders = cli.relocation.variable === "HOME" ? [] : [cli.relocation.variable]
@@ -86,9 +87,9 @@ export const prepare = Effect.fn("LaneAccount.prepare")(function* (
  * No shell has read the lane's `env`, so a `~` in the folder of its login is expanded here. Its PATH
  * may be a narrow one for tool-less runs, so the caller's follows it.
  */
-const laneVariables = ({ name, settings }: Account, host: Host["Type"]): Variables.Env => {
-  const variable = Programs.forKind(settings.kind ?? name)?.relocation.variable
-  return Record.map(settings.env, (value, key) => {
+const laneVariables = (account: Account, host: Host["Type"]): Variables.Env => {
+  const variable = Programs.forLane(account)?.relocation.variable
+  return Record.map(account.settings.env, (value, key) => {
     if (key === "PATH") return [value, host.env.PATH].filter(Boolean).join(Path.delimiter)
     return key === variable && value !== "" ? Places.expand(host, value) : value
   })
@@ -117,7 +118,7 @@ export const environment = Effect.fnUntraced(function* (
       : Overlay.make(guarded, { ...rest, base }, fields)
   const moved = overlay && { [overlay.variable]: yield* build(overlay) }
   // A lane that has no CLI has no account of its own, so its command stays on the outer lane's.
-  const outer = Programs.forKind(account.settings.kind ?? account.name) ? {} : host.outerLane
+  const outer = Programs.forLane(account) ? {} : host.outerLane
   const ofLane = OuterLane.mark(host.env, { ...outer, ...own, ...env, ...moved })
   return Record.filter(
     { ...host.env, ...ofLane, ...overrides, ...env, ...moved },

@@ -50,14 +50,14 @@ const givesPrompt = ({ promptCommands }: Programs.Program, args: Words): boolean
   return !/^[a-z][a-z-]*$/.test(args[0] ?? "")
 }
 
-export const describe = (command: Words, { name, settings }: Account): AgentCommand => {
+export const describe = (command: Words, account: Account): AgentCommand => {
   const words = withScriptSplit(command)
   const script = scriptAt(command) > 0 ? (command[scriptAt(command)] ?? "") : undefined
   const programAt = words.findIndex((word) => !isPreamble(word))
   const program = words[programAt] ?? ""
   const named = Programs.forProgram(programName(program))
-  const cli = Programs.forKind(settings.kind ?? name) ?? named
-  const startsCli = cli !== undefined && (named === cli || program === settings.bin)
+  const cli = Programs.forLane(account) ?? named
+  const startsCli = cli !== undefined && (named === cli || program === account.settings.bin)
   // After any of these, the exit code may be another program's.
   const isOneCall = script === undefined || !/[;|\n]|&(?![&\d])/.test(withoutQuoted(script))
   return {

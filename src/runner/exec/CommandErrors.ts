@@ -120,14 +120,10 @@ export const judgeExit = Effect.fnUntraced(function* (
   }
 
   // A lane that has no CLI of its own has nothing but its commands' exit codes to go by.
-  if (cliOf(account) === undefined) return {}
+  if (Programs.forLane(account) === undefined) return {}
   const hasPrinted = outputs.some((output) => output.trim() !== "")
   return { answered: (agent.prompts && hasPrinted) || ErrorLines.showsAnswer(outputs, context) }
 })
-
-/** The CLI that speaks for the account. */
-const cliOf = ({ name, settings }: Account): Programs.Program | undefined =>
-  Programs.forKind(settings.kind ?? name)
 
 const toError = (
   account: Account,
@@ -147,7 +143,7 @@ const toError = (
       ...fields,
       reason,
       guidance,
-      command: cliOf(account) ? command : (signIn.command ?? null),
+      command: Programs.forLane(account) ? command : (signIn.command ?? null),
     })
   }
   if (Reasons.isOf("LaneUnavailable")(reason)) return new LaneUnavailable({ ...fields, reason })
@@ -166,7 +162,7 @@ const toError = (
 const agentOf = ([file]: Command) => Programs.forProgram(Path.basename(file))
 
 const signInCommand = (account: Account, command: Command, host: Host["Type"]) => {
-  const laneAgent = cliOf(account)
+  const laneAgent = Programs.forLane(account)
   const agent = agentOf(command) ?? laneAgent
   if (agent === undefined) return undefined
   // The lane's settings say whose account it is only if the command is the lane's own CLI.

@@ -43,8 +43,8 @@ const withoutOtherKinds = Effect.fnUntraced(function* (
   command: ReadonlyArray<string>,
 ) {
   const { cli } = AgentCommand.describe(command, yield* Registry.accountOf(Recording.noLane))
-  const [fitting, others] = Arr.partition(accounts, ({ name, settings }) => {
-    const own = Programs.forKind(settings.kind ?? name)
+  const [fitting, others] = Arr.partition(accounts, (account) => {
+    const own = Programs.forLane(account)
     return cli !== undefined && own !== undefined && own !== cli
   })
   if (others.length === 0) return accounts
