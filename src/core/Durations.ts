@@ -9,10 +9,33 @@ import * as TimeText from "./TimeText.js"
 export const parse = (text: string): Option.Option<Duration.Duration> =>
   Option.map(Option.fromNullable(TimeText.durationMillis(text)), Duration.millis)
 
-/**
- * Writes a duration such as `167h54m10s`. It uses no days, because agy's flags cannot read them.
- */
+const units = [
+  { name: "d", millis: 86_400_000 },
+  { name: "h", millis: 3_600_000 },
+  { name: "m", millis: 60_000 },
+  { name: "s", millis: 1000 },
+] as const
+
+/** Writes a duration as a person says it, such as `2h 1m` or `1.5s`. It rounds up. */
 export const format = (duration: Duration.DurationInput): string => {
+  const millis = Math.ceil(Duration.toMillis(duration))
+  if (millis < 1000) return millis === 0 ? "0s" : `${millis}ms`
+  if (millis < 10_000) return `${Math.ceil(millis / 100) / 10}s`
+
+  // Two units are enough, so the step is the unit after the largest one.
+  const largest = units.findIndex((unit) => millis >= unit.millis)
+  const step = units[largest + 1]?.millis ?? 1000
+  let rest = Math.ceil(millis / step) * step
+  const parts = units.map((unit) => {
+    const count = Math.floor(rest / unit.millis)
+    rest -= count * unit.millis
+    return count > 0 ? `${count}${unit.name}` : ""
+  })
+  return parts.filter((part) => part !== "").join(" ")
+}
+
+/** Writes a duration exactly, as `167h54m10s`. It uses no days, which agy's flags cannot read. */
+export const formatExactly = (duration: Duration.DurationInput): string => {
   const millis = Math.ceil(Duration.toMillis(duration))
   const parts = {
     h: millis / 3_600_000,
@@ -57,7 +80,7 @@ const schemaOf = <I extends SettingInput>(
         fromInput(input),
         () => new ParseResult.Type(ast, input, complaint(input)),
       ),
-    encode: (duration) => ParseResult.succeed(format(duration)),
+    encode: (duration) => ParseResult.succeed(formatExactly(duration)),
   })
   const text = { type: "string", pattern: TimeText.durationPattern }
   return Schema.make<Duration.Duration, I>(ast).annotations({

@@ -23,8 +23,20 @@ it.prop(
   "reads back what it writes, in units that Go knows",
   [fc.nat(2 ** 40)],
   ([count]) => {
-    expect(millis(Durations.format(count))).toBe(count)
-    expect(Durations.format(count)).not.toContain("d")
+    expect(millis(Durations.formatExactly(count))).toBe(count)
+    expect(Durations.formatExactly(count)).not.toContain("d")
   },
   { fastCheck: { seed: 1 } },
 )
+
+it.each([
+  [0, "0s"],
+  [500, "500ms"],
+  [1500, "1.5s"],
+  [4999, "5s"],
+  [59_001, "1m"],
+  [90_000, "1m 30s"],
+  [7_253_000, "2h 1m"],
+  [86_399_000, "1d"],
+  [600_850_000, "6d 23h"],
+])("says %d ms as %s", (count, text) => expect(Durations.format(count)).toBe(text))

@@ -41,7 +41,7 @@ const ask: WithTools["ask"] = (task, folder) => {
   return {
     args: [
       ...["--output-format", "stream-json", "--disable-slash-commands"],
-      ...["--print-timeout", Durations.format(timeout), "--log-file", log],
+      ...["--print-timeout", Durations.formatExactly(timeout), "--log-file", log],
       // Without this, some versions work in a scratch folder of their own and report a success.
       ...["--add-dir", site.host.cwd],
       ...modes[allow],
