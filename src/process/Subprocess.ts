@@ -2,6 +2,7 @@
 // which would also end what a finished program leaves running on purpose, such as git's credential
 // cache or a shared ssh connection.
 import { type ChildProcess, type StdioOptions, spawn } from "node:child_process"
+import { setTimeout } from "node:timers/promises"
 import * as Data from "effect/Data"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -18,6 +19,8 @@ export interface Request {
   readonly cwd: string
   readonly env: Environment
   readonly timeout: Duration.DurationInput
+  /** The time between SIGTERM and SIGKILL, when the program has to be ended (2s). */
+  readonly grace?: Duration.DurationInput
   readonly stdin?: string | undefined
   /** Gives the program no pipes. A daemon that it starts would hold them, and die after we exit. */
   readonly silent?: boolean
@@ -136,7 +139,10 @@ const awaitCompletion = Effect.fnUntraced(function* (
 })
 
 /** Ends the program's process group if the program still runs, and closes our pipes. */
-const terminate = Effect.fnUntraced(function* ({ child, exited }: Started): Effect.fn.Return<void> {
+const terminate = Effect.fnUntraced(function* (
+  { child, exited }: Started,
+  grace: Duration.DurationInput = "2 seconds",
+): Effect.fn.Return<void> {
   const hasExited = child.exitCode !== null || child.signalCode !== null
   if (child.pid !== undefined && !hasExited) {
     // SIGTERM comes first, because git removes its lock files on it. A watchdog sends it when its
@@ -144,10 +150,9 @@ const terminate = Effect.fnUntraced(function* ({ child, exited }: Started): Effe
     const watchdogPipe = child.stdio[3]
     if (watchdogPipe) watchdogPipe.destroy()
     else Processes.signalGroup(child.pid, "SIGTERM")
-    yield* Effect.promise(() => exited).pipe(
-      Effect.interruptible,
-      Effect.timeoutOption("2 seconds"),
-    )
+    // A race of effects would not do, because a second interruption of the caller would end it.
+    const graceEnded = setTimeout(Duration.toMillis(grace), undefined, { ref: false })
+    yield* Effect.promise(() => Promise.race([exited, graceEnded]))
     Processes.signalGroup(child.pid, "SIGKILL")
   }
   for (const pipe of child.stdio) pipe?.destroy()
@@ -164,6 +169,9 @@ const failAfter = (timeout: Duration.DurationInput): Effect.Effect<never, Subpro
  */
 export const run = (request: Request): Effect.Effect<Completed, SubprocessFailed> => {
   const started = Effect.try({ try: () => start(request), catch: cannotStart })
-  const completed = Effect.acquireUseRelease(started, awaitCompletion, terminate)
-  return Effect.raceFirst(completed, failAfter(request.timeout))
+  return Effect.acquireUseRelease(
+    started,
+    (running) => Effect.raceFirst(awaitCompletion(running), failAfter(request.timeout)),
+    (running) => terminate(running, request.grace),
+  )
 }

@@ -46,3 +46,13 @@ it("gives a silent program no pipes", async () => {
   const completed = await Effect.runPromise(shell("echo unheard", { silent: true }))
   expect(completed).toMatchObject({ code: 0, stdout: "" })
 })
+
+it("kills a program that ignores SIGTERM, also when the caller's parent is interrupted", async () => {
+  const cwd = scratch()
+  const script = "trap '' TERM; echo $$ > draft; mv draft pid; exec sleep 120"
+  const child = Effect.fork(shell(script, { cwd, grace: "50 millis" }))
+  const parent = Effect.runFork(Effect.flatMap(child, Fiber.join))
+  await until(() => Fs.existsSync(`${cwd}/pid`))
+  await Effect.runPromise(Fiber.interrupt(parent))
+  await until(() => !isRunning(Fs.readFileSync(`${cwd}/pid`, "utf8").trim()))
+})
