@@ -37,6 +37,7 @@ export const tracer = (
   url: string,
   encoding: "json" | "protobuf",
   env: Environment,
+  warn: (message: string) => void,
 ): Effect.Effect<Tracer.Tracer, never, Scope.Scope> => {
   const attributes = Object.fromEntries(parsePairs(env.OTEL_RESOURCE_ATTRIBUTES))
   const serviceName = env.OTEL_SERVICE_NAME || attributes["service.name"] || "lanekeeper"
@@ -45,6 +46,22 @@ export const tracer = (
   )
   const serialization =
     encoding === "protobuf" ? OtlpSerialization.layerProtobuf : OtlpSerialization.layerJson
+
+  let hasWarned = false
+  // The exporter turns off its own logs, and the URL may hold a key.
+  const warnOnce = (why: string) =>
+    Effect.sync(() => {
+      if (!hasWarned) warn(`The collector at ${new URL(url).origin} ${why}, so spans are lost.`)
+      hasWarned = true
+    })
+  const reportRefusal = <A extends { readonly status: number }, E, R>(
+    response: Effect.Effect<A, E, R>,
+  ) =>
+    Effect.tapBoth(response, {
+      onFailure: () => warnOnce("cannot be reached"),
+      onSuccess: ({ status }) =>
+        status < 300 ? Effect.void : warnOnce(`answered with status ${status}`),
+    })
 
   return OtlpTracer.make({
     url,
@@ -57,7 +74,10 @@ export const tracer = (
       traces: (data) => original.traces(withoutInterruptedLabels(data)),
     })),
     // A defect is not retried, so a collector that refuses the connection costs no wait at all.
-    Effect.updateService(HttpClient.HttpClient, HttpClient.transformResponse(Effect.orDie)),
+    Effect.updateService(
+      HttpClient.HttpClient,
+      HttpClient.transformResponse((response) => Effect.orDie(reportRefusal(response))),
+    ),
     Effect.provide([FetchHttpClient.layer, serialization]),
     // The exporter takes its settings from `env` alone, and its time from the real clock.
     Effect.withConfigProvider(ConfigProvider.fromMap(new Map())),

@@ -9,6 +9,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as Runtime from "effect/Runtime"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Tracer from "effect/Tracer"
@@ -123,7 +124,9 @@ const startExporter = Effect.fnUntraced(function* (
   }
 
   const Otlp = yield* Effect.promise(() => import("./Otlp.js"))
-  return yield* Otlp.tracer(url, protocol === "http/protobuf" ? "protobuf" : "json", env)
+  const runtime = yield* Effect.runtime()
+  const warn = (message: string) => Runtime.runSync(runtime, Effect.logWarning(message))
+  return yield* Otlp.tracer(url, protocol === "http/protobuf" ? "protobuf" : "json", env, warn)
 })
 
 /** The tracer that Effect uses when the caller has set none. It sends its spans nowhere. */

@@ -3,6 +3,7 @@ import { Effect, Logger, Tracer } from "effect"
 import { expect, it } from "vitest"
 import { Lanekeeper } from "../../src/index.js"
 import { startCollector } from "../support/Collector.js"
+import { startReceiver } from "../support/Receiver.js"
 import { makeWorld } from "../support/World.js"
 
 const exporting = ({ url }, scenario = {}, env = {}) =>
@@ -72,6 +73,19 @@ it("gives the result when the collector is silent, gone or misnamed", async () =
     ok: true,
     stderr: expect.stringMatching(/No spans are exported/),
   })
+})
+
+it("warns once of a collector that refuses the spans, and not of one that takes them", async () => {
+  const warningsOf = async (status) => {
+    const { url, origin } = await startReceiver(status)
+    const { code, stderr } = await exporting({ url }).cli(["preflight", "--lane", "extract"])
+    return [code, stderr.replace(origin, "ORIGIN")]
+  }
+  const warning = "warning: The collector at ORIGIN answered with status 401, so spans are lost.\n"
+  expect([await warningsOf(401), await warningsOf(200)]).toEqual([
+    [0, warning],
+    [0, ""],
+  ])
 })
 
 it("uses a caller's own tracer instead, and keeps free text out of our spans only", async () => {
