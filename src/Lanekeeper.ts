@@ -4,9 +4,12 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
+import * as Alerts from "./alerts/Alerts.js"
+import * as Deliveries from "./alerts/Deliveries.js"
 import type * as Errors from "./core/Errors.js"
 import * as Field from "./core/Field.js"
 import * as Health from "./health/Health.js"
+import * as Status from "./health/status/Status.js"
 import * as LoopCheck from "./loop/Check.js"
 import * as LoopDiagnose from "./loop/Diagnose.js"
 import { Consent, LoopId } from "./loop/Fields.js"
@@ -16,9 +19,11 @@ import * as LoopStatus from "./loop/Status.js"
 import * as LoopWatch from "./loop/Watch.js"
 import * as Delegate from "./runner/delegate/Delegate.js"
 import * as Exec from "./runner/exec/Exec.js"
+import * as Init from "./runner/Init.js"
 import * as Pin from "./runner/Pin.js"
 import * as Preflight from "./runner/Preflight.js"
 import * as Probe from "./runner/probe/Probe.js"
+import * as Reset from "./runner/Reset.js"
 import * as Run from "./runner/Run.js"
 import * as Sweep from "./runner/Sweep.js"
 import * as Services from "./Services.js"
@@ -27,16 +32,20 @@ import * as Publish from "./wiki/publish/Publish.js"
 import * as Summarize from "./wiki/Summarize.js"
 import * as Sync from "./wiki/Sync.js"
 
+export type { Delivered } from "./alerts/Deliveries.js"
 export type { Checked } from "./health/Health.js"
+export type { LaneStatus, Shown } from "./health/status/Status.js"
 export type { Diagnosed } from "./loop/Diagnose.js"
 export type { Nuked } from "./loop/Nuke.js"
 export type { Restarted } from "./loop/Restart.js"
 export type { LoopStatus } from "./loop/Status.js"
 export type { Delegated } from "./runner/delegate/Delegate.js"
 export type { Executed } from "./runner/exec/Exec.js"
+export type { Initialised } from "./runner/Init.js"
 export type { Pinned } from "./runner/Pin.js"
 export type { Ready } from "./runner/Preflight.js"
 export type { Probed } from "./runner/probe/Probe.js"
+export type { Lifted } from "./runner/Reset.js"
 export type { Answered } from "./runner/Run.js"
 export type { Swept } from "./runner/Sweep.js"
 export type { Published } from "./wiki/publish/Publish.js"
@@ -56,6 +65,9 @@ export const Options = {
   WikiPublish: Publish.Options,
   Summarize: Summarize.Options,
   Health: Health.Options,
+  Status: Status.Options,
+  Init: Init.Options,
+  Reset: Reset.Options,
   DiagnoseLoops: LoopDiagnose.Options,
   LoopStatus: LoopStatus.Options,
   RestartLoop: LoopRestart.Options,
@@ -79,6 +91,9 @@ export declare namespace Options {
   type WikiPublish = typeof Options.WikiPublish.Encoded
   type Summarize = typeof Options.Summarize.Encoded
   type Health = typeof Options.Health.Encoded
+  type Status = typeof Options.Status.Encoded
+  type Init = typeof Options.Init.Encoded
+  type Reset = typeof Options.Reset.Encoded
   type DiagnoseLoops = typeof Options.DiagnoseLoops.Encoded
   type LoopStatus = typeof Options.LoopStatus.Encoded
   type RestartLoop = typeof Options.RestartLoop.Encoded
@@ -155,6 +170,29 @@ export interface Operations {
   /** Finds the lanes that need repair. A finding is a `concern`, not an error. */
   readonly health: (options?: Options.Health) => Effect.Effect<Health.Checked, BasicError>
 
+  /** Shows every lane: its sign-in, state, quota and work. It spends no prompt. */
+  readonly status: (
+    options?: Options.Status,
+  ) => Effect.Effect<Status.Shown, BasicError | Errors.CleanupUnverified>
+
+  /** Writes a configuration for the agent CLIs on PATH. This service keeps the one that it has. */
+  readonly init: (
+    options?: Options.Init,
+  ) => Effect.Effect<Init.Initialised, BasicError | Errors.LaneUnavailable>
+
+  /** Lifts the cooldowns of a lane of any name. */
+  readonly reset: (options: Options.Reset) => Effect.Effect<Reset.Lifted, BasicError>
+
+  /** Sends a test alert to each sink. One that is not delivered is a `concern`, not an error. */
+  readonly alertTest: (
+    options?: Record<never, never>,
+  ) => Effect.Effect<Deliveries.Delivered, Errors.InvalidInput>
+
+  /** Sends the alerts that are kept, and waits for a sink that is too slow for other methods. */
+  readonly alertSend: (
+    options?: Record<never, never>,
+  ) => Effect.Effect<Deliveries.Delivered, BasicError>
+
   /** Says why agent loops have stalled, and with `fix` repairs them. */
   readonly diagnoseLoops: (
     options?: Options.DiagnoseLoops,
@@ -198,7 +236,7 @@ const make = Effect.gen(function* () {
     <Decoded, Given, A, E>(job: Job<Decoded, Given, A, E>, span?: string) =>
     (given: Given | Record<never, never> = {}) =>
       Effect.suspend(() => Field.decode(job.Options, given)).pipe(
-        Effect.flatMap(job.run),
+        Effect.flatMap((options) => Alerts.during(job.run(options))),
         (work) => (span === undefined ? work : Effect.withSpan(work, `Lanekeeper.${span}`)),
         Effect.provide(services),
         withTracer,
@@ -216,6 +254,11 @@ const make = Effect.gen(function* () {
     wikiPublish: method(Publish, "wikiPublish"),
     summarize: method(Summarize, "summarize"),
     health: method(Health, "health"),
+    status: method(Status, "status"),
+    init: method(Init, "init"),
+    reset: method(Reset, "reset"),
+    alertTest: method({ ...Deliveries, run: Deliveries.test }, "alertTest"),
+    alertSend: method({ ...Deliveries, run: Deliveries.send }, "alertSend"),
     diagnoseLoops: method(LoopDiagnose, "diagnoseLoops"),
     loopStatus: method(LoopStatus, "loopStatus"),
     restartLoop: method(LoopRestart, "restartLoop"),

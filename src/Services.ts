@@ -10,11 +10,19 @@ import type { Kind } from "./lanes/PublicKind.js"
 import { CustomKinds } from "./lanes/Registry.js"
 import { Guardian } from "./process/Guardian.js"
 import { ProcessTable } from "./process/ProcessTable.js"
+import { AlertState } from "./state/AlertState.js"
 import { Ledger } from "./state/Ledger.js"
 import * as RedisState from "./state/RedisState.js"
 import { LocalSlots, Slots } from "./state/Slots.js"
 import { StateFolder } from "./state/StateFolder.js"
-import { AccountModels, Cooldowns, KnownBinaries, Pins } from "./state/Stores.js"
+import {
+  AccountModels,
+  Cooldowns,
+  KnownBinaries,
+  Pins,
+  Quotas,
+  RefusedTokens,
+} from "./state/Stores.js"
 
 export const tags = [
   FileSystem,
@@ -31,6 +39,9 @@ export const tags = [
   Pins,
   KnownBinaries,
   AccountModels,
+  Quotas,
+  RefusedTokens,
+  AlertState,
 ] as const
 
 export type Services = Context.Tag.Identifier<(typeof tags)[number]>
@@ -65,10 +76,13 @@ export const layerWith = (options: LayerOptions): Layer.Layer<Services, InvalidI
       Pins.layer,
       KnownBinaries.layer,
       AccountModels.layer,
+      Quotas.layer,
+      RefusedTokens.layer,
+      AlertState.layer,
     )
     const local = state.pipe(Layer.provideMerge(machine), Layer.provideMerge(given))
 
-    // With a Redis, its ledger, slots and cooldowns take the place of those in files.
+    // With a Redis, the state that machines share is kept there, and not in files.
     const url = env.LANEKEEPER_STATE_URL
     const all = url ? Layer.provideMerge(RedisState.layerWith(url), local) : local
     // Layers are shared by identity, but other options must get a state folder of their own.

@@ -26,7 +26,15 @@ export type { LoopReport } from "./loop/Report.js"
 export { type GuardedRun, Guardian } from "./process/Guardian.js"
 export { ProcessTable, ProcessTableUnreadable } from "./process/ProcessTable.js"
 export type { LayerOptions, Services } from "./Services.js"
+export { type Alert, AlertState } from "./state/AlertState.js"
 export { Ledger, type Row as LedgerRow } from "./state/Ledger.js"
 export { LocalSlots, Slots } from "./state/Slots.js"
 export { StateFolder } from "./state/StateFolder.js"
-export { AccountModels, Cooldowns, KnownBinaries, Pins } from "./state/Stores.js"
+export {
+  AccountModels,
+  Cooldowns,
+  KnownBinaries,
+  Pins,
+  Quotas,
+  RefusedTokens,
+} from "./state/Stores.js"

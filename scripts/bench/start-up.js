@@ -55,6 +55,7 @@ const compare = async (cases) => {
 await compare([
   { name: "`preflight` on the fast path", args: [binary, "preflight"] },
   { name: "`exec -- true`", args: [binary, "exec", "--", "true"] },
+  { name: "`status`", args: [binary, "status"] },
 ])
 await compare([{ name: "One more `exec` from the library", work: fromLibrary }])
 

@@ -10,6 +10,7 @@ import * as Health from "./commands/Health.js"
 import * as Lanes from "./commands/Lanes.js"
 import * as Loops from "./commands/Loops.js"
 import * as Mcp from "./commands/Mcp.js"
+import * as Operator from "./commands/Operator.js"
 import * as Processes from "./commands/Processes.js"
 import * as Wiki from "./commands/Wiki.js"
 import * as Define from "./Define.js"
@@ -19,6 +20,7 @@ import * as Output from "./Output.js"
 import * as Termination from "./Termination.js"
 
 export const tree: Define.Tree = Define.group("lanekeeper", [
+  ...Operator.commands,
   Define.group("wiki", Wiki.commands),
   ...Lanes.commands,
   ...Processes.commands,

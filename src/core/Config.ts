@@ -39,7 +39,11 @@ const decode = Effect.fnUntraced(function* (input: unknown, origin: string, fold
     ...(restart_command && { restart_command: Arr.modifyNonEmptyHead(restart_command, program) }),
     ...(worktree_root && { worktree_root: Places.expand(host, worktree_root, folder) }),
   }
-  return { ...config, lanes, loop }
+  const alerts = config.alerts.map((sink) => ({
+    ...sink,
+    ...(sink.command && { command: Arr.modifyNonEmptyHead(sink.command, program) }),
+  }))
+  return { ...config, lanes, alerts, loop }
 })
 
 const read = Effect.fnUntraced(function* (path: string) {

@@ -23,6 +23,8 @@ export interface ProcessSpec {
   readonly cwd: string
   /** This is written to the child's stdin, which is then closed. */
   readonly stdin: string
+  /** Leaves stdin open instead, for a server that would exit at the end of its input. */
+  readonly keepsStdinOpen?: boolean | undefined
   /**
    * Files that the child writes, and that we read as they grow. Each key becomes a `Line`'s
    * `source`.

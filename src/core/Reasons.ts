@@ -90,6 +90,7 @@ export const table = {
     title: "Its keyring cannot be read",
   },
   concurrency: { error: "Pending", blame: "lane", lasts: "never" },
+  reserve: { error: "Pending", blame: "lane", lasts: "never" },
 
   version_drift: {
     error: "VersionDrift",
@@ -151,6 +152,12 @@ export const table = {
     blame: "lane",
     lasts: "until_repaired",
     title: "Out of credits",
+  },
+  metered_billing: {
+    error: "LaneUnavailable",
+    blame: "lane",
+    lasts: "until_repaired",
+    title: "Its use would be paid for, beyond its subscription",
   },
   model_invalid: {
     error: "LaneUnavailable",

@@ -5,7 +5,12 @@ import type { Status } from "./Evidence.js"
 
 /** The operation worked, and found that its subject is not well. */
 export interface Concern {
-  readonly reason: "needs_repair" | "summaries_missing" | "conflicts" | "probe_failed"
+  readonly reason:
+    | "needs_repair"
+    | "summaries_missing"
+    | "conflicts"
+    | "probe_failed"
+    | "delivery_failed"
   readonly guidance: string
   readonly command: string | null
 }

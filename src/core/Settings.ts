@@ -25,9 +25,18 @@ const Text = Schema.compose(Schema.Trim, Schema.NonEmptyString).annotations({
   jsonSchema: { type: "string", pattern: "\\S" },
 })
 
-const Argv = Schema.NonEmptyArray(Schema.String).pipe(
-  Schema.filter(([program]) => program !== "" || "must start with a program"),
-)
+const Argv = Schema.NonEmptyArray(Schema.String)
+  .annotations({ title: "a list of a program and its arguments" })
+  .pipe(
+    Schema.filter(([program]) => {
+      if (program === "") return "must start with a program"
+      // A program's name is printed in errors, and a URL may hold a secret.
+      return (
+        !program.includes("://") ||
+        "must have the program and each argument as strings of their own"
+      )
+    }),
+  )
 
 const HttpUrl = Schema.String.pipe(
   Schema.filter(
@@ -57,6 +66,22 @@ export const LaneName = Schema.String.pipe(
   }),
 )
 
+const sharePattern = /^\s*\d{1,2}(?:\.\d+)?\s*%\s*$/
+
+/** A share such as `20%`, which is decoded to 0.2. */
+const Share = Schema.transform(
+  Schema.String.annotations({ title: 'a share such as "20%"' }).pipe(
+    Schema.filter(
+      (text) => sharePattern.test(text) || 'must be a share below 100%, such as "20%"',
+      {
+        jsonSchema: { pattern: sharePattern.source },
+      },
+    ),
+  ),
+  Schema.Number,
+  { decode: (text) => Number.parseFloat(text) / 100, encode: (share) => `${share * 100}%` },
+)
+
 export const LaneSettings = Schema.Struct({
   kind: optional(
     LaneName,
@@ -71,6 +96,14 @@ export const LaneSettings = Schema.Struct({
     Durations.Setting,
     Duration.zero,
     "How long to wait for a slot before the lane counts as busy, and the next one is tried",
+  ),
+  reserve: optional(
+    Share,
+    "With less than this share of its quota left, the lane waits for the reset",
+  ),
+  billing: optional(
+    Schema.Literal("subscription"),
+    "Withholds stray API keys, and stops the lane when its use would be paid for",
   ),
   timeout: orElse(Durations.PositiveSetting, Duration.minutes(5), "For one answer"),
   canary_timeout: orElse(
@@ -106,6 +139,25 @@ const LoopSettings = Schema.Struct({
   restart_command: optional(Argv, "Restarts the worker: the program and its arguments"),
 }).annotations({ title: "an object of loop settings" })
 
+const AlertSettings = Schema.Struct({
+  url: optional(Schema.compose(Schema.Trim, HttpUrl), "Where each alert is posted"),
+  format: optional(
+    Schema.Literal("json", "slack", "discord", "ntfy").annotations({
+      message: () => ({ message: 'must be "json", "slack", "discord" or "ntfy"', override: true }),
+    }),
+    "For a url. The default is json.",
+  ),
+  command: optional(Argv, "A program and its arguments. It gets each alert as JSON on stdin."),
+})
+  .annotations({ title: "an object with a url or a command" })
+  .pipe(
+    Schema.filter(({ url, format, command }) => {
+      if ((url === undefined) === (command === undefined)) return "must have either url or command"
+      return command === undefined || format === undefined || "has a format, which only a url takes"
+    }),
+  )
+export type AlertSettings = typeof AlertSettings.Type
+
 // A shorter lease would lapse in any pause of a busy machine.
 const Lease = Durations.Setting.pipe(
   Schema.greaterThanOrEqualToDuration(Duration.seconds(1), {
@@ -130,6 +182,11 @@ export const Settings = Schema.Struct({
     Lease,
     Duration.seconds(30),
     "With LANEKEEPER_STATE_URL: how long a dead worker keeps its slot",
+  ),
+  alerts: orElse(
+    Schema.Array(AlertSettings).annotations({ title: "a list of sinks" }),
+    [],
+    "Who is told when a lane breaks or recovers",
   ),
   loop: optional(LoopSettings, "For the loop commands"),
 }).annotations({ title: "a configuration object" })

@@ -7,6 +7,8 @@ import * as Effect from "effect/Effect"
 import * as Num from "effect/Number"
 import * as Order from "effect/Order"
 import * as Schema from "effect/Schema"
+import * as Alerts from "../alerts/Alerts.js"
+import * as Observation from "../alerts/Observation.js"
 import { Config } from "../core/Config.js"
 import * as Field from "../core/Field.js"
 import { Host } from "../core/Host.js"
@@ -58,7 +60,7 @@ export type Checked = Outcome<
   }
 >
 
-const windowOf = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Window> {
+export const windowOf = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Window> {
   const now = timeOf(options.now) ?? (yield* Clock.currentTimeMillis)
   const length = Duration.toMillis(options.since ?? Duration.days(1))
   return { from: Math.max(0, now - length), now }
@@ -96,17 +98,40 @@ const needsRepair = (
 const namedLedgerNote =
   "The last step writes to lanekeeper's own ledger. If that is not among those given, run the lane's usual job once too."
 
+type Services = Config | Host | FileSystem | Ledger
+
 export const run = Effect.fn("Health.run")(function* (
   options: Options,
-): Effect.fn.Return<Checked, LedgerReader.ReadError, Config | Host | FileSystem | Ledger> {
-  const config = yield* Config
-  const host = yield* Host
-  const lanes = KnownLanes.fromConfig(config.lanes, host)
+): Effect.fn.Return<Checked, LedgerReader.ReadError, Services> {
   const paths = Arr.ensure(options.ledger ?? [])
-  const window = yield* windowOf(options)
+  const checked = yield* check(yield* windowOf(options), paths)
+  // Another tool's ledger, or an earlier time, may say the opposite of what our own runs see.
+  if (paths.length === 0 && options.now === undefined) yield* observeFindings(checked)
+  return checked
+})
 
+/** A lane may have broken before the alerts were set up, or while they could not be stored. */
+export const observeFindings = Effect.fnUntraced(function* ({
+  data,
+}: Checked): Effect.fn.Return<void, never, Config | Host> {
+  const lanes = KnownLanes.fromConfig((yield* Config).lanes, yield* Host)
+  for (const { id, provider, severity, evidence } of data.findings) {
+    if (severity === "low") continue
+    const failure = { cause: Causes.fromReason(id), message: evidence.message }
+    const since = Date.parse(evidence.last_failure)
+    yield* Alerts.observe(Observation.ofFailure(KnownLanes.get(lanes, provider), failure, since))
+  }
+})
+
+/** With no `paths`, it reads our own ledger. */
+export const check = Effect.fnUntraced(function* (
+  window: Window,
+  paths: ReadonlyArray<string>,
+  onEntries?: LedgerReader.OnEntries,
+): Effect.fn.Return<Checked, LedgerReader.ReadError, Services> {
+  const lanes = KnownLanes.fromConfig((yield* Config).lanes, yield* Host)
   const aggregator = new Aggregator(window, lanes)
-  const ledgers = yield* LedgerReader.readInto(aggregator, paths)
+  const ledgers = yield* LedgerReader.readInto(aggregator, paths, onEntries)
   const totals = aggregator.totals()
 
   const notes = paths.length > 0 ? [namedLedgerNote] : []

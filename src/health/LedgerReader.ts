@@ -75,6 +75,9 @@ export class RowParser {
 
 export type ReadError = InvalidInput | ResourceFailed
 
+/** Is given the rows too, in chunks, so that a second reader needs no second pass. */
+export type OnEntries = (entries: ReadonlyArray<Entry.Entry>) => void
+
 interface Source {
   readonly location: string
   readonly bytes: Stream.Stream<Uint8Array, ReadError>
@@ -130,10 +133,12 @@ const tooManyLanes = (location: string): InvalidInput =>
 const readSource = Effect.fnUntraced(function* (
   { location, bytes, mayBeEmpty }: Source,
   aggregator: Aggregator,
+  onEntries: OnEntries | undefined,
 ): Effect.fn.Return<LedgerSummary, ReadError> {
   const parser = new RowParser()
   const add = (entries: ReadonlyArray<Entry.Entry>): Effect.Effect<void, InvalidInput> => {
     aggregator.add(entries)
+    onEntries?.(entries)
     return aggregator.isOverLimit() ? tooManyLanes(location) : Effect.void
   }
   yield* Stream.runForEach(bytes, (chunk) => add(parser.push(chunk)))
@@ -149,7 +154,8 @@ const readSource = Effect.fnUntraced(function* (
 export const readInto = Effect.fnUntraced(function* (
   aggregator: Aggregator,
   paths: ReadonlyArray<string>,
+  onEntries?: OnEntries,
 ): Effect.fn.Return<ReadonlyArray<LedgerSummary>, ReadError, Host | FileSystem | Ledger> {
   const sources = paths.length === 0 ? [yield* ownLedger] : yield* namedFiles(paths)
-  return yield* Effect.forEach(sources, (source) => readSource(source, aggregator))
+  return yield* Effect.forEach(sources, (source) => readSource(source, aggregator, onEntries))
 })

@@ -60,6 +60,7 @@ const serverSetsWait: Readonly<Record<Reasons.Of<"Pending">, boolean>> = {
   network: true,
   keyring_timeout: false,
   concurrency: false,
+  reserve: false,
 }
 
 const canHaveWait = (reason: Fault["reason"]): boolean =>

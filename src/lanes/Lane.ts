@@ -7,8 +7,10 @@ import type * as Credential from "../core/Credential.js"
 import type { InvalidInput } from "../core/Errors.js"
 import type { Host } from "../core/Host.js"
 import type { Entry, Exit, Line, ProcessSpec } from "../core/ProcessSpec.js"
+import type * as Quota from "../core/Quota.js"
 import type { LaneSettings } from "../core/Settings.js"
 import type { Fault } from "./Fault.js"
+import type { QuotaQuery } from "./QuotaQuery.js"
 import type { WithTools } from "./WithTools.js"
 
 /** A name that has slots, a cooldown and rows in the ledger. `exec` accepts any name as one. */
@@ -57,6 +59,8 @@ export interface Kind {
   readonly filesToRead?: ((site: Site) => ReadonlyArray<string>) | undefined
   /** Chooses the sign-in that a run will use. */
   readonly access: (site: Site, found: Found) => Access
+  readonly isMetered?: IsMetered | undefined
+  readonly quota?: QuotaQuery | undefined
 
   /** Describes the temporary home that the runner creates in the run's `folder`. */
   readonly home: (
@@ -80,6 +84,12 @@ export interface Kind {
   /** Without this, the kind takes no task, and `exec` cannot apply a token file or a server. */
   readonly withTools?: WithTools | undefined
 }
+
+/**
+ * Whether a sign-in is paid for by use, where that is known. `login` is the text of the stored
+ * login, if the sign-in uses that.
+ */
+export type IsMetered = (access: Access, login: string | undefined) => boolean | undefined
 
 /** How to list the models of a program in which each model's entry grants tools. */
 export interface Catalog {
@@ -147,7 +157,7 @@ export interface Access {
 
 /** Why a run would not use the account that the user's own CLI uses. */
 export interface Refusal {
-  readonly reason: "auth_required" | "sign_in_unsupported"
+  readonly reason: "auth_required" | "sign_in_unsupported" | "metered_billing"
   /** The guidance names the setting, and never quotes its value. */
   readonly guidance: string
   readonly command?: string | undefined
@@ -214,6 +224,10 @@ export interface RunState {
   readonly retry?: Retry | undefined
   /** The program has written all that `judge` needs, whether or not it goes on to exit. */
   readonly finished: boolean
+  /** The model that the program says it uses. */
+  readonly model?: string | undefined
+  /** What the server said of the account's quota with its latest response. */
+  readonly quota?: Quota.Reading | undefined
 }
 
 /** The state of a program that reports nothing about itself, and so counts as alive at once. */
@@ -240,6 +254,20 @@ export interface Answer {
 }
 
 export interface Usage {
+  /** These include the cached ones. */
   readonly input_tokens: number
   readonly output_tokens: number
+  /** The input tokens that the server read from its cache. It is absent if there were none. */
+  readonly cached_tokens?: number
+  /** The cost in the CLI's own reckoning, if it gives one. */
+  readonly cost_usd?: number
 }
+
+/** The optional parts of a `Usage`, without those that a program left out or gave as 0. */
+export const usageExtras = (
+  cached_tokens: number | undefined,
+  cost_usd?: number,
+): Pick<Usage, "cached_tokens" | "cost_usd"> => ({
+  ...(cached_tokens ? { cached_tokens } : {}),
+  ...(cost_usd ? { cost_usd } : {}),
+})

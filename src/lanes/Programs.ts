@@ -26,6 +26,8 @@ export interface Program {
   readonly relocation: Relocation
   /** The variables that can hold a key, in the program's order of preference. */
   readonly keys: ReadonlyArray<string>
+  /** Those of the `keys` that hold a subscription's token, and so are not paid for by use. */
+  readonly subscriptionKeys?: ReadonlyArray<string>
   /** The variables that make it use a cloud account, in the order in which it checks them. */
   readonly cloudSwitches?: ReadonlyArray<string>
   /** The subcommands that give the model a prompt. No other subcommand asks the model anything. */

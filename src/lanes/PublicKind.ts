@@ -84,6 +84,8 @@ export const toInternal = (kind: Kind): Required<Lane.Kind> => ({
   tokenFile: kind.tokenFile,
   trials: kind.trials,
   withTools: kind.withTools,
+  quota: kind.quota,
+  isMetered: kind.isMetered?.bind(kind),
   refuse: kind.refuse.bind(kind),
   credentialPaths: kind.landmarks.bind(kind),
   filesToRead: kind.filesToRead?.bind(kind),

@@ -37,6 +37,8 @@ export type Names = string | ReadonlyArray<string> | undefined
 
 const defaultSettings = Schema.decodeSync(LaneSettings)({})
 
+export const unconfigured = (name: string): Account => ({ name, settings: defaultSettings })
+
 /** The configured lane of that name, of whatever kind, or else one with the default settings. */
 export const accountOf = (name: string): Effect.Effect<Account, never, Config> =>
   Effect.map(Config, ({ lanes }) => ({
@@ -60,10 +62,9 @@ export const knownNames: Effect.Effect<
   ReadonlyArray<string>,
   never,
   Config | CustomKinds
-> = Effect.zipWith(kindLoaders, Config, (loaders, { lanes }) => [
-  ...Record.keys(loaders),
-  ...Record.keys(lanes),
-])
+> = Effect.zipWith(kindLoaders, Config, (loaders, { lanes }) =>
+  Record.keys({ ...loaders, ...lanes }),
+)
 
 const unknownLane = (name: string, known: ReadonlyArray<string>): InvalidInput => {
   const names = Arr.dedupe([...known, ...lanesWithoutModel.map((lane) => lane.name)])

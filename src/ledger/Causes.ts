@@ -176,7 +176,8 @@ export type LastPassed = Readonly<Record<Check, number>>
 
 export const neverPassed: LastPassed = { probe: -Infinity, deep_preflight: -Infinity }
 
-const checkPassedBy = ({ ours, op, proves }: Entry): Check | undefined => {
+/** The check that a successful row records, if it is a check's. */
+export const checkPassedBy = ({ ours, op, proves }: Entry): Check | undefined => {
   if (!ours) return undefined
   if (proves === "isolation") return "probe"
   // Of all preflights, only a deep one writes a success to the ledger.

@@ -34,10 +34,20 @@ export interface Entry {
   /** When the lane may be tried again, in epoch milliseconds. */
   readonly retryAt: number | undefined
   readonly cwd: string
+  readonly label: string
+  /** The machine that wrote the row, in a ledger that several share. */
+  readonly host: string
+  /** A figure that the row lacks is 0. */
+  readonly inputTokens: number
+  readonly cachedTokens: number
+  readonly outputTokens: number
+  readonly costUsd: number
 }
 
 /** A longer row counts as unreadable. Real rows are under a kilobyte. */
 export const maxLength = 1024 * 1024
+
+const asAmount = (value: unknown): number => (typeof value === "number" && value > 0 ? value : 0)
 
 const showsAnswer = ({ out }: JsonObject): boolean => typeof out === "number" && out > 0
 
@@ -90,6 +100,12 @@ export const parse = (line: string): Entry | undefined => {
     stderrTail,
     retryAt: timeOf(row.retry_at),
     cwd: asString(row.cwd),
+    label: asString(row.label),
+    host: asString(row.host),
+    inputTokens: asAmount(row.in),
+    cachedTokens: asAmount(row.cached),
+    outputTokens: asAmount(row.out),
+    costUsd: asAmount(row.cost_usd),
   }
 }
 

@@ -62,6 +62,15 @@ const stepsByReason: Record<Reasons.ReportableKey, StepsFor> = {
   credits_depleted: (lane) => [
     step(`Add credits to the account of ${nameOf(lane)}, or give it one that has some.`),
   ],
+  metered_billing: (lane) => [
+    step(
+      "See which sign-in it uses, and when its quota resets:",
+      `lanekeeper status --lane ${nameOf(lane)} --refresh`,
+    ),
+    step(
+      `Sign in to a subscription, or wait for the reset. To pay instead, remove lanes.${nameOf(lane)}.billing.`,
+    ),
+  ],
   account_ineligible: () => [
     step(
       "Verify the account, or change to an eligible account or API key. Signing in again will not help.",
@@ -80,7 +89,13 @@ const stepsByReason: Record<Reasons.ReportableKey, StepsFor> = {
     step("Check the network, the proxy variables, the CA certificates and the lane's base URL."),
   ],
 
-  command_not_found: (lane) => [install(lane, `Install ${programOf(lane)}`), checkPath(lane)],
+  command_not_found: (lane) => [
+    step(
+      `If you do not use ${nameOf(lane)}, retire it instead: set lanes.${nameOf(lane)}.disabled to true in the configuration.`,
+    ),
+    install(lane, `Install ${programOf(lane)}`),
+    checkPath(lane),
+  ],
   runtime_missing: (lane) => [
     install(lane, `Install ${programOf(lane)} and what it runs on`),
     checkPath(lane),

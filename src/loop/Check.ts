@@ -1,8 +1,10 @@
 // `loop watch --once` makes one pass of the watchdog. It fixes the loops that have been silent for
 // too long, and writes a receipt only for a fix or for a change in a loop's state.
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import * as Alerts from "../alerts/Alerts.js"
 import * as Diagnose from "./Diagnose.js"
 import { isHealthy } from "./Diagnosis.js"
 import * as Fields from "./Fields.js"
@@ -10,6 +12,7 @@ import { diagnoseAndFix } from "./fix/Apply.js"
 import { wasAttempted } from "./fix/Policy.js"
 import { Receipts } from "./fix/Receipts.js"
 import { swapWatchdogState } from "./fix/RedisWrites.js"
+import * as LoopAlerts from "./LoopAlerts.js"
 import * as LoopServices from "./LoopServices.js"
 import { LoopSettings } from "./LoopSettings.js"
 import * as LoopRedis from "./observe/LoopRedis.js"
@@ -83,4 +86,11 @@ const checkLoops = Effect.fnUntraced(function* ({ timeout = Fields.defaultTimeou
 export const run = (
   options: Options,
 ): Effect.Effect<Diagnose.Diagnosed, LoopServices.LoopError, LoopServices.Dependencies> =>
-  LoopServices.provide(checkLoops(options))
+  Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    LoopServices.provide(checkLoops(options)).pipe(
+      Effect.tap(({ data }) => Alerts.observe(...LoopAlerts.ofPass(data.loops, now))),
+      Effect.tapErrorTag("ResourceFailed", (error) =>
+        Alerts.observe(LoopAlerts.ofOutage(error, now)),
+      ),
+    ),
+  )

@@ -25,7 +25,7 @@ export type Diagnosed = Outcome<
 >
 
 /** The command that a person should run next for this loop. */
-const nextCommand = ({ loop_id, diagnosis, fix_action, fix }: LoopReport): string | null => {
+export const nextCommand = ({ loop_id, diagnosis, fix_action, fix }: LoopReport): string | null => {
   if (diagnosis === "UNMERGED" && !fix?.attempt) {
     return `lanekeeper loop diagnose ${loop_id} --fix --merge`
   }

@@ -6,10 +6,11 @@ import * as Effect from "effect/Effect"
 import * as JSONSchema from "effect/JSONSchema"
 import * as Schema from "effect/Schema"
 import type { LanekeeperError } from "../core/Errors.js"
-import { Status } from "../core/Evidence.js"
+import * as Evidence from "../core/Evidence.js"
 import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
 import * as Health from "../health/Health.js"
+import * as Status from "../health/status/Status.js"
 import { Lanekeeper, type Operations } from "../Lanekeeper.js"
 import * as LoopDiagnose from "../loop/Diagnose.js"
 import * as Delegate from "../runner/delegate/Delegate.js"
@@ -47,7 +48,7 @@ const AnyObject = Schema.Struct({}).annotations({ jsonSchema: { type: "object" }
 export const outputSchema: JsonSchema = jsonSchemaOf(
   Schema.Struct({
     ok: Schema.Boolean,
-    status: Status,
+    status: Evidence.Status,
     error: TextOrNull,
     reason: TextOrNull,
     lane: TextOrNull,
@@ -138,6 +139,15 @@ export const tools: Readonly<Record<string, Tool>> = {
       )
       return yield* lanekeeper.health({ ...options, ledger })
     }),
+  }),
+
+  status: define({
+    description:
+      "Shows every lane: its sign-in, state, quota left, and what runs on it. It spends no prompt. " +
+      "Each of data.problems has the next command.",
+    annotations: { destructiveHint: false, idempotentHint: true },
+    options: Status.Options,
+    call: (lanekeeper, options) => lanekeeper.status(options),
   }),
 
   loop_diagnose: define({

@@ -77,7 +77,8 @@ export interface Child {
 }
 
 /** A program to start, with its whole environment. */
-export interface Command extends Pick<ProcessSpec, "file" | "args" | "env" | "cwd"> {
+export interface Command
+  extends Pick<ProcessSpec, "file" | "args" | "env" | "cwd" | "keepsStdinOpen"> {
   /** The child's whole input. It is ignored when the child shares our stdin. */
   readonly stdin: string
   /** Gives the child one pipe for stdout and stderr, which keeps their order. */
@@ -209,7 +210,7 @@ const startPiped = Effect.fnUntraced(function* (
     return yield* programFailed(command.file, report.errno)
   }
 
-  yield* connection.writeStdin(command.stdin)
+  yield* connection.writeStdin(command.stdin, command.keepsStdinOpen)
   return {
     stdout: ChildOutput.fromPipe(connection.stdout, shutdown.processesEnded, clock),
     stderr: ChildOutput.fromPipe(connection.stderr, shutdown.processesEnded, clock),

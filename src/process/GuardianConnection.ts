@@ -34,8 +34,8 @@ export interface GuardianConnection {
   readonly awaitReport: <Tag extends ReportTag>(
     ...tags: ReadonlyArray<Tag>
   ) => Effect.Effect<ReportWith<Tag>, GuardianLost>
-  /** Writes the child's whole stdin, and closes it. */
-  readonly writeStdin: (text: string) => Effect.Effect<void>
+  /** Writes the child's whole stdin, and closes it unless it is to stay open. */
+  readonly writeStdin: (text: string, staysOpen?: boolean) => Effect.Effect<void>
   readonly stdout: Pipe
   readonly stderr: Pipe
   /** Ends our side, which tells the guardian to end the run, remove the folder and exit. */
@@ -154,7 +154,8 @@ const connect = (guardian: ChildProcess, sharesStdin: boolean): GuardianConnecti
         if (messages.writable) messages.write(Protocol.toLine(request))
       }),
     awaitReport: collectReports(messages, gone),
-    writeStdin: (text) => Effect.sync(() => stdin?.end(text)),
+    writeStdin: (text, staysOpen) =>
+      Effect.sync(() => (staysOpen ? stdin?.write(text) : stdin?.end(text))),
     stdout: pipeFrom(stdout),
     stderr: pipeFrom(stderr),
     end: Effect.sync(() => messages.end()),

@@ -6,6 +6,7 @@ import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Record from "effect/Record"
 import * as Stream from "effect/Stream"
 import { LaneUnavailable } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
@@ -21,20 +22,42 @@ export const locate = Effect.fnUntraced(function* (
   const name = lane.settings.command?.[0] ?? lane.settings.bin ?? lane.kind.program
   if (Path.isAbsolute(name)) return yield* checkExecutable(lane, name)
 
-  const { env } = yield* Host
-  const candidates = (env.PATH ?? "")
-    .split(Path.delimiter)
-    // A relative entry on PATH would let the working folder choose the program.
-    .filter((folder) => Path.isAbsolute(folder))
-    .map((folder) => Path.join(folder, name))
-  const found = yield* Effect.findFirst(candidates, isExecutableFile)
+  const found = yield* findOnPath(name)
   if (Option.isSome(found)) return found.value
-  return yield* notFound(
+  const error = notFound(
     lane,
     name,
     (shown) => `${shown} is not on PATH, which is short under cron`,
   )
+  return yield* name === lane.kind.program ? Effect.flip(withOtherAgents(error)) : error
 })
+
+const findOnPath = (name: string): Effect.Effect<Option.Option<string>, never, Host> =>
+  Effect.flatMap(Host, ({ env }) => {
+    const candidates = (env.PATH ?? "")
+      .split(Path.delimiter)
+      // A relative entry on PATH would let the working folder choose the program.
+      .filter((folder) => Path.isAbsolute(folder))
+      .map((folder) => Path.join(folder, name))
+    return Effect.findFirst(candidates, isExecutableFile)
+  })
+
+/** The full path of each agent CLI that is on PATH, by the name of its kind. */
+export const findAgents: Effect.Effect<Readonly<Record<string, string>>, never, Host> = Effect.map(
+  Effect.all(Record.map(Programs.byKind, ({ program }) => findOnPath(program))),
+  Record.getSomes,
+)
+
+/** A newcomer may have another CLI than the default one, and need not install anything. */
+const withOtherAgents = (error: LaneUnavailable): Effect.Effect<LaneUnavailable, never, Host> =>
+  Effect.map(findAgents, (found) => {
+    const [first, ...more] = Object.keys(found)
+    if (first === undefined) return error
+    const names = new Intl.ListFormat("en-GB").format([first, ...more])
+    const others = `This machine has ${names}: add --lane ${first}, or set default_lanes, as \`lanekeeper init\` does.`
+    const command = error.command ?? "lanekeeper init"
+    return new LaneUnavailable({ ...error, guidance: `${error.guidance} ${others}`, command })
+  })
 
 /**
  * Gives a cheap value that changes whenever the content may have. A writer can put back a file's

@@ -70,6 +70,10 @@ export const find = Effect.fnUntraced(function* (
     return yield* withContext(error, { evidence: evidenceOf(access) })
   }
 
+  if (lane.settings.billing === "subscription" && (yield* isMetered(lane, access))) {
+    return yield* withContext(notASubscription(lane, access), { evidence: evidenceOf(access) })
+  }
+
   const tokenFileIsUnused =
     tokenPath !== undefined && present.has(tokenPath) && !usesFile(access, tokenPath)
   const isOutranked = access.store === "environment" || tokenFileIsUnused
@@ -86,6 +90,28 @@ export const readLogin = Effect.fnUntraced(function* (
   if (path === undefined || !usesFile(access, path)) return undefined
   return yield* readRegularFile(path)
 })
+
+/** Gives the text of the lane's token file, whether or not that is what it signs in with. */
+export const readTokenFile = Effect.fnUntraced(function* (
+  lane: Lane,
+): Effect.fn.Return<string | undefined, never, Host | FileSystem> {
+  const path = lane.kind.tokenFile?.path(yield* Isolation.siteOf(lane))
+  return path === undefined ? undefined : yield* readRegularFile(path)
+})
+
+/** Whether this sign-in is paid for by use. It gives `undefined` if that is not known. */
+export const isMetered = (
+  lane: Lane,
+  access: Access,
+): Effect.Effect<boolean | undefined, never, Host | FileSystem> =>
+  Effect.map(readLogin(lane, access), (login) => lane.kind.isMetered?.(access, login))
+
+const notASubscription = (lane: Lane, access: Access) =>
+  Guidance.refused(lane, {
+    reason: "metered_billing",
+    guidance: `Its billing is subscription, but its sign-in (${evidenceOf(access).auth_route}) is paid for by use. Sign in to a subscription, or remove lanes.${lane.name}.billing.`,
+    command: access.signIn.command,
+  })
 
 const usesFile = ({ source, links }: Access, path: string): boolean =>
   source === path || Object.values(links).includes(path)

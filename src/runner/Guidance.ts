@@ -31,6 +31,7 @@ const waits: Record<WaitReason, Wait> = {
     seconds: 30,
   },
   concurrency: { problem: "has no free slot: other runs hold them all", seconds: 5 },
+  reserve: { problem: "has only its reserve left", seconds: 900 },
 }
 
 const tryAgainIn = (seconds: number): string => `Try again in ${Durations.format(seconds * 1000)}.`
@@ -96,6 +97,8 @@ const messages: Record<FailureKey, Message> = {
     `The account of ${name} is not eligible, by region or for want of verification. Signing in again will not help: verify the account, or use another.`,
   credits_depleted: ({ name }) =>
     `The account of ${name} has no credits left. Add credits, or wait for its quota to reset.`,
+  metered_billing: ({ name }) =>
+    `${name} has spent what its subscription includes, and its account pays for further use. Wait for the reset, or remove lanes.${name}.billing to pay.`,
   model_invalid: ({ name }) =>
     `${name} does not know the model, or may not use it. Give --model or lanes.${name}.model one that the account has.`,
   runtime_missing: (lane) =>

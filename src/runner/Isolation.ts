@@ -2,6 +2,8 @@
 // program goes through here, even the one that only asks for its version.
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import { IsolationViolated, type LaneUnavailable, type ResourceFailed } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { ProcessSpec } from "../core/ProcessSpec.js"
@@ -28,7 +30,7 @@ export const start = Effect.fn("Isolation.start")(function* (
   guarded: GuardedRun,
   lane: Lane,
   access: Access,
-  command: Omit<ProcessSpec, "env" | "cwd">,
+  command: Omit<ProcessSpec, "env" | "cwd"> & { readonly env?: Access["env"] | undefined },
   { catalog, features }: Capabilities = {},
 ): Effect.fn.Return<Child, StartError, Host> {
   const site = yield* siteOf(lane)
@@ -46,5 +48,6 @@ export const start = Effect.fn("Isolation.start")(function* (
     yield* Recording.noteBreach(breach)
     return yield* breach
   }
-  return yield* guarded.startMerged({ ...command, env: home.env, cwd: home.cwd })
+  const env = Record.filter({ ...home.env, ...command.env }, Predicate.isString)
+  return yield* guarded.startMerged({ ...command, env, cwd: home.cwd })
 })

@@ -34,12 +34,13 @@ type Services = Host | FileSystem | StateFolder | Scope.Scope
 
 export const none: Prepared = { env: {} }
 
-/** Whether the lane's settings choose a credential or a server. */
+/** Whether the lane's settings choose a credential, a kind of credential or a server. */
 export const isNamedBy = (account: Account): boolean => {
   const { settings } = account
   if (settings.token_file !== undefined || settings.base_url !== undefined) return true
   const cli = Programs.forLane(account)
   if (cli === undefined) return false
+  if (settings.billing !== undefined) return true
   // A lane never takes its login from another HOME.
   const folders = cli.relocation.variable === "HOME" ? [] : [cli.relocation.variable]
   const variables = [...cli.keys, ...(cli.cloudSwitches ?? []), ...folders]

@@ -1,10 +1,12 @@
 // Gets work a slot of its lane. That is the one that it holds already, one that `Fallback` waited
 // for on its behalf, one that a run around this process lends, or one of the lane's own.
+import * as Arr from "effect/Array"
 import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
+import * as Order from "effect/Order"
 import * as Scope from "effect/Scope"
 import type { ResourceFailed } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
@@ -21,17 +23,34 @@ interface Request<L extends Account> extends Pools.Request {
   readonly lane: L
 }
 
+class CurrentLabel extends Context.Reference<CurrentLabel>()("lanekeeper/Label", {
+  defaultValue: (): string | undefined => undefined,
+}) {}
+
+/** Stores the caller's name for the work with each slot that it holds or waits for. */
+export const withLabel = <A, E, R>(
+  work: Effect.Effect<A, E, R>,
+  label: string | undefined,
+): Effect.Effect<A, E, R> => Effect.provideService(work, CurrentLabel, label)
+
+const poolOf = (lane: string) => `lane-${lane}`
+
+/** The commands that sleep until a lane is due hold a slot of this pool, only so as to be listed. */
+const sleepersOf = (lane: string) => `sleep-${lane}`
+
+const maxListedSleepers = 1000
+
 /** The loans come first, because a lent slot is of no use to anyone else. */
 const requestsFor = <L extends Account>(
   lane: L,
 ): Effect.Effect<ReadonlyArray<Request<L>>, never, Host> =>
-  Effect.map(Host, ({ env }) => {
-    const pool = `lane-${lane.name}`
+  Effect.zipWith(Host, CurrentLabel, ({ env }, label) => {
+    const pool = poolOf(lane.name)
     const linger = Duration.sum(lane.settings.grace, Escalation.killMillis)
     const loans = HeldSlots.loansIn(env).filter((loan) => loan.startsWith(`${pool}/`))
     return [
-      ...loans.map((loan) => ({ lane, linger, pool: loan, size: 1 })),
-      { lane, linger, pool, size: lane.settings.concurrency },
+      ...loans.map((loan) => ({ lane, linger, label, pool: loan, size: 1 })),
+      { lane, linger, label, pool, size: lane.settings.concurrency },
     ]
   })
 
@@ -157,4 +176,30 @@ export const take = Effect.fnUntraced(function* (
   const standing = yield* CurrentStanding
   const freed = yield* SlotQueue.awaitAny(slots, requests, limit, standing?.tickets)
   return Option.isSome(freed) ? yield* hold(freed.value.slot, "waited") : "busy"
+})
+
+/** Lists the caller as waiting for a lane that is not due yet, until the scope closes. */
+export const showAsWaiting = Effect.fnUntraced(function* (
+  lane: string,
+): Effect.fn.Return<void, never, Slots | Scope.Scope> {
+  const { queue } = yield* Slots
+  const label = yield* CurrentLabel
+  const request = { pool: sleepersOf(lane), size: maxListedSleepers, linger: Duration.zero, label }
+  if (queue !== undefined) yield* Effect.ignoreLogged(queue.take(request))
+})
+
+/** What runs on a lane, and what waits for a slot or a reset. Each list has the oldest first. */
+export const list = Effect.fnUntraced(function* (
+  lane: string,
+): Effect.fn.Return<
+  Record<"running" | "waiting", ReadonlyArray<Pools.Claimant>>,
+  ResourceFailed,
+  Slots
+> {
+  const { queue } = yield* Slots
+  if (queue === undefined) return { running: [], waiting: [] }
+  const { holders, waiters } = yield* queue.list(poolOf(lane))
+  const sleepers = yield* queue.list(sleepersOf(lane))
+  const oldestFirst = Arr.sortWith(({ since }: Pools.Claimant) => since, Order.string)
+  return { running: oldestFirst(holders), waiting: oldestFirst([...waiters, ...sleepers.holders]) }
 })

@@ -29,9 +29,11 @@ import type * as Deadline from "./Deadline.js"
 import * as Guidance from "./Guidance.js"
 import * as Isolation from "./Isolation.js"
 import * as Monitor from "./Monitor.js"
+import * as Readings from "./quota/Readings.js"
 import * as Recording from "./Recording.js"
 import * as Redaction from "./Redaction.js"
 import * as Refresh from "./Refresh.js"
+import * as SignOuts from "./SignOuts.js"
 import type * as Verdict from "./Verdict.js"
 import * as Version from "./Version.js"
 
@@ -73,6 +75,8 @@ export type Services =
   | Guardian.Guardian
   | LocalSlots
   | Stores.Cooldowns
+  | Stores.Quotas
+  | Stores.RefusedTokens
   | Stores.KnownBinaries
   | Stores.AccountModels
 
@@ -129,6 +133,7 @@ const launchOnce = Effect.fnUntraced(function* <A>(
     withContext({ evidence }),
   )
   if (Either.isRight(report.verdict)) {
+    yield* SignOuts.forget(lane)
     yield* checkBinary
     return { value: report.verdict.right, evidence }
   }
@@ -168,7 +173,7 @@ const runProgram = Effect.fnUntraced(function* <A>(
   lane: Lane,
   plan: Plan<A>,
   needsRefresh: boolean,
-): Effect.fn.Return<Report<A>, Isolation.StartError, Host> {
+): Effect.fn.Return<Report<A>, Isolation.StartError, Host | Stores.Quotas> {
   const { limits, verdict: rule, ...request } = plan
   const { binary, access } = request
   const basicQuestion = yield* questionOf(lane, request)
@@ -182,6 +187,8 @@ const runProgram = Effect.fnUntraced(function* <A>(
   )
 
   const { parser, ending } = watched
+  yield* Recording.noteModel(watched.runState.model)
+  yield* Readings.record(lane, watched.runState.quota)
   const files = yield* readFiles(guarded, parser.filesToRead())
   const exit = ending._tag === "Exited" ? ending.exit : undefined
   const parsed = parser.judge(exit, files)
@@ -262,6 +269,7 @@ const rememberFailure = Effect.fnUntraced(function* (
   error: LaneError,
 ) {
   if (error._tag === "Pending") return yield* Admission.startCooldown(lane, model, error)
+  yield* SignOuts.note(lane, error)
   if (error.reason === "exit_code") yield* Version.forgetFeatures(lane, binary)
   return error
 })

@@ -1,5 +1,6 @@
 // The `preflight` job, which says whether a lane can work at this moment. A good token file is
-// enough. Without one, the lane's program is launched on a tiny prompt, which is called a canary.
+// enough, unless it has been refused before. Otherwise the lane's program is launched on a tiny
+// prompt, which is called a canary.
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
@@ -18,8 +19,10 @@ import * as Credentials from "./Credentials.js"
 import * as Fallback from "./Fallback.js"
 import * as LaneSlots from "./LaneSlots.js"
 import * as Launch from "./Launch.js"
+import * as Reserve from "./quota/Reserve.js"
 import * as Recording from "./Recording.js"
 import type * as Run from "./Run.js"
+import * as SignOuts from "./SignOuts.js"
 import * as Verdict from "./Verdict.js"
 import * as Version from "./Version.js"
 
@@ -80,6 +83,7 @@ const checkAgent = Effect.fnUntraced(function* (
   requestId: string,
 ): Effect.fn.Return<Recording.Completed<Evidence>, LanekeeperError, Run.Services | Scope.Scope> {
   const model = yield* Model.choose(lane, options.model)
+  yield* Recording.noteModel(model)
   const binary = yield* Version.approve(lane)
   const versionEvidence = Version.evidenceOf(binary)
   const withVersion = withContext({ evidence: versionEvidence })
@@ -89,14 +93,15 @@ const checkAgent = Effect.fnUntraced(function* (
     : Admission.takeSlot(lane, { model })
 
   const { access, checkToken } = yield* Effect.gen(function* () {
-    if (!options.deep) yield* Admission.checkCooldown(lane, model)
+    if (!options.deep) yield* Reserve.checkCooldown(lane, model)
     // A check that may launch nothing leaves a free slot alone, so that it turns no run away.
     if (!(yield* LaneSlots.isFree(lane))) yield* takeSlot
+    if (!options.deep) yield* Reserve.check(lane, model, { launches: false })
     return yield* Credentials.find(lane)
   }).pipe(Effect.mapError(withVersion))
 
   const tokenStatus = options.canary || options.deep ? undefined : yield* checkToken
-  if (tokenStatus === "ok") {
+  if (tokenStatus === "ok" && !(yield* SignOuts.isRefused(lane))) {
     const evidence: Evidence = {
       preflight_method: "token_file_fast_path",
       auth_marker: "token_file",

@@ -2,13 +2,14 @@
 // query is isolated and cleaned up like any other launch.
 import { randomUUID } from "node:crypto"
 import * as Path from "node:path"
-import type * as Duration from "effect/Duration"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { type CleanupUnverified, withContext } from "../core/Errors.js"
 import type { Cleanup } from "../core/Evidence.js"
 import type { Host } from "../core/Host.js"
+import type { ProcessSpec } from "../core/ProcessSpec.js"
 import * as Failures from "../lanes/Failures.js"
 import * as Homes from "../lanes/Homes.js"
 import { type Access, initialRunState, type Lane, type LineParser } from "../lanes/Lane.js"
@@ -18,9 +19,15 @@ import * as Isolation from "./Isolation.js"
 import * as Monitor from "./Monitor.js"
 import * as Redaction from "./Redaction.js"
 
-export interface Query {
+export interface Query
+  extends Isolation.Capabilities,
+    Partial<Pick<ProcessSpec, "stdin" | "keepsStdinOpen">> {
   readonly file: string
   readonly args: ReadonlyArray<string>
+  /** The variables to set or remove, on top of those of a run. */
+  readonly env?: Access["env"]
+  /** The program is ended as soon as it has printed such a line, because it would not exit. */
+  readonly isReply?: (line: string) => boolean
   readonly access: Access
   readonly limit: Duration.Duration
   /** The path, relative to the program's home, of a file that it may leave behind. */
@@ -55,12 +62,15 @@ export const run = Effect.fnUntraced(function* (
 const runProgram = Effect.fnUntraced(function* (
   guarded: Redaction.RedactingRun,
   lane: Lane,
-  { file, args, access, limit, expectedFile }: Query,
+  query: Query,
 ) {
-  const child = yield* Isolation.start(guarded, lane, access, { file, args, stdin: "", follow: {} })
+  const { file, args, env, stdin = "", keepsStdinOpen, limit, expectedFile, isReply } = query
+  const command = { file, args, env, stdin, keepsStdinOpen, follow: {} }
+  const child = yield* Isolation.start(guarded, lane, query.access, command, query)
   const stdoutLines: Array<string> = []
-  const limits = Deadline.singleLimit(limit)
-  const { ending, parser } = yield* Monitor.watch(child, makeCollector(stdoutLines, ""), limits)
+  const limits = { ...Deadline.singleLimit(limit), ...(isReply && { exit: Duration.zero }) }
+  const collector = makeCollector(stdoutLines, isReply ?? (() => true))
+  const { ending, parser } = yield* Monitor.watch(child, collector, limits)
   const expectedText =
     expectedFile === undefined
       ? Option.none()
@@ -82,14 +92,18 @@ interface Collector extends LineParser<Collector> {
 }
 
 /** Makes a parser that appends to `stdoutLines`, and keeps the start of stderr. */
-const makeCollector = (stdoutLines: Array<string>, stderr: string): Collector => ({
-  stderr,
-  feed: ({ source, text }) => {
-    if (source !== "stdout") {
-      return makeCollector(stdoutLines, Failures.truncate(`${stderr}${text}\n`))
-    }
-    if (stdoutLines.length < maxLines) stdoutLines.push(text)
-    return makeCollector(stdoutLines, stderr)
-  },
-  runState: { ...initialRunState, finished: stdoutLines.length > 0 },
-})
+const makeCollector = (
+  stdoutLines: Array<string>,
+  isReply: (line: string) => boolean,
+): Collector => {
+  const collectorAt = (stderr: string, finished: boolean): Collector => ({
+    stderr,
+    feed: ({ source, text }) => {
+      if (source !== "stdout") return collectorAt(Failures.truncate(`${stderr}${text}\n`), finished)
+      if (stdoutLines.length < maxLines) stdoutLines.push(text)
+      return collectorAt(stderr, finished || isReply(text))
+    },
+    runState: { ...initialRunState, finished },
+  })
+  return collectorAt("", false)
+}

@@ -9,6 +9,7 @@ import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Ref from "effect/Ref"
 import * as Schema from "effect/Schema"
+import * as Alerts from "../alerts/Alerts.js"
 import {
   type IsolationViolated,
   type LanekeeperError,
@@ -66,23 +67,20 @@ export const record = Effect.fnUntraced(function* <A, E extends LanekeeperError,
   const startedAt = yield* Clock.currentTimeMillis
   const incidents = yield* Ref.make<Incidents>({})
 
+  let model: string | undefined
+
   const appendRows = Effect.fnUntraced(
     function* (exit: Exit.Exit<Completed<A>, E>) {
       const noted = yield* Ref.get(incidents)
       const now = yield* Clock.currentTimeMillis
       const t = new Date(now).toISOString()
       const secs = (now - startedAt) / 1000
+      const errors = [errorOf(exit), noted.failedCleanup, noted.breach]
       for (const result of resultsOf(exit, noted, now)) {
-        yield* ledger.append({
-          t,
-          provider,
-          op,
-          ...result,
-          secs,
-          request_id: requestId,
-          cwd,
-          label,
-        })
+        const row = { t, provider, op, ...result, secs, request_id: requestId, cwd, label, model }
+        const error = errors.find((candidate) => candidate?.reason === row.reason)
+        yield* Alerts.observeRow(row, startedAt, error)
+        yield* ledger.append(row)
       }
     },
     // The work is done and paid for at this point, so its result must still reach the caller.
@@ -90,7 +88,12 @@ export const record = Effect.fnUntraced(function* <A, E extends LanekeeperError,
       Effect.logWarning(`The ledger row was not written. ${guidance}`),
     ),
   )
-  const recordedWork = Effect.onExit(collectIncidents(work(requestId), incidents), appendRows)
+  const recordedWork = collectIncidents(work(requestId), incidents).pipe(
+    Effect.provideService(ModelObserver, (named) => {
+      model = named
+    }),
+    Effect.onExit(appendRows),
+  )
 
   // If the ledger cannot be written, the work does not start.
   return yield* ledger.ready.pipe(
@@ -109,6 +112,23 @@ export const failure = (
   error: LanekeeperError,
 ): Effect.Effect<void, never, Ledger | Host> =>
   Effect.ignore(record({ op, lane: lane.name }, () => Effect.fail(error)))
+
+class ModelObserver extends Context.Reference<ModelObserver>()("lanekeeper/ModelObserver", {
+  defaultValue: (): ((model: string) => void) => () => {},
+}) {}
+
+/** Names the model in the row of the enclosing `record`. The last name that is given counts. */
+export const noteModel = (model: string | undefined): Effect.Effect<void> =>
+  Effect.map(ModelObserver, (observe) => {
+    if (model !== undefined) observe(model.slice(0, 200))
+  })
+
+const errorOf = (
+  exit: Exit.Exit<Completed<unknown>, LanekeeperError>,
+): LanekeeperError | undefined =>
+  Exit.isSuccess(exit)
+    ? exit.value.exited?.error
+    : Option.getOrUndefined(Cause.failureOption(exit.cause))
 
 /** Harm that must reach the ledger even if an interruption or another error ends the work. */
 interface Incidents {
@@ -190,6 +210,8 @@ const fromAnswer = (usage: Usage | undefined): RowResult => ({
   // A reader takes `out: 0` for a lane that gave nothing, so an unknown count is left out.
   in: usage?.input_tokens || undefined,
   out: usage?.output_tokens || undefined,
+  cached: usage?.cached_tokens,
+  cost_usd: usage?.cost_usd,
 })
 
 const fromCommandExit = ({ code, error, answered }: CommandExit, now: number): RowResult => {
@@ -227,21 +249,31 @@ const fromError = (error: LanekeeperError, now: number): RowResult => ({
 })
 
 const decodeUsage = Schema.decodeUnknownOption(
-  Schema.Struct({ input_tokens: Schema.Number, output_tokens: Schema.Number }),
+  Schema.Struct({
+    input_tokens: Schema.Number,
+    output_tokens: Schema.Number,
+    cached_tokens: Schema.optional(Schema.Number),
+    cost_usd: Schema.optional(Schema.Number),
+  }),
 )
 
 /** A task that fails its check has been paid for all the same. */
-const tokensOf = ({ evidence }: LanekeeperError): Pick<Row, "in" | "out"> =>
+const tokensOf = ({ evidence }: LanekeeperError): Pick<Row, "in" | "out" | "cached" | "cost_usd"> =>
   Option.match(decodeUsage(evidence.usage), {
     onNone: () => ({}),
-    onSome: (usage) => ({ in: usage.input_tokens, out: usage.output_tokens }),
+    onSome: (usage) => ({
+      in: usage.input_tokens,
+      out: usage.output_tokens,
+      cached: usage.cached_tokens,
+      cost_usd: usage.cost_usd,
+    }),
   })
 
 /** A deliberate stop has its own status, so that readers do not count it as a failed attempt. */
 const statusOf = (error: LanekeeperError): Row["status"] => {
   if (error._tag === "Pending" && error.cooldownUntil !== undefined) return "cooldown"
   if (error._tag === "InvalidInput") return error.reason
-  if (error.reason === "concurrency" || error.reason === "network") return error.reason
+  if (["concurrency", "reserve", "network"].includes(error.reason)) return error.reason
   return error._tag === "TimedOut" ? 124 : "error"
 }
 

@@ -16,10 +16,11 @@ import * as Registry from "../lanes/Registry.js"
 import type { Ledger } from "../state/Ledger.js"
 import type { Slots } from "../state/Slots.js"
 import type { Pins } from "../state/Stores.js"
-import * as Admission from "./Admission.js"
 import * as Credentials from "./Credentials.js"
 import * as Fallback from "./Fallback.js"
+import * as LaneSlots from "./LaneSlots.js"
 import * as Launch from "./Launch.js"
+import * as Reserve from "./quota/Reserve.js"
 import * as Recording from "./Recording.js"
 import * as Verdict from "./Verdict.js"
 import * as Version from "./Version.js"
@@ -34,6 +35,7 @@ export const Options = Schema.Struct({
   model: Field.flag("MODEL", ModelName, "The model to ask for"),
   timeout: Field.positiveDuration("How long the answer may take (5m)"),
   wait: Field.duration("How long to wait, in all, for a spent quota or a busy lane"),
+  label: Field.label,
 })
 export type Options = typeof Options.Type
 
@@ -60,13 +62,14 @@ export const run = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Answered, LanekeeperError, Services | Config | Registry.CustomKinds> {
   const lanes = yield* Registry.chooseAgents(options.lane)
   yield* Fallback.warnIfKindsDiffer(lanes, options.model)
-  return yield* Fallback.inOrder(lanes, (lane) => answer(lane, options), options.wait)
+  const answered = Fallback.inOrder(lanes, (lane) => answer(lane, options), options.wait)
+  return yield* LaneSlots.withLabel(answered, options.label)
 })
 
 /** Asks one lane, and appends a row to the ledger however that ends. */
 export const answer = Effect.fn("Run.answer")(
   (lane: Lane, request: Request): Effect.Effect<LaneAnswer, LanekeeperError, Services> =>
-    Recording.record({ op: "run", lane: lane.name }, (requestId) =>
+    Recording.record({ op: "run", lane: lane.name, label: request.label }, (requestId) =>
       admitAndLaunch(lane, request, requestId),
     ),
 )
@@ -107,13 +110,13 @@ export const admit = Effect.fnUntraced(function* (
   Services | Scope.Scope
 > {
   const model = yield* Model.choose(lane, request.model)
+  yield* Recording.noteModel(model)
   const binary = yield* Version.approve(lane)
 
   const { access } = yield* Effect.gen(function* () {
     const refusal = lane.kind.refuse(request.prompt, binary.version)
     if (Option.isSome(refusal)) return yield* refusal.value
-    yield* Admission.checkCooldown(lane, model)
-    yield* Admission.takeSlot(lane, { model })
+    yield* Reserve.admit(lane, model)
     return yield* Credentials.find(lane)
   }).pipe(Effect.mapError(withContext({ evidence: Version.evidenceOf(binary) })))
 

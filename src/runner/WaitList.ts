@@ -68,7 +68,8 @@ export const make = <L extends Candidate>(
     if (busy.length === 0) {
       if (due === undefined) return undefined
       yield* Effect.logWarning(`Waiting ${time} for ${due.lane.name} (${due.error.reason}).`)
-      return yield* Effect.as(Effect.sleep(millis), due.lane)
+      const sleep = Effect.zipRight(LaneSlots.showAsWaiting(due.lane.name), Effect.sleep(millis))
+      return yield* Effect.as(Effect.scoped(sleep), due.lane)
     }
 
     const names = busy.map(({ name }) => name).join(" or ")

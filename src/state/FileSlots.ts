@@ -132,6 +132,26 @@ const isHeldIn = Effect.fnUntraced(function* (
   return false
 })
 
+const listIn = Effect.fnUntraced(function* (
+  fs: FileSystem,
+  poolFolder: string,
+): Effect.fn.Return<Pools.Listing, PlatformError> {
+  const holderFiles: Array<string> = []
+  const names = yield* FileWaiters.namesIn(fs, poolFolder)
+  for (const slot of names.filter((name) => /^\d+$/.test(name))) {
+    for (const name of yield* FileWaiters.namesIn(fs, Path.join(poolFolder, slot))) {
+      const file = Path.join(poolFolder, slot, name)
+      if (!(yield* isHolderGone(fs, file))) holderFiles.push(file)
+    }
+  }
+  const read = (files: ReadonlyArray<string>) =>
+    Effect.forEach(files, (file) =>
+      Effect.map(Files.ifPresent(fs.readFileString(file)), Option.getOrNull),
+    ).pipe(Effect.map(Pools.claimantsIn))
+  const waiterFiles = yield* FileWaiters.list(fs, poolFolder)
+  return { holders: yield* read(holderFiles), waiters: yield* read(waiterFiles) }
+})
+
 export const make = (state: StateFolder["Type"]): Pools.Pools => {
   const inPool = <A>(
     pool: string,
@@ -240,5 +260,7 @@ export const make = (state: StateFolder["Type"]): Pools.Pools => {
       ),
     )
 
-  return Pools.fromQueue({ take: look, join, isHeld }, anyFree)
+  const list = (pool: string) => inPool(pool, listIn)
+
+  return Pools.fromQueue({ take: look, join, isHeld, list }, anyFree)
 }

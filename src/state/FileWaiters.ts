@@ -110,3 +110,13 @@ export const countAhead = Effect.fnUntraced(function* (
   }
   return ahead
 })
+
+/** The files of the live waiters. */
+export const list = (
+  fs: FileSystem,
+  poolFolder: string,
+): Effect.Effect<ReadonlyArray<string>, PlatformError> =>
+  namesInOrder(fs, poolFolder).pipe(
+    Effect.map(Arr.map((name) => Path.join(queueOf(poolFolder), name))),
+    Effect.flatMap(Effect.filter((file) => isWaiting(fs, file))),
+  )

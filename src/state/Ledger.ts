@@ -30,6 +30,12 @@ export interface Row {
   readonly in?: number | undefined
   /** The number of output tokens. */
   readonly out?: number | undefined
+  /** How many of the input tokens were cached. */
+  readonly cached?: number | undefined
+  /** The cost in the CLI's own reckoning. */
+  readonly cost_usd?: number | undefined
+  /** The model that the CLI named, or else the one that was asked for. */
+  readonly model?: string | undefined
   /** The reason of the error, if the work failed. */
   readonly reason?: string | undefined
   readonly subreason?: string | undefined

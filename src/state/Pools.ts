@@ -2,11 +2,14 @@
 // waits on either.
 import { randomUUID } from "node:crypto"
 import * as Os from "node:os"
+import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import * as Decode from "../core/Decode.js"
 import type { ResourceFailed } from "../core/Errors.js"
 import * as Owner from "../core/Owner.js"
 
@@ -70,7 +73,24 @@ export interface Queue {
   ) => Effect.Effect<Place, ResourceFailed, Scope.Scope>
   /** Whether the claimant with this id still holds a slot of the pool. */
   readonly isHeld: (pool: string, id: string) => Effect.Effect<boolean, ResourceFailed>
+  /** Lists the live holders and waiters, in any order. */
+  readonly list: (pool: string) => Effect.Effect<Listing, ResourceFailed>
 }
+
+const Claimant = Schema.Struct({
+  host: Schema.String,
+  pid: Schema.Number,
+  /** When it began to hold or to wait, in ISO 8601. */
+  since: Schema.String,
+  label: Schema.optionalWith(Schema.NullOr(Schema.String), { default: () => null }),
+})
+export type Claimant = typeof Claimant.Type
+
+export type Listing = Readonly<Record<"holders" | "waiters", ReadonlyArray<Claimant>>>
+
+/** Reads what `describe` wrote. Anything else, such as a guardian's file, is left out. */
+export const claimantsIn = (records: ReadonlyArray<string | null>): ReadonlyArray<Claimant> =>
+  Arr.filterMap(records, (record) => Decode.json(Claimant)(record))
 
 /** A waiter that has not looked for this long, such as a stopped one, is passed over. */
 export const waiterLeaseMillis = 2000

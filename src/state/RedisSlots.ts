@@ -153,5 +153,23 @@ export const make = (redis: Redis.Connection, lease: Duration.Duration): Pools.P
   const anyFree = (pool: string, size: number) =>
     Effect.map(lookPastDead(pool, [size]), Option.isNone)
 
-  return Pools.fromQueue({ take, join, isHeld }, anyFree)
+  const claimants = Effect.fnUntraced(function* (
+    members: ReadonlyArray<string>,
+    keyOf: (member: string) => string,
+  ) {
+    const live = yield* Effect.filter(members, isDead, { negate: true })
+    if (live.length === 0) return []
+    return Pools.claimantsIn(yield* redis.use((client) => client.mget(live.map(keyOf))))
+  })
+
+  const list = Effect.fnUntraced(function* (pool: string) {
+    const holders = yield* readHolders(keysOf(pool))
+    const waiters = yield* redis.use((client) => client.zrange(queueKey(pool), 0, -1))
+    return {
+      holders: yield* claimants(holders, holderKey),
+      waiters: yield* claimants(waiters, waiterKey),
+    }
+  })
+
+  return Pools.fromQueue({ take, join, isHeld, list }, anyFree)
 }

@@ -1,5 +1,5 @@
-// Keeps the slots, the cooldowns and the ledger in Redis, for machines that share an account.
-// Redis's clock times them all, so the machines' own clocks need not agree.
+// Keeps the slots, cooldowns, quotas, alerts and ledger in Redis, for machines that share an account.
+// Redis's clock times the slots and cooldowns, so the machines' own clocks need not agree.
 import * as Os from "node:os"
 import * as Chunk from "effect/Chunk"
 import * as Clock from "effect/Clock"
@@ -11,11 +11,21 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { Config } from "../core/Config.js"
 import type { InvalidInput } from "../core/Errors.js"
+import * as Alerts from "./AlertState.js"
 import { Ledger, type Row, withFormatVersion } from "./Ledger.js"
 import * as Redis from "./Redis.js"
 import * as RedisSlots from "./RedisSlots.js"
 import { Slots } from "./Slots.js"
-import { type Cooldown, Cooldowns, type ModelCooldown, type ModelCooldowns } from "./Stores.js"
+import {
+  type Cooldown,
+  Cooldowns,
+  codecOf,
+  KnownQuota,
+  type ModelCooldown,
+  type ModelCooldowns,
+  Quotas,
+  type Store,
+} from "./Stores.js"
 
 const { keyPrefix, readClock } = Redis
 
@@ -94,6 +104,28 @@ const cooldownsIn = (redis: Redis.Connection): Cooldowns["Type"] => {
   return { get, set, remove, models: modelCooldownsIn(redis) }
 }
 
+/** Each value is one key, with the JSON that its file would hold. */
+const storeIn = <A, I extends object>(
+  redis: Redis.Connection,
+  name: string,
+  schema: Schema.Schema<A, I>,
+): Store<A> => {
+  const { parse, format } = codecOf(schema)
+  const keyOf = (key: string) => `${keyPrefix}:${name}:${key}`
+  return {
+    get: (key) =>
+      redis
+        .use((client) => client.get(keyOf(key)))
+        .pipe(
+          Effect.map(Option.fromNullable),
+          Effect.flatMap(Effect.transposeMapOption(parse(`The Redis key ${keyOf(key)}`))),
+        ),
+    set: (key, value) =>
+      Effect.asVoid(redis.use((client) => client.set(keyOf(key), format(value)))),
+    remove: (key) => Effect.asVoid(redis.use((client) => client.del(keyOf(key)))),
+  }
+}
+
 const maxRows = 1_000_000
 
 // The ledger is a Redis stream. The script returns the id of a page's last row, and the page's
@@ -138,7 +170,11 @@ const ledgerIn = (redis: Redis.Connection, local: Ledger["Type"]): Ledger["Type"
 /** Nothing connects until it is used. Each row is also written to the `Ledger` that is given. */
 export const layerWith = (
   url: string,
-): Layer.Layer<Slots | Cooldowns | Ledger, InvalidInput, Config | Ledger> =>
+): Layer.Layer<
+  Slots | Cooldowns | Quotas | Alerts.AlertState | Ledger,
+  InvalidInput,
+  Config | Ledger
+> =>
   Layer.scopedContext(
     Effect.gen(function* () {
       const redis = yield* Redis.connect(url, "LANEKEEPER_STATE_URL")
@@ -146,6 +182,8 @@ export const layerWith = (
       const localLedger = yield* Ledger
       return Context.make(Slots, RedisSlots.make(redis, config.slot_lease)).pipe(
         Context.add(Cooldowns, cooldownsIn(redis)),
+        Context.add(Quotas, storeIn(redis, "quota", KnownQuota)),
+        Context.add(Alerts.AlertState, storeIn(redis, "alerts", Alerts.State)),
         Context.add(Ledger, ledgerIn(redis, localLedger)),
       )
     }),

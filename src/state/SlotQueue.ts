@@ -49,6 +49,7 @@ const unordered = ({ take }: Pools.Pools): Pools.Queue => {
     take: look,
     join: (request) => Effect.succeed({ ticket: 0, look: look(request) }),
     isHeld: () => Effect.succeed(false),
+    list: () => Effect.succeed({ holders: [], waiters: [] }),
   }
 }
 

@@ -9,6 +9,7 @@ import * as Schema from "effect/Schema"
 import * as Decode from "../core/Decode.js"
 import { ResourceFailed } from "../core/Errors.js"
 import * as Files from "../core/Files.js"
+import * as Quota from "../core/Quota.js"
 import { StateFolder } from "./StateFolder.js"
 
 /** Values by key. */
@@ -20,28 +21,39 @@ export interface Store<A> {
 
 const formatVersion = 1
 
-const damaged = (path: string) =>
+/** How a store writes its values: as JSON with the format's version. */
+export interface Codec<A> {
+  /** `place` tells a person where the text was. */
+  readonly parse: (place: string) => (text: string) => Effect.Effect<A, ResourceFailed>
+  readonly format: (value: A) => string
+}
+
+const damaged = (place: string) =>
   new ResourceFailed({
     reason: "state_unavailable",
-    guidance: `${path} is damaged, or from a newer lanekeeper. Upgrade lanekeeper, or delete the file.`,
+    guidance: `${place} is damaged, or from a newer lanekeeper. Upgrade lanekeeper, or delete it.`,
   })
+
+export const codecOf = <A, I extends object>(schema: Schema.Schema<A, I>): Codec<A> => {
+  const decode = Decode.json(
+    Schema.extend(Schema.Struct({ v: Schema.Literal(formatVersion) }), schema),
+  )
+  return {
+    parse: (place) => (text) => Effect.mapError(decode(text), () => damaged(place)),
+    format: (value) => Files.toLines([{ v: formatVersion, ...Schema.encodeSync(schema)(value) }]),
+  }
+}
 
 /**
  * Each key has its own JSON file, so processes that write different keys never lose each other's.
  */
-const inFiles = Effect.fnUntraced(function* <A, I extends object>(
+export const inFiles = Effect.fnUntraced(function* <A, I extends object>(
   folder: string,
   schema: Schema.Schema<A, I>,
 ): Effect.fn.Return<Store<A>, never, StateFolder> {
   const state = yield* StateFolder
   const fileOf = (key: string) => `${folder}/${key}.json`
-  const decode = Decode.json(
-    Schema.extend(Schema.Struct({ v: Schema.Literal(formatVersion) }), schema),
-  )
-  const parse = (path: string) => (text: string) =>
-    Effect.mapError(decode(text), () => damaged(path))
-  const format = (value: A) =>
-    Files.toLines([{ v: formatVersion, ...Schema.encodeSync(schema)(value) }])
+  const { parse, format } = codecOf(schema)
 
   return {
     get: (key) =>
@@ -166,5 +178,38 @@ export class AccountModels extends Context.Tag("lanekeeper/AccountModels")<
   static readonly layer: Layer.Layer<AccountModels, never, StateFolder> = Layer.effect(
     AccountModels,
     inFiles("models", ModelList),
+  )
+}
+
+export const KnownQuota = Schema.Struct({
+  /** It is absent, with its time, if no query has succeeded yet. */
+  reading: Schema.optional(Quota.Reading),
+  read_at: Schema.optional(Schema.Date),
+  /** When the last query failed, unless one has succeeded since. */
+  failed_at: Schema.optional(Schema.Date),
+  /** The runs that have started since the reading, and how many may before the next one. */
+  runs: Schema.Number,
+  runs_allowed: Schema.Number,
+})
+export type KnownQuota = typeof KnownQuota.Type
+
+/** A cache of what is left of each lane's quota, by the lane's name. */
+export class Quotas extends Context.Tag("lanekeeper/Quotas")<Quotas, Store<KnownQuota>>() {
+  static readonly layer: Layer.Layer<Quotas, never, StateFolder> = Layer.effect(
+    Quotas,
+    inFiles("quota", KnownQuota),
+  )
+}
+
+const RefusedToken = Schema.Struct({ sha256: Schema.String })
+
+/** A hash of the token file with which each lane was last signed out, by the lane's name. */
+export class RefusedTokens extends Context.Tag("lanekeeper/RefusedTokens")<
+  RefusedTokens,
+  Store<typeof RefusedToken.Type>
+>() {
+  static readonly layer: Layer.Layer<RefusedTokens, never, StateFolder> = Layer.effect(
+    RefusedTokens,
+    inFiles("refused_tokens", RefusedToken),
   )
 }

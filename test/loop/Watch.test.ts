@@ -7,6 +7,7 @@ import * as Tracer from "effect/Tracer"
 import { expect, onTestFinished } from "vitest"
 import { Lanekeeper } from "../../src/index.js"
 import { makeSite, minutes } from "../support/Loops.js"
+import { startReceiver } from "../support/Receiver.js"
 import { describeWithRedis } from "../support/Redis.js"
 import { until } from "../support/World.js"
 
@@ -36,6 +37,38 @@ describeWithRedis("loop watch", () => {
     await site.untouched(pass)
     expect(recorded(site)).toEqual(["loop.state_changed CHAIN_BROKEN", "loop.fix fixed"])
     expect(site.resent()).toHaveLength(1)
+  })
+
+  it("alerts once on a stalled loop and once on its repair, and once for all loops on an outage", async () => {
+    const site = await makeSite()
+    const receiver = await startReceiver()
+    site.configure({}, { alerts: [{ url: receiver.url }] })
+    const told = async () => {
+      await site.world.json(["loop", "watch", "--once"])
+      const alerts = receiver.alerts()
+      receiver.posts.length = 0
+      return alerts.map(({ event, loop = "", reason }) => `${event} ${loop} ${reason}`)
+    }
+    await site.run("a", "story.passed")
+    await site.age(minutes(5))
+    expect(await told()).toEqual(["loop_stalled a CHAIN_BROKEN"])
+    expect(await told()).toEqual([])
+
+    await site.run("b", "story.passed")
+    await site.age(minutes(11))
+    await site.inngest.stop()
+    expect(await told()).toEqual(["loop_stalled a UNKNOWN"])
+    await site.inngest.start()
+    expect(await told()).toEqual([
+      "recovered a UNKNOWN",
+      "recovered a CHAIN_BROKEN",
+      "loop_stalled b CHAIN_BROKEN",
+      "recovered b CHAIN_BROKEN",
+    ])
+    await site.settled("a")
+    await site.settled("b")
+    await site.redis.stop()
+    expect(await told()).toEqual(["loop_stalled  redis_unreachable"])
   })
 
   it("outlives an outage of Redis and of Inngest, with a span for each receipt and none for a quiet pass", async () => {

@@ -61,6 +61,7 @@ it("serves each tool with progress, brings a sign-in to the agent, and cleans up
     "wiki_sync",
     "work_publish",
     "health",
+    "status",
     "loop_diagnose",
   ])
   for (const argument of tools.flatMap(({ inputSchema }) =>

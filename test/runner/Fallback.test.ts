@@ -39,7 +39,7 @@ const play = (plans, waitSeconds) =>
     const fiber = yield* Effect.fork(Fallback.tryEach(lanes, work, Duration.seconds(waitSeconds)))
     yield* TestClock.adjust("1 hour")
     return { ...(yield* Fiber.join(fiber)), tries }
-  }).pipe(Logger.withMinimumLogLevel(LogLevel.None))
+  }).pipe(Effect.provideService(Slots, {}), Logger.withMinimumLogLevel(LogLevel.None))
 
 it.effect.prop(
   "gives the work to the first lane that is ready within the wait, and names each try before it",

@@ -27,7 +27,7 @@ import * as Preflight from "../../src/runner/Preflight.js"
 import * as Run from "../../src/runner/Run.js"
 import { Ledger } from "../../src/state/Ledger.js"
 import { Slots } from "../../src/state/Slots.js"
-import { Cooldowns, KnownBinaries, Pins } from "../../src/state/Stores.js"
+import { Cooldowns, KnownBinaries, Pins, RefusedTokens } from "../../src/state/Stores.js"
 
 const settings = Schema.decodeSync(LaneSettings)({
   bin: process.execPath,
@@ -216,6 +216,7 @@ const play = (
       }),
       Context.add(Pins, nothing),
       Context.add(Cooldowns, nothing),
+      Context.add(RefusedTokens, { set: () => Effect.void, remove: () => Effect.void }),
     )
 
     const fiber = yield* operation.pipe(

@@ -39,7 +39,8 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
     worker_url: worker.url,
     worktree_root: root,
   }
-  const configure = (more) => world.configure({ loop: { ...addresses, min_functions: 6, ...more } })
+  const configure = (more, others) =>
+    world.configure({ loop: { ...addresses, min_functions: 6, ...more }, ...others })
   configure(settings)
   world.write("my project/plans/prd.json", JSON.stringify({ title: "Shop", stories }))
   git(project, "init", "-b", "main")

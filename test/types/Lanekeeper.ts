@@ -35,6 +35,11 @@ interface Errors {
   exec: Exclude<Tag, "VersionDrift" | "IsolationViolated">
   sweep: Basic | "CleanupUnverified"
   health: Basic
+  status: Basic | "CleanupUnverified"
+  init: Basic | "LaneUnavailable"
+  reset: Basic
+  alertTest: "InvalidInput"
+  alertSend: Basic
   diagnoseLoops: Basic
   loopStatus: Basic
   restartLoop: Basic

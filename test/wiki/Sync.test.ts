@@ -240,7 +240,8 @@ it("falls back to excerpts in mid-batch, which give way to a model's summaries l
   expect(cells(world)).toEqual(["This page is about Topic 1.", "Text of page 2. *(excerpt)*"])
   world.agy.become({})
   await sync(world)
-  expect(topics(world)).toEqual([1, 2, 2])
+  // The token has been refused, so a canary, which has no topic, comes before the second page.
+  expect(topics(world)).toEqual([1, 2, Number.NaN, 2])
 })
 
 it("summarises a page that is too long from its opening and headings", async () => {

@@ -16,6 +16,7 @@ import * as Profile from "./Profile.js"
 import * as SignIn from "./SignIn.js"
 import * as State from "./State.js"
 import { withTools } from "./Tasks.js"
+import { quota } from "./Usage.js"
 
 /**
  * From version 1.1.9, the prompt goes on stdin, slash commands can be turned off, and stdout is a
@@ -43,7 +44,13 @@ const ask: Kind["ask"] = ({ prompt, version, model, timeout }, folder) => {
   const { log, stops, denials } = Layout.inFolder(folder)
   const follow = { log, stops, denials }
   const modelArgs = model ? ["--model", model] : []
-  const commonArgs = ["--print-timeout", Durations.format(timeout), "--log-file", log, ...modelArgs]
+  const commonArgs = [
+    "--print-timeout",
+    Durations.formatExactly(timeout),
+    "--log-file",
+    log,
+    ...modelArgs,
+  ]
   if (streamsJson(version)) {
     const args = ["--output-format", "stream-json", "--disable-slash-commands", ...commonArgs]
     return { args, stdin: prompt, follow }
@@ -98,6 +105,9 @@ export const agy: Kind = {
   tokenFile: SignIn.tokenFile,
   credentialPaths: SignIn.credentialPaths,
   access: SignIn.access,
+  // A run never gets a variable that would move it to metered billing.
+  isMetered: ({ store }) => (store === "none" ? undefined : false),
+  quota,
   home,
   ask,
   parser,

@@ -8,7 +8,7 @@ import * as Decode from "../../core/Decode.js"
 import type { Line } from "../../core/ProcessSpec.js"
 import * as Failures from "../Failures.js"
 import * as Fault from "../Fault.js"
-import type { Usage } from "../Lane.js"
+import { type Usage, usageExtras } from "../Lane.js"
 import * as Profile from "./Profile.js"
 import { innerTimeout, type State, signInFault, type ToolState, withError } from "./State.js"
 
@@ -79,7 +79,11 @@ const Result = Schema.Struct({
   finished_reason: maybe(Schema.String),
   denied_actions: maybe(Schema.Array(Schema.Unknown)),
   usage: maybe(
-    Schema.Struct({ input_tokens: maybe(Schema.Number), output_tokens: maybe(Schema.Number) }),
+    Schema.Struct({
+      input_tokens: maybe(Schema.Number),
+      output_tokens: maybe(Schema.Number),
+      cache_read_tokens: maybe(Schema.Number),
+    }),
   ),
 })
 
@@ -118,9 +122,14 @@ const onStep = (before: State, step: typeof Step.Type): State => {
 }
 
 const usageOf = (result: typeof Result.Type): Usage | undefined => {
-  const { input_tokens, output_tokens } = result.usage ?? {}
+  const { input_tokens, output_tokens, cache_read_tokens } = result.usage ?? {}
   if (input_tokens === undefined || output_tokens === undefined) return undefined
-  return { input_tokens, output_tokens }
+  // agy counts cached input apart, and we count it as input.
+  return {
+    input_tokens: input_tokens + (cache_read_tokens ?? 0),
+    output_tokens,
+    ...usageExtras(cache_read_tokens),
+  }
 }
 
 const onResult = (before: State, result: typeof Result.Type): State => {

@@ -7,6 +7,7 @@ import { cli } from "./Facts.js"
 import * as Output from "./Output.js"
 import * as SignIn from "./SignIn.js"
 import { withTools } from "./Tasks.js"
+import * as Usage from "./Usage.js"
 
 const debugLog = "debug.log"
 
@@ -62,5 +63,6 @@ export const claude: Kind = defineKind({
   asText: Prompts.escapeSlashCommand,
   read: Output.read,
   reportsAnswering: true,
+  quota: Usage.query([...forgetfulArgs, ...toolLessArgs]),
   withTools,
 })

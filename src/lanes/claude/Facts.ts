@@ -7,6 +7,7 @@ export const cli = {
   signIn: "claude auth login",
   relocation: { variable: "CLAUDE_CONFIG_DIR", file: ".credentials.json" },
   keys: ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
+  subscriptionKeys: ["CLAUDE_CODE_OAUTH_TOKEN"],
   cloudSwitches: [
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_FOUNDRY",

@@ -4,8 +4,9 @@ import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import { Event, fromJsonLines, type Reader } from "../define/Event.js"
 import { toolRan, unreadableEvent } from "../Fault.js"
-import type { Question, Usage } from "../Lane.js"
+import { type Question, type Usage, usageExtras } from "../Lane.js"
 import * as Errors from "./Errors.js"
+import { fromEvent } from "./Usage.js"
 
 const { maybe } = Decode
 
@@ -28,6 +29,7 @@ const Block = Schema.Struct({
 const System = Schema.Struct({
   type: Schema.Literal("system"),
   subtype: Schema.String,
+  model: maybe(Schema.String),
   tools: maybe(Schema.Array(Schema.Unknown)),
   mcp_servers: maybe(Schema.Array(Schema.Unknown)),
   attempt: maybe(Schema.Number),
@@ -59,6 +61,7 @@ const Result = Schema.Struct({
   startup_failure_reason: maybe(Schema.Unknown),
   api_error: maybe(Schema.Unknown),
   api_error_status: maybe(Schema.Number),
+  total_cost_usd: maybe(Schema.Number),
   usage: maybe(
     Schema.Struct({
       input_tokens: Schema.Number,
@@ -77,6 +80,7 @@ const StdoutLine = Schema.Union(
       delta: maybe(Schema.Struct({ stop_reason: maybe(Schema.String) })),
     }),
   }),
+  Schema.Struct({ type: Schema.Literal("rate_limit_event"), rate_limit_info: Schema.Unknown }),
   System,
   Message,
   Result,
@@ -119,8 +123,11 @@ const readRetry = (retry: typeof System.Type, question: Question): ReadonlyArray
 const readSystem = (system: typeof System.Type, question: Question): ReadonlyArray<Event> => {
   if (system.subtype === "api_retry") return readRetry(system, question)
   if (system.subtype !== "init") return []
-  const init = readInit(system)
-  return question.needsRefresh ? [init, Event.Refreshing()] : [init]
+  return [
+    readInit(system),
+    ...(system.model === undefined ? [] : [Event.UsingModel({ model: system.model })]),
+    ...(question.needsRefresh ? [Event.Refreshing()] : []),
+  ]
 }
 
 const noSuchTool = /^(?:<\w+>)?(?:Error: )?No such tool available/
@@ -151,10 +158,14 @@ const readMessage = (line: typeof Message.Type): ReadonlyArray<Event> => {
 }
 
 /** Claude Code counts cached input apart, and we count it as input. */
-const usageOf = ({ usage }: typeof Result.Type): Usage | undefined => {
+const usageOf = ({ usage, total_cost_usd }: typeof Result.Type): Usage | undefined => {
   if (usage === undefined) return undefined
   const cached = (usage.cache_creation_input_tokens ?? 0) + (usage.cache_read_input_tokens ?? 0)
-  return { input_tokens: usage.input_tokens + cached, output_tokens: usage.output_tokens }
+  return {
+    input_tokens: usage.input_tokens + cached,
+    output_tokens: usage.output_tokens,
+    ...usageExtras(usage.cache_read_input_tokens, total_cost_usd),
+  }
 }
 
 const readResult = (line: typeof Result.Type, question: Question): ReadonlyArray<Event> => {
@@ -175,6 +186,8 @@ const readStdout = fromJsonLines(StdoutLine, ["assistant", "user"], (line, quest
     case "stream_event":
       if (line.event.type === "content_block_start") return [Event.Answering()]
       return readStopReason(line.event.delta?.stop_reason)
+    case "rate_limit_event":
+      return [Event.QuotaRead({ reading: fromEvent(line.rate_limit_info) })]
     case "system":
       return readSystem(line, question)
     case "result":

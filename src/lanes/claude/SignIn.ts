@@ -39,7 +39,13 @@ const stored: Login.Stored = {
     Option.map(decodeExpiry(text), ({ claudeAiOauth }) => claudeAiOauth.expiresAt),
 }
 
-const baseLogin: Login.Login = { keys: cli.keys, command: cli.signIn, stored }
+const baseLogin: Login.Login = {
+  ...cli,
+  command: cli.signIn,
+  stored,
+  // The keychain may hold the key of a Console login.
+  storesKey: ({ store }) => (store === "keychain" ? undefined : false),
+}
 
 const Env = Schema.Record({ key: Schema.String, value: Schema.Unknown })
 
@@ -233,7 +239,8 @@ const followUser = (site: Site, found: Found): Either.Either<Access, Refusal> =>
     const settingsFile = userFiles(site).settings
     const settings = yield* UserSettings.read(found, settingsFile, JSON.parse, Settings)
     const state = readState(site, found)
-    const fromSettings = Record.map({ ...state.env, ...settings.env }, String)
+    const written = Record.map({ ...state.env, ...settings.env }, String)
+    const fromSettings = Login.withoutStrayKeys(baseLogin, site, written)
     const userGateway = fromSettings.ANTHROPIC_BASE_URL
     if (base_url !== undefined && userGateway && userGateway !== base_url) {
       const setting = `ANTHROPIC_BASE_URL in ${settingsFile}`

@@ -8,6 +8,7 @@ import * as Output from "./Output.js"
 import * as Profile from "./Profile.js"
 import * as SignIn from "./SignIn.js"
 import { withTools } from "./Tasks.js"
+import { quota } from "./Usage.js"
 
 const fixedArgs = [
   "exec",
@@ -45,5 +46,6 @@ export const codex: Kind = defineKind({
     return [...fixedArgs, ...modelArgs, "-"]
   },
   read: Output.read,
+  quota,
   withTools,
 })

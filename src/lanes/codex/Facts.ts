@@ -8,6 +8,7 @@ export const cli = {
   relocation: { variable: "CODEX_HOME", file: "auth.json" },
   // Codex ignores OPENAI_API_KEY.
   keys: ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"],
+  subscriptionKeys: ["CODEX_ACCESS_TOKEN"],
   promptCommands: ["exec", "e", "review"],
   install: "npm install -g @openai/codex",
 } as const satisfies Program

@@ -4,6 +4,7 @@ import * as Decode from "../../core/Decode.js"
 import * as TimeText from "../../core/TimeText.js"
 import { Event, fromJsonLines, type Reader } from "../define/Event.js"
 import { toolRan } from "../Fault.js"
+import { type Usage, usageExtras } from "../Lane.js"
 import { withoutSocketRefusal } from "./Errors.js"
 
 const { maybe } = Decode
@@ -11,6 +12,17 @@ const { maybe } = Decode
 const Item = Schema.Struct({ type: Schema.String, text: maybe(Schema.String) })
 
 const itemTypes = ["item.started", "item.updated", "item.completed"] as const
+
+const Tokens = Schema.Struct({
+  input_tokens: Schema.Number,
+  output_tokens: Schema.Number,
+  cached_input_tokens: maybe(Schema.Number),
+})
+
+const usageOf = ({ cached_input_tokens, ...tokens }: typeof Tokens.Type): Usage => ({
+  ...tokens,
+  ...usageExtras(cached_input_tokens),
+})
 
 const StdoutLine = Schema.Union(
   Schema.Struct({ type: Schema.Literal("thread.started") }),
@@ -22,7 +34,7 @@ const StdoutLine = Schema.Union(
   }),
   Schema.Struct({
     type: Schema.Literal("turn.completed"),
-    usage: maybe(Schema.Struct({ input_tokens: Schema.Number, output_tokens: Schema.Number })),
+    usage: maybe(Tokens),
   }),
 )
 
@@ -53,7 +65,7 @@ const readStdout = fromJsonLines(StdoutLine, itemTypes, (line) => {
     case "turn.failed":
       return [Event.Failed({ text: line.error.message })]
     case "turn.completed":
-      return [Event.Finished({ usage: line.usage })]
+      return [Event.Finished({ usage: line.usage && usageOf(line.usage) })]
     default:
       return readItem(line.item, line.type === "item.completed")
   }

@@ -7,6 +7,7 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { parse as parseToml } from "smol-toml"
 import * as Decode from "../../core/Decode.js"
+import { parseObject } from "../../core/LooseJson.js"
 import * as Login from "../define/Login.js"
 import * as UserSettings from "../define/UserSettings.js"
 import type { Access, Found, Refusal, Site } from "../Lane.js"
@@ -40,7 +41,13 @@ export const stored: Login.Stored = {
   expiresAt,
 }
 
-const baseLogin: Login.Login = { keys: cli.keys, command: cli.signIn, stored }
+/** `codex login --with-api-key` stores a key where a ChatGPT login would be. */
+const storesKey: Login.Login["storesKey"] = (_, text) => {
+  const login = parseObject(text ?? "")
+  return login && Boolean(login.OPENAI_API_KEY) && login.auth_mode !== "chatgpt"
+}
+
+const baseLogin: Login.Login = { ...cli, command: cli.signIn, stored, storesKey }
 
 const Settings = Schema.Struct({
   model_provider: maybe(Schema.String),

@@ -26,7 +26,7 @@ export interface HomeContext extends Site {
 }
 
 export interface Description
-  extends Pick<Kind, "program" | "version" | "catalog" | "features" | "withTools">,
+  extends Pick<Kind, "program" | "version" | "catalog" | "features" | "quota" | "withTools">,
     Partial<Pick<Kind, "takes" | "provesToolLess">> {
   readonly args: (question: Question) => ReadonlyArray<string>
   readonly login?: Login.Login
@@ -93,6 +93,7 @@ export const defineKind = (description: Description): Kind => {
     version: description.version,
     catalog: description.catalog,
     features: description.features,
+    quota: description.quota,
     withTools: description.withTools,
     takes: description.takes ?? [],
     provesToolLess: description.provesToolLess ?? false,

@@ -4,6 +4,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { Line } from "../../core/ProcessSpec.js"
+import type * as Quota from "../../core/Quota.js"
 import type { OwnError } from "../ErrorFacts.js"
 import { type Fault, unreadableEvent } from "../Fault.js"
 import type { Question, Usage } from "../Lane.js"
@@ -11,6 +12,10 @@ import type { Question, Usage } from "../Lane.js"
 export type Event = Data.TaggedEnum<{
   /** The program has got past its start-up. No answer counts without this event. */
   Started: object
+  /** The program names the model that it uses. */
+  UsingModel: { readonly model: string }
+  /** The server has said what is left of the account's quota. */
+  QuotaRead: { readonly reading: Quota.Reading }
   /** The server has accepted the request. */
   Answering: object
   /** The text is the answer so far, or with `more` it is the answer's next piece. */

@@ -13,7 +13,7 @@ import * as RunErrors from "./RunErrors.js"
 type EventOf<Tag extends Event["_tag"]> = Extract<Event, { _tag: Tag }>
 
 /** What the events have shown so far. */
-interface State {
+interface State extends Pick<RunState, "model" | "quota"> {
   readonly started: boolean
   readonly answering: boolean
   /** The parts of the answer that were cut at the output limit. `text` follows them. */
@@ -48,6 +48,10 @@ const onEvent = (state: State, event: Event, context: RunErrors.Context): State 
   switch (event._tag) {
     case "Started":
       return { ...state, started: true }
+    case "UsingModel":
+      return { ...state, model: event.model }
+    case "QuotaRead":
+      return { ...state, quota: event.reading }
     case "Answering":
       return recovered(state)
     case "Said":
@@ -93,15 +97,26 @@ const signInMarker = (state: State): RunState["marker"] => {
   return state.answering ? "success" : "none"
 }
 
+/** Each further request would be paid for, so a run that has not finished is ended. */
+const overageFault = ({ quota, finish }: State, { site }: Question): Fault.Fault | undefined =>
+  quota?.overage && finish === undefined && site.settings.billing === "subscription"
+    ? { reason: "metered_billing" }
+    : undefined
+
 const toRunState = (state: State, question: Question): RunState => {
   const cause = causeOfFailure(state)
   return {
     alive: state.started || state.errors.retry !== undefined,
     marker: signInMarker(state),
-    fault: state.breach ?? (cause && RunErrors.correctForOutage(state.errors, cause)),
+    fault:
+      state.breach ??
+      overageFault(state, question) ??
+      (cause && RunErrors.correctForOutage(state.errors, cause)),
     provisionalFault: refreshTimeout(state, question),
     retry: state.errors.retry,
     finished: state.finish !== undefined,
+    model: state.model,
+    quota: state.quota,
   }
 }
 

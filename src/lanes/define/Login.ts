@@ -7,12 +7,12 @@ import * as Record from "effect/Record"
 import * as Credential from "../../core/Credential.js"
 import { expand } from "../../core/Places.js"
 import { keychains } from "../Homes.js"
-import type { Access, Found, Kind, Refusal, Site, TokenFile } from "../Lane.js"
-import type { Relocation } from "../Programs.js"
+import type { Access, Found, IsMetered, Kind, Refusal, Site, TokenFile } from "../Lane.js"
+import type { Program, Relocation } from "../Programs.js"
 import * as SignInCommand from "../SignInCommand.js"
 import * as Variables from "../Variables.js"
 
-export interface Login {
+export interface Login extends Pick<Program, "subscriptionKeys" | "cloudSwitches"> {
   /** The variables that can hold a key, in the program's order of preference. */
   readonly keys: ReadonlyArray<string>
   /** What a person runs in their own terminal to sign in. */
@@ -20,6 +20,8 @@ export interface Login {
   readonly stored?: Stored
   /** Without this, a run uses a key if there is one, and otherwise the stored login. */
   readonly choice?: Choice
+  /** Whether a sign-in that is in a file or a keyring is paid for by use. */
+  readonly storesKey?: IsMetered
 }
 
 /** The login that the program stores when a person signs in. */
@@ -108,6 +110,18 @@ export const namesCredential = ({ keys }: Login, { settings }: Site): boolean =>
   settings.token_file !== undefined ||
   keys.some((name) => name in settings.env || settings.pass_env.includes(name))
 
+/** Takes the user's API keys and cloud switches away from a lane that is held to a subscription. */
+export const withoutStrayKeys = (
+  { keys, subscriptionKeys = [], cloudSwitches = [] }: Login,
+  { settings }: Site,
+  variables: Variables.Env,
+): Variables.Env => {
+  if (settings.billing !== "subscription") return variables
+  const isStray = (name: string) =>
+    cloudSwitches.includes(name) || (keys.includes(name) && !subscriptionKeys.includes(name))
+  return Record.filter(variables, (_, name) => !isStray(name))
+}
+
 /**
  * The variables that may choose the lane's account. A key that the user happens to have exported
  * must not override an account that the lane names.
@@ -116,7 +130,7 @@ export const accountVariables = (login: Login, site: Site): Variables.Env => {
   const configured = Variables.configured(site)
   const namesFolder = Boolean(login.stored?.moved?.(site.settings.env))
   if (namesFolder || namesCredential(login, site)) return configured
-  return { ...Variables.exported(site), ...configured }
+  return { ...withoutStrayKeys(login, site, Variables.exported(site)), ...configured }
 }
 
 /** Sets the keys that are in `variables`, and removes all the others. */
@@ -156,8 +170,10 @@ export const byKey = (
 }
 
 const storedLoginAdvice = ({ keys, stored }: Login, site: Site, isPresent: boolean): string => {
-  const [key] = keys
-  const canUseKey = key !== undefined && site.settings.token_file === undefined
+  // A newcomer has an API key, and not the token of a gateway that may outrank it.
+  const key = keys.find((name) => name.endsWith("_API_KEY")) ?? keys[0]
+  const { token_file, billing } = site.settings
+  const canUseKey = key !== undefined && token_file === undefined && billing === undefined
   const orSetKey = canUseKey ? `, or set ${key}` : ""
   const advice = `Run this in your own terminal${orSetKey}.`
   if (stored === undefined || isPresent) return advice
@@ -221,10 +237,16 @@ const toTokenFile = (stored: Stored): TokenFile => ({
   expiresAt: stored.expiresAt,
 })
 
+const isMetered = (login: Login, access: Access, text: string | undefined): boolean | undefined => {
+  if (access.store === "none") return undefined
+  if (access.store !== "environment") return login.storesKey?.(access, text)
+  return !login.subscriptionKeys?.includes(access.source ?? "")
+}
+
 /** The members of a kind that concern its sign-in. */
 export const toKindMembers = (
   login: Login | undefined,
-): Pick<Kind, "tokenFile" | "credentialPaths" | "filesToRead" | "access"> => ({
+): Pick<Kind, "tokenFile" | "credentialPaths" | "filesToRead" | "access" | "isMetered"> => ({
   tokenFile: login?.stored && toTokenFile(login.stored),
   credentialPaths: (site) => {
     const ofChoice = login?.choice?.credentialPaths(site) ?? []
@@ -232,4 +254,5 @@ export const toKindMembers = (
   },
   filesToRead: login?.choice?.filesToRead,
   access: (site, found) => (login === undefined ? noAccess : chooseAccess(login, site, found)),
+  isMetered: (access, text) => login && isMetered(login, access, text),
 })

@@ -4,6 +4,7 @@ import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import { Event, fromJsonLines, type Reader } from "../define/Event.js"
 import { toolRan } from "../Fault.js"
+import { usageExtras } from "../Lane.js"
 import { errorOf, fatalBlock } from "./Errors.js"
 import * as Preload from "./Preload.js"
 
@@ -19,6 +20,7 @@ const Result = Schema.Struct({
     Schema.Struct({
       input_tokens: Schema.Number,
       output_tokens: Schema.Number,
+      cached: maybe(Schema.Number),
       models: maybe(Schema.Object),
     }),
   ),
@@ -45,8 +47,14 @@ const readResult = ({ status, error, stats }: typeof Result.Type): ReadonlyArray
   // Gemini CLI sends no prompt that it thinks too long for the model, and reports a success.
   const askedNoModel = stats?.models !== undefined && Object.keys(stats.models).length === 0
   if (askedNoModel) return [Event.Failed({ text: "", otherwise: "context_too_long" })]
-  const usage = stats && { input_tokens: stats.input_tokens, output_tokens: stats.output_tokens }
-  return [Event.Finished({ usage })]
+  const usage = stats && {
+    input_tokens: stats.input_tokens,
+    output_tokens: stats.output_tokens,
+    ...usageExtras(stats.cached),
+  }
+  // Only this says which model an alias such as `flash` stood for.
+  const model = Object.keys(stats?.models ?? {}).at(-1)
+  return [...(model === undefined ? [] : [Event.UsingModel({ model })]), Event.Finished({ usage })]
 }
 
 /** Google names many kinds of filter, and each of them means that the response is not whole. */

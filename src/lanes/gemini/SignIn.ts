@@ -34,7 +34,12 @@ export const stored: Login.Stored = {
   holdsCredential: Login.holdsAnyOf(credentialFields),
 }
 
-const baseLogin: Login.Login = { keys: cli.keys, command: cli.signIn, stored }
+const baseLogin: Login.Login = {
+  ...cli,
+  command: cli.signIn,
+  stored,
+  storesKey: ({ settings }) => settings?.selectedType !== "oauth-personal",
+}
 
 const Auth = Schema.Struct({ selectedType: maybe(Schema.String) })
 
@@ -181,7 +186,12 @@ const withDotEnv = (site: Site, found: Found, exported: Variables.Env): Inputs =
   // Gemini CLI ignores a `.env` that it cannot read, such as the folder of a Python environment.
   const fromFile = Either.getOrElse(UserSettings.read(found, path, parseEnv, DotEnv), () => ({}))
   const keyFile = "GEMINI_API_KEY" in exported ? undefined : path
-  return { site, found, variables: { ...fromFile, ...exported }, keyFile }
+  return {
+    site,
+    found,
+    variables: { ...Login.withoutStrayKeys(baseLogin, site, fromFile), ...exported },
+    keyFile,
+  }
 }
 
 /** Chooses for a lane that names no account, and so follows the user's own settings. */

@@ -24,6 +24,7 @@ import type { Lane, Usage } from "../../lanes/Lane.js"
 import * as Registry from "../../lanes/Registry.js"
 import { type Allow, allowLevels } from "../../lanes/WithTools.js"
 import * as Fallback from "../Fallback.js"
+import * as LaneSlots from "../LaneSlots.js"
 import * as Recording from "../Recording.js"
 import * as WorkingFolder from "../WorkingFolder.js"
 import * as Check from "./Check.js"
@@ -99,6 +100,7 @@ export const run = Effect.fn("Delegate.run")(function* (
     { staysOnLane },
   ).pipe(
     Effect.provideService(Host, host),
+    (work) => LaneSlots.withLabel(work, options.label),
     Effect.onInterrupt(() => Effect.flatMap(Ref.get(history), warnOfUnfinishedWork)),
   )
 

@@ -30,9 +30,13 @@ import * as Guidance from "../Guidance.js"
 import * as Isolation from "../Isolation.js"
 import * as LaneAccount from "../LaneAccount.js"
 import * as Monitor from "../Monitor.js"
+import * as Readings from "../quota/Readings.js"
+import * as Reserve from "../quota/Reserve.js"
+import * as Recording from "../Recording.js"
 import * as Redaction from "../Redaction.js"
 import * as Refresh from "../Refresh.js"
 import type * as Run from "../Run.js"
+import * as SignOuts from "../SignOuts.js"
 import * as Verdict from "../Verdict.js"
 import * as Version from "../Version.js"
 import * as ChangedFiles from "./ChangedFiles.js"
@@ -103,8 +107,8 @@ const admit = Effect.fnUntraced(function* (
   const refusal = lane.kind.refuse(request.prompt, binary.version)
   if (Option.isSome(refusal)) return yield* refusal.value
 
-  yield* Admission.checkCooldown(lane, model)
-  yield* Admission.takeSlot(lane, { model })
+  yield* Recording.noteModel(model)
+  yield* Reserve.admit(lane, model)
   const prepared = yield* LaneAccount.prepare(lane)
   const access = prepared.access ?? (yield* usersOwnAccess(lane))
   return { ...request, model, binary, prepared, access }
@@ -224,6 +228,8 @@ const runProgram = Effect.fnUntraced(function* (
   const work = yield* followed.current
 
   const { parser, ending } = watched
+  yield* Recording.noteModel(watched.runState.model)
+  yield* Readings.record(lane, watched.runState.quota)
   const exit = ending._tag === "Exited" ? ending.exit : undefined
   const parsed = parser.judge(exit, new Map())
   const notice = Either.isRight(parsed) ? Notices.find(parsed.right.text) : undefined
@@ -248,10 +254,11 @@ const toAnswer = Effect.fnUntraced(function* (
   { access, model, prompt }: Admitted,
   { verdict, exitCode, errorOutput, redactTail }: Report,
 ): Effect.fn.Return<Answer, LanekeeperError, Services> {
-  if (Either.isRight(verdict)) return verdict.right
+  if (Either.isRight(verdict)) return yield* Effect.as(SignOuts.forget(lane), verdict.right)
   const failure = Guidance.toError(lane, access, verdict.left)
   const error =
     failure._tag === "Pending" ? yield* Admission.startCooldown(lane, model, failure) : failure
+  yield* SignOuts.note(lane, error)
   const login = yield* Credentials.readLogin(lane, access)
   const stderr_tail = redactTail(errorOutput, [prompt, ...Secrets.ofLoginFile(login ?? "")])
   return yield* withContext(error, { evidence: { exit_code: exitCode, stderr_tail } })

@@ -27,13 +27,14 @@ import * as Registry from "../../lanes/Registry.js"
 import * as Guardian from "../../process/Guardian.js"
 import type { ProcessTable } from "../../process/ProcessTable.js"
 import type { Ledger } from "../../state/Ledger.js"
-import type { Slots } from "../../state/Slots.js"
 import type { StateFolder } from "../../state/StateFolder.js"
-import type { Cooldowns, KnownBinaries, Pins } from "../../state/Stores.js"
 import * as Admission from "../Admission.js"
 import * as Fallback from "../Fallback.js"
 import * as LaneAccount from "../LaneAccount.js"
+import * as LaneSlots from "../LaneSlots.js"
+import type * as Reserve from "../quota/Reserve.js"
 import * as Recording from "../Recording.js"
+import type * as SignOuts from "../SignOuts.js"
 import * as WorkingFolder from "../WorkingFolder.js"
 import * as AgentCommand from "./AgentCommand.js"
 import * as CommandErrors from "./CommandErrors.js"
@@ -98,10 +99,8 @@ type Services =
   | ProcessTable
   | StateFolder
   | Ledger
-  | Slots
-  | Cooldowns
-  | Pins
-  | KnownBinaries
+  | Reserve.Services
+  | SignOuts.Services
 
 /** A command that has started gives its error as a `Left`, so that no other lane runs it again. */
 type Started = Either.Either<Executed, ExecError>
@@ -112,7 +111,7 @@ export const run = Effect.fn("Exec.run")(function* (
   const host = yield* WorkingFolder.hostIn(options.cwd)
   const names = Arr.ensure(options.lane ?? [])
   const executed = Arr.isNonEmptyArray(names) ? onFirstLane(names, options) : onNoLane(options)
-  return yield* Effect.provideService(executed, Host, host)
+  return yield* Effect.provideService(LaneSlots.withLabel(executed, options.label), Host, host)
 })
 
 const onNoLane = Effect.fnUntraced(function* (options: Options) {
@@ -169,8 +168,8 @@ const admit = Effect.fnUntraced(function* (
   { model, at }: AgentCommand.AgentCommand,
   { command }: Options,
 ) {
-  yield* Admission.checkCooldown(lane, model)
-  yield* Admission.takeSlot(lane, { model })
+  yield* Recording.noteModel(model)
+  yield* Lanes.admit(lane, model)
   yield* Lanes.warnIfNotPinned(lane, at === undefined ? undefined : command[at])
   return yield* Lanes.prepareAccount(lane)
 })
@@ -212,17 +211,19 @@ const execute = Effect.fnUntraced(function* (
     zone,
     redactTail,
   }
-  const rememberQuota = (error: CommandErrors.ExitError) =>
+  const remember = (
+    error: CommandErrors.ExitError,
+  ): Effect.Effect<CommandErrors.ExitError, never, Services> =>
     lane !== null && error._tag === "Pending"
       ? Admission.startCooldown(account, agent.model, error)
-      : Effect.succeed(error)
+      : Effect.as(Lanes.noteSignOut(account, error), error)
 
   if (ending._tag === "Unread") return yield* withEvidence(CommandErrors.outputUnread(ending))
   if (ending._tag === "Overdue") {
     return yield* withEvidence(CommandErrors.timedOut(ran, ending, lastRetry))
   }
   if (ending._tag === "GivenUp") {
-    const error = yield* Effect.flatMap(CommandErrors.explain(ran, ending.why), rememberQuota)
+    const error = yield* Effect.flatMap(CommandErrors.explain(ran, ending.why), remember)
     return yield* withEvidence(error)
   }
 
@@ -233,7 +234,7 @@ const execute = Effect.fnUntraced(function* (
   if (failure === undefined) {
     return { value: Either.right(executed), exited: { code, error: failure, answered } }
   }
-  const error = yield* rememberQuota(failure)
+  const error = yield* remember(failure)
   return { value: Either.left(withContext(error, executed)), exited: { code, error } }
 }, Effect.scoped)
 

@@ -4,15 +4,24 @@ import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
 import type { Config } from "../../core/Config.js"
-import type { AuthRequired, InvalidInput, LaneUnavailable } from "../../core/Errors.js"
+import type {
+  AuthRequired,
+  InvalidInput,
+  LanekeeperError,
+  LaneUnavailable,
+} from "../../core/Errors.js"
 import { Host } from "../../core/Host.js"
 import type { Account, Lane } from "../../lanes/Lane.js"
 import * as Programs from "../../lanes/Programs.js"
 import * as Registry from "../../lanes/Registry.js"
 import { type KnownBinaries, Pins } from "../../state/Stores.js"
+import * as Admission from "../Admission.js"
 import * as LaneAccount from "../LaneAccount.js"
+import * as Reserve from "../quota/Reserve.js"
 import * as Recording from "../Recording.js"
+import * as SignOuts from "../SignOuts.js"
 import * as Version from "../Version.js"
 import * as AgentCommand from "./AgentCommand.js"
 
@@ -28,7 +37,9 @@ export const areClose = (first: string, second: string): boolean => {
   )
 }
 
-const warnIfMistyped = Effect.fnUntraced(function* (name: string) {
+export const warnIfMistyped = Effect.fnUntraced(function* (
+  name: string,
+): Effect.fn.Return<void, never, Config | Registry.CustomKinds> {
   const known = yield* Registry.knownNames
   const close = known.includes(name) ? undefined : known.find((other) => areClose(name, other))
   if (close === undefined) return
@@ -102,3 +113,36 @@ export const warnIfNotPinned: (
       Effect.logWarning(`${drift.guidance}\n  ${drift.command}`),
     )
   }, Effect.ignore)
+
+/** Checks the cooldown, holds a slot for the scope, and checks the quota of a lane that watches it. */
+export const admit = Effect.fnUntraced(function* (
+  account: Account,
+  model: string | undefined,
+): Effect.fn.Return<
+  void,
+  Reserve.Refused | InvalidInput,
+  Reserve.Services | Registry.CustomKinds | Scope.Scope
+> {
+  const lane = Reserve.isWatched(account) ? yield* Registry.withKind(account) : Option.none()
+  if (Option.isSome(lane)) return yield* Reserve.admit(lane.value, model)
+  if (account.settings.reserve !== undefined) {
+    yield* Effect.logWarning(
+      `${account.name} has no kind that tells its quota, so its reserve may be spent.`,
+    )
+  }
+  yield* Admission.checkCooldown(account, model)
+  yield* Admission.takeSlot(account, { model })
+})
+
+/** Keeps a preflight from trusting the token with which the command was signed out. */
+export const noteSignOut = (
+  account: Account,
+  error: LanekeeperError,
+): Effect.Effect<void, never, SignOuts.Services | Registry.CustomKinds> =>
+  error._tag === "AuthRequired"
+    ? Registry.withKind(account).pipe(
+        Effect.flatten,
+        Effect.flatMap((lane) => SignOuts.note(lane, error)),
+        Effect.ignore,
+      )
+    : Effect.void
