@@ -67,9 +67,14 @@ export const make = <L extends Candidate>(
     const time = Durations.format(millis)
     if (busy.length === 0) {
       if (due === undefined) return undefined
-      yield* Effect.logWarning(`Waiting ${time} for ${due.lane.name} (${due.error.reason}).`)
-      const sleep = Effect.zipRight(LaneSlots.showAsWaiting(due.lane.name), Effect.sleep(millis))
-      return yield* Effect.as(Effect.scoped(sleep), due.lane)
+      return yield* LaneSlots.showAsWaiting(due.lane.name).pipe(
+        Effect.zipRight(
+          Effect.logWarning(`Waiting ${time} for ${due.lane.name} (${due.error.reason}).`),
+        ),
+        Effect.zipRight(Effect.sleep(millis)),
+        Effect.as(due.lane),
+        Effect.scoped,
+      )
     }
 
     const names = busy.map(({ name }) => name).join(" or ")
