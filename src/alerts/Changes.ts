@@ -83,7 +83,7 @@ export interface Context {
   readonly newId: () => string
   /** Whether the user has retired a lane, whose problems are then dropped. */
   readonly isRetired: (lane: string) => boolean
-  /** A lane that is not may have been deleted, or may belong to another configuration. */
+  /** Only these lanes get a daily reminder. Any other was deleted, or is in another configuration. */
   readonly isConfigured: (lane: string) => boolean
 }
 

@@ -29,7 +29,7 @@ export const locate = Effect.fnUntraced(function* (
     name,
     (shown) => `${shown} is not on PATH, which is short under cron`,
   )
-  return yield* name === lane.kind.program ? Effect.flip(withOtherAgents(error)) : error
+  return yield* name === lane.kind.program ? failWithOtherAgents(error) : error
 })
 
 const findOnPath = (name: string): Effect.Effect<Option.Option<string>, never, Host> =>
@@ -49,8 +49,8 @@ export const findAgents: Effect.Effect<Readonly<Record<string, string>>, never, 
 )
 
 /** A newcomer may have another CLI than the default one, and need not install anything. */
-const withOtherAgents = (error: LaneUnavailable): Effect.Effect<LaneUnavailable, never, Host> =>
-  Effect.map(findAgents, (found) => {
+const failWithOtherAgents = (error: LaneUnavailable): Effect.Effect<never, LaneUnavailable, Host> =>
+  Effect.flatMap(findAgents, (found) => {
     const [first, ...more] = Object.keys(found)
     if (first === undefined) return error
     const names = new Intl.ListFormat("en-GB").format([first, ...more])

@@ -37,5 +37,7 @@ export const isRefused = Effect.fnUntraced(function* (
 })
 
 /** An answer shows that the token is good after all. */
-export const forget = ({ name }: Pick<Lane, "name">): Effect.Effect<void, never, RefusedTokens> =>
-  Effect.ignoreLogged(Effect.flatMap(RefusedTokens, (refused) => refused.remove(name)))
+export const forget = ({ name, kind }: Lane): Effect.Effect<void, never, RefusedTokens> =>
+  kind.tokenFile === undefined
+    ? Effect.void
+    : Effect.ignoreLogged(Effect.flatMap(RefusedTokens, (refused) => refused.remove(name)))

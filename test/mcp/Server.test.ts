@@ -112,6 +112,10 @@ it("serves each tool with progress, brings a sign-in to the agent, and cleans up
   })
   expect(git`git log --format=%s`.stdout).toBe("Sync")
 
+  expect(await call("status", { lane: "agy" })).toMatchObject({
+    ok: true,
+    data: { lanes: [{ lane: "agy", installed: true }] },
+  })
   expect(await call("health", {})).toMatchObject({
     isError: false,
     reason: "needs_repair",
