@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import * as Alerts from "./alerts/Alerts.js"
 import * as Deliveries from "./alerts/Deliveries.js"
+import * as Prompts from "./batch/Prompts.js"
 import type * as Errors from "./core/Errors.js"
 import * as Field from "./core/Field.js"
 import * as Health from "./health/Health.js"
@@ -26,6 +27,7 @@ import * as Probe from "./runner/probe/Probe.js"
 import * as Reset from "./runner/Reset.js"
 import * as Run from "./runner/Run.js"
 import * as Sweep from "./runner/Sweep.js"
+import type * as AnswerSchema from "./runner/typed/AnswerSchema.js"
 import * as Services from "./Services.js"
 import * as Tracing from "./telemetry/Tracing.js"
 import * as Publish from "./wiki/publish/Publish.js"
@@ -33,6 +35,7 @@ import * as Summarize from "./wiki/Summarize.js"
 import * as Sync from "./wiki/Sync.js"
 
 export type { Delivered } from "./alerts/Deliveries.js"
+export type { Batched } from "./batch/Prompts.js"
 export type { Checked } from "./health/Health.js"
 export type { LaneStatus, Shown } from "./health/status/Status.js"
 export type { Diagnosed } from "./loop/Diagnose.js"
@@ -46,7 +49,7 @@ export type { Pinned } from "./runner/Pin.js"
 export type { Ready } from "./runner/Preflight.js"
 export type { Probed } from "./runner/probe/Probe.js"
 export type { Lifted } from "./runner/Reset.js"
-export type { Answered } from "./runner/Run.js"
+export type { Answered, AnsweredWith } from "./runner/Run.js"
 export type { Swept } from "./runner/Sweep.js"
 export type { Published } from "./wiki/publish/Publish.js"
 export type { Summarized } from "./wiki/Summarize.js"
@@ -56,6 +59,7 @@ export type { Synced } from "./wiki/Sync.js"
 export const Options = {
   Preflight: Preflight.Options,
   Run: Run.Options,
+  Batch: Prompts.Options,
   Probe: Probe.Options,
   Pin: Pin.Options,
   Exec: Exec.Options,
@@ -82,6 +86,7 @@ export const Options = {
 export declare namespace Options {
   type Preflight = typeof Options.Preflight.Encoded
   type Run = typeof Options.Run.Encoded
+  type Batch = typeof Options.Batch.Encoded
   type Probe = typeof Options.Probe.Encoded
   type Pin = typeof Options.Pin.Encoded
   type Exec = typeof Options.Exec.Encoded
@@ -114,8 +119,16 @@ export interface Operations {
     options?: Options.Preflight,
   ) => Effect.Effect<Preflight.Ready, Errors.LanekeeperError>
 
-  /** Gets one answer, with no tools, from a throwaway home. */
-  readonly run: (options: Options.Run) => Effect.Effect<Run.Answered, Errors.LanekeeperError>
+  /** Gets one answer, with no tools, from a throwaway home. With a `schema`, `data.json` fits that. */
+  readonly run: {
+    <S extends AnswerSchema.Given>(
+      options: Options.Run & { readonly schema: S },
+    ): Effect.Effect<Run.AnsweredWith<AnswerSchema.TypeOf<S>>, Errors.LanekeeperError>
+    (options: Options.Run): Effect.Effect<Run.Answered, Errors.LanekeeperError>
+  }
+
+  /** Answers each row of a file. A row that fails is a `concern`, not an error. */
+  readonly batch: (options: Options.Batch) => Effect.Effect<Prompts.Batched, Errors.LanekeeperError>
 
   /**
    * Tries to break each lane's isolation and cleanup. A failed check is a `concern`, not an error.
@@ -226,6 +239,11 @@ interface Job<Decoded, Given, A, E> {
   readonly run: (options: Decoded) => Effect.Effect<A, E, Services.Services>
 }
 
+/** `Run` validates `data.json` with the caller's schema, which its own types cannot show. */
+const withTypedJson = (
+  run: (options: Options.Run) => Effect.Effect<Run.Answered, Errors.LanekeeperError>,
+) => run as Operations["run"]
+
 const make = Effect.gen(function* () {
   // The rest of the context, such as a `Progress` or a parent span, must come from each caller.
   const services = Context.pick(...Services.tags)(yield* Effect.context<Services.Services>())
@@ -244,7 +262,8 @@ const make = Effect.gen(function* () {
 
   return Lanekeeper.of({
     preflight: method(Preflight, "preflight"),
-    run: method(Run, "run"),
+    run: withTypedJson(method(Run, "run")),
+    batch: method(Prompts, "batch"),
     probe: method(Probe, "probe"),
     pin: method(Pin, "pin"),
     exec: method(Exec, "exec"),

@@ -22,6 +22,7 @@ import {
   Pins,
   Quotas,
   RefusedTokens,
+  ShortPromptRefusals,
 } from "./state/Stores.js"
 
 export const tags = [
@@ -41,6 +42,7 @@ export const tags = [
   AccountModels,
   Quotas,
   RefusedTokens,
+  ShortPromptRefusals,
   AlertState,
 ] as const
 
@@ -78,6 +80,7 @@ export const layerWith = (options: LayerOptions): Layer.Layer<Services, InvalidI
       AccountModels.layer,
       Quotas.layer,
       RefusedTokens.layer,
+      ShortPromptRefusals.layer,
       AlertState.layer,
     )
     const local = state.pipe(Layer.provideMerge(machine), Layer.provideMerge(given))

@@ -37,4 +37,5 @@ export {
   Pins,
   Quotas,
   RefusedTokens,
+  ShortPromptRefusals,
 } from "./state/Stores.js"

@@ -5,6 +5,7 @@ import * as Struct from "effect/Struct"
 import { AuthRequired, Pending } from "./core/Errors.js"
 import type { Outcome } from "./core/Result.js"
 import { Lanekeeper, type Operations } from "./Lanekeeper.js"
+import * as Outcomes from "./testing/Outcomes.js"
 
 type Name = keyof Operations
 type Given<K extends Name> = Parameters<Operations[K]>[0]
@@ -41,7 +42,21 @@ export const scripted = (script: Script): Scripted => {
   const calls: Array<Call> = []
   const methods: Methods<Name> = {}
   for (const method of Struct.keys(script)) addMethod(methods, method, script, calls)
-  return { calls, layer: Layer.mock(Lanekeeper, methods) }
+  // A script cannot know the type that each call's schema gives `data.json`.
+  return { calls, layer: Layer.mock(Lanekeeper, methods as Partial<Operations>) }
+}
+
+const empty: Partial<Record<Name, Pick<Outcome, "data" | "evidence">>> = Outcomes.empty
+
+const fillIn = <O>(method: Name, outcome: O & Partial<Outcome>): O => {
+  const { data, evidence } = structuredClone(empty[method]) ?? {}
+  // An answer with a schema holds its JSON as text too.
+  const text = outcome.data && "json" in outcome.data && { text: JSON.stringify(outcome.data.json) }
+  return {
+    ...outcome,
+    data: { ...data, ...text, ...outcome.data },
+    evidence: { ...evidence, ...outcome.evidence },
+  }
 }
 
 /** Adds a method that notes each call and plays its step. `K` ties the steps to that method. */
@@ -61,13 +76,16 @@ const addMethod = <K extends Name>(
       if (step === undefined) {
         return Effect.dieMessage(`The script has no step for call ${count} of ${method}.`)
       }
-      return Effect.isEffect(step) ? step : step(options)
+      const reply: Reply<K> = Effect.isEffect(step) ? step : step(options)
+      return Effect.map(reply, (outcome) =>
+        fillIn(method, outcome as typeof outcome & Partial<Outcome>),
+      )
     })
 }
 
 const lane = "scripted"
 
-/** A success with only the parts that the code under test reads. The other parts are absent. */
+/** A success with these parts. `scripted` fills in the others, as zeros and empty lists. */
 export const ok = <O extends Outcome>(
   data?: NoInfer<Partial<O["data"]>>,
   rest?: NoInfer<

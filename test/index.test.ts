@@ -121,10 +121,10 @@ it("plays a script step by step, and dies where the script is silent", async () 
     )
   expect(await call("run", { prompt: "a" })).toBeInstanceOf(AuthRequired)
   expect((await call("run", { prompt: "b" })).evidence).toEqual({ retry_after_seconds: 5 })
-  expect(await call("run", { prompt: "c" })).toEqual({
+  expect(await call("run", { prompt: "c" })).toMatchObject({
     lane: "scripted",
     data: { text: "c" },
-    evidence: {},
+    evidence: { attempts: [], cleanup: { status: "verified" } },
   })
   expect([await call("health"), await call("health")]).toMatchObject(
     Array(2).fill({ data: { healthy: true } }),
@@ -201,4 +201,13 @@ it("has exact types, no effect when imported, and examples that compile and prin
   expect(ran.all.split("\n")).toEqual(["{ same: true, stored: false, heavy: [] }", ...printed])
   expect(ran.exitCode).toBe(0)
   world.expectClean()
+})
+
+it("fills in the whole outcome of a scripted success", async () => {
+  const { layer } = Testing.scripted({ wikiSync: Testing.ok({ index: "Home.md" }) })
+  const synced = Effect.flatMap(Lanekeeper, ({ wikiSync }) => wikiSync({ docs: "a", out: "b" }))
+  expect(await Effect.runPromise(Effect.provide(synced, layer))).toMatchObject({
+    data: { index: "Home.md", pages: { added: 0 } },
+    evidence: { attempts: [] },
+  })
 })

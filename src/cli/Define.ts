@@ -95,7 +95,9 @@ const parserOf = ({
         Options.map(Option.getOrUndefined),
       )
     case "repeatedFlag":
-      return Options.map(Options.repeated(Options.text(name)), Arr.map(Guard.unescapeValue))
+      return Options.map(Options.repeated(Options.text(name)), (values) =>
+        values.length === 0 ? undefined : values.map(Guard.unescapeValue),
+      )
     case "argument":
       return Args.map(Args.optional(Args.text({ name })), Option.getOrUndefined)
     case "rest":

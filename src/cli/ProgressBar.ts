@@ -1,4 +1,4 @@
-// Shows a job's progress on stderr: a bar on a terminal, and otherwise a line for each summary.
+// Shows a job's progress on stderr: a bar on a terminal, and otherwise a line for each answer.
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
@@ -43,7 +43,13 @@ const describeCounts = (state: State, now: number): string => {
   return parts.join(", ")
 }
 
-const labels = { fetch: "Fetching", pages: "Pages", summaries: "Summaries", push: "Pushing" }
+const labels = {
+  fetch: "Fetching",
+  pages: "Pages",
+  summaries: "Summaries",
+  push: "Pushing",
+  rows: "Rows",
+}
 const maxBarWidth = 20
 
 const renderBar = (state: State, now: number, columns: number): string => {

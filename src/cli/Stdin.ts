@@ -1,13 +1,13 @@
 // What a command reads from stdin: a text to work on, or a person's answer to a question.
 
+import { fstatSync } from "node:fs"
 import { createInterface } from "node:readline"
 import { Terminal } from "@effect/platform/Terminal"
-import * as NodeStream from "@effect/platform-node/NodeStream"
 import * as NodeTerminal from "@effect/platform-node/NodeTerminal"
 import * as Effect from "effect/Effect"
-import { identity } from "effect/Function"
 import * as Layer from "effect/Layer"
-import { type InvalidInput, usage } from "../core/Errors.js"
+import type * as Scope from "effect/Scope"
+import type { InvalidInput } from "../core/Errors.js"
 import * as Input from "../core/Input.js"
 import * as Output from "./Output.js"
 
@@ -15,19 +15,33 @@ import * as Output from "./Output.js"
 export const isStdinArgument = (argument: string | undefined): argument is "-" | undefined =>
   argument === undefined || argument === "-"
 
-/**
- * Reads all of stdin. A terminal is refused, because an unattended caller would wait on it for
- * ever.
- */
 export const readText = (argumentName: string): Effect.Effect<string, InvalidInput> =>
-  Effect.suspend(() => {
-    if (process.stdin.isTTY)
-      return usage(`Give ${argumentName} as an argument, or pipe the text to stdin.`)
-    return Input.fromStream(
-      "stdin",
-      NodeStream.fromReadable(() => process.stdin, identity),
-    )
-  })
+  Effect.flatMap(Input.stdin(argumentName), (bytes) => Input.fromStream("stdin", bytes))
+
+const FIONREAD = 0x541b
+
+/** Linux gives a pipe no size, so it is asked how many bytes wait there. Nothing is consumed. */
+const hasUnreadBytes: Effect.Effect<boolean> = Effect.tryPromise(async () => {
+  const info = fstatSync(0)
+  if (info.isCharacterDevice()) return false
+  if (info.isFile() || process.platform !== "linux") return info.size > 0
+  const { default: koffi } = await import("koffi")
+  const count = new Int32Array(1)
+  const result = koffi.load(null).func("int ioctl(int, unsigned long, void *)")(0, FIONREAD, count)
+  return result === 0 && count[0] !== 0
+}).pipe(Effect.orElseSucceed(() => false))
+
+/**
+ * Warns of text on a stdin that is not going to be read. To read it unasked would break shell
+ * loops. A slow writer may not have written yet, so it looks again when the scope closes.
+ */
+export const warnIfUnread: Effect.Effect<void, never, Scope.Scope> = Effect.gen(function* () {
+  const warn = Effect.logWarning(
+    "The text on stdin is not read. To give it to the model, add --input -. To hide this warning, add < /dev/null.",
+  )
+  if (yield* hasUnreadBytes) return yield* warn
+  yield* Effect.addFinalizer(() => Effect.whenEffect(warn, hasUnreadBytes))
+})
 
 // The prompts of `@effect/cli` write to stdout, which is for the result alone.
 const ask = (question: string): Effect.Effect<boolean> =>

@@ -29,9 +29,14 @@ export const addTo = Effect.fnUntraced(function* (
   prompt: string,
   { input, inputText }: Options,
 ): Effect.fn.Return<string, InvalidInput, Host | FileSystem> {
-  if (input === undefined) return inputText === undefined ? prompt : append(prompt, inputText)
-  if (inputText !== undefined) return yield* usage("Give input or inputText, not both.")
+  if (input !== undefined && inputText !== undefined)
+    return yield* usage("Give input or inputText, not both.")
   const host = yield* Host
-  const document = yield* Input.fromFile(Places.expand(host, input))
+  const document =
+    input === undefined ? inputText : yield* Input.fromFile(Places.expand(host, input))
+  if (document === undefined) return prompt
+  // A command that failed earlier in a pipeline leaves nothing, and the model would answer anyway.
+  if (document.trim() === "")
+    return yield* usage(`The document in ${input ?? "the input"} is empty.`)
   return append(prompt, document)
 })

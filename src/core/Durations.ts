@@ -5,9 +5,15 @@ import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import * as TimeText from "./TimeText.js"
 
-/** Reads `500ms`, `30s`, `1h30m`, `7d` or bare seconds. */
-export const parse = (text: string): Option.Option<Duration.Duration> =>
-  Option.map(Option.fromNullable(TimeText.durationMillis(text)), Duration.millis)
+/** Effect's own spelling, such as `5 minutes`. */
+const inWords = /^\d+(?:\.\d+)? +(?:nano|micro|milli|second|minute|hour|day|week)s?$/
+
+/** Reads `500ms`, `1h30m`, `7d`, bare seconds, `5 minutes`, and whatever `format` writes. */
+export const parse = (text: string): Option.Option<Duration.Duration> => {
+  if (inWords.test(text)) return Option.filter(Duration.decodeUnknown(text), Duration.isFinite)
+  const millis = TimeText.durationMillis(text.replace(/(?<=[dhms]) (?=\d)/g, ""))
+  return Option.map(Option.fromNullable(millis), Duration.millis)
+}
 
 const units = [
   { name: "d", millis: 86_400_000 },
@@ -56,7 +62,7 @@ const fromInput = (input: unknown): Option.Option<Duration.Duration> => {
     : Option.none()
 }
 
-const expected = "is not a duration: write 500ms, 30s, 5m, 1h30m, 7d or bare seconds"
+const expected = "is not a duration: write 500ms, 30s, 5m, 1h30m, 7d, 5 minutes or bare seconds"
 
 /**
  * A duration in a method's options. The type has no bare number, which Effect would read as
@@ -82,7 +88,10 @@ const schemaOf = <I extends SettingInput>(
       ),
     encode: (duration) => ParseResult.succeed(formatExactly(duration)),
   })
-  const text = { type: "string", pattern: TimeText.durationPattern }
+  const text = {
+    type: "string",
+    pattern: [TimeText.durationPattern, inWords.source, "^(?:\\d+[dhms] )+\\d+[dhms]$"].join("|"),
+  }
   return Schema.make<Duration.Duration, I>(ast).annotations({
     jsonSchema: { anyOf: [text, { type: "number", minimum: 0 }] },
   })

@@ -121,8 +121,20 @@ export const duration = (help: string): Optional<Duration.Duration, Durations.In
 export const positiveDuration = (help: string): Optional<Duration.Duration, Durations.Input> =>
   flag("DURATION", Durations.Positive, help)
 
-export const lanes: Optional<string | ReadonlyArray<string>> = repeatedFlag(
-  "NAME",
+/** `--lane`. An empty list is more likely a filter that matched nothing than a wish for the default. */
+export const laneNames = (
+  help: string,
+  each: Schema.Schema<string> = Text,
+): Optional<string | ReadonlyArray<string>> => {
+  const names = Schema.Union(each, Schema.Array(each)).pipe(
+    Schema.filter((given) => given.length > 0 || "must name a lane. Leave it out for the default"),
+  )
+  return Schema.optional(Schema.asSchema(names)).annotations(
+    annotations({ kind: "repeatedFlag", placeholder: "NAME", help }),
+  )
+}
+
+export const lanes: Optional<string | ReadonlyArray<string>> = laneNames(
   "The lane, or several in fallback order (the configured ones)",
 )
 

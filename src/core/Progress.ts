@@ -4,13 +4,13 @@ import * as Effect from "effect/Effect"
 
 /** How far a long job has got. The counts start anew with each stage, and with each lane. */
 export interface Update {
-  readonly stage: "fetch" | "pages" | "summaries" | "push"
+  readonly stage: "fetch" | "pages" | "summaries" | "push" | "rows"
   /** Those that failed are counted here too. */
   readonly done: number
   readonly failed: number
   readonly total: number
   readonly lane?: string
-  /** The page whose summary has just arrived or failed. */
+  /** The page whose summary, or the id of the row whose answer, has just arrived or failed. */
   readonly path?: string
 }
 

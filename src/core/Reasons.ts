@@ -216,6 +216,7 @@ export const table = {
   summary_rejected: { error: "RunFailed", blame: "input", lasts: "one_run" },
   truncated: { error: "RunFailed", blame: "input", lasts: "never" },
   refused: { error: "RunFailed", blame: "input", lasts: "never" },
+  schema_mismatch: { error: "RunFailed", blame: "input", lasts: "never" },
   check_failed: { error: "RunFailed", blame: "input", lasts: "never" },
   context_too_long: { error: "RunFailed", blame: "input", lasts: "never" },
 

@@ -11,6 +11,7 @@ export interface Concern {
     | "conflicts"
     | "probe_failed"
     | "delivery_failed"
+    | "rows_failed"
   readonly guidance: string
   readonly command: string | null
 }

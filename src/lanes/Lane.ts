@@ -6,6 +6,7 @@ import type * as Option from "effect/Option"
 import type * as Credential from "../core/Credential.js"
 import type { InvalidInput } from "../core/Errors.js"
 import type { Host } from "../core/Host.js"
+import type { JsonObject } from "../core/LooseJson.js"
 import type { Entry, Exit, Line, ProcessSpec } from "../core/ProcessSpec.js"
 import type * as Quota from "../core/Quota.js"
 import type { LaneSettings } from "../core/Settings.js"
@@ -69,7 +70,15 @@ export interface Kind {
     folder: string,
     catalog?: string,
     features?: string,
+    asked?: Shaping,
   ) => Home
+  /** Which system prompts and schemas the program can be given. Any other goes into the prompt. */
+  readonly accepts?:
+    | {
+        readonly system?: (text: string) => boolean
+        readonly schema?: (jsonSchema: JsonObject) => boolean
+      }
+    | undefined
   /** Says how the question is passed to the program. */
   readonly ask: (
     question: Question,
@@ -170,8 +179,18 @@ export interface Home extends Pick<ProcessSpec, "env" | "cwd"> {
   readonly inspect: (found: ReadonlyArray<Entry>) => Option.Option<string>
 }
 
+/** What shapes an answer besides its prompt. A kind is given only what it `accepts`. */
+export interface Shaping {
+  /** It takes the place of the program's own system prompt. */
+  readonly system?: string | undefined
+  /** The work is simple, so the model should reason little, if the program has such a setting. */
+  readonly effort?: "low" | undefined
+  /** The JSON Schema for the program's own mode of structured output. */
+  readonly schema?: JsonObject | undefined
+}
+
 /** One prompt, with all that a kind needs in order to pass it on. */
-export interface Question {
+export interface Question extends Shaping {
   readonly prompt: string
   /** The version of the lane's program. */
   readonly version: string
@@ -271,3 +290,14 @@ export const usageExtras = (
   ...(cached_tokens ? { cached_tokens } : {}),
   ...(cost_usd ? { cost_usd } : {}),
 })
+
+/** The sum of two usages, either of which may be unknown. */
+export const addUsage = (a: Usage | undefined, b: Usage | undefined): Usage | undefined => {
+  if (a === undefined || b === undefined) return a ?? b
+  const sumOf = (key: keyof Usage) => (a[key] ?? 0) + (b[key] ?? 0)
+  return {
+    input_tokens: sumOf("input_tokens"),
+    output_tokens: sumOf("output_tokens"),
+    ...usageExtras(sumOf("cached_tokens"), Number(sumOf("cost_usd").toFixed(6))),
+  }
+}

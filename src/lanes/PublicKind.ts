@@ -85,6 +85,7 @@ export const toInternal = (kind: Kind): Required<Lane.Kind> => ({
   trials: kind.trials,
   withTools: kind.withTools,
   quota: kind.quota,
+  accepts: kind.accepts,
   isMetered: kind.isMetered?.bind(kind),
   refuse: kind.refuse.bind(kind),
   credentialPaths: kind.landmarks.bind(kind),

@@ -96,10 +96,22 @@ export const tools: Readonly<Record<string, Tool>> = {
 
   run: define({
     description:
-      "Gets one answer from a lane, with no tools, from a throwaway home. The answer is data.text.",
+      "Gets one answer from a lane, with no tools, from a throwaway home. The answer is data.text, and with a schema also data.json.",
     annotations: { destructiveHint: false },
-    options: Run.Options,
-    call: (lanekeeper, options) => lanekeeper.run(options),
+    options: Schema.Struct({
+      ...Run.Options.omit("inputText").fields,
+      input: Field.flag("FILE", Field.Text, "A document to add after the prompt, as data"),
+      schema: Field.flag(
+        "JSON",
+        Evidence.JsonObject.annotations({ jsonSchema: { type: "object" } }),
+        "A JSON Schema that the answer must fit",
+      ),
+    }),
+    call: Effect.fnUntraced(function* (lanekeeper, options) {
+      const roots = yield* Roots
+      const input = options.input && (yield* roots.resolve("input", options.input))
+      return yield* lanekeeper.run({ ...options, input })
+    }),
   }),
 
   // Neither wiki tool has `force`, because only a person may discard what people wrote.

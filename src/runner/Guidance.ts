@@ -125,6 +125,7 @@ const messages: Record<FailureKey, Message> = {
   empty_output: noUsableAnswer,
   output_too_large: noUsableAnswer,
   summary_rejected: noUsableAnswer,
+  schema_mismatch: noUsableAnswer,
   check_failed: noUsableAnswer,
   truncated: ({ name }) =>
     `${name} stopped at the model's output limit, so its answer is not whole. Ask for less at a time.`,

@@ -7,7 +7,7 @@ import * as Record from "effect/Record"
 import { IsolationViolated, type LaneUnavailable, type ResourceFailed } from "../core/Errors.js"
 import { Host } from "../core/Host.js"
 import type { ProcessSpec } from "../core/ProcessSpec.js"
-import type { Access, Account, Lane, Site } from "../lanes/Lane.js"
+import type { Access, Account, Lane, Shaping, Site } from "../lanes/Lane.js"
 import type { Child, GuardedRun } from "../process/Guardian.js"
 import * as Guidance from "./Guidance.js"
 import * as Recording from "./Recording.js"
@@ -32,9 +32,10 @@ export const start = Effect.fn("Isolation.start")(function* (
   access: Access,
   command: Omit<ProcessSpec, "env" | "cwd"> & { readonly env?: Access["env"] | undefined },
   { catalog, features }: Capabilities = {},
+  asked?: Shaping,
 ): Effect.fn.Return<Child, StartError, Host> {
   const site = yield* siteOf(lane)
-  const home = lane.kind.home(site, access, guarded.folder, catalog, features)
+  const home = lane.kind.home(site, access, guarded.folder, catalog, features, asked)
   yield* guarded.writeEntries(home.entries)
 
   const entriesOnDisk = yield* guarded.listEntries

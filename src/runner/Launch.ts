@@ -27,6 +27,7 @@ import * as Admission from "./Admission.js"
 import * as Credentials from "./Credentials.js"
 import type * as Deadline from "./Deadline.js"
 import * as Guidance from "./Guidance.js"
+import * as Instructions from "./Instructions.js"
 import * as Isolation from "./Isolation.js"
 import * as Monitor from "./Monitor.js"
 import * as Readings from "./quota/Readings.js"
@@ -43,6 +44,8 @@ type Asked = Omit<Question, "version" | "store" | "site" | "now" | "needsRefresh
 /** A prompt, and all that is needed to put it to a lane. */
 export interface LaunchRequest extends Asked {
   readonly requestId: string
+  /** The prompt is one of our own small ones, which needs no coding agent's system prompt. */
+  readonly brief?: boolean | undefined
   readonly binary: Version.ApprovedBinary
   readonly access: Access
 }
@@ -77,6 +80,7 @@ export type Services =
   | Stores.Cooldowns
   | Stores.Quotas
   | Stores.RefusedTokens
+  | Stores.ShortPromptRefusals
   | Stores.KnownBinaries
   | Stores.AccountModels
 
@@ -93,9 +97,11 @@ export const limitsForAnswer = (lane: Lane, timeout: Duration.Duration): Deadlin
 /** Launches the program, and launches it again if it lost a race to refresh the login. */
 export const run = Effect.fn("Launch.run")(
   <A>(lane: Lane, plan: Plan<A>): Effect.Effect<Launched<A>, LaunchError, Services> =>
-    Refresh.coordinate(lane, plan.access, (needsRefresh) =>
-      withAccountModels(lane, plan).pipe(
-        Effect.flatMap((fullPlan) => launchOnce(lane, fullPlan, needsRefresh)),
+    Instructions.launchWithFallback(lane, plan, (shaped) =>
+      Refresh.coordinate(lane, plan.access, (needsRefresh) =>
+        withAccountModels(lane, shaped).pipe(
+          Effect.flatMap((fullPlan) => launchOnce(lane, fullPlan, needsRefresh)),
+        ),
       ),
     ),
 )
@@ -145,7 +151,12 @@ const launchOnce = Effect.fnUntraced(function* <A>(
   if (error._tag !== "IsolationViolated") yield* checkBinary
 
   // The prompt is listed because some programs take it as an argument.
-  const secrets = [plan.prompt, ...tokensIn(loginBefore), ...tokensIn(loginAfter)]
+  const secrets = [
+    plan.prompt,
+    ...(plan.system ? [plan.system] : []),
+    ...tokensIn(loginBefore),
+    ...tokensIn(loginAfter),
+  ]
   return yield* withContext(error, {
     evidence: {
       ...evidence,
@@ -179,7 +190,12 @@ const runProgram = Effect.fnUntraced(function* <A>(
   const basicQuestion = yield* questionOf(lane, request)
   const question: Question = { ...basicQuestion, needsRefresh }
   const command = { ...lane.kind.ask(question, guarded.folder), file: binary.path }
-  const child = yield* Isolation.start(guarded, lane, access, command, binary)
+  const { system, effort, schema } = question
+  const child = yield* Isolation.start(guarded, lane, access, command, binary, {
+    system,
+    effort,
+    schema,
+  })
 
   const newParser = lane.kind.parser(question, guarded.folder)
   const watched = yield* Monitor.watch(child, newParser, limits, ({ fault, provisionalFault }) =>
@@ -212,7 +228,7 @@ const runProgram = Effect.fnUntraced(function* <A>(
 /** The request as the lane's own functions take it. */
 export const questionOf = Effect.fnUntraced(function* (
   lane: Lane,
-  { requestId: _, binary, access, ...asked }: LaunchRequest,
+  { requestId: _id, brief: _brief, binary, access, ...asked }: LaunchRequest,
 ): Effect.fn.Return<Question, never, Host> {
   const site = yield* Isolation.siteOf(lane)
   const now = yield* Clock.currentTimeMillis

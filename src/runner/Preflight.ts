@@ -120,7 +120,7 @@ const checkAgent = Effect.fnUntraced(function* (
     ...(tokenStatus !== undefined && { token_check: tokenStatus }),
     ...(options.deep && { deep: true }),
   }
-  const request = { requestId, binary, access, model, prompt: canaryPrompt }
+  const request = { requestId, binary, access, model, prompt: canaryPrompt, brief: true }
   const launch = options.deep ? launchDeepCanary : launchCanary
   const canary = yield* Effect.mapError(
     launch(lane, request, options),

@@ -248,12 +248,16 @@ const fromError = (error: LanekeeperError, now: number): RowResult => ({
   retry_at: error._tag === "Pending" ? timeAfter(now, error.retryAfter) : undefined,
 })
 
+/** The usage of work that failed after the model had answered. */
+export const usageIn = ({ evidence }: LanekeeperError): Usage | undefined =>
+  Option.getOrUndefined(decodeUsage(evidence.usage))
+
 const decodeUsage = Schema.decodeUnknownOption(
   Schema.Struct({
     input_tokens: Schema.Number,
     output_tokens: Schema.Number,
-    cached_tokens: Schema.optional(Schema.Number),
-    cost_usd: Schema.optional(Schema.Number),
+    cached_tokens: Schema.optionalWith(Schema.Number, { exact: true }),
+    cost_usd: Schema.optionalWith(Schema.Number, { exact: true }),
   }),
 )
 

@@ -213,3 +213,16 @@ export class RefusedTokens extends Context.Tag("lanekeeper/RefusedTokens")<
     inFiles("refused_tokens", RefusedToken),
   )
 }
+
+const Refusal = Schema.Struct({ at: Schema.Date })
+
+/** When each lane's server last refused our short system prompt, by the lane's name. */
+export class ShortPromptRefusals extends Context.Tag("lanekeeper/ShortPromptRefusals")<
+  ShortPromptRefusals,
+  Store<typeof Refusal.Type>
+>() {
+  static readonly layer: Layer.Layer<ShortPromptRefusals, never, StateFolder> = Layer.effect(
+    ShortPromptRefusals,
+    inFiles("short_prompt_refused", Refusal),
+  )
+}

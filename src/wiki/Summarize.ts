@@ -60,7 +60,7 @@ interface Data {
 export type Summarized = Outcome<Data, Evidence & Fallback.Evidence>
 
 /** The name is quoted, so that it cannot pass for a further instruction. */
-const describeLanguage = (name: string | undefined): string =>
+export const describeLanguage = (name: string | undefined): string =>
   name === undefined
     ? "the language of the page"
     : `the language that is named ${JSON.stringify(oneLine(name))}`
@@ -124,7 +124,7 @@ export const askModel = Effect.fnUntraced(function* (
 ): Effect.fn.Return<ModelSummary, LanekeeperError, LaneServices | MarkdownParser> {
   const parser = yield* MarkdownParser
   const { prompt, shortened } = buildPrompt(parser, page, language, lane.kind.safePromptBytes)
-  const { data, evidence } = yield* Run.answer(lane, { ...request, prompt })
+  const { data, evidence } = yield* Run.answer(lane, { ...request, prompt, brief: true })
   const summary = Cleaning.clean(data.text)
   const kind = Rejection.find(summary, page)
   if (kind === undefined) return { summary, evidence: { ...evidence, shortened } }

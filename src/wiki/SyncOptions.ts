@@ -22,6 +22,7 @@ export const Options = Schema.Struct({
   language: Field.flag("NAME", Field.Text, "The language of new summaries (each page's own)"),
   resummarize: Field.repeatedFlag("GLOB", "Summarise these pages again"),
   llmsTxt: Field.toggle("Also write the index as llms.txt"),
+  pagesPerPrompt: Field.count("Summarise up to this many pages in one launch (1)"),
   concurrency: Field.count("Summarise fewer pages at once than the lane allows"),
   timeout: Field.positiveDuration("How long one summary may take (5m)"),
   deadline: Field.positiveDuration("End the summaries in time to finish within this long"),

@@ -49,13 +49,12 @@ it("gives each field its flag and its type", async () => {
   expect(await parse(...words)).toEqual({
     page: "a.md",
     lane: ["a", "b"],
-    exclude: [],
     idleTimeout: Duration.minutes(1),
     pages: 3,
     dryRun: true,
     push: false,
   })
-  expect(await parse()).toEqual({ lane: [], exclude: [], dryRun: false, push: true })
+  expect(await parse()).toEqual({ dryRun: false, push: true })
 })
 
 it.each([

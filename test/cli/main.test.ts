@@ -81,7 +81,7 @@ it("keeps usage errors and logs off stdout", async () => {
   expect(stderr).toContain("cleanup verified")
 })
 
-it.each([[["run", "hi"]], [["wiki", "summarize"]]])(
+it.each([[["run", "hi", "--input", "-"]], [["wiki", "summarize"]]])(
   "keeps the error of %j out of the file that was to hold the answer",
   async (args) => {
     const world = makeWorld({}, { signedIn: false })

@@ -11,12 +11,15 @@ it.each([
   ["1h30m", 5_400_000],
   ["7d", 604_800_000],
   ["45", 45_000],
+  ["5 minutes", 300_000],
+  ["2h 1m", 7_260_000],
   ["1.5", 1500],
   ["167h54m10s", 604_450_000],
 ])("reads %s", (text, expected) => expect(millis(text)).toBe(expected))
 
-it.each(["", "-5s", "5 minutes", "5x", "s", "1m30", "1e3", "9".repeat(30)])("refuses %j", (text) =>
-  expect(millis(text)).toBeUndefined(),
+it.each(["", "-5s", "5 fortnights", "5x", "s", "1m30", "1e3", "9".repeat(30)])(
+  "refuses %j",
+  (text) => expect(millis(text)).toBeUndefined(),
 )
 
 it.prop(

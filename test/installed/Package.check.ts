@@ -88,6 +88,20 @@ const expectLibrary = async (world) => {
   expect(stdout).toBe("object")
 }
 
+/** `@effect/ai` is an optional peer, so everything before this has worked without it. */
+const expectOtherEntries = async (world) => {
+  expect(world.exists("node_modules/@effect/ai")).toBe(false)
+  const compileAndRun = async (name) => {
+    Fs.copyFileSync(join(checkout, `test/installed/${name}.ts`), world.path(`${name}.ts`))
+    await world.run`node_modules/.bin/tsc ${name}.ts --strict --module nodenext --target es2022 --types node`
+    return (await world.run`node ${name}.js`).stdout
+  }
+  world.agy.become({ answer: '{"count":3}' })
+  expect(await compileAndRun("promises")).toBe("4\ntrue")
+  await npm(world.root, "install", `@effect/ai@${pinned["@effect/ai"]}`)
+  expect(await compileAndRun("languageModel")).toBe("4")
+}
+
 const { devDependencies: pinned, peerDependencies } = manifest
 
 it.each([
@@ -108,6 +122,7 @@ it.each([
   )
   await expectBinary(world, world.path("node_modules/.bin/lanekeeper"))
   await expectLibrary(world)
+  await expectOtherEntries(world)
 })
 
 it("installs globally from a tarball, with completions for bash, zsh and fish", async () => {

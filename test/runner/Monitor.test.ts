@@ -27,7 +27,13 @@ import * as Preflight from "../../src/runner/Preflight.js"
 import * as Run from "../../src/runner/Run.js"
 import { Ledger } from "../../src/state/Ledger.js"
 import { Slots } from "../../src/state/Slots.js"
-import { Cooldowns, KnownBinaries, Pins, RefusedTokens } from "../../src/state/Stores.js"
+import {
+  Cooldowns,
+  KnownBinaries,
+  Pins,
+  RefusedTokens,
+  ShortPromptRefusals,
+} from "../../src/state/Stores.js"
 
 const settings = Schema.decodeSync(LaneSettings)({
   bin: process.execPath,
@@ -216,6 +222,7 @@ const play = (
       }),
       Context.add(Pins, nothing),
       Context.add(Cooldowns, nothing),
+      Context.add(ShortPromptRefusals, nothing),
       Context.add(RefusedTokens, { set: () => Effect.void, remove: () => Effect.void }),
     )
 
@@ -225,7 +232,9 @@ const play = (
       Effect.provide([Host.layerWith({ HOME: "/nonexistent" }), NodeFileSystem.layer]),
       Effect.fork,
     )
-    yield* Deferred.await(launched)
+    // An operation that ends before its launch would otherwise be waited for until the timeout.
+    const endedEarly = Effect.flatMap(Fiber.join(fiber), (reason) => Effect.dieMessage(reason))
+    yield* Effect.raceFirst(Deferred.await(launched), endedEarly)
     expect(held).toEqual(new Set(["slot", "guarded"]))
     yield* TestClock.adjust(interruptAt ?? Math.max(outer, (stall?.to ?? 0) + 1))
     // By the last deadline the child has been stopped, whatever it did.

@@ -1,5 +1,5 @@
 // Compiled against the built declarations by test/index.test.ts, and never run.
-import { Duration, Effect, type Layer, type Types } from "effect"
+import { Duration, Effect, type Layer, Schema, type Types } from "effect"
 import {
   type ConfigInput,
   type FailedAttempt,
@@ -13,6 +13,7 @@ import {
   type VersionDrift,
 } from "lanekeeper"
 import * as Testing from "lanekeeper/testing"
+import { z } from "zod"
 
 declare const lanekeeper: Lanekeeper["Type"]
 declare const same: <A, B>(proof: Types.Equals<A, B>) => void
@@ -26,6 +27,7 @@ type Basic = "ResourceFailed" | "InvalidInput"
 interface Errors {
   preflight: Tag
   run: Tag
+  batch: Tag
   delegate: Tag
   summarize: Tag
   probe: Exclude<Tag, "RunFailed">
@@ -52,7 +54,14 @@ same<{ [K in keyof Errors]: TagOf<Effect.Effect.Error<Call<K>>> }, Errors>(true)
 same<keyof typeof lanekeeper, keyof Errors>(true)
 same<Effect.Effect.Context<Call<keyof Errors>>, never>(true)
 same<typeof Lanekeeper.layer, Layer.Layer<Lanekeeper, InvalidInput>>(true)
-same<Effect.Effect.Success<Call<"run">>["data"], { readonly text: string }>(true)
+same<Effect.Effect.Success<Call<"run">>["data"]["text"], string>(true)
+type JsonOf<Run> = Run extends Effect.Effect<{ data: { json?: infer A } }, unknown> ? A : never
+const dated = lanekeeper.run({ prompt: "When?", schema: Schema.Struct({ on: Schema.Date }) })
+same<JsonOf<typeof dated>, { readonly on: Date }>(true)
+const counted = lanekeeper.run({ prompt: "How many?", schema: z.object({ count: z.number() }) })
+same<JsonOf<typeof counted>, { count: number }>(true)
+const untyped = lanekeeper.run({ prompt: "What?", schema: { type: "object" } })
+same<JsonOf<typeof untyped>, unknown>(true)
 same<Effect.Effect.Success<Call<"wikiSync">>["data"]["pages"]["added"], number>(true)
 
 const handled = lanekeeper.wikiSync({ docs: "docs", out: "wiki" }).pipe(

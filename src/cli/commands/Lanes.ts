@@ -1,6 +1,7 @@
-// The commands that work on a lane: `preflight`, `run`, `delegate`, `probe` and `pin`.
+// The commands that work on a lane: `preflight`, `run`, `batch`, `delegate`, `probe` and `pin`.
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as Prompts from "../../batch/Prompts.js"
 import * as Columns from "../../core/Columns.js"
 import { usage } from "../../core/Errors.js"
 import * as Field from "../../core/Field.js"
@@ -12,6 +13,7 @@ import * as Probe from "../../runner/probe/Probe.js"
 import * as Run from "../../runner/Run.js"
 import * as Define from "../Define.js"
 import * as Output from "../Output.js"
+import * as ProgressBar from "../ProgressBar.js"
 import * as Stdin from "../Stdin.js"
 
 const preflight = Define.operation({
@@ -29,8 +31,24 @@ const preflight = Define.operation({
   },
 })
 
-const readPrompt = (argument: string | undefined) =>
-  Stdin.isStdinArgument(argument) ? Stdin.readText("PROMPT") : Effect.succeed(argument)
+/** Reads from stdin the prompt or the document, whichever is asked for, and otherwise nothing. */
+const readTexts = Effect.fnUntraced(function* ({
+  prompt,
+  input,
+}: {
+  readonly prompt?: string | undefined
+  readonly input?: string | undefined
+}) {
+  if (Stdin.isStdinArgument(prompt)) {
+    if (input === "-")
+      return yield* usage("With --input -, stdin is the document, so give PROMPT as an argument.")
+    return { prompt: yield* Stdin.readText("PROMPT") }
+  }
+  if (input === "-" || input === "/dev/stdin")
+    return { prompt, input: undefined, inputText: yield* Stdin.readText("--input") }
+  yield* Stdin.warnIfUnread
+  return { prompt }
+})
 
 /** A script gets the answer exactly, but a terminal must not obey it. */
 const describeAnswer = ({ data }: Run.Answered | Delegate.Delegated): string =>
@@ -45,11 +63,11 @@ const run = Define.operation({
     prompt: Field.optionalArgument("PROMPT", Schema.String, "The prompt; without it, stdin"),
   }),
   call: Effect.fnUntraced(function* (lanekeeper, options) {
-    const prompt = yield* readPrompt(options.prompt)
-    return yield* lanekeeper.run({ ...options, prompt })
-  }),
+    return yield* lanekeeper.run({ ...options, ...(yield* readTexts(options)) })
+  }, Effect.scoped),
   stdout: "answer",
-  describe: describeAnswer,
+  describe: (answered: Run.Answered) =>
+    "json" in answered.data ? JSON.stringify(answered.data.json) : describeAnswer(answered),
 })
 
 const delegate = Define.operation({
@@ -62,20 +80,44 @@ const delegate = Define.operation({
     prompt: Field.optionalArgument("PROMPT", Schema.String, "The task; without it, stdin"),
   }),
   call: Effect.fnUntraced(function* (lanekeeper, options) {
-    const inputIsStdin = options.input === "-"
-    if (inputIsStdin && Stdin.isStdinArgument(options.prompt)) {
-      return yield* usage("With --input -, stdin is the document, so give PROMPT as an argument.")
-    }
-    const prompt = yield* readPrompt(options.prompt)
-    const piped = inputIsStdin && { input: undefined, inputText: yield* Stdin.readText("--input") }
-    const done = yield* lanekeeper.delegate({ ...options, ...piped, prompt })
+    const done = yield* lanekeeper.delegate({ ...options, ...(yield* readTexts(options)) })
     const { tool_calls, changed_files } = done.data
     const counts = [plural(tool_calls, "tool call"), plural(changed_files.length, "changed file")]
     yield* Effect.logInfo(`${done.lane}: done, with ${counts.join(" and ")}`)
     return done
-  }),
+  }, Effect.scoped),
   stdout: "answer",
   describe: describeAnswer,
+})
+
+const describeCounts = ({
+  done,
+  failed,
+  left,
+  skipped,
+  usage,
+}: Prompts.Batched["data"]): string => {
+  const earlier = skipped > 0 ? ` (${skipped} of them earlier)` : ""
+  const tokens =
+    usage === null ? "" : ` Tokens: ${usage.input_tokens} in, ${usage.output_tokens} out.`
+  const cost = usage?.cost_usd === undefined ? "" : ` Cost: $${usage.cost_usd.toFixed(4)}.`
+  return `Rows: ${done} done${earlier}, ${failed} failed, ${left} left.${tokens}${cost}`
+}
+
+const batch = Define.operation({
+  name: "batch",
+  summary: "Answer each row of a file of JSON lines, and resume where it stopped",
+  example: "lanekeeper batch tickets.jsonl --out labels.jsonl --schema label.json",
+  options: Prompts.Options,
+  call: (lanekeeper, options, { json }) =>
+    Effect.tapError(ProgressBar.show(lanekeeper.batch(options)), ({ data }) => {
+      const { done, failed = 0, left = 0, skipped = 0, usage = null } = data
+      return json || done === undefined
+        ? Effect.void
+        : Output.line(describeCounts({ done, failed, left, skipped, usage }))
+    }),
+  describe: ({ data, concern }) =>
+    Output.printable([describeCounts(data), concern?.guidance].filter(Boolean).join("\n")),
 })
 
 const probe = Define.operation({
@@ -112,4 +154,4 @@ const pin = Define.operation({
   },
 })
 
-export const commands: Define.Commands = [preflight, run, delegate, probe, pin]
+export const commands: Define.Commands = [preflight, run, batch, delegate, probe, pin]

@@ -37,7 +37,7 @@ import * as Advice from "./Advice.js"
 import * as Setup from "./Setup.js"
 
 export const Options = Schema.Struct({
-  lane: Field.repeatedFlag("NAME", "Show only this lane"),
+  lane: Field.laneNames("Show only this lane"),
   refresh: Field.toggle("Ask each CLI what is left of its quota, which spends no prompt"),
   since: Field.positiveDuration("How far back the totals and the failures reach (24h)"),
 })

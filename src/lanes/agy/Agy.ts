@@ -40,10 +40,13 @@ const refuse: Kind["refuse"] = (prompt, version) => {
   return Prompts.refuseIfTooLarge(Prompts.escapeSlashCommand(prompt), maxArgumentBytes, program)
 }
 
-const ask: Kind["ask"] = ({ prompt, version, model, timeout }, folder) => {
+const ask: Kind["ask"] = ({ prompt, version, model, effort, timeout }, folder) => {
   const { log, stops, denials } = Layout.inFolder(folder)
   const follow = { log, stops, denials }
-  const modelArgs = model ? ["--model", model] : []
+  // A model's name may fix its effort, and agy refuses a flag that says otherwise.
+  const takesEffort = effort !== undefined && VersionNumber.isAtLeast(version, "1.1.5")
+  const effortArgs = takesEffort ? ["--effort", effort] : []
+  const modelArgs = model ? ["--model", model] : effortArgs
   const commonArgs = [
     "--print-timeout",
     Durations.formatExactly(timeout),

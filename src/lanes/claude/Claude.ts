@@ -10,6 +10,7 @@ import { withTools } from "./Tasks.js"
 import * as Usage from "./Usage.js"
 
 const debugLog = "debug.log"
+const systemFile = "system.md"
 
 const forgetfulArgs = [
   "--no-session-persistence",
@@ -27,7 +28,7 @@ const toolLessArgs = [
   "--safe-mode",
 ]
 
-const env = ({ home, access, settings: { base_url } }: HomeContext): Access["env"] => ({
+const env = ({ home, access, effort, settings: { base_url } }: HomeContext): Access["env"] => ({
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
   CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
   DISABLE_AUTOUPDATER: "1",
@@ -41,6 +42,7 @@ const env = ({ home, access, settings: { base_url } }: HomeContext): Access["env
   // We tell a pause from a lockout by whether Claude Code retries, so its retries must stay on. The
   // lane's `retry_budget` limits them.
   CLAUDE_CODE_MAX_RETRIES: undefined,
+  ...(effort !== undefined && { CLAUDE_CODE_EFFORT_LEVEL: effort }),
   ...(base_url !== undefined && { ANTHROPIC_BASE_URL: base_url }),
 })
 
@@ -55,9 +57,13 @@ export const claude: Kind = defineKind({
   inherits: ["ANTHROPIC_BASE_URL"],
   env,
   follow: { log: debugLog },
-  args: ({ model }) => {
+  // Claude Code's own mode for a schema works through a tool, so a run could not be shown tool-less.
+  accepts: { system: () => true },
+  files: ({ system }) => (system === undefined ? {} : { [systemFile]: system }),
+  args: ({ model, system }) => {
+    const systemArgs = system === undefined ? [] : [`--system-prompt-file=../${systemFile}`]
     const modelArgs = model === undefined ? [] : [`--model=${model}`]
-    return [...Output.streamingArgs, ...forgetfulArgs, ...toolLessArgs, ...modelArgs]
+    return [...Output.streamingArgs, ...forgetfulArgs, ...toolLessArgs, ...systemArgs, ...modelArgs]
   },
   // Claude Code answers `/help` without the model, even when its commands are turned off.
   asText: Prompts.escapeSlashCommand,

@@ -7,6 +7,7 @@ import { cli } from "./Facts.js"
 import * as Output from "./Output.js"
 import * as Profile from "./Profile.js"
 import * as SignIn from "./SignIn.js"
+import * as StrictSchema from "./StrictSchema.js"
 import { withTools } from "./Tasks.js"
 import { quota } from "./Usage.js"
 
@@ -41,9 +42,12 @@ export const codex: Kind = defineKind({
     RUST_LOG: retryLogFilter,
   }),
   files: Profile.files,
-  args: ({ model }) => {
+  accepts: { system: () => true, schema: StrictSchema.fits },
+  args: ({ model, schema }) => {
     const modelArgs = model === undefined ? [] : [`--model=${model}`]
-    return [...fixedArgs, ...modelArgs, "-"]
+    // The working folder lies directly in the home.
+    const schemaArgs = schema === undefined ? [] : [`--output-schema=../${Profile.schemaFile}`]
+    return [...fixedArgs, ...modelArgs, ...schemaArgs, "-"]
   },
   read: Output.read,
   quota,

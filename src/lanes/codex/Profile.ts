@@ -3,6 +3,7 @@
 import * as Path from "node:path"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import type { HomeContext } from "../define/Define.js"
@@ -65,6 +66,8 @@ const unwantedFeatures = [
   "sleep_tool",
   "tool_suggest",
   "shell_snapshot",
+  // With this one and no tools, Codex sends its instructions twice.
+  "incremental_tools",
 ]
 
 /**
@@ -104,15 +107,29 @@ const toToml = (settings: Settings, prefix = ""): string =>
 
 const configFile = ".codex/config.toml"
 const catalogFile = "catalog.json"
+const systemFile = "system.md"
+export const schemaFile = "schema.json"
 
 export const files = (setting: HomeContext): Record<string, string> => {
-  const { home, access, catalog, features } = setting
+  const { home, access, catalog, features, system, effort, schema } = setting
   const { base_url } = setting.settings
-  const serverSettings = base_url === undefined ? access.settings : gateway(base_url)
-  const config = { ...fixedSettings, ...featureSettings(features), ...serverSettings }
-  if (catalog === undefined) return { [configFile]: toToml(config) }
-  return {
-    [configFile]: toToml({ ...config, model_catalog_json: Path.join(home, catalogFile) }),
-    [catalogFile]: catalog,
+  const config = {
+    ...fixedSettings,
+    ...featureSettings(features),
+    ...(base_url === undefined ? access.settings : gateway(base_url)),
+    ...(catalog !== undefined && { model_catalog_json: Path.join(home, catalogFile) }),
+    ...(system !== undefined && {
+      model_instructions_file: Path.join(home, systemFile),
+      include_permissions_instructions: false,
+      include_collaboration_mode_instructions: false,
+    }),
+    ...(effort !== undefined && { model_reasoning_effort: effort }),
   }
+  const texts = {
+    [configFile]: toToml(config),
+    [catalogFile]: catalog,
+    [systemFile]: system,
+    [schemaFile]: schema && JSON.stringify(schema),
+  }
+  return Record.filter(texts, Predicate.isString)
 }

@@ -5,7 +5,7 @@ import * as Record from "effect/Record"
 import * as Input from "../../core/Input.js"
 import type { Entry } from "../../core/ProcessSpec.js"
 import * as Homes from "../Homes.js"
-import type { Access, Home, Kind, OutputParser, Question, Site } from "../Lane.js"
+import type { Access, Home, Kind, OutputParser, Question, Shaping, Site } from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as Variables from "../Variables.js"
 import * as VersionManagers from "../VersionManagers.js"
@@ -15,7 +15,7 @@ import * as Login from "./Login.js"
 import * as TextParser from "./TextParser.js"
 
 /** What a description's `env` and `files` are given. */
-export interface HomeContext extends Site {
+export interface HomeContext extends Site, Shaping {
   /** The path of the temporary home. */
   readonly home: string
   readonly access: Access
@@ -26,7 +26,10 @@ export interface HomeContext extends Site {
 }
 
 export interface Description
-  extends Pick<Kind, "program" | "version" | "catalog" | "features" | "quota" | "withTools">,
+  extends Pick<
+      Kind,
+      "program" | "version" | "catalog" | "features" | "accepts" | "quota" | "withTools"
+    >,
     Partial<Pick<Kind, "takes" | "provesToolLess">> {
   readonly args: (question: Question) => ReadonlyArray<string>
   readonly login?: Login.Login
@@ -93,6 +96,7 @@ export const defineKind = (description: Description): Kind => {
     version: description.version,
     catalog: description.catalog,
     features: description.features,
+    accepts: description.accepts,
     quota: description.quota,
     withTools: description.withTools,
     takes: description.takes ?? [],
@@ -102,9 +106,10 @@ export const defineKind = (description: Description): Kind => {
     safePromptBytes: Math.min(safePromptBytes, maxPromptBytes),
     refuse: (prompt) => Prompts.refuseIfTooLarge(asText(prompt), maxPromptBytes, program),
     ...Login.toKindMembers(description.login),
-    home: (site, access, folder, catalog, features) => {
+    home: (site, access, folder, catalog, features, asked) => {
       const setting: HomeContext = {
         ...site,
+        ...asked,
         home: Homes.homePath(folder),
         access,
         catalog,

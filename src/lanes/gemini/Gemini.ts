@@ -11,6 +11,7 @@ import * as SignIn from "./SignIn.js"
 import { withTools } from "./Tasks.js"
 
 const debugLog = "debug.log"
+const systemFile = "system.md"
 
 const toolLessSettings = {
   privacy: { usageStatisticsEnabled: false },
@@ -25,14 +26,34 @@ const toolLessSettings = {
   advanced: { ignoreLocalEnv: true },
 }
 
-const files = ({ access }: HomeContext): Record<string, string> => {
-  const settings = { ...toolLessSettings, security: { auth: access.settings } }
+const thinking = (family: string, thinkingConfig: object) => ({
+  match: { model: family },
+  modelConfig: { generateContentConfig: { thinkingConfig } },
+})
+
+/** The two families of models measure their effort differently, and each refuses the other's way. */
+const lowEffortSettings = {
+  modelConfigs: {
+    customOverrides: [
+      thinking("chat-base-3", { thinkingLevel: "LOW" }),
+      thinking("chat-base-2.5", { thinkingBudget: 512 }),
+    ],
+  },
+}
+
+const files = ({ access, system, effort }: HomeContext): Record<string, string> => {
+  const settings = {
+    ...toolLessSettings,
+    ...(effort && lowEffortSettings),
+    security: { auth: access.settings },
+  }
   return {
     ".gemini/settings.json": JSON.stringify(settings),
     ".gemini/policies/deny.toml": '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n',
     // Gemini CLI searches upwards for variables, and stops at the first such file.
     ".env": "",
     [Preload.file]: Preload.script,
+    ...(system !== undefined && { [systemFile]: system }),
   }
 }
 
@@ -40,6 +61,7 @@ const env = (setting: HomeContext): Access["env"] => ({
   GEMINI_CLI_HOME: setting.home,
   GEMINI_CLI_NO_RELAUNCH: "true",
   NO_BROWSER: "true",
+  ...(setting.system !== undefined && { GEMINI_SYSTEM_MD: Path.join(setting.home, systemFile) }),
   // Only this log says why a login was not accepted.
   GEMINI_DEBUG_LOG_FILE: Path.join(setting.home, debugLog),
   NODE_OPTIONS: Preload.nodeOptions(setting.home, Variables.configured(setting).NODE_OPTIONS),
@@ -62,6 +84,10 @@ export const gemini: Kind = defineKind({
   ],
   env,
   files,
+  // Gemini CLI would replace these words in a system prompt.
+  accepts: {
+    system: (text) => !/\$\{(?:AgentSkills|SubAgents|AvailableTools|\w+_ToolName)\}/.test(text),
+  },
   follow: { log: debugLog },
   // If Gemini CLI is left to choose a model, it spends a second request on each prompt.
   args: ({ model = "flash" }) => [

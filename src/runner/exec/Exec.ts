@@ -49,8 +49,7 @@ export const Options = Schema.Struct({
     Schema.Tuple([Field.Text], Schema.String),
     "The program and its arguments. No shell reads them",
   ),
-  lane: Field.repeatedFlag(
-    "NAME",
+  lane: Field.laneNames(
     "Any name: its account, slots and cooldown apply. Of several, the first that can start",
     LaneName,
   ),

@@ -20,6 +20,7 @@ import type { MarkdownParser } from "../Markdown.js"
 import * as Summarize from "../Summarize.js"
 import * as SyncReport from "../SyncReport.js"
 import * as Due from "./Due.js"
+import * as Groups from "./Groups.js"
 import type * as Rejection from "./Rejection.js"
 import * as Work from "./Work.js"
 
@@ -161,12 +162,88 @@ const trackStreak = Effect.fnUntraced(function* (
   if (laneState === "dead") return yield* deadLane(lane, result.left)
 })
 
+type OnResult = (
+  pages: IdenticalPages,
+  result: Either.Either<PageSummary, LanekeeperError>,
+) => Effect.Effect<void, LanekeeperError>
+
+/**
+ * A page that has stopped the lane would stop it again, so its group goes alone and later next time.
+ * No page is to blame for a spent quota, and after any lesser failure each is asked for alone.
+ */
+const saveGroupFailure = (
+  work: Work.Work,
+  lane: Lane,
+  group: ReadonlyArray<IdenticalPages>,
+  error: LanekeeperError,
+): Effect.Effect<void, ResourceFailed> => {
+  if (!Batch.isFatal(error)) return Effect.void
+  if (error._tag !== "Pending" && countsAgainstPage(error))
+    return Effect.forEach(group, (pages) => saveFailure(work, lane, pages, error), {
+      discard: true,
+    })
+  const paths = group.map(([page]) => Manifest.sourceOf(page))
+  return Work.noteAttempts(
+    work,
+    paths.map((path) => SyncReport.failedAttempt(path, lane.name, error)),
+  )
+}
+
+/** Asks for several pages in each launch, and gives the pages that then have to be asked for alone. */
+const fillInGroups = Effect.fnUntraced(function* (
+  work: Work.Work,
+  lane: Lane,
+  queue: ReadonlyArray<IdenticalPages>,
+  hadAnswered: boolean,
+  onResult: OnResult,
+): Effect.fn.Return<
+  { left: ReadonlyArray<IdenticalPages>; hasAnswered: boolean },
+  LanekeeperError,
+  Services
+> {
+  const { concurrency, pagesPerPrompt = 1 } = work.options
+  const sourceOf = ([page]: IdenticalPages) => Manifest.sourceOf(page)
+  const untroubled = queue.filter(([page]) => !page.failures && page.rejected === undefined)
+  const groups = pagesPerPrompt > 1 ? yield* Groups.pack(work, lane, untroubled, sourceOf) : []
+  const left = new Set(queue)
+  let hasAnswered = hadAnswered
+  if (groups.length === 0) return { left: queue, hasAnswered }
+
+  const batch = Batch.run(lane, {
+    items: groups,
+    concurrency,
+    hasAnswered,
+    isDue: (group) => Effect.exists(group, (pages) => isStillDue(work, lane, pages)),
+    launch: (group) => Groups.summarize(work, lane, group, sourceOf),
+    onResult: Effect.fnUntraced(function* (
+      group: ReadonlyArray<IdenticalPages>,
+      result: Either.Either<Groups.Answered<IdenticalPages>, LanekeeperError>,
+    ) {
+      hasAnswered ||= Batch.isAnswer(result)
+      yield* Work.noteLaunch(work, lane, result)
+      if (Either.isLeft(result)) return yield* saveGroupFailure(work, lane, group, result.left)
+      for (const [pages, summary] of result.right.summaries) {
+        left.delete(pages)
+        yield* onResult(pages, Either.right(summary))
+      }
+    }),
+    spanAttributes: { pages: groups.flat().length },
+  })
+  // Groups that keep failing may be too much for the model, so their pages are still tried alone.
+  yield* Effect.catchIf(
+    batch,
+    (error) => !Batch.isFatal(error),
+    () => Effect.void,
+  )
+  return { left: [...left], hasAnswered }
+})
+
 /** Asks the lane's model for the summaries, and keeps the index up to date as they arrive. */
 export const fill = Effect.fnUntraced(function* (
   work: Work.Work,
   lane: Lane,
   due: ReadonlyArray<Manifest.Entry>,
-  hasAnswered: boolean,
+  hadAnswered: boolean,
 ): Effect.fn.Return<void, LanekeeperError, Services> {
   const queue = queueOf(due)
   const counts = yield* Ref.make({ done: 0, failed: 0 })
@@ -190,14 +267,15 @@ export const fill = Effect.fnUntraced(function* (
   })
 
   yield* work.checkpoints.writeSoon
+  const { left, hasAnswered } = yield* fillInGroups(work, lane, queue, hadAnswered, onResult)
   const batch = Batch.run(lane, {
-    items: queue,
+    items: left,
     concurrency: work.options.concurrency,
     hasAnswered,
     isDue: (pages) => isStillDue(work, lane, pages),
     launch: ([page]) => summarizePage(work, lane, Manifest.sourceOf(page)),
     onResult,
-    spanAttributes: { pages: queue.length },
+    spanAttributes: { pages: left.length },
   })
   // A rejection that is not saved costs one more launch, and must not hide why the batch ended.
   yield* Effect.ensuring(batch, Effect.ignoreLogged(endStreak(work, lane, streak)))
