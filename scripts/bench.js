@@ -1,5 +1,5 @@
-// Runs the benchmarks in `bench/` one after another: those named, or all but `real`, which installs
-// the agent CLIs.
+// Runs the benchmarks in `bench/` one after another: those named, or all but the `real…` ones, which
+// install the agent CLIs.
 import { spawnSync } from "node:child_process"
 import { readdirSync } from "node:fs"
 import { cpus } from "node:os"
@@ -13,7 +13,7 @@ const all = readdirSync(folder).flatMap((file) =>
 const named = process.argv.slice(2)
 
 console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0].model}`)
-for (const name of named.length > 0 ? named : all.filter((name) => name !== "real")) {
+for (const name of named.length > 0 ? named : all.filter((name) => !name.startsWith("real"))) {
   if (!all.includes(name))
     throw new Error(`There is no benchmark ${name}. They are: ${all.join(", ")}.`)
   console.log(`\n## ${name}`)
