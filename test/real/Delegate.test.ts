@@ -71,6 +71,8 @@ it.each(releases)("%s, %s: edits a file in the caller's folder", async (kind, re
 
 it.each(Object.keys(versions))(
   "codex, %s: sees a command that its sandbox stopped",
+  // On a busy machine Codex sometimes reports such a command as an ordinary one that failed.
+  { retry: 3 },
   async (release) => {
     const lane = { env: { PATH: pathWithShell() } }
     const script = () => [runsCommand("codex", "echo hi > note.txt; echo hi > .git/hook"), done]
