@@ -9,7 +9,7 @@ import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
 import { LaneName } from "../core/Settings.js"
 import type * as Registry from "../lanes/Registry.js"
-import { Cooldowns, Quotas } from "../state/Stores.js"
+import { Cooldowns, isRunningAt, Quotas } from "../state/Stores.js"
 import * as Lanes from "./exec/Lanes.js"
 
 export const Options = Schema.Struct({
@@ -37,7 +37,7 @@ export const run = Effect.fn("Reset.run")(function* ({
   const cooldowns = yield* Cooldowns
   const quotas = yield* Quotas
   const now = yield* Clock.currentTimeMillis
-  const isRunning = ({ until }: { readonly until: Date }) => until.getTime() > now
+  const isRunning = isRunningAt(now)
 
   // A damaged cooldown stops its lane too, so it is lifted like any other.
   const wasCooled = yield* Effect.match(cooldowns.get(lane), {

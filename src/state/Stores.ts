@@ -70,6 +70,12 @@ export const inFiles = Effect.fnUntraced(function* <A, I extends object>(
 const Cooldown = Schema.Struct({ until: Schema.Date })
 export type Cooldown = typeof Cooldown.Type
 
+/** A cooldown stays stored after it has ended. */
+export const isRunningAt =
+  (now: number) =>
+  ({ until }: Cooldown): boolean =>
+    until.getTime() > now
+
 const ModelCooldown = Schema.Struct({
   /** It is null for the model that the lane's program chooses when none is named. */
   model: Schema.NullOr(Schema.String),

@@ -3,6 +3,7 @@
 import type * as Effect from "effect/Effect"
 import type { Outcome } from "../core/Result.js"
 import type { Operations } from "../Lanekeeper.js"
+import { countLeftOut } from "../wiki/FilesReport.js"
 
 type Parts<K extends Name> =
   Effect.Effect.Success<ReturnType<Operations[K]>> extends Outcome<infer Data, infer Evidence>
@@ -41,15 +42,7 @@ const sync: Parts<"wikiSync"> = {
     files: counts,
     links: { rewritten: 0, broken: [], missing_anchors: [] },
     conflicts: [],
-    left_out: {
-      excluded: 0,
-      git_ignored: 0,
-      drafts: 0,
-      mdx: 0,
-      symbolic_links: 0,
-      unreadable: 0,
-      refused_by_git: 0,
-    },
+    left_out: countLeftOut([]),
     summaries: { current: 0, missing: 0, excerpts: 0, by_lane: {} },
     index: "Index.md",
     incidents: [],

@@ -29,7 +29,7 @@ import type * as Reserve from "../../runner/quota/Reserve.js"
 import * as Rules from "../../runner/quota/Rules.js"
 import type { Ledger } from "../../state/Ledger.js"
 import type { Claimant } from "../../state/Pools.js"
-import { Cooldowns } from "../../state/Stores.js"
+import { Cooldowns, isRunningAt } from "../../state/Stores.js"
 import type * as Findings from "../Findings.js"
 import * as Health from "../Health.js"
 import { Activity, type Failure, type Usage } from "./Activity.js"
@@ -128,7 +128,7 @@ const sharedStateOf = Effect.fnUntraced(function* (account: Account, setup: Setu
   const { name } = account
   const now = yield* Clock.currentTimeMillis
   const cooldowns = yield* Cooldowns
-  const isRunning = ({ until }: { readonly until: Date }) => until.getTime() > now
+  const isRunning = isRunningAt(now)
   const ofLane = Option.filter(yield* cooldowns.get(name), isRunning)
   const ofModels = cooldowns.models === undefined ? [] : yield* cooldowns.models.list(name)
   return {
