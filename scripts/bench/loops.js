@@ -13,7 +13,7 @@ const rounds = 5
 // Each state, the events of its story so far, and the run that the last of them has.
 const states = [
   { diagnosis: "RUNNING", events: 3, claim: true, run: "RUNNING", minutes: 5 },
-  { diagnosis: "STUCK_RUN", events: 3, claim: true, run: "RUNNING", minutes: 28 },
+  { diagnosis: "STUCK_RUN", events: 3, claim: true, run: "RUNNING", job: "none", minutes: 28 },
   { diagnosis: "ORPHANED_CLAIM", events: 4, claim: true, minutes: 15 },
   { diagnosis: "CHAIN_BROKEN", events: 6, minutes: 15 },
 ]
@@ -45,7 +45,7 @@ const inngest = await startInngest()
 const worker = await startWorker({ inngestUrl: inngest.url, redis: { client }, root })
 
 const addLoop = async (number) => {
-  const { events, claim, run, minutes } = states[number % states.length]
+  const { events, claim, run, job, minutes } = states[number % states.length]
   const loopId = `loop-${String(number).padStart(4, "0")}`
   git(project, "worktree", "add", "-b", `agent-loop/${loopId}`, join(root, loopId))
   git(join(root, loopId), "commit", "--allow-empty", "-m", `Work of ${loopId}`)
@@ -65,7 +65,8 @@ const addLoop = async (number) => {
     const time = Date.now() - minutes * 60_000 + at
     const event = inngest.addEvent({ name: `agent/loop.${name}`, data: { loopId, project } }, time)
     const status = at < events - 1 ? "COMPLETED" : run
-    if (status) inngest.addRun(`agent-loop-${stage}`, event, status)
+    const added = status && inngest.addRun(`agent-loop-${stage}`, event, status)
+    if (added && job) inngest.jobs.set(added.id, job)
   }
 }
 

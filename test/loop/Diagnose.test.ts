@@ -22,6 +22,7 @@ describeWithRedis("loop diagnose", () => {
     await site.run("corrupt", "tests.written")
     await redis.client.set("agent-loop:prd:corrupt", '{"stories": [')
     await site.runTo("stuck", "implement")
+    site.crash("stuck")
     await site.runTo("agent", "implement")
     await site.agent(site.folder("agent/plans"))
     await site.run("queued", "story.dispatched")
@@ -115,6 +116,7 @@ describeWithRedis("loop diagnose", () => {
       ["/v2/runs", [422, { errors: [] }]],
       ["/v2/runs", [200, { page: { hasMore: true } }]],
       ["/v1/events", [200, failure]],
+      ["/v2/apps", [500, { errors: [] }]],
     ]) {
       inngest.intercept = ({ pathname }) => (pathname === path ? answer : undefined)
       await expectUnknown(/^Inngest at .* gave no usable answer/)
@@ -149,12 +151,12 @@ describeWithRedis("loop diagnose", () => {
     })
   })
 
-  it("finds a loop's run and event on any page, and by a trigger of any age", async () => {
+  it("finds a loop's run and event on any page, and a run that is days old", async () => {
     const site = await makeSite()
     const { inngest } = site
     await site.run("queued", "story.dispatched")
     inngest.addRun("agent-loop-test-writer", site.eventsOf("queued")[0], "QUEUED")
-    await site.age(minutes(60 * 24 * 8))
+    await site.age(minutes(60 * 24 * 6))
     await site.run("lost", "story.dispatched")
     await site.age(minutes(90))
     for (let count = 0; count < 230; count++) {
@@ -225,5 +227,122 @@ describeWithRedis("loop diagnose", () => {
       { id: "S1", title: "First", status: "passed" },
       { id: "S2", title: "Second", status: "pending" },
     ])
+  })
+})
+
+describeWithRedis("the end of a joelclaw loop", () => {
+  it("is COMPLETE only when git shows its branch merged or gone, and the watchdog says so", async () => {
+    const site = await makeSite()
+    const release = await site.runTo("a", "complete")
+    site.clash()
+    release()
+    await site.settled("a")
+    expect(site.inngest.runs[0].output.status).toBe("merge-failed")
+
+    const unmerged = {
+      diagnosis: "UNMERGED",
+      detail: expect.stringMatching(/agent-loop\/a .* conflicts in S1\.txt/),
+      branch: { name: "agent-loop/a", base: "main", conflicts: ["S1.txt"] },
+      fix_applied: false,
+    }
+    const objects = site.git("count-objects")
+    const { data, concern } = await site.untouched(() =>
+      site.call("diagnoseLoops", { id: "a", fix: true, merge: true }),
+    )
+    expect(data.loops).toMatchObject([unmerged])
+    expect(concern.command).toBe(`git -C '${site.project}' merge agent-loop/a`)
+    expect(site.git("count-objects")).toBe(objects)
+    expect((await site.call("nukeLoops", { id: "dead", yes: true })).data.nuked).toEqual([])
+    expect((await site.call("checkLoops")).data.loops).toMatchObject([unmerged])
+    await site.untouched(() => site.call("checkLoops"))
+
+    site.git("merge", "--no-edit", "-X", "theirs", "agent-loop/a")
+    expect((await site.call("checkLoops")).data.loops).toMatchObject([{ diagnosis: "COMPLETE" }])
+    expect((await site.call("checkLoops")).data.loops).toEqual([])
+    expect(site.receipts().map(({ metadata }) => metadata)).toMatchObject([
+      { to: "UNMERGED", change: "stalled" },
+      { to: "COMPLETE", change: "recovered" },
+    ])
+
+    Fs.renameSync(site.project, `${site.project}-moved`)
+    expect((await site.diagnose("a")).diagnosis).toBe("UNKNOWN")
+  })
+
+  it("is ENDED at maxIterations, which needs no repair", async () => {
+    const site = await makeSite()
+    site.options.maxIterations = 1
+    await site.run("a")
+    await site.age(minutes(5))
+    const { data, concern } = await site.untouched(() => site.call("diagnoseLoops", { fix: true }))
+    expect(data.loops).toMatchObject([
+      { diagnosis: "ENDED", detail: expect.stringMatching(/maxIterations \(1\)/), fix: null },
+    ])
+    expect(concern).toBeUndefined()
+    // Its PRD may be the only record of the stories that are left.
+    expect((await site.call("nukeLoops", { id: "dead", yes: true })).data.nuked).toEqual([])
+    await site.age(minutes(60 * 24 * 8))
+    expect((await site.diagnose("a")).diagnosis).toBe("ENDED")
+  })
+})
+
+describeWithRedis("a process in a joelclaw loop's worktree", () => {
+  it("is HUNG if no run accounts for it, and nothing is fixed", async () => {
+    const site = await makeSite()
+    await site.run("a", "story.passed")
+    await site.agent(site.folder("a"))
+    expect((await site.diagnose("a")).diagnosis).toBe("RUNNING")
+    await site.age(minutes(11))
+    const { data, concern } = await site.untouched(() => site.call("diagnoseLoops", { fix: true }))
+    const [{ pid }] = data.loops[0].agents.running
+    expect(data.loops).toMatchObject([
+      { diagnosis: "HUNG", detail: expect.stringContaining(`sh (pid ${pid})`), fix_action: null },
+    ])
+    expect(concern.command).toBe(`kill ${pid}`)
+    await site.call("checkLoops")
+    expect(site.resent()).toEqual([])
+  })
+
+  it("is HUNG once it has changed nothing for stuck_after, and RUNNING while it works", async () => {
+    const site = await makeSite()
+    await site.runTo("a", "implement")
+    await site.agent(site.folder("a"))
+    const after = async (count) => (await site.fix("a", {}, { ahead: minutes(count) })).diagnosis
+    expect([await after(24), await site.untouched(() => after(26))]).toEqual(["RUNNING", "HUNG"])
+    const later = new Date(Date.now() + minutes(20))
+    Fs.utimesSync(site.world.write("loops/a/src/draft.ts", ""), later, later)
+    expect(await after(26)).toBe("RUNNING")
+  })
+})
+
+describeWithRedis("the system around a joelclaw loop", () => {
+  it("may be a large server, with large outputs of other functions", async () => {
+    const site = await makeSite()
+    const { inngest } = site
+    await site.run("a", "story.passed")
+    await site.age(minutes(5))
+    inngest.isLarge = true
+    const [event, output] = [inngest.addEvent({ name: "chore", data: {} }), "x".repeat(400_000)]
+    for (let count = 0; count < 100; count++) inngest.addRun("chore", event, "COMPLETED", output)
+    const expected = {
+      diagnosis: "CHAIN_BROKEN",
+      runs: { recent_plans: [{ result: "dispatched" }] },
+    }
+    expect(await site.diagnose("a")).toMatchObject(expected)
+    // A server before 1.40 does not list its apps, so its runs cannot be asked for by function.
+    inngest.intercept = ({ pathname }) => (pathname === "/v2/apps" ? [404, "{}"] : undefined)
+    expect(await site.diagnose("a")).toMatchObject(expected)
+  })
+
+  it("has an unhealthy worker if that lacks a stage, however many functions it has", async () => {
+    const site = await makeSite()
+    await site.run("a", "story.passed")
+    await site.worker.deploy(4, 110)
+    expect(await site.diagnose("a")).toMatchObject({
+      diagnosis: "WORKER_UNHEALTHY",
+      detail: expect.stringMatching(/agent-loop-judge, agent-loop-complete/),
+      worker: { healthy: false, function_count: 114 },
+    })
+    await site.worker.deploy(6, 110)
+    expect((await site.diagnose("a")).worker.healthy).toBe(true)
   })
 })

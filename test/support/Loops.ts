@@ -54,8 +54,10 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
       ({ status, trigger }) => status === "RUNNING" && triggers.has(trigger.eventIds[0]),
     )
   }
+  /** The options of the loops that are started from now on. */
+  const options = { ...limits }
   const start = (id) =>
-    worker.send({ name: "agent/loop.started", data: { loopId: id, project, ...limits } })
+    worker.send({ name: "agent/loop.started", data: { loopId: id, project, ...options } })
   const settled = (id) => until(() => runningRuns(id).length === 0)
 
   const holds = new Map()
@@ -85,8 +87,8 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
     const entries = await Promise.all(names.map(async (key) => [key, await redis.client.dump(key)]))
     return Object.fromEntries(entries)
   }
-  const diagnose = async (id, options) =>
-    (await world.call("diagnoseLoops", { id, ...options })).data.loops[0]
+  const diagnose = async (id, more, clock) =>
+    (await world.call("diagnoseLoops", { id, ...more }, clock)).data.loops[0]
 
   return {
     world,
@@ -96,6 +98,7 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
     inngest,
     worker,
     configure,
+    options,
     eventsOf,
     start,
     settled,
@@ -105,7 +108,7 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
     call: world.call,
     folder: (id) => world.path("loops", id),
     git: (...args) => git(project, ...args),
-    fix: (id, options) => diagnose(id, { fix: true, ...options }),
+    fix: (id, more, clock) => diagnose(id, { fix: true, ...more }, clock),
     receipts: () => rowsOf(world.path("state/loop/receipts.jsonl")),
     resent: () => inngest.events.filter(({ id }) => id.startsWith("lanekeeper-")),
 
@@ -123,6 +126,20 @@ export const makeSite = async ({ signed = false, onFailure, loop: settings } = {
       const { reached } = hold(id, stage)
       await start(id)
       return reached
+    },
+
+    /** Leaves a loop's running run without its job, as a crash of Inngest does. */
+    crash: (id, status = "RUNNING") => {
+      const [run] = runningRuns(id)
+      inngest.jobs.set(run.id, "none")
+      return Object.assign(run, { status })
+    },
+
+    /** Commits a file to the project that conflicts with the work on story S1. */
+    clash: () => {
+      world.write("my project/S1.txt", "another's work\n")
+      git(project, "add", "S1.txt")
+      git(project, "commit", "-m", "Clash")
     },
 
     /** Simulates passing time, by moving back every time that the product reads. */

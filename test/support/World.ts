@@ -6,7 +6,9 @@ import * as Fs from "node:fs"
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import { fileURLToPath } from "node:url"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
 import { expect, onTestFinished, vi } from "vitest"
@@ -34,6 +36,9 @@ export const isRunning = (pid) => {
     return false
   }
 }
+
+const clockAhead = (millis) =>
+  Object.assign(Clock.make(), { unsafeCurrentTimeMillis: () => Date.now() + millis })
 
 export const scratch = () => {
   const folder = Fs.realpathSync(Fs.mkdtempSync(join(tmpdir(), "lk-test-")))
@@ -126,14 +131,15 @@ export const makeWorld = (
       const { code, stdout, stderr } = await cli(["--json", ...args], options)
       return { ...JSON.parse(stdout), code, stderr }
     },
-    /** The library: what an operation succeeds or fails with. */
-    call: (operation, options) =>
+    /** The library: what an operation succeeds or fails with. Its clock is `ahead` by so many ms. */
+    call: (operation, options, { ahead = 0 } = {}) =>
       Lanekeeper.pipe(
         Effect.flatMap((lanekeeper) => lanekeeper[operation](options)),
         // A plain copy of an error gives a readable difference when an assertion fails.
         Effect.catchAll((error) => Effect.succeed({ ...error })),
         Effect.provide(Lanekeeper.layerWith({ env })),
         Logger.withMinimumLogLevel(LogLevel.None),
+        ahead === 0 ? identity : Effect.withClock(clockAhead(ahead)),
         Effect.runPromise,
       ),
     pages: (count) => {

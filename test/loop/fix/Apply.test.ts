@@ -57,28 +57,83 @@ describeWithRedis("loop diagnose --fix", () => {
     await expectMerged(site)
   })
 
-  it("cancels a stuck run before it re-sends", async () => {
+  it.each([
+    ["RUNNING", 3],
+    ["QUEUED", 3],
+    ["QUEUED", 60 * 24 * 9],
+  ])("cancels a %s run that has had no job for %i minutes, then re-sends", async (status, age) => {
     const site = await makeSite()
     await site.runTo("a", "implement")
-    const [stuck] = site.inngest.runs
-    await site.age(minutes(26))
-    // Its latest step is young, and its agent may be in a container.
-    await site.redis.client.pexpire(claim, minutes(20))
-    expect(await site.untouched(() => site.fix("a"))).toMatchObject({
-      diagnosis: "STUCK_RUN",
-      fix: { outcome: "waiting" },
-    })
+    const stuck = site.crash("a", status)
+    expect((await site.untouched(() => site.fix("a"))).diagnosis).toBe("RUNNING")
+    await site.age(minutes(age))
 
-    site.inngest.zombies.add(stuck.id)
     const atSending = []
     site.inngest.intercept = ({ pathname }) =>
       void (pathname.startsWith("/e/") && atSending.push(stuck.status))
-    expect(await site.fix("a")).toMatchObject({
-      fix_action: "cancel-stuck-runs",
-      fix_applied: true,
-    })
+    const { diagnosis, fix_applied } = await site.fix("a")
+    // A first look goes back seven days, and the fix looks further.
+    expect([diagnosis, fix_applied]).toEqual([age === 3 ? "STUCK_RUN" : "CHAIN_BROKEN", true])
     expect(atSending[0]).toBe("CANCELLED")
     await expectMerged(site)
+  })
+
+  it("cancels no run that has a job, or whose jobs cannot be read, at any age", async () => {
+    const site = await makeSite()
+    await site.runTo("a", "implement")
+    await site.age(minutes(60 * 30))
+    const fix = () => site.untouched(() => site.fix("a"))
+    const words = { lease: /step/, sleep: /asleep/, backoff: /retry/, slot: /slot/ }
+    for (const [job, detail] of Object.entries(words)) {
+      site.inngest.jobs.set(site.inngest.runs[0].id, job)
+      expect(await fix()).toMatchObject({
+        diagnosis: "RUNNING",
+        detail: expect.stringMatching(detail),
+      })
+    }
+    site.inngest.intercept = ({ pathname }) => (pathname.endsWith("/jobs") ? [200, ""] : undefined)
+    expect((await fix()).diagnosis).toBe("UNKNOWN")
+  })
+
+  it("calls a merge that fails failed, and names the conflict", async () => {
+    const site = await stalled("story.passed", "S2")
+    site.clash()
+    expect(await site.fix("a", { merge: true })).toMatchObject({
+      fix_applied: false,
+      fix: { outcome: "failed", detail: expect.stringMatching(/conflicts in S1\.txt/) },
+      command: `git -C '${site.project}' merge agent-loop/a`,
+    })
+  })
+
+  it("does not call a merge done before it has ended", async () => {
+    const site = await stalled("story.passed", "S2")
+    site.inngest.loses = ({ name }) => name === "agent/loop.completed"
+    const { fix } = await site.fix("a", { merge: true, timeout: "500ms" })
+    expect(fix.outcome).toBe("unconfirmed")
+  })
+
+  it("needs --merge where plan would finish the loop with stories pending", async () => {
+    const site = await makeSite()
+    site.options.maxIterations = 1
+    await site.run("limit", "story.passed")
+    site.options.maxIterations = 7
+    await site.run("targets", "story.passed")
+    // This loop ends with S2 pending, which plan will therefore never take again.
+    site.options.maxIterations = 1
+    await site.run("earlier")
+    await site.age(minutes(11))
+
+    const { data } = await site.untouched(() => site.call("diagnoseLoops", { fix: true }))
+    const refused = { fix: { outcome: "refused", detail: expect.stringMatching(/--merge/) } }
+    expect(data.loops).toMatchObject([
+      { diagnosis: "ENDED" },
+      { ...refused, diagnosis: "UNMERGED" },
+      { ...refused, command: "lanekeeper loop diagnose targets --fix --merge" },
+    ])
+    await site.call("checkLoops")
+    expect(site.resent()).toEqual([])
+    expect((await site.fix("limit", { merge: true })).fix.outcome).toBe("fixed")
+    expect((await site.diagnose("limit")).diagnosis).toBe("ENDED")
   })
 
   it("finishes an UNMERGED loop only with --merge", async () => {
@@ -90,9 +145,9 @@ describeWithRedis("loop diagnose --fix", () => {
     site.inngest.intercept = ({ searchParams }) => void searchParams.delete("includeOutput")
     expect((await site.fix("a", { merge: true })).fix).toMatchObject({
       outcome: "fixed",
-      detail: expect.stringMatching(/plan sent/),
+      detail: expect.stringMatching(/agent-loop\/a is merged/),
     })
-    await expectMerged(site)
+    expect(site.git("ls-files", "*.txt")).toBe("S1.txt\nS2.txt")
   })
 
   it("leaves a healthy loop alone in every stage, with each source down in turn", async () => {
@@ -243,13 +298,19 @@ describeWithRedis("loop diagnose --fix", () => {
       Array(3).fill({ fix_action: "restart-worker", fix_applied: true }),
     )
     expect([code, pids(), isRunning(daemon)]).toEqual([0, [daemon], true])
-    expect(site.receipts()).toHaveLength(1)
+    // Only this loop has been silent for longer than the grace.
+    expect(data.loops[0].after_restart).toMatchObject({
+      diagnosis: "CHAIN_BROKEN",
+      fix: { outcome: "fixed" },
+    })
+    await expectMerged(site)
+    expect(site.receipts().map(({ metadata }) => metadata.loop_id)).toEqual([null, "a"])
 
     await worker.stop()
     site.configure({ restart_command: ["false"] })
-    expect((await site.fix("a")).fix.outcome).toBe("waiting")
+    expect((await site.fix("b")).fix.outcome).toBe("waiting")
     await site.age(minutes(5))
-    expect((await site.fix("a")).fix).toMatchObject({
+    expect((await site.fix("b")).fix).toMatchObject({
       outcome: "failed",
       detail: expect.stringMatching(/exit code 1/),
     })

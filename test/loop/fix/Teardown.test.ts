@@ -61,20 +61,47 @@ describeWithRedis("loop restart", () => {
     })
     expect(site.world.exists("loops/a/S1.txt")).toBe(true)
 
-    // A PRD that is only in Redis stays there, with every story pending.
     site.world.env.INNGEST_EVENT_KEY = key
-    site.inngest.loses = () => true
+    site.world.write("my project/done.json", '{"stories":[{"id":"S1","passes":true}]}')
+    expect(await restart({ project: site.project, prd: "done.json" })).toMatchObject(
+      refusal(/merge and push at once/),
+    )
+
+    // A PRD that is only in Redis is written to the project, with every story pending.
+    site.hold("a", "test-writer")
     const { concern } = await site.call("restartLoop", {
       id: "a",
       yes: true,
       project: site.project,
-      timeout: "1ms",
     })
-    expect(concern.guidance).toMatch(/started no run of plan/)
-    expect(JSON.parse(await site.redis.client.get("agent-loop:prd:a"))).toEqual({
+    expect(concern).toBeUndefined()
+    expect(await site.redis.client.get("agent-loop:claim:a:S1")).toBe(
+      `event:${site.resent()[0].id}`,
+    )
+    expect(JSON.parse(site.world.read("my project/prd.json"))).toEqual({
       adr: "7",
       stories: [{ id: "S1", passes: false, tool: "pi" }],
     })
+  })
+
+  it("carries every option of the start, however old, and is not done until plan claims", async () => {
+    const site = await makeSite()
+    const more = { goal: "A shop", context: ["a.md"], maxStories: 3, toolAssignments: { G1: {} } }
+    Object.assign(site.options, more)
+    await site.run("a", "story.passed", "G1")
+    await site.age(minutes(60 * 24 * 9))
+    const { reached } = site.hold("a", "plan")
+    const { concern } = await site.call("restartLoop", { id: "a", yes: true, timeout: "300ms" })
+    expect(concern?.guidance).toMatch(/plan has claimed no story/)
+    expect(site.resent()[0].data).toEqual({ loopId: "a", project: site.project, ...site.options })
+
+    // With a goal, plan would write over the PRD that the user names.
+    ;(await reached)(new Error("It broke"))
+    await site.settled("a")
+    await site.age(minutes(5))
+    await site.call("restartLoop", { id: "a", yes: true, prd: "plans/prd.json", timeout: "1ms" })
+    expect(site.resent()[0].data).not.toHaveProperty("goal")
+    await site.settled("a")
   })
 })
 
@@ -102,14 +129,18 @@ describeWithRedis("loop nuke", () => {
       site.world.write(`loops/${id}/cancelled`, "by hand")
     }
     await site.agent(site.folder("winding-down"))
+    await site.run("no-git", "code.committed")
+    site.world.write("loops/no-git/cancelled", "by hand")
+    Fs.rmSync(site.folder("no-git/.git"))
     await site.run("complete")
     await site.age(minutes(5))
     const { data, concern } = await site.call("nukeLoops", { id: "dead", yes: true })
     expect(data.nuked).toEqual(
       ["cancelled", "complete"].map((loop_id) => ({ loop_id, backup_branch: null })),
     )
-    expect(concern.guidance).toMatch(/^winding-down is live/)
-    expect(Fs.readdirSync(site.root).sort()).toEqual(["a", "unmerged", "winding-down"])
+    expect(data.kept[1].detail).toMatch(/^winding-down is live/)
+    expect(concern.guidance).toMatch(/no-git is no git worktree/)
+    expect(Fs.readdirSync(site.root).sort()).toEqual(["a", "no-git", "unmerged", "winding-down"])
   })
 
   it("deletes no work that a branch cannot hold, and no folder that is not a loop's", async () => {
@@ -134,6 +165,24 @@ describeWithRedis("loop nuke", () => {
 })
 
 describeWithRedis("both destructive commands", () => {
+  it.each(["restartLoop", "nukeLoops"])(
+    "%s refuses a folder without .git, and cancels a queued run that a crash left behind",
+    async (name) => {
+      const site = await makeSite()
+      await site.runTo("a", "review")
+      const run = site.crash("a", "QUEUED")
+      await site.age(minutes(5))
+      const call = () => site.call(name, { id: "a", yes: true })
+      Fs.renameSync(site.folder("a/.git"), site.world.path("aside"))
+      expect(await site.untouched(call)).toMatchObject(refusal(/is no git worktree/))
+
+      Fs.renameSync(site.world.path("aside"), site.folder("a/.git"))
+      expect(await call()).not.toHaveProperty("reason")
+      expect(run.status).toBe("CANCELLED")
+      await site.settled("a")
+    },
+  )
+
   it.each(["restartLoop", "nukeLoops"])(
     "%s needs consent, a real id and a loop shown to have stopped",
     async (name) => {
