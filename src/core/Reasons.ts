@@ -263,7 +263,7 @@ export type Of<Tag extends ErrorTag> =
 const isKey = (word: string): word is Key => Object.hasOwn(table, word)
 
 /** Whether a word, such as one from a ledger, is a reason that this version knows. */
-const isReason = (word: string): word is Reason => isKey(word) || word.endsWith("_not_found")
+export const isReason = (word: string): word is Reason => isKey(word) || word.endsWith("_not_found")
 
 export const keyOf = (reason: Reason): Key => (isKey(reason) ? reason : "command_not_found")
 

@@ -133,9 +133,12 @@ const LoopSettings = Schema.Struct({
   grace: optional(Durations.Setting, "A loop with activity this recent is running"),
   stall_after: optional(
     Durations.PositiveSetting,
-    "The watchdog fixes a loop that has been silent this long",
+    "The watchdog acts on a loop that has not advanced this long",
   ),
-  stuck_after: optional(Durations.PositiveSetting, "A run this old is stuck"),
+  stuck_after: optional(
+    Durations.PositiveSetting,
+    "A process that changes nothing this long is hung",
+  ),
   restart_command: optional(Argv, "Restarts the worker: the program and its arguments"),
 }).annotations({ title: "an object of loop settings" })
 

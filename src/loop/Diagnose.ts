@@ -7,13 +7,16 @@ import type { Concern, Outcome } from "../core/Result.js"
 import * as Fields from "./Fields.js"
 import { diagnoseAndFix } from "./fix/Apply.js"
 import { type Receipt, Receipts } from "./fix/Receipts.js"
+import * as Look from "./folder/Look.js"
+import * as Targets from "./folder/Targets.js"
 import * as LoopServices from "./LoopServices.js"
 import * as Snapshot from "./observe/Snapshot.js"
 import { type LoopReport, needsRepair } from "./Report.js"
 
 export const Options = Schema.Struct({
-  id: Field.optionalArgument("ID", Fields.LoopId, "A loop's id. The default is all"),
-  fix: Field.toggle("Repair what is stalled. This can cancel a stuck run and restart the worker"),
+  id: Field.optionalArgument("ID", Fields.LoopId, "A joelclaw loop's id. The default is all"),
+  ...Targets.Options.fields,
+  fix: Field.toggle("Repair joelclaw loops. This can cancel a stuck run and restart the worker"),
   merge: Field.toggle("Let the fix finish an UNMERGED loop, which merges and pushes"),
   timeout: Fields.timeout,
 })
@@ -23,16 +26,6 @@ export type Diagnosed = Outcome<
   { readonly loops: ReadonlyArray<LoopReport> },
   { readonly receipts: ReadonlyArray<Receipt> }
 >
-
-/** The command that a person should run next for this loop. */
-export const nextCommand = ({ loop_id, diagnosis, fix_action, fix }: LoopReport): string | null => {
-  if (diagnosis === "UNMERGED" && !fix?.attempt) {
-    return `lanekeeper loop diagnose ${loop_id} --fix --merge`
-  }
-  if (fix_action === null) return null
-  if (fix === null) return `lanekeeper loop diagnose ${loop_id} --fix`
-  return `lanekeeper loop status ${loop_id}`
-}
 
 const concernAbout = (loops: ReadonlyArray<LoopReport>): Concern | undefined => {
   const unhealthy = loops.filter(needsRepair)
@@ -45,7 +38,8 @@ const concernAbout = (loops: ReadonlyArray<LoopReport>): Concern | undefined => 
     others.length > 0 && `Loops that need repair besides: ${others.length}.`,
   ]
   const guidance = sentences.filter(Boolean).join(" ")
-  const command = unhealthy.map(nextCommand).find((candidate) => candidate !== null) ?? null
+  const command =
+    unhealthy.map((report) => report.command).find((candidate) => candidate !== null) ?? null
   return { reason: "needs_repair", guidance, command }
 }
 
@@ -59,7 +53,7 @@ export const toOutcome = Effect.fnUntraced(function* (
   return { lane: null, data: { loops }, evidence: { receipts }, ...(concern && { concern }) }
 })
 
-const diagnoseLoops = Effect.fnUntraced(function* (options: Options) {
+const diagnoseJoelclaw = Effect.fnUntraced(function* (options: Options) {
   const { id = "all", fix = false, merge = false, timeout = Fields.defaultTimeout } = options
   if (merge && !fix) {
     return yield* usage("--merge only lets --fix finish an UNMERGED loop. Add --fix.")
@@ -70,7 +64,16 @@ const diagnoseLoops = Effect.fnUntraced(function* (options: Options) {
   return yield* toOutcome(reports)
 })
 
-export const run = (
+export const run = Effect.fnUntraced(function* (
   options: Options,
-): Effect.Effect<Diagnosed, LoopServices.LoopError, LoopServices.Dependencies> =>
-  LoopServices.provide(diagnoseLoops(options))
+): Effect.fn.Return<Diagnosed, LoopServices.LoopError, LoopServices.Dependencies> {
+  const targets = yield* Targets.resolve(options)
+  if (targets.length === 0) return yield* LoopServices.provide(diagnoseJoelclaw(options))
+  if (options.id !== undefined) return yield* usage("Give a loop's id or --dir, not both.")
+  if (options.fix || options.merge) {
+    return yield* usage(
+      "--dir changes nothing, and takes no --fix or --merge. It names the command to run.",
+    )
+  }
+  return yield* LoopServices.provideLocal(Effect.flatMap(Look.once(targets), toOutcome))
+})

@@ -1,9 +1,9 @@
-// A loop is a sequence of Inngest functions, its stages: plan, test-writer, implement, review,
-// judge, and plan again. This file knows the events that pass a loop from one stage to the next.
+// A joelclaw loop is a sequence of Inngest functions, its stages: plan, test-writer, implement,
+// review, judge, and plan again. This file knows the events that pass it from one stage to the next.
 import * as Arr from "effect/Array"
 import * as Record from "effect/Record"
 import type { History } from "./observe/History.js"
-import type { Event, Run } from "./observe/Inngest.js"
+import type { Event, Run } from "./observe/InngestReplies.js"
 
 const prefix = "agent/loop."
 
@@ -55,14 +55,23 @@ export const names: ReadonlyArray<string> = [
 export const loopFunctionIn = (functionId: string): string | undefined =>
   /agent-loop-.+/.exec(functionId)?.[0]
 
-const stageFunctions = new Set(Object.values(transitions).map(({ to }) => `agent-loop-${to}`))
+/** The functions without which a loop cannot finish. */
+export const stageFunctions: ReadonlyArray<string> = Arr.dedupe(
+  Object.values(transitions).map(({ to }) => `agent-loop-${to}`),
+)
 
 /** Whether a loop passes through this function. A retrospective or a cron function is no stage. */
 export const isStage = (functionId: string): boolean =>
-  stageFunctions.has(loopFunctionIn(functionId) ?? "")
+  stageFunctions.includes(loopFunctionIn(functionId) ?? "")
 
 export const isPlan = (functionId: string): boolean =>
   loopFunctionIn(functionId) === "agent-loop-plan"
+
+/** Whether this is the function that merges and pushes. */
+export const isComplete = (functionId: string): boolean =>
+  loopFunctionIn(functionId) === "agent-loop-complete"
+
+export const branchOf = (loopId: string): string => `agent-loop/${loopId}`
 
 /** The stage that has the loop, or should have it. */
 export const currentStage = ({ events: [last] }: History): string | undefined =>
@@ -111,12 +120,23 @@ const parameterNames = new Set([
 const parametersIn = ({ data }: Event) =>
   Record.filter(data, (value, name) => parameterNames.has(name) && value !== null)
 
-/** The project and limits of the loop's latest start, each from the newest event that has it. */
-export const loopParameters = (events: ReadonlyArray<Event>): Readonly<Record<string, unknown>> => {
+export type Parameters = Readonly<Record<string, unknown>>
+
+/** All that the loop's latest start was given, some of which no later event repeats. */
+export const startOptions = (events: ReadonlyArray<Event>): Parameters =>
+  events.find(({ name }) => name === started)?.data ?? {}
+
+/**
+ * The project and limits of the loop's latest start, each from the oldest event that has it. A later
+ * stage may put a default in the place of one that it was not given.
+ */
+export const loopParameters = (events: ReadonlyArray<Event>): Parameters => {
   const [afterStart, fromStart] = Arr.span(events, ({ name }) => name !== started)
   const sinceStart = [...afterStart, ...fromStart.slice(0, 1)]
   // What `joelclaw loop diagnose` re-sends has that tool's defaults in place of the loop's limits.
   const trusted = sinceStart.filter(({ data }) => data.storyId !== "_diagnose-refire")
-  const oldestFirst = trusted.reverse().map(parametersIn)
-  return Object.fromEntries(oldestFirst.flatMap(Object.entries))
+  return Object.fromEntries(trusted.map(parametersIn).flatMap(Object.entries))
 }
+
+/** Plan finishes a loop once this many of its stories have passed or were skipped. */
+export const maxIterations = ({ maxIterations }: Parameters): number => Number(maxIterations ?? 100)

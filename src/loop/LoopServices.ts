@@ -41,3 +41,9 @@ const layer = Layer.mergeAll(
 export const provide = <A>(
   operation: Effect.Effect<A, LoopError, LoopServices>,
 ): Effect.Effect<A, LoopError, Dependencies> => Effect.provide(operation, layer)
+
+/** Gives one operation the services that need no server and no setting. */
+export const provideLocal = <A>(
+  operation: Effect.Effect<A, LoopError, Dependencies | Receipts | Git>,
+): Effect.Effect<A, LoopError, Dependencies> =>
+  Effect.provide(operation, Layer.merge(Receipts.layer, Git.layer))

@@ -5,14 +5,14 @@ import * as Schema from "effect/Schema"
 import { usage } from "../core/Errors.js"
 import * as Field from "../core/Field.js"
 import type { Outcome } from "../core/Result.js"
-import { diagnose, isDead } from "./Diagnosis.js"
+import { diagnose } from "./Diagnosis.js"
 import * as Fields from "./Fields.js"
-import { projectOf } from "./fix/Policy.js"
 import * as Teardown from "./fix/Teardown.js"
 import * as LoopServices from "./LoopServices.js"
 import { LoopSettings } from "./LoopSettings.js"
 import * as Snapshot from "./observe/Snapshot.js"
 import { isWorkerFile } from "./observe/Worktrees.js"
+import { isDead } from "./States.js"
 
 export const Options = Schema.Struct({
   id: Field.argument(
@@ -49,22 +49,22 @@ const exists = ({ snapshot, folder }: Teardown.StoppedLoop): boolean => {
   return isInRedis || folder.isWorktree || folder.cancelled || hasOnlyWorkerFiles
 }
 
-/** The project comes from the `first` snapshot, because that one has the longer history. */
-const remove = Effect.fnUntraced(function* (first: Snapshot.Snapshot, loop: Teardown.StoppedLoop) {
-  const project = projectOf(first)
+const remove = Effect.fnUntraced(function* (loop: Teardown.StoppedLoop) {
+  const project = Snapshot.projectOf(loop.snapshot)
   const backup_branch = yield* Teardown.removeLoop(loop, { action: "loop.nuke", project })
-  return { loop_id: first.id, backup_branch }
+  return { loop_id: loop.snapshot.id, backup_branch }
 })
 
 const nukeOne = Effect.fnUntraced(function* (options: Options) {
   const { id } = options
-  const first = yield* Snapshot.takeOne(id)
+  const first = yield* Effect.flatMap(Snapshot.takeOne(id), Snapshot.withStart)
   const stopped = yield* Teardown.requireStopped(first)
   if (!exists(stopped)) {
     return yield* usage(`There is no loop ${id}, in Redis or under the worktree root.`)
   }
+  yield* Teardown.requireKeepable(stopped)
   yield* Teardown.requireConsent(options, `delete the worktree, branch and Redis keys of ${id}`)
-  const nuked = yield* Teardown.ifStillStopped(first, (loop) => remove(first, loop))
+  const nuked = yield* Teardown.ifStillStopped(first, remove)
   return { nuked: [nuked], kept: [] }
 })
 
@@ -77,7 +77,10 @@ const nukeDead = Effect.fnUntraced(function* (options: Options) {
   const kept: Array<KeptLoop> = []
   const stopped: Array<Snapshot.Snapshot> = []
   for (const snapshot of snapshots.filter(isDeadLoop)) {
-    const checked = yield* Effect.either(Teardown.requireStopped(snapshot))
+    const checked = yield* Teardown.requireStopped(snapshot).pipe(
+      Effect.flatMap(Teardown.requireKeepable),
+      Effect.either,
+    )
     if (Either.isRight(checked)) stopped.push(snapshot)
     else kept.push({ loop_id: snapshot.id, detail: checked.left.guidance })
   }
@@ -90,7 +93,7 @@ const nukeDead = Effect.fnUntraced(function* (options: Options) {
   const nuked: Array<NukedLoop> = []
   for (const first of stopped) {
     const removeIfDead = (loop: Teardown.StoppedLoop) =>
-      isDeadLoop(loop.snapshot) ? remove(first, loop) : usage(`${first.id} is no longer dead.`)
+      isDeadLoop(loop.snapshot) ? remove(loop) : usage(`${first.id} is no longer dead.`)
     const removed = yield* Effect.either(Teardown.ifStillStopped(first, removeIfDead))
     if (Either.isRight(removed)) nuked.push(removed.right)
     else kept.push({ loop_id: first.id, detail: removed.left.guidance })

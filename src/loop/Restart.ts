@@ -2,28 +2,32 @@
 import { randomUUID } from "node:crypto"
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
-import * as Arr from "effect/Array"
+import * as Clock from "effect/Clock"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import { usage, withContext } from "../core/Errors.js"
+import * as Durations from "../core/Durations.js"
+import { ResourceFailed, usage, withContext } from "../core/Errors.js"
 import * as Field from "../core/Field.js"
 import * as Files from "../core/Files.js"
 import { Host } from "../core/Host.js"
+import * as Input from "../core/Input.js"
 import { expand } from "../core/Places.js"
 import type { Concern, Outcome } from "../core/Result.js"
 import { Git } from "../process/Git.js"
 import * as Events from "./Events.js"
 import * as Fields from "./Fields.js"
-import { projectOf } from "./fix/Policy.js"
+import * as Confirm from "./fix/Confirm.js"
 import * as Safeguards from "./fix/Safeguards.js"
 import * as Teardown from "./fix/Teardown.js"
 import * as LoopServices from "./LoopServices.js"
-import { Inngest, inngestUnreachable, type NewEvent, type Run } from "./observe/Inngest.js"
+import { Inngest, inngestUnreachable } from "./observe/Inngest.js"
+import type { NewEvent } from "./observe/InngestReplies.js"
 import * as Prd from "./observe/Prd.js"
 import * as Snapshot from "./observe/Snapshot.js"
-import { isWorkerFile } from "./observe/Worktrees.js"
 
 export const Options = Schema.Struct({
   id: Field.argument("ID", Fields.LoopId, "A loop's id"),
@@ -56,7 +60,8 @@ declare module "../core/Errors.js" {
 interface NewLoop {
   readonly project: string
   readonly startEvent: NewEvent
-  /** The PRD to leave in Redis, if the project has no file of it. */
+  readonly prdFile: string
+  /** What to write to that file, if the PRD is nowhere but in Redis. */
   readonly newPrd: string | undefined
 }
 
@@ -68,7 +73,7 @@ const findProject = Effect.fnUntraced(function* (
   const fs = yield* FileSystem
   const host = yield* Host
   const git = yield* Git
-  const project = given === undefined ? projectOf(snapshot) : expand(host, given)
+  const project = given === undefined ? Snapshot.projectOf(snapshot) : expand(host, given)
   if (project === undefined) {
     return yield* usage(
       `Neither the PRD nor the events of ${snapshot.id} name its project's folder. Add --project.`,
@@ -84,13 +89,40 @@ const findProject = Effect.fnUntraced(function* (
   return project
 })
 
-/** Gives the PRD to leave in Redis, or nothing if the new loop can read its PRD from `file`. */
-const findNewPrd = Effect.fnUntraced(function* (file: string, stored: Prd.Prd | undefined) {
-  const fs = yield* FileSystem
-  const isOnDisk = yield* Effect.isSuccess(fs.access(file))
-  if (isOnDisk) return undefined
-  if (stored === undefined) return yield* usage(`There is no PRD at ${file}. Name one with --prd.`)
-  return Prd.resetStories(stored)
+/** The options of the old loop's start that still hold. */
+const carriedOptions = (snapshot: Snapshot.Snapshot, project: string, options: Options) => {
+  const { events } = Snapshot.historyOf(snapshot)
+  const former = { ...Events.startOptions(events), ...Events.loopParameters(events) }
+  const outdated = [
+    // With a goal, plan writes a new PRD over the file.
+    ...(options.prd === undefined ? [] : ["goal"]),
+    ...(project === former.project ? [] : ["workDir"]),
+  ]
+  return Record.filter(former, (_, name) => !outdated.includes(name))
+}
+
+/** Refuses a PRD in which plan would find nothing to do, because it would then merge and push. */
+const requireStoryToTake = Effect.fnUntraced(function* (
+  file: string,
+  old: Snapshot.Snapshot,
+  limit: number,
+) {
+  const text = yield* Input.fromFile(file)
+  const prd = yield* Either.mapLeft(Prd.parse(text, file), ({ message }) => usage(`${message}.`))
+  const pending = Prd.pendingStories(prd)
+  // Plan never again takes a story that a finished loop left pending.
+  const hasFinished = Snapshot.historyOf(old).events[0]?.name === Events.completed
+  const left = hasFinished
+    ? Prd.pendingStories(Either.getOrUndefined(old.prd) ?? { stories: [] })
+    : []
+  const hasStory = pending.some(({ id }) => !left.some((story) => story.id === id))
+  if (hasStory && prd.stories.length - pending.length < limit) return
+  const problem = hasStory
+    ? `reached maxIterations (${limit}) already`
+    : "no pending story that plan would take (one that a finished loop left needs a new id)"
+  return yield* usage(
+    `${file} has ${problem}, so the new loop would merge and push at once. Edit it, or name another with --prd.`,
+  )
 })
 
 /** Checks all that the new loop needs, before the old one is touched. */
@@ -98,65 +130,82 @@ const prepareNewLoop = Effect.fnUntraced(function* (
   loop: Teardown.StoppedLoop,
   options: Options,
 ): Effect.fn.Return<NewLoop, LoopServices.LoopError, LoopServices.LoopServices> {
-  const { snapshot, folder } = loop
+  const fs = yield* FileSystem
+  const { snapshot } = loop
   const project = yield* findProject(loop, options.project)
-  if (!folder.isWorktree && !folder.names.every(isWorkerFile)) {
-    return yield* usage(
-      `${folder.path} is no git worktree, so no branch can keep its files. Move them away first.`,
-    )
-  }
-
-  const parameters = Events.loopParameters(Snapshot.historyOf(snapshot).events)
-  const formerPrdPath = typeof parameters.prdPath === "string" ? parameters.prdPath : "prd.json"
+  const carried = carriedOptions(snapshot, project, options)
+  const formerPrdPath = typeof carried.prdPath === "string" ? carried.prdPath : "prd.json"
   const prdFile = Path.resolve(project, options.prd ?? formerPrdPath)
-  // A PRD that the loop wrote for itself may be nowhere but in Redis.
-  const storedPrd = options.prd === undefined ? Either.getOrUndefined(snapshot.prd) : undefined
-  const newPrd = yield* findNewPrd(prdFile, storedPrd)
-
   const startEvent = {
     id: `lanekeeper-${snapshot.id}-${randomUUID()}`,
     name: Events.started,
-    data: { ...parameters, loopId: snapshot.id, project, prdPath: Path.relative(project, prdFile) },
+    data: { ...carried, loopId: snapshot.id, project, prdPath: Path.relative(project, prdFile) },
   }
-  return { project, startEvent, newPrd }
+
+  // Plan reads the file and never Redis, unless it has a goal to write a new one from.
+  const isOnDisk = yield* Effect.isSuccess(fs.access(prdFile))
+  const mayWrite = !isOnDisk && options.prd === undefined && Files.isInside(project, prdFile)
+  const stored = mayWrite ? Either.getOrUndefined(snapshot.prd) : undefined
+  if (!carried.goal && stored === undefined) {
+    if (!isOnDisk) return yield* usage(`There is no PRD at ${prdFile}. Name one with --prd.`)
+    yield* requireStoryToTake(prdFile, snapshot, Events.maxIterations(carried))
+  }
+  return { project, startEvent, prdFile, newPrd: stored && Prd.resetStories(stored) }
+})
+
+const writePrd = Effect.fnUntraced(function* (file: string, text: string) {
+  const fs = yield* FileSystem
+  yield* fs.makeDirectory(Path.dirname(file), { recursive: true }).pipe(
+    // A person may have made the file while we waited for their consent.
+    Effect.zipRight(fs.writeFileString(file, text, { flag: "wx" })),
+    Effect.mapError((cause) => {
+      const guidance = `Cannot write ${file} (${Files.describeError(cause)}). Nothing was deleted.`
+      return new ResourceFailed({ reason: "write_failed", guidance, cause })
+    }),
+  )
 })
 
 const replaceLoop = Effect.fnUntraced(function* (old: Teardown.StoppedLoop, newLoop: NewLoop) {
   const inngest = yield* Inngest
-  const { project, startEvent, newPrd } = newLoop
-  const backup_branch = yield* Teardown.removeLoop(old, { action: "loop.restart", project, newPrd })
+  const { project, startEvent: event, prdFile, newPrd } = newLoop
+  if (newPrd !== undefined) yield* writePrd(prdFile, newPrd)
+  const backup_branch = yield* Teardown.removeLoop(old, { action: "loop.restart", project })
   const data = { loop_id: old.snapshot.id, project, backup_branch }
 
   const advice = `The old loop is gone, and its work is kept: run this again, with --project ${project}`
-  const inngestEventId = yield* inngest.send(startEvent).pipe(
+  const at = yield* Clock.currentTimeMillis
+  const inngestId = yield* inngest.send(event).pipe(
     Effect.mapError(({ message }) => inngestUnreachable(`${message}. ${advice}`)),
     Effect.mapError(withContext({ data })),
   )
-  return { data, inngestEventId }
+  return { data, sent: { loopId: data.loop_id, project, event, inngestId, at } }
 })
 
-const findPlanRun = Effect.fnUntraced(function* (inngestEventId: string) {
-  const inngest = yield* Inngest
-  const runs = yield* inngest.runsOfEvent(inngestEventId)
-  return Arr.findFirst(runs, (run) => Events.isPlan(run.function))
-})
+/** A run of plan proves nothing, because it may still fail. Its claim on a story does. */
+const confirmStart = Effect.fnUntraced(function* (sent: Confirm.Sent, timeout: Duration.Duration) {
+  const reaction = yield* Safeguards.poll(Confirm.findReaction(sent), timeout)
+  const planRun = yield* Effect.orElseSucceed(Confirm.findPlanRun(sent), () => undefined)
+  const evidence = { event_id: sent.event.id, plan_run: planRun?.id ?? null }
+  if (Option.exists(reaction, ({ worked }) => worked)) return { evidence }
 
-const concernAbout = (id: string, planRun: Run | undefined): Concern | undefined => {
-  const concern = (problem: string): Concern => ({
+  const silence = planRun
+    ? `plan has claimed no story in ${Durations.format(timeout)}. It may still be installing`
+    : "Inngest has started no run of plan"
+  const concern: Concern = {
     reason: "needs_repair",
-    guidance: `Sent ${Events.started}, but ${problem}.`,
-    command: `lanekeeper loop diagnose ${id}`,
-  })
-  if (planRun === undefined) return concern("Inngest has started no run of plan")
-  return planRun.status === "FAILED" ? concern(`plan failed (${planRun.result})`) : undefined
-}
+    guidance: `Sent ${Events.started}, but ${Option.getOrUndefined(reaction)?.detail ?? silence}.`,
+    command: `lanekeeper loop diagnose ${sent.loopId}`,
+  }
+  return { evidence, concern }
+})
 
 const restartLoop = Effect.fnUntraced(function* (options: Options) {
   const inngest = yield* Inngest
   const { id, timeout = Fields.defaultTimeout } = options
 
-  const first = yield* Snapshot.takeOne(id)
+  const first = yield* Effect.flatMap(Snapshot.takeOne(id), Snapshot.withStart)
   const stopped = yield* Teardown.requireStopped(first)
+  yield* Teardown.requireKeepable(stopped)
   const newLoop = yield* prepareNewLoop(stopped, options)
   yield* Effect.mapError(inngest.checkEventKey, ({ message }) => inngestUnreachable(message))
   yield* Teardown.requireConsent(
@@ -164,15 +213,8 @@ const restartLoop = Effect.fnUntraced(function* (options: Options) {
     `move the work of ${id} to a backup branch, and start it afresh in ${newLoop.project}`,
   )
 
-  const { data, inngestEventId } = yield* Teardown.ifStillStopped(first, (old) =>
-    replaceLoop(old, newLoop),
-  )
-
-  const found = yield* Safeguards.poll(findPlanRun(inngestEventId), timeout)
-  const planRun = Option.getOrUndefined(found)
-  const evidence = { event_id: newLoop.startEvent.id, plan_run: planRun?.id ?? null }
-  const concern = concernAbout(id, planRun)
-  return { lane: null, data, evidence, ...(concern && { concern }) }
+  const { data, sent } = yield* Teardown.ifStillStopped(first, (old) => replaceLoop(old, newLoop))
+  return { lane: null, data, ...(yield* confirmStart(sent, timeout)) }
 })
 
 export const run = (

@@ -8,6 +8,7 @@ import type { InvalidInput, ResourceFailed } from "../core/Errors.js"
 import * as Field from "../core/Field.js"
 import * as Check from "./Check.js"
 import { Receipts } from "./fix/Receipts.js"
+import * as Targets from "./folder/Targets.js"
 import type { Dependencies } from "./LoopServices.js"
 
 export const Options = Schema.Struct({
@@ -33,11 +34,13 @@ export const run = Effect.fnUntraced(function* (
   options: Options,
 ): Effect.fn.Return<never, InvalidInput, Dependencies> {
   const { interval = Duration.minutes(1), ...checkOptions } = options
+  // A wrong path is refused now. One that goes missing later only makes its loop UNKNOWN.
+  const targets = yield* Targets.resolve(options)
   const outageReason = yield* Ref.make<ResourceFailed["reason"] | undefined>(undefined)
 
   // Each pass gets services of its own, so that nothing builds up or goes stale over months.
   const pass = Effect.gen(function* () {
-    const error = yield* Check.run(checkOptions).pipe(
+    const error = yield* Check.pass(targets, checkOptions).pipe(
       Effect.as(undefined),
       Effect.catchTag("ResourceFailed", Effect.succeed),
     )

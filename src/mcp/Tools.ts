@@ -1,5 +1,6 @@
 // The MCP tools. Each is one operation, whose arguments are described by that job's `Options`. No
 // tool takes a program to run, and every path must lie in the roots.
+import * as Path from "node:path"
 import type { ToolAnnotations } from "@modelcontextprotocol/server"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
@@ -85,6 +86,25 @@ const withCheckedFolders = Effect.fnUntraced(function* <
   return { ...options, docs, out }
 })
 
+/** A relative file lies in each loop's folder, so it is checked once for each. */
+const withCheckedLoops = Effect.fnUntraced(function* (options: LoopDiagnose.Options) {
+  const roots = yield* Roots
+  const dir = yield* Effect.forEach(Arr.ensure(options.dir ?? []), (path) =>
+    roots.resolve("dir", path),
+  )
+  const check = Effect.fnUntraced(function* (name: "tasks" | "log") {
+    const given = options[name]
+    if (given === undefined) return undefined
+    const pathIn = (folder: string) =>
+      /^~(\/|$)/.test(given) ? given : Path.resolve(folder, given)
+    const [first, second] = yield* Effect.forEach(dir, (folder) =>
+      roots.resolve(name, pathIn(folder)),
+    )
+    return first !== undefined && second === undefined ? first : given
+  })
+  return { ...options, dir, tasks: yield* check("tasks"), log: yield* check("log") }
+})
+
 export const tools: Readonly<Record<string, Tool>> = {
   preflight: define({
     description:
@@ -164,11 +184,13 @@ export const tools: Readonly<Record<string, Tool>> = {
 
   loop_diagnose: define({
     description:
-      "Says why agent loops have stalled: each of data.loops has a diagnosis and a fix_action. " +
+      "Says why agent loops have stalled: each of data.loops has a diagnosis and the next command. " +
+      "Give dir for a loop over a task list, or no dir for joelclaw's loops. " +
       "It changes nothing unless fix is true.",
     annotations: { destructiveHint: true },
     options: LoopDiagnose.Options,
-    call: (lanekeeper, options) => lanekeeper.diagnoseLoops(options),
+    call: (lanekeeper, options) =>
+      Effect.flatMap(withCheckedLoops(options), lanekeeper.diagnoseLoops),
   }),
 }
 

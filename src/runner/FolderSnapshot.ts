@@ -16,9 +16,16 @@ export type FolderSnapshot = ReadonlyMap<string, string>
 export const maxEntries = 200_000
 
 /** Gives `None` past `maxEntries`. `isSkipped` is asked about each relative path. */
-export const take = Effect.fnUntraced(function* (
+export const take = (
   isSkipped: (path: string) => boolean = () => false,
-): Effect.fn.Return<Option.Option<FolderSnapshot>, never, Host | FileSystem> {
+): Effect.Effect<Option.Option<FolderSnapshot>, never, Host | FileSystem> =>
+  describe(isSkipped, fingerprintOf)
+
+/** Does the same as `take`, but keeps what the caller wants of each entry. */
+export const describe = Effect.fnUntraced(function* <A>(
+  isSkipped: (path: string) => boolean,
+  keep: (info: BigIntStats) => A,
+): Effect.fn.Return<Option.Option<ReadonlyMap<string, A>>, never, Host | FileSystem> {
   const host = yield* Host
   const root = yield* Files.realPathOf(host.cwd)
   // We ourselves write to our state, to the runs' folders, and to where our output is sent.
@@ -27,7 +34,7 @@ export const take = Effect.fnUntraced(function* (
     path === stateFolder || /^lanekeeper-\d+-\d+-/.test(Path.basename(path))
   const ourOutputs = [inodeOfDescriptor(1), inodeOfDescriptor(2)]
 
-  const snapshot = new Map<string, string>()
+  const snapshot = new Map<string, A>()
   const folders = [root]
   // The loop also visits the folders that it appends.
   for (const folder of folders) {
@@ -40,7 +47,7 @@ export const take = Effect.fnUntraced(function* (
     for (const { path, info } of entries) {
       if (info === undefined || ourOutputs.includes(inodeOf(info))) continue
       const slash = info.isDirectory() ? "/" : ""
-      snapshot.set(Path.relative(root, path) + slash, fingerprintOf(info))
+      snapshot.set(Path.relative(root, path) + slash, keep(info))
       if (info.isDirectory()) folders.push(path)
     }
   }

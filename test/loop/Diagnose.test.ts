@@ -306,6 +306,8 @@ describeWithRedis("a process in a joelclaw loop's worktree", () => {
     const site = await makeSite()
     await site.runTo("a", "implement")
     await site.agent(site.folder("a"))
+    // A claim's age comes from Redis's clock, which does not move with ours.
+    await site.redis.client.del("agent-loop:claim:a:S1")
     const after = async (count) => (await site.fix("a", {}, { ahead: minutes(count) })).diagnosis
     expect([await after(24), await site.untouched(() => after(26))]).toEqual(["RUNNING", "HUNG"])
     const later = new Date(Date.now() + minutes(20))

@@ -19,6 +19,7 @@ describe("a loop's events", () => {
   it("give the limits of the latest start, and not those of another tool's re-send", () => {
     const events = [
       event("story.passed", { storyId: "_diagnose-refire", maxRetries: 2 }),
+      event("checks.completed", { maxRetries: 2 }),
       event("tests.written", { project: "/p", runToken: "t", maxIterations: null }),
       event("started", { maxRetries: 5, maxIterations: 9 }),
       event("started", { retryLadder: ["pi"] }),

@@ -5,6 +5,7 @@ import { mkdirSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { expect, it, onTestFinished } from "vitest"
+import * as ProcessDetails from "../../src/process/ProcessDetails.js"
 import * as WorkingFolders from "../../src/process/WorkingFolders.js"
 import { scratch } from "../support/World.js"
 
@@ -30,6 +31,27 @@ it.for(["linux", "darwin"])(
     expect(found.processes).toMatchObject([
       { pid: inside, name: "cat", cwd: join(top, "my root/a/src") },
     ])
+  },
+)
+
+it.for(["linux", "darwin"])(
+  "tells who started a process, and when, as on %s",
+  async (platform, { skip }) => {
+    skip(platform !== "linux" && !hasLsof, "lsof is not on PATH")
+    const [cwd, before] = [scratch(), Date.now()]
+    const child = spawn("cat", ["-u"], { cwd })
+    onTestFinished(() => void child.kill("SIGKILL"))
+    await once(child, "spawn")
+    const after = Date.now()
+    const { processes, ancestors } = await Effect.runPromise(
+      ProcessDetails.within(cwd, { platform, env: process.env }),
+    )
+    expect(processes).toMatchObject([{ pid: child.pid, parent: process.pid }])
+    expect(processes[0].argv.slice(0, 2)).toEqual(["cat", "-u"])
+    expect([ancestors.has(process.ppid), ancestors.has(child.pid)]).toEqual([true, false])
+    // A minute is far more than the clocks differ by, and far less than a wrong unit or zone gives.
+    expect(processes[0].startedAt).toBeGreaterThan(before - 60_000)
+    expect(processes[0].startedAt).toBeLessThan(after + 60_000)
   },
 )
 

@@ -5,11 +5,12 @@ import * as Field from "../../core/Field.js"
 import * as Diagnose from "../../loop/Diagnose.js"
 import { LoopId } from "../../loop/Fields.js"
 import * as Nuke from "../../loop/Nuke.js"
-import type { LoopReport, Unread } from "../../loop/Report.js"
+import { type LoopReport, needsRepair, type Unread } from "../../loop/Report.js"
 import * as Restart from "../../loop/Restart.js"
 import * as Status from "../../loop/Status.js"
 import * as Watch from "../../loop/Watch.js"
 import * as Define from "../Define.js"
+import * as Guard from "../Guard.js"
 import * as Output from "../Output.js"
 import * as Stdin from "../Stdin.js"
 
@@ -68,8 +69,13 @@ const runRows = ({ runs }: LoopReport): ReadonlyArray<Row> => {
   ]
 }
 
+const logRows = ({ log }: LoopReport): ReadonlyArray<Row> => [
+  ["log", log && ifRead(log, ({ last_line }) => last_line ?? "empty")],
+]
+
 const detailRows = (report: LoopReport): ReadonlyArray<Row> => {
-  const { prd, progress, agents, worker, silent_seconds } = report
+  const isJoelclaw = report.kind === "joelclaw"
+  const { task_file, prd, progress, agents, worker, silent_seconds } = report
   const stories =
     prd &&
     ifRead(
@@ -84,13 +90,13 @@ const detailRows = (report: LoopReport): ReadonlyArray<Row> => {
     function_count === null ? "down" : `${function_count} functions`,
   )
   return [
-    ["prd", stories],
+    task_file ? ["tasks", `${stories}, in ${task_file}`] : ["prd", stories],
     ["progress", progress.last && `${lastEntry} (entry ${progress.entries})`],
     ...worktreeRows(report),
-    ...runRows(report),
+    ...(isJoelclaw ? runRows(report) : logRows(report)),
     ["silent", silent_seconds !== null && Durations.format(silent_seconds * 1000)],
     ["agents", processes || "none"],
-    ["worker", functions],
+    ["worker", isJoelclaw && functions],
   ]
 }
 
@@ -101,9 +107,14 @@ const describeLoop = (report: LoopReport, compact: boolean): string => {
 }
 
 const describeDiagnoses = ({ data, concern }: Diagnose.Diagnosed, compact: boolean): string => {
-  const reports = data.loops.map((report) => describeLoop(report, compact))
+  const reports = data.loops.map((report) => {
+    // The first command to run closes the whole report.
+    const isNamedHere = report.command !== null && report.command !== concern?.command
+    const next = isNamedHere && needsRepair(report) ? [labelled("next", report.command)] : []
+    return [describeLoop(report, compact), ...next].join("\n")
+  })
   const text = reports.join(compact ? "\n" : "\n\n") || "No loops."
-  return concern?.command ? `${text}\n\nNext: ${concern.command}` : text
+  return concern?.command ? `${text}\n\nNext: ${Output.printable(concern.command)}` : text
 }
 
 const describeStatus = ({ data }: Status.LoopStatus, compact: boolean): string => {
@@ -131,20 +142,23 @@ const compact = Field.toggle("Print a few lines for each loop", "c")
 const diagnose = Define.operation({
   name: "loop diagnose",
   summary: "Say why an agent loop has stalled",
-  example: "lanekeeper loop diagnose all -c --fix",
+  example: "lanekeeper loop diagnose --dir . --log loop.log",
   options: Schema.Struct({
     compact,
     ...Diagnose.Options.fields,
-    // A person must type `all`, since `--fix` then acts on every loop.
-    id: Field.argument("ID", LoopId, "A loop's id, or all"),
+    id: Field.optionalArgument("ID", LoopId, "A joelclaw loop's id, or all"),
   }),
-  call: (lanekeeper, { compact: _, ...options }) => lanekeeper.diagnoseLoops(options),
+  // A person must type `all`, since `--fix` then acts on every loop.
+  call: (lanekeeper, { compact: _, ...options }) =>
+    options.id === undefined && !options.dir?.length
+      ? Guard.refusal(["loop", "diagnose"], "loop diagnose needs ID, or --dir FOLDER.")
+      : lanekeeper.diagnoseLoops(options),
   describe: (diagnosed, { compact = false }) => describeDiagnoses(diagnosed, compact),
 })
 
 const status = Define.operation({
   name: "loop status",
-  summary: "Show a loop's stories and stage",
+  summary: "Show a joelclaw loop's stories and stage",
   example: "lanekeeper loop status -c",
   options: Schema.Struct({ ...Status.Options.fields, compact }),
   call: (lanekeeper, { compact: _, ...options }) => lanekeeper.loopStatus(options),
@@ -153,7 +167,7 @@ const status = Define.operation({
 
 const restart = Define.operation({
   name: "loop restart",
-  summary: "Keep a stopped loop's work on a backup branch, and start it afresh",
+  summary: "Back up a stopped joelclaw loop's work, and start it afresh",
   example: "lanekeeper loop restart loop-mjl2k9x0-4f7a2c --yes",
   options: Restart.Options,
   call: (lanekeeper, options) =>
@@ -166,7 +180,7 @@ const restart = Define.operation({
 
 const nuke = Define.operation({
   name: "loop nuke",
-  summary: "Delete a stopped loop's worktree, branch and Redis keys",
+  summary: "Delete a stopped joelclaw loop's worktree, branch and Redis keys",
   example: "lanekeeper loop nuke dead --yes",
   options: Nuke.Options,
   call: (lanekeeper, options) =>
@@ -182,8 +196,8 @@ const nuke = Define.operation({
 
 const watch = Define.operation({
   name: "loop watch",
-  summary: "Watch the loops, and fix those that stay silent",
-  example: "lanekeeper loop watch --interval 1m",
+  summary: "Watch loops, and fix joelclaw's when they stall",
+  example: "lanekeeper loop watch --dir . --log loop.log",
   options: Schema.Struct({
     ...Watch.Options.fields,
     once: Field.toggle("Make one pass and exit, for cron"),

@@ -7,7 +7,9 @@ import { ResourceFailed } from "../../core/Errors.js"
 import * as Files from "../../core/Files.js"
 import type { Environment } from "../../core/Host.js"
 import { Git } from "../../process/Git.js"
-import { type Folder, gitEnv, sharedRepositoryOf } from "../observe/Worktrees.js"
+import { branchOf } from "../Events.js"
+import { gitEnv } from "../observe/GitQuery.js"
+import { type Folder, sharedRepositoryOf } from "../observe/Worktrees.js"
 
 export interface Backup {
   /** This is null if the project's HEAD has all of the work already. */
@@ -127,7 +129,7 @@ export const create = Effect.fnUntraced(function* (
   if (repository === undefined) return { branch: null, removeFromGit: Effect.void }
   const git = yield* gitIn(repository, { GIT_DIR: repository })
 
-  const loopBranch = `agent-loop/${id}`
+  const loopBranch = branchOf(id)
   const refs = yield* git.text("for-each-ref", "--format=%(objectname)", `refs/heads/${loopBranch}`)
   const branchTips = refs.match(/\w+/g) ?? []
   const commit = folder.isWorktree ? yield* commitWorktree(folder, branchTips) : branchTips[0]

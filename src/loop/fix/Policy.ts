@@ -1,17 +1,16 @@
 // Chooses the fix for a diagnosis, and decides whether it may be tried. Everything here is pure.
-import * as Path from "node:path"
 import * as Data from "effect/Data"
 import * as Either from "effect/Either"
-import * as Predicate from "effect/Predicate"
 import * as Files from "../../core/Files.js"
-import { type Code, formatMillis, liveAgent, workerProblem } from "../Diagnosis.js"
+import { liveAgent, whyFinished, workerProblem } from "../Diagnosis.js"
 import * as Events from "../Events.js"
 import type { Limits } from "../LoopSettings.js"
-import { isYoung } from "../observe/History.js"
-import type { Event, NewEvent } from "../observe/Inngest.js"
+import type { LoopRun } from "../observe/History.js"
+import type { NewEvent } from "../observe/InngestReplies.js"
 import type { Claim, FixAttempts } from "../observe/LoopRedis.js"
 import * as Prd from "../observe/Prd.js"
-import { historyOf, runsWithStatus, type Snapshot } from "../observe/Snapshot.js"
+import { activeRuns, historyOf, projectOf, type Snapshot } from "../observe/Snapshot.js"
+import { type Code, type Diagnosis, formatMillis } from "../States.js"
 
 export type FixAction =
   "refire-plan" | "refire-story" | "cancel-stuck-runs" | "merge" | "restart-worker"
@@ -28,7 +27,16 @@ export const actions: Readonly<Record<Code, FixAction | undefined>> = {
   CANCELLED: undefined,
   UNKNOWN: undefined,
   NO_PRD: undefined,
+  ENDED: undefined,
+  HUNG: undefined,
+  STOPPED: undefined,
+  SPINNING: undefined,
+  LANE_DOWN: undefined,
 }
+
+/** A diagnosis that has its own command is one that only a person can act on. */
+export const actionFor = ({ code, command }: Diagnosis): FixAction | null =>
+  command === undefined ? (actions[code] ?? null) : null
 
 /** How a fix ended. */
 export interface FixResult {
@@ -37,6 +45,8 @@ export interface FixResult {
   readonly detail: string
   readonly event_id?: string
   readonly attempt?: number
+  /** What a person should run, if the fix itself has shown that. */
+  readonly command?: string | undefined
 }
 
 export const wasAttempted = ({ outcome }: FixResult): boolean =>
@@ -46,9 +56,11 @@ export const wasAttempted = ({ outcome }: FixResult): boolean =>
 export class FixDeclined extends Data.TaggedError("FixDeclined")<{
   readonly outcome: "waiting" | "refused"
   readonly message: string
+  readonly command?: string
 }> {
   get result(): FixResult {
-    return { outcome: this.outcome, detail: this.message }
+    const { outcome, message, command } = this
+    return { outcome, detail: message, ...(command && { command }) }
   }
 }
 
@@ -84,24 +96,28 @@ export const nextAttempt = (
   )
 }
 
-/** The loop's folder in the project's own checkout, as its PRD or else its events name it. */
-export const projectOf = (
-  snapshot: Snapshot,
-  events: ReadonlyArray<Event> = historyOf(snapshot).events,
-): string | undefined => {
-  const worktree = Either.getOrUndefined(snapshot.folder)?.path
-  const isInWorktree = (path: string) => worktree !== undefined && Files.isInside(worktree, path)
-  const fromPrd = Either.getOrUndefined(snapshot.prd)?.project
-  const fromEvents = Events.loopParameters(events).project
-  const candidates = [fromPrd, fromEvents].filter(Predicate.isString)
-  return candidates.find((path) => Path.isAbsolute(path) && !isInWorktree(path))
-}
-
 export interface PlannedResend {
   /** The story that the attempts are counted for, or `(merge)` if none is pending. */
   readonly story: string
   readonly attempt: number
+  readonly project: string
   readonly event: NewEvent
+}
+
+export interface Permission {
+  readonly mayMerge: boolean
+  /** The ids of the stories that the project's finished loops have left pending. */
+  readonly leftPending: ReadonlySet<string>
+}
+
+/**
+ * Plan passes over its "failed targets", and merges when only those remain. It keeps them where we
+ * cannot read, so we go by what makes one: an earlier loop left a story of that id pending.
+ */
+const whyPassedOver = ({ stories }: Prd.Prd, leftPending: ReadonlySet<string>) => {
+  const lastTaken = stories.findLastIndex(({ status }) => status !== "pending")
+  const hasStoryToTake = stories.slice(lastTaken + 1).some(({ id }) => !leftPending.has(id))
+  return hasStoryToTake ? undefined : "Plan may pass over every pending story as a failed target."
 }
 
 /**
@@ -110,9 +126,8 @@ export interface PlannedResend {
  */
 export const planResend = (
   snapshot: Snapshot,
-  events: ReadonlyArray<Event>,
   limits: Limits,
-  mayMerge: boolean,
+  { mayMerge, leftPending }: Permission,
 ): Either.Either<PlannedResend, FixDeclined> => {
   const refuse = (message: string) => Either.left(refused(message))
 
@@ -122,16 +137,19 @@ export const planResend = (
     const missing = prd === undefined ? "PRD" : "worktree"
     return refuse(`Plan cannot go on without its ${missing}. Restart the loop, or nuke it.`)
   }
+  const { events } = historyOf(snapshot)
   const [lastEvent] = events
   if (lastEvent?.name === Events.cancelled) {
     return refuse("Its last event cancelled it. Restart the loop, or nuke it.")
   }
   const nextStory = Prd.nextStory(prd)
-  const wouldMerge = nextStory === undefined || lastEvent?.name === Events.completed
-  if (wouldMerge && !mayMerge) {
-    return refuse("A re-send would merge and push its branch. Add --merge to allow that.")
+  const why = whyFinished(snapshot) ?? whyPassedOver(prd, leftPending)
+  if (why !== undefined && !mayMerge) {
+    const message = `${why} A re-send would merge and push its branch. Add --merge to allow that.`
+    const command = `lanekeeper loop diagnose ${snapshot.id} --fix --merge`
+    return Either.left(new FixDeclined({ outcome: "refused", message, command }))
   }
-  const project = projectOf(snapshot, events)
+  const project = projectOf(snapshot)
   if (project === undefined) {
     return refuse(
       "Neither its events nor its PRD name its project's folder. Restart it with --project.",
@@ -152,19 +170,13 @@ export const planResend = (
   }
   return Either.map(nextAttempt(snapshot.fixes.get(story), snapshot.at, limits), (attempt) => {
     const id = `lanekeeper-${snapshot.id}-${stallId}-${attempt}`
-    return { story, attempt, event: { id, name: Events.passed, data } }
+    return { story, attempt, project, event: { id, name: Events.passed, data } }
   })
 }
 
-/** A second snapshot reads this far back before the first, so that no event falls between them. */
-export const overlapMillis = 60_000
-
-/** Whether the loop has moved between two snapshots. The second may have a shorter history. */
+/** Whether the loop has moved between two snapshots. */
 export const hasMoved = (first: Snapshot, second: Snapshot): boolean => {
-  const [before] = historyOf(first).events
-  const [latest] = historyOf(second).events
-  const knownUntil = before?.at ?? first.at - overlapMillis
-  const hasNewEvent = latest !== undefined && latest.id !== before?.id && latest.at >= knownUntil
+  const hasNewEvent = historyOf(first).events[0]?.id !== historyOf(second).events[0]?.id
 
   const isUnchanged = (claim: Claim) =>
     first.claims.some(
@@ -172,6 +184,8 @@ export const hasMoved = (first: Snapshot, second: Snapshot): boolean => {
     )
   return hasNewEvent || !second.claims.every(isUnchanged)
 }
+
+const mayBeInStep = ({ job = "unreadable" }: LoopRun) => job === "leased" || job === "unreadable"
 
 /** Says why this loop forbids a restart of the worker, which would end all the worker's agents. */
 export const objectionToRestart = (snapshot: Snapshot, limits: Limits): string | undefined => {
@@ -186,7 +200,6 @@ export const objectionToRestart = (snapshot: Snapshot, limits: Limits): string |
   // Inngest goes on calling a run "running" while its worker is down. A worker that is not down may
   // be supervising an agent in a container, where we cannot see it.
   if (worker.state === "down") return undefined
-  const running = runsWithStatus(snapshot, "RUNNING")
-  const isBusy = running.some((run) => isYoung(run, snapshot.at, limits))
+  const isBusy = activeRuns(snapshot).some((run) => run.status === "RUNNING" && mayBeInStep(run))
   return isBusy ? `Not while the worker may be running a step of ${snapshot.id}.` : undefined
 }

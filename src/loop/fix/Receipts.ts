@@ -40,8 +40,11 @@ interface ReceiptLog {
   readonly written: Effect.Effect<ReadonlyArray<Receipt>>
 }
 
+/** A loop in a folder goes by its path, which no span may hold. */
+const idForSpan = (id: string) => (id.startsWith("/") ? Files.sha256(id).slice(0, 12) : id)
+
 const spanAttributes = ({ success, metadata }: NewReceipt) => ({
-  loop_id: metadata.loop_id ?? "all",
+  loop_id: idForSpan(metadata.loop_id ?? "all"),
   status: success ? "ok" : "failed",
   ...(metadata.diagnosis && { reason: metadata.diagnosis }),
 })

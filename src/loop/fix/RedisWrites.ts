@@ -131,17 +131,15 @@ export const undoAttempt = (before: StoredLoop, subject: string): Write<void> =>
   )
 }
 
-// KEYS are the watchdog's states, the PRD and then the loop's other keys. ARGV are the loop's id,
-// and a new PRD or ''.
+// KEYS are the watchdog's states and then the loop's keys. ARGV is the loop's id.
 const deleteScript = `
   redis.call('HDEL', KEYS[1], ARGV[1])
-  for i = 2, #KEYS do redis.call('DEL', KEYS[i]) end
-  if ARGV[2] ~= '' then redis.call('SET', KEYS[2], ARGV[2]) end`
+  for i = 2, #KEYS do redis.call('DEL', KEYS[i]) end`
 
-/** Deletes all that Redis holds of a loop. If `newPrd` is given, it becomes the loop's PRD. */
-export const deleteLoop = ({ id, claims }: StoredLoop, newPrd = ""): Write<void> => {
+/** Deletes all that Redis holds of a loop. */
+export const deleteLoop = ({ id, claims }: StoredLoop): Write<void> => {
   const loopKeys = [keys.prd(id), keys.progress(id), keys.fixes(id), ...claimKeys(id, claims)]
-  return runScript(deleteScript, Schema.Null, [keys.watchdogStates, ...loopKeys], [id, newPrd])
+  return runScript(deleteScript, Schema.Null, [keys.watchdogStates, ...loopKeys], [id])
 }
 
 // KEYS is the watchdog's states. ARGV are a loop's id, and its state or ''.

@@ -7,13 +7,16 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Durations from "../../core/Durations.js"
 import type { ResourceFailed } from "../../core/Errors.js"
-import { type Code, diagnose, formatMillis } from "../Diagnosis.js"
-import * as Events from "../Events.js"
+import { diagnose, isStuck } from "../Diagnosis.js"
 import { LoopSettings } from "../LoopSettings.js"
 import { Agents } from "../observe/Agents.js"
-import { Inngest, type InngestFailed, type NewEvent, type Run } from "../observe/Inngest.js"
+import { Inngest } from "../observe/Inngest.js"
 import * as LoopRedis from "../observe/LoopRedis.js"
+import * as Prd from "../observe/Prd.js"
 import * as Snapshot from "../observe/Snapshot.js"
+import { Worktrees } from "../observe/Worktrees.js"
+import type { Code } from "../States.js"
+import * as Confirm from "./Confirm.js"
 import * as Policy from "./Policy.js"
 import type { Receipts } from "./Receipts.js"
 import * as RedisWrites from "./RedisWrites.js"
@@ -32,42 +35,35 @@ const loopChanged = () =>
   Policy.waiting("The loop changed while it was being looked at, and was left alone.")
 
 /** Takes a second snapshot, and declines unless it shows the same stall as the first. */
-const confirmStall = Effect.fnUntraced(function* (first: Snapshot.Snapshot, diagnosis: Code) {
+const confirmStall = Effect.fnUntraced(function* (first: Snapshot.Snapshot) {
   const settings = yield* LoopSettings
-  // Only new events matter, unless the first snapshot had none to take the loop's limits from.
-  const firstEvents = Snapshot.historyOf(first).events
-  const hadEvents = firstEvents.length > 0
-  const since = first.at - (hadEvents ? Policy.overlapMillis : 365 * dayMillis)
-  const snapshot = yield* Snapshot.takeOne(first.id, since)
+  // An older event may show a stuck run where the first snapshot saw a broken chain.
+  const earlier = yield* Snapshot.withStart(first)
+  const snapshot = yield* Snapshot.takeAgain(earlier)
 
-  const { code, detail } = diagnose(snapshot, settings)
-  if (code === "UNKNOWN") return yield* Policy.waiting(detail)
-  if (code !== diagnosis || Policy.hasMoved(first, snapshot)) return yield* loopChanged()
-  return { snapshot, events: hadEvents ? firstEvents : Snapshot.historyOf(snapshot).events }
+  const diagnosis = diagnose(snapshot, settings)
+  if (diagnosis.code === "UNKNOWN") return yield* Policy.waiting(diagnosis.detail)
+  const action = Policy.actionFor(diagnosis)
+  const isSameStall =
+    diagnosis.code === diagnose(earlier, settings).code && !Policy.hasMoved(earlier, snapshot)
+  if (!isSameStall || action === null || action === "restart-worker") return yield* loopChanged()
+  return snapshot
 })
 
-/**
- * Declines while a step of a stuck run may still be working. A run's age includes its time in the
- * queue and its earlier steps, so the agent of its last step may be well within its own limit, in a
- * container where we cannot see it. Each step renews the claim, which tells us when it began.
- */
-const requireNoYoungStep = Effect.fnUntraced(function* (snapshot: Snapshot.Snapshot) {
-  const { stuckMillis } = yield* LoopSettings
-  const inngest = yield* Inngest
-  const renewals = snapshot.claims.map(({ renewedAt }) => renewedAt ?? -Infinity)
-  const stepAge = snapshot.at - Math.max(...renewals)
-  if (stepAge >= stuckMillis) return
-
-  const mayHaveJob = (run: Run) => Effect.orElseSucceed(inngest.hasJob(run.id), () => true)
-  const isBusy = yield* Effect.exists(Snapshot.runsWithStatus(snapshot, "RUNNING"), mayHaveJob)
-  if (!isBusy) return
-
-  const elapsed = formatMillis(stepAge)
-  const remaining = formatMillis(stuckMillis - stepAge)
-  return yield* Policy.waiting(
-    `A step began ${elapsed} ago and may still be working. It has ${remaining} left.`,
-  )
+/** The ids of the stories that are pending in the project's loops whose worktrees are gone. */
+const findLeftPending = Effect.fnUntraced(function* (snapshot: Snapshot.Snapshot) {
+  const worktrees = yield* Worktrees
+  const withWorktree = new Set(yield* worktrees.loopIds)
+  const ids = yield* LoopRedis.loopIds
+  const finished = yield* LoopRedis.readLoops(ids.filter((id) => !withWorktree.has(id)))
+  const stories = finished
+    .flatMap(({ prd }) => Either.getOrUndefined(prd) ?? [])
+    .filter(({ project }) => project === Snapshot.projectOf(snapshot))
+    .flatMap(Prd.pendingStories)
+  return new Set(stories.map(({ id }) => id))
 })
+
+const stuckRunsOf = (snapshot: Snapshot.Snapshot) => Snapshot.activeRuns(snapshot).filter(isStuck)
 
 /** A run that seemed stuck has shown a sign of life. */
 class RunNotStuck extends Data.TaggedError("RunNotStuck")<{ readonly message: string }> {}
@@ -75,7 +71,7 @@ class RunNotStuck extends Data.TaggedError("RunNotStuck")<{ readonly message: st
 const cancelStuckRuns = Effect.fnUntraced(function* (snapshot: Snapshot.Snapshot) {
   const inngest = yield* Inngest
   const agents = yield* Agents
-  const stuckRuns = Snapshot.runsWithStatus(snapshot, "RUNNING")
+  const stuckRuns = stuckRunsOf(snapshot)
   if (stuckRuns.length === 0) return
 
   const cancelled = yield* Effect.forEach(stuckRuns, ({ id }) => inngest.cancel(id))
@@ -90,63 +86,25 @@ const cancelStuckRuns = Effect.fnUntraced(function* (snapshot: Snapshot.Snapshot
   }
 })
 
-/** What the plan stage did with our event. */
-interface Reaction {
-  readonly worked: boolean
-  readonly detail: string
-}
-
-/**
- * Inngest accepts an event even if no function listens to it. The only proof that ours arrived is
- * a claim by the plan stage, the result of its run, or its next event.
- */
-const findReaction = Effect.fnUntraced(function* (
-  snapshot: Snapshot.Snapshot,
-  event: NewEvent,
-  inngestEventId: string,
-): Effect.fn.Return<Option.Option<Reaction>, ResourceFailed | InngestFailed, Snapshot.Sources> {
-  const inngest = yield* Inngest
-
-  const [stored] = yield* LoopRedis.readLoops([snapshot.id])
-  const claim = stored?.claims.find(({ token }) => token === `event:${event.id}`)
-  if (claim !== undefined) {
-    return Option.some({ worked: true, detail: `plan claimed story ${claim.story}` })
-  }
-
-  const runs = yield* inngest.runsOfEvent(inngestEventId)
-  const planRun = runs.find((run) => Events.isPlan(run.function))
-  if (planRun?.endedAt === undefined) return Option.none()
-  const { status, result } = planRun
-  if (status !== "COMPLETED" || result !== undefined) {
-    const worked = status === "COMPLETED" && (result === "dispatched" || result === "complete")
-    const detail = `plan's run ${status.toLowerCase()} (${result ?? "no result"})`
-    return Option.some({ worked, detail })
-  }
-
-  // A server need not give a run's result.
-  const listings = yield* Effect.forEach([Events.dispatched, Events.completed], (name) =>
-    inngest.events(name, snapshot.at),
-  )
-  const next = listings
-    .flatMap(({ items }) => items)
-    .find(({ data }) => data.loopId === snapshot.id)
-  if (next === undefined) return Option.none()
-  return Option.some({ worked: true, detail: `plan sent ${next.name}` })
-})
-
 const describeResend = (
   { event, attempt }: Policy.PlannedResend,
-  reaction: Option.Option<Reaction>,
+  reaction: Option.Option<Confirm.Reaction>,
   timeout: Duration.Duration,
 ): Policy.FixResult => {
   const hasLimits = "maxRetries" in event.data || "maxIterations" in event.data
   const resent = `Re-sent ${event.name}${hasLimits ? "" : " with plan's default limits"}`
   if (Option.isNone(reaction)) {
-    const detail = `${resent}, but plan did not take it up in ${Durations.format(timeout)}.`
+    const detail = `${resent}, but neither a claim nor a merge followed in ${Durations.format(timeout)}.`
     return { outcome: "unconfirmed", detail, event_id: event.id, attempt }
   }
-  const outcome = reaction.value.worked ? "fixed" : "failed"
-  return { outcome, detail: `${resent}: ${reaction.value.detail}.`, event_id: event.id, attempt }
+  const { worked, detail, command } = reaction.value
+  return {
+    outcome: worked ? "fixed" : "failed",
+    detail: `${resent}: ${detail}.`,
+    event_id: event.id,
+    attempt,
+    ...(command && { command }),
+  }
 }
 
 const unclaimedStories = (snapshot: Snapshot.Snapshot): ReadonlyArray<string> => {
@@ -181,10 +139,9 @@ const resend = Effect.fnUntraced(function* (
     return { outcome: "failed", detail: `${sent.left.message}. Its claims are as they were.` }
   }
 
-  const reaction = yield* Safeguards.poll(
-    findReaction(snapshot, planned.event, sent.right),
-    timeout,
-  )
+  const { project, event } = planned
+  const delivery = { loopId: snapshot.id, project, event, inngestId: sent.right, at: snapshot.at }
+  const reaction = yield* Safeguards.poll(Confirm.findReaction(delivery), timeout)
   return describeResend(planned, reaction, timeout)
 })
 
@@ -195,9 +152,10 @@ const fixUnderLock = Effect.fnUntraced(function* (
   options: FixOptions,
 ) {
   const settings = yield* LoopSettings
-  const { snapshot, events } = yield* confirmStall(first, diagnosis)
-  const planned = yield* Policy.planResend(snapshot, events, settings, options.merge)
-  yield* requireNoYoungStep(snapshot)
+  const leftPending = yield* findLeftPending(first)
+  const snapshot = yield* confirmStall(first)
+  const permission = { mayMerge: options.merge, leftPending }
+  const planned = yield* Policy.planResend(snapshot, settings, permission)
 
   const metadata = {
     loop_id: snapshot.id,
@@ -205,7 +163,7 @@ const fixUnderLock = Effect.fnUntraced(function* (
     story: planned.story,
     event_id: planned.event.id,
     claims: snapshot.claims.map(({ story, token }) => ({ story, token })),
-    stuck_runs: Snapshot.runsWithStatus(snapshot, "RUNNING").map(({ id }) => id),
+    stuck_runs: stuckRunsOf(snapshot).map(({ id }) => id),
   }
   return yield* Safeguards.withReceipt(metadata, resend(lock, snapshot, planned, options.timeout))
 })

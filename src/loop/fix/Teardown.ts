@@ -5,15 +5,15 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { type InvalidInput, ResourceFailed, usage } from "../../core/Errors.js"
 import * as Files from "../../core/Files.js"
-import { diagnose, isDead, liveAgent, liveRun, recentActivity } from "../Diagnosis.js"
+import { diagnose, liveAgent, liveRun, recentActivity } from "../Diagnosis.js"
 import { type Consent, defaultTimeout } from "../Fields.js"
 import type { LoopError, LoopServices } from "../LoopServices.js"
 import { type Limits, LoopSettings } from "../LoopSettings.js"
 import { Inngest, inngestUnreachable } from "../observe/Inngest.js"
 import * as Snapshot from "../observe/Snapshot.js"
-import type { Folder } from "../observe/Worktrees.js"
+import { type Folder, isWorkerFile } from "../observe/Worktrees.js"
+import { isOver } from "../States.js"
 import * as Backup from "./Backup.js"
-import { overlapMillis } from "./Policy.js"
 import { Receipts } from "./Receipts.js"
 import * as RedisWrites from "./RedisWrites.js"
 import * as Safeguards from "./Safeguards.js"
@@ -26,10 +26,10 @@ export interface StoppedLoop {
 
 /** A cancel flag does not stop an agent or a run that is already at work, so those always count. */
 const signOfLife = (snapshot: Snapshot.Snapshot, limits: Limits): string | undefined => {
-  const atWork = liveAgent(snapshot) ?? liveRun(snapshot, limits)
+  const atWork = liveAgent(snapshot) ?? liveRun(snapshot)
   if (atWork !== undefined) return atWork
   const { code } = diagnose(snapshot, limits)
-  return isDead(code) ? undefined : recentActivity(snapshot, limits)
+  return isOver(code) ? undefined : recentActivity(snapshot, limits)
 }
 
 /** Refuses a loop that is live, or that may be live because a source could not be read. */
@@ -49,6 +49,14 @@ export const requireStopped = Effect.fnUntraced(function* (
   if (Either.isLeft(agents)) return yield* usage(`${unproven} ${agents.left.message}.`)
   return { snapshot, folder: folder.right }
 })
+
+/** Refuses a folder that has lost its `.git`, because only git can make the backup. */
+export const requireKeepable = ({ folder }: StoppedLoop): Effect.Effect<void, InvalidInput> =>
+  folder.isWorktree || folder.names.every(isWorkerFile)
+    ? Effect.void
+    : usage(
+        `${folder.path} is no git worktree, so no branch can keep its files. Move them away first.`,
+      )
 
 /** `action` completes the sentence "This will ...". */
 export const requireConsent = Effect.fnUntraced(function* (
@@ -71,9 +79,9 @@ export const ifStillStopped = <A>(
 ): Effect.Effect<A, LoopError, LoopServices> => {
   const { id } = first
   const checkAndWork = Effect.gen(function* () {
-    const { graceMillis } = yield* LoopSettings
-    const snapshot = yield* Snapshot.takeOne(id, first.at - graceMillis - overlapMillis)
+    const snapshot = yield* Snapshot.takeAgain(first)
     const loop = yield* requireStopped(snapshot)
+    yield* requireKeepable(loop)
     return yield* work(loop)
   })
   const onBusy = () =>
@@ -84,8 +92,7 @@ export const ifStillStopped = <A>(
 /** A stuck run that woke up would write into the worktree of the next loop with the same id. */
 const cancelRuns = Effect.fnUntraced(function* (snapshot: Snapshot.Snapshot) {
   const inngest = yield* Inngest
-  const running = Snapshot.runsWithStatus(snapshot, "RUNNING")
-  yield* Effect.forEach(running, ({ id }) => inngest.cancel(id)).pipe(
+  yield* Effect.forEach(Snapshot.activeRuns(snapshot), ({ id }) => inngest.cancel(id)).pipe(
     Effect.mapError(({ message }) => inngestUnreachable(message)),
   )
 })
@@ -102,14 +109,12 @@ interface RemoveOptions {
   readonly action: "loop.restart" | "loop.nuke"
   /** The project's folder, which leads to the loop's branch if its worktree is gone. */
   readonly project: string | undefined
-  /** A PRD to leave in Redis, for the loop that takes this one's place. */
-  readonly newPrd?: string | undefined
 }
 
 /** Backs up the work, writes the receipt, and only then deletes. It gives the backup's branch. */
 export const removeLoop = Effect.fnUntraced(function* (
   { snapshot, folder }: StoppedLoop,
-  { action, project, newPrd }: RemoveOptions,
+  { action, project }: RemoveOptions,
 ): Effect.fn.Return<string | null, ResourceFailed, LoopServices> {
   const receipts = yield* Receipts
   const { branch, removeFromGit } = yield* Backup.create(snapshot.id, folder, project)
@@ -126,6 +131,6 @@ export const removeLoop = Effect.fnUntraced(function* (
 
   yield* deleteFolder(folder.path)
   yield* removeFromGit
-  yield* RedisWrites.deleteLoop(snapshot, newPrd)
+  yield* RedisWrites.deleteLoop(snapshot)
   return branch
 })

@@ -10,9 +10,10 @@ import { Host } from "../../core/Host.js"
 import * as Subprocess from "../../process/Subprocess.js"
 import { workerProblem } from "../Diagnosis.js"
 import { LoopSettings } from "../LoopSettings.js"
+import { Inngest } from "../observe/Inngest.js"
 import * as LoopRedis from "../observe/LoopRedis.js"
 import * as Snapshot from "../observe/Snapshot.js"
-import { Worker, type WorkerState } from "../observe/Worker.js"
+import { Worker, withMissing } from "../observe/Worker.js"
 import * as Policy from "./Policy.js"
 import type { Receipts } from "./Receipts.js"
 import * as RedisWrites from "./RedisWrites.js"
@@ -49,10 +50,11 @@ const countAttempt = Effect.fnUntraced(function* (lock: RedisWrites.Lock, at: nu
 const runRestartCommand = Effect.fnUntraced(function* (
   [file, ...args]: Arr.NonEmptyReadonlyArray<string>,
   timeout: Duration.Duration,
-): Effect.fn.Return<Policy.FixResult, never, Host | LoopSettings | Worker> {
+): Effect.fn.Return<Policy.FixResult, never, Host | LoopSettings | Worker | Inngest> {
   const { env } = yield* Host
   const settings = yield* LoopSettings
   const worker = yield* Worker
+  const inngest = yield* Inngest
 
   // The command may start a daemon that must outlive us, so it gets no guardian and no pipes. It
   // runs in `/`, because a process that works in a worktree would be taken for an agent.
@@ -66,16 +68,21 @@ const runRestartCommand = Effect.fnUntraced(function* (
     return { outcome: "failed", detail: `restart_command ended with ${ending}.` }
   }
 
-  const isHealthy = (state: WorkerState) => workerProblem(state, settings) === undefined
-  const checkHealth = Effect.map(worker.state, Option.liftPredicate(isHealthy))
-  const healthy = yield* Safeguards.poll(checkHealth, timeout)
-  if (Option.isNone(healthy)) {
+  // Inngest learns of the worker's functions only when the worker registers them.
+  const checkHealth = Effect.gen(function* () {
+    const state = yield* worker.state
+    if (workerProblem(state, settings) !== undefined) return Option.none()
+    const hasRegistered = yield* worker.register
+    const problem = workerProblem(withMissing(state, yield* inngest.registered), settings)
+    return problem === undefined ? Option.some(hasRegistered) : Option.none()
+  })
+  const hasRegistered = yield* Safeguards.poll(checkHealth, timeout)
+  if (Option.isNone(hasRegistered)) {
     const detail = `Ran restart_command, but the worker is not well after ${Durations.format(timeout)}.`
     return { outcome: "unconfirmed", detail }
   }
 
-  const hasRegistered = yield* worker.register
-  const caveat = hasRegistered ? "" : " It did not register with Inngest when asked."
+  const caveat = hasRegistered.value ? "" : " It did not register with Inngest when asked."
   return { outcome: "fixed", detail: `Ran restart_command, and the worker is well again.${caveat}` }
 })
 

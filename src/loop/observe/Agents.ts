@@ -1,18 +1,22 @@
-// Finds each loop's agents, which are the processes whose working folder is inside its worktree.
+// Finds the processes whose working folder is inside a loop's, leaving out those that only look.
 import * as Path from "node:path"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { constant } from "effect/Function"
 import * as Layer from "effect/Layer"
 import { Host } from "../../core/Host.js"
-import * as WorkingFolders from "../../process/WorkingFolders.js"
+import * as ProcessDetails from "../../process/ProcessDetails.js"
+import { observerVariable } from "./GitQuery.js"
 import { groupByKey, type Observation, Unreadable } from "./Observation.js"
-import { type Folder, observerVariable, Worktrees } from "./Worktrees.js"
+import { type Folder, Worktrees } from "./Worktrees.js"
 
 export interface Agent {
   readonly pid: number
   /** The program's name. Its arguments are left out, because they hold the prompt. */
   readonly name: string
+  readonly cwd: string
+  readonly startedAt: number
 }
 
 export type AgentsOfLoop = (
@@ -20,50 +24,74 @@ export type AgentsOfLoop = (
   folder: Folder | undefined,
 ) => Observation<ReadonlyArray<Agent>>
 
-const commandsThatRunAgents = new Set(["exec", "run", "wiki"])
+const commandsThatRunAgents = new Set(["exec", "run", "delegate", "batch", "wiki"])
+
+/** The arguments of a lanekeeper command, or `undefined` for any other program. */
+export const lanekeeperArguments = ([program = "", ...args]: ReadonlyArray<string>):
+  | ReadonlyArray<string>
+  | undefined => {
+  const scriptAt = args.findIndex((word) => !word.startsWith("-"))
+  const isNode = Path.basename(program).startsWith("node")
+  const isLanekeeper = isNode && /^lanekeeper(\.js)?$/.test(Path.basename(args[scriptAt] ?? ""))
+  return isLanekeeper ? args.slice(scriptAt + 1) : undefined
+}
 
 /**
  * Whether the process only observes: it is a lanekeeper that runs no agent, or that one's git. Its
  * ancestry would be no guide, because a worker that our `restart_command` started has agents too.
  */
-const isObserver = ({ pid, argv, environ }: WorkingFolders.Process): boolean => {
+export const isObserver = ({ pid, argv, environ }: ProcessDetails.Process): boolean => {
   if (pid === process.pid || environ.includes(`${observerVariable}=1`)) return true
-  const [program = "", ...args] = argv
-  const [script = "", ...words] = args.filter((word) => !word.startsWith("-"))
-  const isNode = Path.basename(program).startsWith("node")
-  const isLanekeeper = isNode && /^lanekeeper(\.js)?$/.test(Path.basename(script))
-  return isLanekeeper && !words.some((word) => commandsThatRunAgents.has(word))
+  return lanekeeperArguments(argv)?.some((word) => commandsThatRunAgents.has(word)) === false
 }
 
-const unreadable = (message: string) => Either.left(new Unreadable({ message }))
+/** Says why finding no process in a folder proves nothing, if that is so. */
+export const blindSpot = (
+  { hidden }: ProcessDetails.Found,
+  folder: Partial<Pick<Folder, "owner" | "pid">> | undefined,
+  ownUid: number | undefined,
+): Unreadable | undefined => {
+  // Some of a user's own processes, such as ssh-agent, can never be inspected. Among those, only
+  // the one that the pid file names matters.
+  const { owner = ownUid, pid = 0 } = folder ?? {}
+  if (hidden.some((other) => other.pid === pid)) {
+    const message = `The process ${pid}, which its pid file names, cannot be inspected`
+    return new Unreadable({ message })
+  }
+  const inspectsOwnerAsRoot = ownUid === 0 && !hidden.some(({ uid }) => uid === (owner ?? 0))
+  if (owner === ownUid || inspectsOwnerAsRoot) return undefined
+  const message = `The processes of user ${owner}, who owns its folder, cannot be inspected: run this as that user`
+  return new Unreadable({ message })
+}
 
-/** Sorts the processes under `root` into loops. `ownUid` is the user that we run as. */
+export const toAgent = ({ pid, name, cwd, startedAt }: ProcessDetails.Process): Agent => ({
+  pid,
+  name,
+  cwd,
+  startedAt,
+})
+
+export const scan = (root: string): Effect.Effect<ProcessDetails.Found, Unreadable, Host> =>
+  Effect.mapError(
+    Effect.flatMap(Host, (host) => ProcessDetails.within(root, host)),
+    (cause) =>
+      new Unreadable({ message: `The process table cannot be read (${cause.message})`, cause }),
+  )
+
+/** Sorts the processes under `root` into joelclaw loops. `ownUid` is the user that we run as. */
 export const agentsByLoop = (
-  processes: WorkingFolders.Found,
+  found: ProcessDetails.Found,
   root: string,
   ownUid: number | undefined,
 ): AgentsOfLoop => {
   const loopIdOf = (cwd: string) => Path.relative(root, cwd).split(Path.sep)[0]
-  const working = processes.processes.filter((candidate) => !isObserver(candidate))
-  const byLoop = groupByKey(working.map(({ pid, name, cwd }) => [loopIdOf(cwd), { pid, name }]))
-  const hiddenPids = new Set(processes.hidden.map(({ pid }) => pid))
-  const hiddenUids = new Set(processes.hidden.map(({ uid }) => uid))
+  const working = found.processes.filter((candidate) => !isObserver(candidate))
+  const byLoop = groupByKey(working.map((agent) => [loopIdOf(agent.cwd), toAgent(agent)]))
 
   return (loopId, folder) => {
     const agents = byLoop.get(loopId) ?? []
-    if (agents.length > 0) return Either.right(agents)
-
-    // Some of a user's own processes, such as ssh-agent, can never be inspected. Among those, only
-    // the one that the pid file names matters.
-    const { owner = ownUid, pid = 0 } = folder ?? {}
-    if (hiddenPids.has(pid)) {
-      return unreadable(`The process ${pid}, which its pid file names, cannot be inspected`)
-    }
-    const inspectsOwnerAsRoot = ownUid === 0 && !hiddenUids.has(owner ?? 0)
-    if (owner === ownUid || inspectsOwnerAsRoot) return Either.right([])
-    return unreadable(
-      `The processes of user ${owner}, who owns its worktree, cannot be inspected: run this as that user`,
-    )
+    const doubt = agents.length > 0 ? undefined : blindSpot(found, folder, ownUid)
+    return doubt === undefined ? Either.right(agents) : Either.left(doubt)
   }
 }
 
@@ -75,14 +103,11 @@ interface AgentFinder {
 const makeFinder = Effect.gen(function* () {
   const host = yield* Host
   const { root } = yield* Worktrees
-  const scan = Effect.match(WorkingFolders.within(root, host), {
-    onSuccess: (processes) => agentsByLoop(processes, root, host.uid),
-    onFailure: (cause): AgentsOfLoop => {
-      const message = `The process table cannot be read (${cause.message})`
-      return () => Either.left(new Unreadable({ message, cause }))
-    },
+  const sorted = Effect.match(scan(root), {
+    onSuccess: (found) => agentsByLoop(found, root, host.uid),
+    onFailure: (error): AgentsOfLoop => constant(Either.left(error)),
   })
-  return { scan }
+  return { scan: Effect.provideService(sorted, Host, host) }
 })
 
 export class Agents extends Context.Tag("lanekeeper/Agents")<Agents, AgentFinder>() {

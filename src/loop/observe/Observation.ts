@@ -1,7 +1,7 @@
 // What all the observers share. Each reads its source once for all the loops, groups what it found
 // by loop, and says so if the source could not be read.
 import * as Data from "effect/Data"
-import type * as Either from "effect/Either"
+import * as Either from "effect/Either"
 
 /** A source could not be read. The message goes into the report, and has no final full stop. */
 export class Unreadable extends Data.TaggedError("Unreadable")<{
@@ -14,6 +14,10 @@ export class Unreadable extends Data.TaggedError("Unreadable")<{
  * "no agents" or "no runs" would allow a fix on a loop that is still working.
  */
 export type Observation<A> = Either.Either<A, Unreadable>
+
+/** Whether the source could be read, and says this. */
+export const shows = <A>(observation: Observation<A>, fits: (value: A) => boolean): boolean =>
+  Either.isRight(observation) && fits(observation.right)
 
 /**
  * Groups values in their order, and drops those with no key. The result is a `Map` because other

@@ -1,4 +1,4 @@
-// A loop's PRD (product requirements document): the list of stories that its worker keeps in Redis.
+// A loop's PRD (product requirements document), which is its list of stories.
 import * as Arr from "effect/Array"
 import * as Either from "effect/Either"
 import * as Order from "effect/Order"
@@ -23,7 +23,7 @@ export interface Prd {
   readonly text: string
 }
 
-const StoredStory = Schema.Struct({
+export const StoredStory = Schema.Struct({
   id: Schema.Union(Schema.NonEmptyString, Schema.Number),
   title: Decode.maybe(Schema.String),
   priority: Decode.maybe(Schema.Union(Schema.Number, Schema.NumberFromString)),
@@ -31,7 +31,7 @@ const StoredStory = Schema.Struct({
   skipped: Decode.maybe(Schema.Boolean),
   status: Decode.maybe(Schema.String),
 })
-type StoredStory = typeof StoredStory.Type
+export type StoredStory = typeof StoredStory.Type
 
 const StoredPrd = Schema.parseJson(
   Schema.Struct({
@@ -58,10 +58,13 @@ const toStory = (story: StoredStory): Story => ({
   status: statusOf(story),
 })
 
-const unreadable = (problem: string) =>
-  Either.left(new Unreadable({ message: `The PRD in Redis is ${problem}` }))
+/** Puts the stories in the order in which a loop takes them. */
+export const toStories = (stored: ReadonlyArray<StoredStory>): ReadonlyArray<Story> =>
+  Arr.sort(stored, byPriority).map(toStory)
 
-export const parse = (text: string): Observation<Prd> => {
+export const parse = (text: string, name = "The PRD in Redis"): Observation<Prd> => {
+  const unreadable = (problem: string) =>
+    Either.left(new Unreadable({ message: `${name} is ${problem}` }))
   if (Buffer.byteLength(text) > maxBytes) {
     return unreadable(`over the limit of ${maxBytes >> 20} MiB`)
   }
@@ -70,11 +73,14 @@ export const parse = (text: string): Observation<Prd> => {
     return unreadable(`corrupt (${Decode.explain(decoded.left).slice(0, 200)})`)
   }
   const { title = "", project, stories } = decoded.right
-  return Either.right({ title, project, stories: Arr.sort(stories, byPriority).map(toStory), text })
+  return Either.right({ title, project, stories: toStories(stories), text })
 }
 
+export const pendingStories = ({ stories }: Pick<Prd, "stories">): ReadonlyArray<Story> =>
+  stories.filter(({ status }) => status === "pending")
+
 /** The story that is being worked on, or that the plan stage would take next. */
-export const nextStory = (prd: Prd | undefined): Story | undefined =>
+export const nextStory = (prd: Pick<Prd, "stories"> | undefined): Story | undefined =>
   prd?.stories.find(({ status }) => status === "pending")
 
 /** Gives the PRD's JSON with every story pending again. Keys that we do not know are kept. */
@@ -84,5 +90,5 @@ export const resetStories = (prd: Prd): string => {
     ...story,
     passes: false,
   }))
-  return JSON.stringify({ ...stored, stories })
+  return `${JSON.stringify({ ...stored, stories }, null, 2)}\n`
 }

@@ -1,4 +1,4 @@
-// The worker, which is the process that hosts the Inngest functions of every loop.
+// The worker, which is the process that hosts the Inngest functions of every joelclaw loop.
 import { createHmac } from "node:crypto"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
@@ -8,14 +8,24 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
+import * as Events from "../Events.js"
 import { LoopSettings } from "../LoopSettings.js"
 import { Http, type RequestFailed, type Response } from "./Http.js"
+import type { Registered } from "./Inngest.js"
 import { type Observation, Unreadable } from "./Observation.js"
 
 export type WorkerState =
-  | { readonly state: "up"; readonly functions: number }
+  /** `missing` has the loop's stages that Inngest cannot run, if Inngest has said which it can. */
+  | { readonly state: "up"; readonly functions: number; readonly missing?: ReadonlyArray<string> }
   /** An `unresponsive` worker accepts no work either, but it may be alive and busy. */
   | { readonly state: "down" | "unresponsive"; readonly detail: string }
+
+/** The worker gives only a count, so the names of its functions have to come from Inngest. */
+export const withMissing = (state: WorkerState, known: Registered | undefined): WorkerState => {
+  if (state.state !== "up" || known === undefined) return state
+  const present = new Set(known.functions.map(Events.loopFunctionIn))
+  return { ...state, missing: Events.stageFunctions.filter((name) => !present.has(name)) }
+}
 
 interface WorkerClient {
   readonly state: Effect.Effect<WorkerState, Unreadable>

@@ -1,5 +1,5 @@
-// The loops' folders, and what git says about the work in them. Nothing here writes. Starting git
-// is most of the cost of a diagnosis, so each git process answers for many worktrees.
+// The joelclaw loops' folders, and what git says about the work in them. Nothing here writes.
+// Starting git is most of the cost of a diagnosis, so each git process answers for many worktrees.
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Arr from "effect/Array"
@@ -10,10 +10,13 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Files from "../../core/Files.js"
-import type { Environment } from "../../core/Host.js"
-import { Git, type Options as GitOptions } from "../../process/Git.js"
+import { Host } from "../../core/Host.js"
+import { Git } from "../../process/Git.js"
+import { branchOf } from "../Events.js"
 import { LoopId } from "../Fields.js"
 import { LoopSettings } from "../LoopSettings.js"
+import * as Branches from "./Branches.js"
+import * as GitQuery from "./GitQuery.js"
 import { groupByKey, type Observation, Unreadable } from "./Observation.js"
 
 /** A loop's folder under the worktree root. It need not exist. */
@@ -41,15 +44,6 @@ export interface UnmergedWork {
 export interface Worktree {
   readonly folder: Observation<Folder>
   readonly work: Observation<UnmergedWork>
-}
-
-/** Our git has this variable set. It works in a worktree, and must not be taken for an agent. */
-export const observerVariable = "LANEKEEPER_ONLOOKER"
-
-export const gitEnv: Environment = {
-  [observerVariable]: "1",
-  // Otherwise our `git status` could hold the index's lock while an agent tries to commit.
-  GIT_OPTIONAL_LOCKS: "0",
 }
 
 /** Whether this is one of the files that the worker keeps in a loop's folder for itself. */
@@ -119,19 +113,6 @@ export const sharedRepositoryOf = Effect.fnUntraced(function* (
   return repository && Path.resolve(worktree, repository)
 })
 
-const runGit = Effect.fnUntraced(function* (
-  folder: string,
-  args: ReadonlyArray<string>,
-  options: GitOptions = {},
-) {
-  const git = yield* Git
-  const env = { ...gitEnv, ...options.env }
-  return yield* Effect.mapError(
-    git.text(folder, args, { ...options, env, timeout }),
-    ({ guidance }) => new Unreadable({ message: guidance.replace(/\.+$/, "") }),
-  )
-})
-
 interface GitStatus {
   /** There is no HEAD before the first commit. */
   readonly head: string | undefined
@@ -154,13 +135,13 @@ const readStatuses = Effect.fnUntraced(function* (
 ): Effect.fn.Return<ReadonlyArray<Observation<GitStatus>>, never, Git> {
   const pathList = paths.flatMap((path) => ["-c", `lanekeeper.loop=${path}`])
   const args = [...pathList, "for-each-repo", "--config=lanekeeper.loop", "--", ...statusArgs]
-  const output = yield* Effect.option(runGit("/", args))
+  const output = yield* Effect.option(GitQuery.text("/", args))
   const texts = Option.isSome(output) ? output.value.split(/^(?=# branch\.oid )/m) : []
   if (texts.length === paths.length) return texts.map((text) => Either.right(parseStatus(text)))
 
   // `for-each-repo` stops at the first failure, so we ask each worktree alone to learn whose it is.
   const readAlone = (path: string) =>
-    runGit(path, statusArgs).pipe(Effect.map(parseStatus), Effect.either)
+    GitQuery.text(path, statusArgs).pipe(Effect.map(parseStatus), Effect.either)
   return yield* Effect.forEach(paths, readAlone, { concurrency })
 })
 
@@ -173,7 +154,7 @@ const readUnmergedCommits = Effect.fnUntraced(function* (
 ): Effect.fn.Return<UnmergedCommits, Unreadable, Git> {
   const args = ["log", "--ignore-missing", "--stdin", "--format=%H %P%x00%h %s"]
   const stdin = [...heads, "^HEAD", ""].join("\n")
-  const log = yield* runGit(repository, args, { stdin, env: { GIT_DIR: repository } })
+  const log = yield* GitQuery.text(repository, args, { stdin, env: { GIT_DIR: repository } })
   const entries = log.split("\n").map((line) => {
     const [hashes = "", title = ""] = line.split("\0")
     const [hash = "", parent] = hashes.split(" ")
@@ -243,6 +224,13 @@ const readWorktrees = Effect.fnUntraced(function* (
   })
 })
 
+/** The worker merges into whichever branch its project has checked out. */
+const findUnmerged = (project: string, ids: ReadonlyArray<string>) =>
+  Branches.findUnmerged(project, ({ current = "HEAD", trunks }) => ({
+    names: ids.map(branchOf),
+    bases: current.startsWith(branchOf("")) && trunks.length > 0 ? trunks : [current, ...trunks],
+  }))
+
 interface WorktreeReader {
   /** The folder that holds the worktrees, with its symbolic links resolved. */
   readonly root: string
@@ -250,13 +238,19 @@ interface WorktreeReader {
   readonly loopIds: Effect.Effect<ReadonlyArray<string>>
   /** Reads the worktree of each loop, in the order of `ids`. */
   readonly read: (ids: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<Worktree>>
+  /** Gives the unmerged branches among those of these loops of one project. */
+  readonly findUnmerged: (
+    project: string,
+    ids: ReadonlyArray<string>,
+  ) => Effect.Effect<Observation<ReadonlyArray<Branches.UnmergedBranch>>>
 }
+
+type Services = FileSystem | Git | Host
 
 const makeReader = Effect.gen(function* () {
   const fs = yield* FileSystem
-  const git = yield* Git
   const { worktreeRoot } = yield* LoopSettings
-  const services = Context.make(FileSystem, fs).pipe(Context.add(Git, git))
+  const services = Context.pick(FileSystem, Git, Host)(yield* Effect.context<Services>())
   // The kernel reports the working folders of processes with their links resolved.
   const root = yield* Effect.orElseSucceed(fs.realPath(worktreeRoot), () => worktreeRoot)
 
@@ -267,10 +261,14 @@ const makeReader = Effect.gen(function* () {
     root,
     loopIds: listLoopIds(root).pipe(Effect.catchAll(warnAndListNone), Effect.provide(services)),
     read: (ids: ReadonlyArray<string>) => Effect.provide(readWorktrees(root, ids), services),
+    findUnmerged: (project: string, ids: ReadonlyArray<string>) =>
+      findUnmerged(project, ids).pipe(Effect.either, Effect.provide(services)),
   }
 })
 
 export class Worktrees extends Context.Tag("lanekeeper/Worktrees")<Worktrees, WorktreeReader>() {
-  static readonly layer: Layer.Layer<Worktrees, never, FileSystem | Git | LoopSettings> =
-    Layer.effect(Worktrees, makeReader)
+  static readonly layer: Layer.Layer<Worktrees, never, Services | LoopSettings> = Layer.effect(
+    Worktrees,
+    makeReader,
+  )
 }

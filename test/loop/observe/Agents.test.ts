@@ -9,6 +9,7 @@ describe("a loop's agents", () => {
   it.each([
     ["pi --prompt x", [], 1],
     ["node /usr/bin/lanekeeper exec -- codex", [], 1],
+    ["node /usr/bin/lanekeeper delegate task", [], 1],
     ["node /app/bin/lanekeeper.js loop watch", [], 0],
     ["git status", ["LANEKEEPER_ONLOOKER=1"], 0],
   ])("%s %j counts as %i", (line, environ, count) => {

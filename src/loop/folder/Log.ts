@@ -1,0 +1,187 @@
+// What the end of a loop's log says about its agent CLI. The lanes' classifier decides what a line
+// means. The work here is to get past the loop's own remarks, which follow every agent's output.
+import { stripVTControlCharacters } from "node:util"
+import { FileSystem } from "@effect/platform/FileSystem"
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Files from "../../core/Files.js"
+import { Host } from "../../core/Host.js"
+import * as LooseJson from "../../core/LooseJson.js"
+import * as Reasons from "../../core/Reasons.js"
+import * as Redact from "../../core/Redact.js"
+import * as Secrets from "../../core/Secrets.js"
+import * as TimeText from "../../core/TimeText.js"
+import * as ErrorLines from "../../lanes/ErrorLines.js"
+import type { Fault } from "../../lanes/Fault.js"
+import * as OwnLines from "../../lanes/OwnLines.js"
+import * as Programs from "../../lanes/Programs.js"
+import * as RetryTime from "../../lanes/RetryTime.js"
+import { Unreadable } from "../observe/Observation.js"
+
+/** A failure that every further agent on the same lane would meet too. */
+export interface LaneFailure {
+  readonly reason: Reasons.Reason
+  readonly subreason: Fault["subreason"]
+  /** It is known if lanekeeper named it, or if only one CLI uses these words. */
+  readonly lane: string | undefined
+  readonly line: string
+  readonly resetsAt: number | undefined
+  /** Nothing at all has been printed after it. */
+  readonly isLast: boolean
+  /** The agent before this one failed in the same way. */
+  readonly isRepeated: boolean
+}
+
+/** What a lanekeeper has said that it is waiting for. */
+export interface Wait {
+  readonly lane: string
+  readonly reason: string
+  readonly until: number
+}
+
+export interface Log {
+  readonly path: string
+  /** When it was last written to. Its times of day and its delays are counted from then. */
+  readonly at: number
+  readonly lastLine: string | undefined
+  readonly failure: LaneFailure | undefined
+  readonly wait: Wait | undefined
+}
+
+interface Moment extends RetryTime.Moment {
+  readonly now: number
+}
+
+type Lines = ReadonlyArray<string>
+type Cause = Omit<LaneFailure, "isLast" | "isRepeated">
+
+const tailBytes = 64 * 1024
+
+/** A loop's remark is a rule, has a timestamp, or speaks of going round, waiting or giving up. */
+const remark =
+  /^[^\p{L}]*$|^\W*(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d|^\W*(?:[-=#*━─]{3}|check |task\b)|\b(?:iter(?:ation)?s?|loop|round|attempt|ralph\w*|retry\w*|wait\w*|sleep\w*|continu\w+|exit\w*|stop\w*|abort\w*|giving up|failed)\b/iu
+
+/** Lanekeeper's own report of a failure begins so, and its guidance follows. */
+const ownHeading = /^(\S+): (?:skipped|need_input|failed|timeout) \((\w+)\)$/
+
+const waitLine = /^warning: Waiting (?:up to )?(\w+) for (.+?) \((\w+)\)/
+
+const isRemark = (line: string): boolean =>
+  remark.test(line) && ["other", "dump"].includes(OwnLines.ofAnyAuthor(line).kind)
+
+const withoutRemarks = (lines: Lines): Lines =>
+  lines.slice(0, lines.findLastIndex((line) => !isRemark(line)) + 1)
+
+const isLanesFault = (reason: string): reason is Reasons.Reason =>
+  Reasons.isReason(reason) && Reasons.meaningOf(reason).blame === "lane" && reason !== "concurrency"
+
+const after = ({ now }: Moment, seconds: number | undefined) => seconds && now + seconds * 1000
+
+/** Reads the failure that a lanekeeper command printed last, in words or as JSON. */
+const fromLanekeeper = (lines: Lines, moment: Moment): Cause | undefined => {
+  const body = withoutRemarks(lines)
+  const headingAt = lines.findLastIndex((line) => ownHeading.test(line))
+  const [heading = "", guidance = "", ...rest] = headingAt < 0 ? [] : lines.slice(headingAt)
+  const isFinal = withoutRemarks(rest).every((line) => /^(?: {2}|Its last words: |$)/.test(line))
+  const [, named, printed] = (isFinal && ownHeading.exec(heading)) || []
+
+  const result = LooseJson.parseObject(body.at(-1) ?? "")
+  const isResult = result?.ok === false && "guidance" in result
+  const [lane, reason = "", line = ""] = isResult
+    ? [result.lane, result.reason, result.guidance].map(LooseJson.asString)
+    : [named, printed, guidance]
+  if (!isLanesFault(reason)) return undefined
+  const resetsAt = after(moment, RetryTime.secondsIn(line, moment))
+  const isNamed = lane !== "" && lane !== "lanekeeper"
+  return { reason, subreason: undefined, lane: isNamed ? lane : undefined, line, resetsAt }
+}
+
+const fromAgent = (lines: Lines, moment: Moment): Cause | undefined => {
+  const body = withoutRemarks(lines)
+  const ended: ErrorLines.Ended = { outputs: [body.join("\n")], exit: "unknown" }
+  const matches = Object.entries(Programs.byKind).flatMap(([lane, cli]) => {
+    const match = ErrorLines.find(ended, { ...moment, cli })
+    return match !== undefined && isLanesFault(match.fault.reason) ? [{ ...match, lane, cli }] : []
+  })
+  // The classifier allows a few lines after an error. Here those may be the next agent's answer.
+  const isAnswer = (line: string) => OwnLines.ofAnyAuthor(line).kind === "other" && !isRemark(line)
+  const final = matches.filter(({ line }) => {
+    const at = body.findLastIndex((candidate) => candidate.trimEnd() === line)
+    const following = at < 0 ? [] : body.slice(at + 1)
+    return !following.some(isAnswer)
+  })
+  const byOwnWords = final.filter(
+    ({ cli, line }) => OwnLines.reader({ cli })(line).kind === "error",
+  )
+  const [match, rival] = byOwnWords.length > 0 ? byOwnWords : final
+  if (match === undefined) return undefined
+  const { reason, subreason, retryAfterSeconds } = match.fault
+  const lane = rival === undefined ? match.lane : undefined
+  return { reason, subreason, lane, line: match.line, resetsAt: after(moment, retryAfterSeconds) }
+}
+
+const findCause = (lines: Lines, moment: Moment) =>
+  fromLanekeeper(lines, moment) ?? fromAgent(lines, moment)
+
+const findFailure = (lines: Lines, moment: Moment): LaneFailure | undefined => {
+  const cause = findCause(lines, moment)
+  if (cause === undefined) return undefined
+  const body = withoutRemarks(lines)
+  // The agent before this one ended at the loop's last remark, or else at the line above.
+  const remarkAt = body.findLastIndex((line) => line.trim() !== "" && isRemark(line))
+  const earlier = body.slice(0, remarkAt < 0 ? -1 : remarkAt)
+  return {
+    ...cause,
+    isLast: lines.slice(body.length).every((line) => line.trim() === ""),
+    isRepeated: findCause(earlier, moment)?.reason === cause.reason,
+  }
+}
+
+const findWait = (lastLine: string, { now }: Moment): Wait | undefined => {
+  const [, time = "", lane = "", reason = ""] = waitLine.exec(lastLine) ?? []
+  const millis = TimeText.durationMillis(time)
+  return millis === undefined ? undefined : { lane, reason, until: now + millis }
+}
+
+/** `moment` is when the text was last added to. Its lines come back with `secrets` masked. */
+export const interpret = (
+  text: string,
+  moment: Moment,
+  secrets: ReadonlyArray<string> = [],
+): Pick<Log, "lastLine" | "failure" | "wait"> => {
+  const lines = OwnLines.split(stripVTControlCharacters(text))
+  const redact = (line: string) => Redact.text(line.trim().slice(0, 4000), secrets).slice(0, 300)
+  const lastLine = Arr.findLast(lines, (line) => /\p{L}/u.test(line))
+  const failure = findFailure(lines, moment)
+  return {
+    lastLine: Option.getOrUndefined(Option.map(lastLine, redact)),
+    failure: failure && { ...failure, line: redact(failure.line) },
+    wait: findWait(
+      Option.getOrElse(lastLine, () => ""),
+      moment,
+    ),
+  }
+}
+
+export const read = (path: string): Effect.Effect<Log, Unreadable, FileSystem | Host> =>
+  Effect.gen(function* () {
+    const fs = yield* FileSystem
+    const { env } = yield* Host
+    const file = yield* fs.open(path)
+    const { size, mtime } = yield* file.stat
+    const offset = Math.max(0, Number(size) - tailBytes)
+    yield* file.seek(offset, "start")
+    const bytes = Option.getOrUndefined(yield* file.readAlloc(tailBytes))
+    const tail = new TextDecoder().decode(bytes)
+    // The first line may be cut, and the rest of a quotation could then pass for an error.
+    const text = offset === 0 ? tail : tail.replace(/^.*/, "")
+    const at = Option.getOrUndefined(mtime)?.getTime() ?? 0
+    return { path, at, ...interpret(text, { now: at, zone: env.TZ }, Secrets.ofEnvironment(env)) }
+  }).pipe(
+    Effect.scoped,
+    Effect.mapError(
+      (cause) =>
+        new Unreadable({ message: `Cannot read ${path} (${Files.describeError(cause)})`, cause }),
+    ),
+  )
