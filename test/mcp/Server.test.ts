@@ -210,6 +210,21 @@ it("delegates only when it is allowed to, inside its roots, and runs no command"
   expect(world.exists("project/note.txt")).toBe(true)
 })
 
+it("diagnoses a loop in a folder, and reads nothing outside the roots", async () => {
+  const world = makeWorld()
+  for (const name of ["project/a", "project/b", "outside"])
+    world.write(`${name}/PRD.md`, "- [ ] One")
+  const { call } = await connect(world)
+  const { data } = await call("loop_diagnose", { dir: "a", tasks: "PRD.md" })
+  expect(data.loops).toMatchObject([{ diagnosis: "STOPPED" }])
+  for (const options of [
+    { dir: "../outside" },
+    { dir: "a", log: world.path("outside/PRD.md") },
+    { dir: ["a", "b"], tasks: "../../outside/PRD.md" },
+  ])
+    expect((await call("loop_diagnose", options)).guidance).toMatch(/leads outside/)
+})
+
 describeWithRedis("loop_diagnose", () => {
   it("changes nothing until it is told to fix, and exports the fix as a span", async () => {
     const [site, collector] = [await makeSite(), await startCollector()]

@@ -13,6 +13,7 @@ import * as Redact from "../../core/Redact.js"
 import * as Secrets from "../../core/Secrets.js"
 import * as TimeText from "../../core/TimeText.js"
 import * as ErrorLines from "../../lanes/ErrorLines.js"
+import * as Failures from "../../lanes/Failures.js"
 import type { Fault } from "../../lanes/Fault.js"
 import * as OwnLines from "../../lanes/OwnLines.js"
 import * as Programs from "../../lanes/Programs.js"
@@ -58,17 +59,30 @@ type Cause = Omit<LaneFailure, "isLast" | "isRepeated">
 
 const tailBytes = 64 * 1024
 
-/** A loop's remark is a rule, has a timestamp, or speaks of going round, waiting or giving up. */
+const timestamp = /^\[?(?:\d{4}-\d\d-\d\d[ T]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:[\d.:+Z-]+\]? /
+
+/** A loop's remark is a rule, has a log level, or speaks of going round, waiting or giving up. */
 const remark =
-  /^[^\p{L}]*$|^\W*(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d|^\W*(?:[-=#*━─]{3}|check |task\b)|\b(?:iter(?:ation)?s?|loop|round|attempt|ralph\w*|retry\w*|wait\w*|sleep\w*|continu\w+|exit\w*|stop\w*|abort\w*|giving up|failed)\b/iu
+  /^[^\p{L}]*$|^\[[a-z]+\] |^\W*(?:[-=#*━─]{3}|check |task\b)|\b(?:iter(?:ation)?s?|loop|round|attempt|ralph\w*|retry\w*|wait\w*|sleep\w*|continu\w+|exit\w*|stop\w*|abort\w*|giving up|failed)\b/iu
+
+/** An error of several lines goes on in the middle of a sentence, or with advice. */
+const continuation =
+  /^(?:but|or|and)\b|^\W*(?:Please|Tip|Try|Run|Up(?:date|grade)|Visit|Learn more|To continue|Quota)\b/
 
 /** Lanekeeper's own report of a failure begins so, and its guidance follows. */
 const ownHeading = /^(\S+): (?:skipped|need_input|failed|timeout) \((\w+)\)$/
 
 const waitLine = /^warning: Waiting (?:up to )?(\w+) for (.+?) \((\w+)\)/
 
-const isRemark = (line: string): boolean =>
-  remark.test(line) && ["other", "dump"].includes(OwnLines.ofAnyAuthor(line).kind)
+const isPlain = (line: string): boolean =>
+  ["other", "dump"].includes(OwnLines.ofAnyAuthor(line).kind) && !continuation.test(line)
+
+const namesFault = (line: string) => /^error: /i.test(line) && Failures.classify(line) !== undefined
+
+const isRemark = (line: string): boolean => remark.test(line) && isPlain(line) && !namesFault(line)
+
+const isAnswer = (line: string): boolean =>
+  /^[^\s<"{}\]]/.test(line) && isPlain(line) && !isRemark(line)
 
 const withoutRemarks = (lines: Lines): Lines =>
   lines.slice(0, lines.findLastIndex((line) => !isRemark(line)) + 1)
@@ -105,11 +119,11 @@ const fromAgent = (lines: Lines, moment: Moment): Cause | undefined => {
     return match !== undefined && isLanesFault(match.fault.reason) ? [{ ...match, lane, cli }] : []
   })
   // The classifier allows a few lines after an error. Here those may be the next agent's answer.
-  const isAnswer = (line: string) => OwnLines.ofAnyAuthor(line).kind === "other" && !isRemark(line)
   const final = matches.filter(({ line }) => {
     const at = body.findLastIndex((candidate) => candidate.trimEnd() === line)
-    const following = at < 0 ? [] : body.slice(at + 1)
-    return !following.some(isAnswer)
+    const before = body[at - 1] ?? ""
+    const isQuoted = isAnswer(before) && before.endsWith(":")
+    return at < 0 || !(isQuoted || body.slice(at + 1).some(isAnswer))
   })
   const byOwnWords = final.filter(
     ({ cli, line }) => OwnLines.reader({ cli })(line).kind === "error",
@@ -150,7 +164,9 @@ export const interpret = (
   moment: Moment,
   secrets: ReadonlyArray<string> = [],
 ): Pick<Log, "lastLine" | "failure" | "wait"> => {
-  const lines = OwnLines.split(stripVTControlCharacters(text))
+  const lines = OwnLines.split(stripVTControlCharacters(text)).map((line) =>
+    line.replace(timestamp, ""),
+  )
   const redact = (line: string) => Redact.text(line.trim().slice(0, 4000), secrets).slice(0, 300)
   const lastLine = Arr.findLast(lines, (line) => /\p{L}/u.test(line))
   const failure = findFailure(lines, moment)

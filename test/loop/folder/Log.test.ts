@@ -57,6 +57,7 @@ it.each([
   ["as it is", loopOf(limit)],
   ["with CRLF", loopOf(limit).replaceAll("\n", "\r\n")],
   ["in colour", loopOf(`\u001b[31m${limit}\u001b[0m`)],
+  ["with timestamps", loopOf(limit).replace(/^/gm, "Dec 29 06:00:00 ")],
   ["before a countdown", `${limit}\n${"[2026-12-29 06:00:00] [INFO] 59:00 left\n".repeat(40)}`],
 ])("gives the reset time of a limit %s", (_, text) => {
   expect(read(text).failure.resetsAt).toBe(Date.parse("2026-12-29T09:31:00Z"))
@@ -67,6 +68,7 @@ it.each([
   loopOf(`The CLI prints this:\n${limit}`),
   loopOf("FAIL src/api.test.ts > rate limit exceeded\nTests 1 failed"),
   `${limit}\nAdded the cart.\n`,
+  `[06:00:00] ${limit}\n[06:00:01] Added the cart.\n`,
   "codex: failed (check_failed)\nThe check exited with code 1.\n",
   "codex: skipped (quota)\ncodex is spent. Try again in 2h.\nAdded the cart.\n",
   "",

@@ -6,7 +6,7 @@ import { makeFolder, prd } from "../../support/FolderLoops.js"
 import { binary } from "../../support/World.js"
 
 const log = "loop.log"
-const saying = expect.stringMatching
+const saying = (pattern) => expect.stringMatching(pattern)
 const limit = (reset) => `echo "You've hit your limit · resets in ${reset}"`
 
 describe("loop diagnose --dir", () => {
@@ -98,18 +98,18 @@ describe("loop diagnose --dir", () => {
       folder.world.write("says", `${text}\n`)
       await folder.nextAgent()
     }
-    const after = async (minutes) => (await folder.diagnose(minutes, { log })).diagnosis
+    const stateAt = async (minutes) => (await folder.diagnose(minutes, { log })).diagnosis
     await fail("API Error: 529 Overloaded")
-    expect(await after(0)).toBe("RUNNING")
+    expect(await stateAt(0)).toBe("RUNNING")
     await fail("API Error: 529 Overloaded")
-    expect(await after(0)).toBe("LANE_DOWN")
+    expect(await stateAt(0)).toBe("LANE_DOWN")
 
     await fail("Invalid API key · Please run /login")
     await folder.nextAgent()
     expect((await folder.diagnose(0, { log })).command).toBe("claude auth login")
-    expect(await after(3)).toBe("RUNNING")
+    expect(await stateAt(3)).toBe("RUNNING")
     folder.writeLater(0.5, "src/cart.ts", "draft")
-    expect(await after(1)).toBe("RUNNING")
+    expect(await stateAt(1)).toBe("RUNNING")
   })
 
   it("is COMPLETE only when git shows the loop's branch merged, squashed or gone", async () => {
@@ -214,6 +214,8 @@ describe("loop watch --dir", () => {
 
   it("sees no spin in agents that change files, in one slow agent, or after a lane is back", async () => {
     const folder = makeFolder({ withGit: false })
+    // With the clock ahead, a new agent would otherwise seem to have outlived the grace.
+    folder.world.configure({ loop: { grace: "1h" } })
     await folder.startLoop('cat "$ROOT/says" 2>&-')
     const work = (minute) => folder.write("cart.ts", `${minute}`)
     expect(await passes(folder, [0, 4, 8, 12], work)).not.toMatch("SPINNING")
