@@ -206,7 +206,7 @@ export interface Operations {
     options?: Record<never, never>,
   ) => Effect.Effect<Deliveries.Delivered, BasicError>
 
-  /** Says why agent loops have stalled, and with `fix` repairs them. */
+  /** Says why the loops in `dir` have stalled, or else joelclaw's, which `fix` repairs. */
   readonly diagnoseLoops: (
     options?: Options.DiagnoseLoops,
   ) => Effect.Effect<LoopDiagnose.Diagnosed, BasicError>

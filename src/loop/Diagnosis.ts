@@ -1,4 +1,5 @@
-// The rule that says what state a joelclaw loop is in, and why. It is a pure function of a snapshot.
+// The rule that says what state a joelclaw loop is in, and why. It is a pure function of a
+// snapshot.
 import * as Arr from "effect/Array"
 import * as Either from "effect/Either"
 import { plural } from "../core/Plural.js"

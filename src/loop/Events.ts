@@ -1,5 +1,6 @@
 // A joelclaw loop is a sequence of Inngest functions, its stages: plan, test-writer, implement,
-// review, judge, and plan again. This file knows the events that pass it from one stage to the next.
+// review, judge, and plan again. This file knows the events that pass it from one stage to the
+// next.
 import * as Arr from "effect/Array"
 import * as Record from "effect/Record"
 import type { History } from "./observe/History.js"
@@ -127,8 +128,8 @@ export const startOptions = (events: ReadonlyArray<Event>): Parameters =>
   events.find(({ name }) => name === started)?.data ?? {}
 
 /**
- * The project and limits of the loop's latest start, each from the oldest event that has it. A later
- * stage may put a default in the place of one that it was not given.
+ * The project and limits of the loop's latest start, each from the oldest event that has it. A
+ * later stage may put a default in the place of one that it was not given.
  */
 export const loopParameters = (events: ReadonlyArray<Event>): Parameters => {
   const [afterStart, fromStart] = Arr.span(events, ({ name }) => name !== started)

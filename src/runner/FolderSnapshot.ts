@@ -1,4 +1,5 @@
-// Notes the state of everything in the working folder, so that two such notes show what has changed.
+// Notes the state of everything in the working folder, so that two such notes show what has
+// changed.
 import { type BigIntStats, fstatSync } from "node:fs"
 import { lstat, readdir } from "node:fs/promises"
 import * as Path from "node:path"

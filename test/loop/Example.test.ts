@@ -59,6 +59,15 @@ it("is RUNNING for as long as lanekeeper waits for a reset, with the log or with
   expect((await diagnose({}, 6 * 60 + 26)).diagnosis).toBe("HUNG")
 })
 
+it("is HUNG when its check hangs, though lanekeeper was told to wait", async () => {
+  const { world, exit, diagnose } = startLoop(edits, "echo $$ > pid; exec sleep 600")
+  const pid = await until(() => world.exists("app/pid") && Number(world.read("app/pid")))
+  const report = await diagnose({}, 26)
+  process.kill(pid, "SIGKILL")
+  await exit
+  expect(report).toMatchObject({ diagnosis: "HUNG", command: `kill ${pid}` })
+})
+
 it("is LANE_DOWN when the reset is too far off to wait for", async () => {
   const spent = { after: { stderr: `error: ${quotaLine("30h")}\n`, exit: 1 } }
   const { log, exit, diagnose } = startLoop(spent, "true")

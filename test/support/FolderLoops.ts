@@ -1,4 +1,5 @@
-// A folder in which a real shell loop runs a scripted agent. Time passes by moving lanekeeper's clock.
+// A folder in which a real shell loop runs a scripted agent. Time passes by moving lanekeeper's
+// clock.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import * as Fs from "node:fs"

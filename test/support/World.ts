@@ -131,7 +131,9 @@ export const makeWorld = (
       const { code, stdout, stderr } = await cli(["--json", ...args], options)
       return { ...JSON.parse(stdout), code, stderr }
     },
-    /** The library: what an operation succeeds or fails with. Its clock is `ahead` by so many ms. */
+    /**
+     * The library: what an operation succeeds or fails with. Its clock is `ahead` by so many ms.
+     */
     call: (operation, options, { ahead = 0 } = {}) =>
       Lanekeeper.pipe(
         Effect.flatMap((lanekeeper) => lanekeeper[operation](options)),

@@ -44,8 +44,8 @@ export const diagnoseAndFix = Effect.fnUntraced(function* (
     .flatMap(([snapshot]) => (options.shouldFix(snapshot) ? [snapshot.id] : []))
   if (waitingIds.length === 0) return reports
 
-  // The loops share one worker, so they also share one restart and its result. A worker that is well
-  // again brings back no event that was lost, so each loop may then need a fix of its own.
+  // The loops share one worker, so they also share one restart and its result. A worker that is
+  // well again brings back no event that was lost, so each loop may then need a fix of its own.
   const restart = yield* orDeclined(restartWorker(waitingIds, options.timeout))
   const revived = yield* Snapshot.takeAll(restart.outcome === "fixed" ? waitingIds : [])
   const later = new Map(Arr.map(yield* resendAll(revived, options), (it) => [it.loop_id, it]))

@@ -1,5 +1,6 @@
-// Finds out what came of an event that we sent. Inngest accepts an event even if no function listens
-// to it, and a run ends well even if its merge has failed, so each claim here rests on other proof.
+// Finds out what came of an event that we sent. Inngest accepts an event even if no function
+// listens to it, and a run ends well even if its merge has failed, so each claim here rests on
+// other proof.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"

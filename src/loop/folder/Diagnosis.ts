@@ -53,19 +53,19 @@ const passesByItself = (reason: Reasons.Reason) =>
 
 /** The failure at the end of the log, unless the loop shows that it has got past it. */
 const standingFailure = (snapshot: Snapshot, limits: Limits): LaneFailure | undefined => {
-  const log = Either.getOrUndefined(snapshot.log)
-  const failure = log?.failure
-  if (log === undefined || failure === undefined) return undefined
+  const failure = Either.getOrUndefined(snapshot.log)?.failure
+  if (failure === undefined) return undefined
   if (failure.resetsAt !== undefined && failure.resetsAt <= snapshot.at) return undefined
   if (processesOf(snapshot).length === 0) return failure
 
   if (passesByItself(failure.reason) && !failure.isRepeated) return undefined
   const workedAt = Either.getOrUndefined(snapshot.changes)?.lastWork?.at ?? 0
-  if (workedAt > log.at) return undefined
-  // Many agents print nothing until they finish. One that outlives the grace has not failed at once.
+  if (workedAt > failure.at) return undefined
+  // Many agents print nothing until they finish. One that outlives the grace has not failed at
+  // once.
   const agent = agentOf(snapshot)
   if (agent === undefined || snapshot.at - agent.startedAt < limits.graceMillis) return failure
-  return failure.isLast && agent.startedAt < log.at ? failure : undefined
+  return failure.isLast && agent.startedAt < failure.at ? failure : undefined
 }
 
 const describeFailure = ({ reason, subreason, lane, line, resetsAt }: LaneFailure): string => {
@@ -92,10 +92,12 @@ const suspectOf = (snapshot: Snapshot, driver: LoopProcess, limits: Limits): Loo
 
 const spinning = (snapshot: Snapshot, driver: LoopProcess, spin: Spin.Spin): Diagnosis => {
   const story = Prd.nextStory(Either.getOrUndefined(snapshot.tasks))
+  const failure = Either.getOrUndefined(snapshot.log)?.failure
   const time = formatMillis(snapshot.at - spin.since)
   const sentences = [
     `The loop has begun at least ${spin.rounds} new rounds in ${time}, and no task or file has advanced.`,
     story && `Task ${story.id} is still pending.`,
+    failure && describeFailure(failure),
   ]
   const hasLoopProcess = driver.role === "script" || driver.role === "other"
   const command = hasLoopProcess ? `kill ${driver.pid}` : readLog(snapshot)

@@ -1,33 +1,33 @@
 // What the end of a loop's log says about its agent CLI. The lanes' classifier decides what a line
 // means. The work here is to get past the loop's own remarks, which follow every agent's output.
 import { stripVTControlCharacters } from "node:util"
-import { FileSystem } from "@effect/platform/FileSystem"
 import * as Arr from "effect/Array"
-import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Files from "../../core/Files.js"
-import { Host } from "../../core/Host.js"
+import * as Schema from "effect/Schema"
 import * as LooseJson from "../../core/LooseJson.js"
 import * as Reasons from "../../core/Reasons.js"
 import * as Redact from "../../core/Redact.js"
-import * as Secrets from "../../core/Secrets.js"
 import * as TimeText from "../../core/TimeText.js"
 import * as ErrorLines from "../../lanes/ErrorLines.js"
 import * as Failures from "../../lanes/Failures.js"
-import type { Fault } from "../../lanes/Fault.js"
 import * as OwnLines from "../../lanes/OwnLines.js"
 import * as Programs from "../../lanes/Programs.js"
 import * as RetryTime from "../../lanes/RetryTime.js"
-import { Unreadable } from "../observe/Observation.js"
 
-/** A failure that every further agent on the same lane would meet too. */
-export interface LaneFailure {
-  readonly reason: Reasons.Reason
-  readonly subreason: Fault["subreason"]
+/** A failure that every further agent on the same lane would meet too. The watchdog stores one. */
+export const Cause = Schema.Struct({
+  reason: Schema.String.pipe(Schema.filter(Reasons.isReason)),
+  subreason: Schema.optional(Schema.String),
   /** It is known if lanekeeper named it, or if only one CLI uses these words. */
-  readonly lane: string | undefined
-  readonly line: string
-  readonly resetsAt: number | undefined
+  lane: Schema.optional(Schema.String),
+  line: Schema.String,
+  resetsAt: Schema.optional(Schema.Number),
+  /** When the log that showed it was last written to. */
+  at: Schema.Number,
+})
+export type Cause = typeof Cause.Type
+
+export interface LaneFailure extends Cause {
   /** Nothing at all has been printed after it. */
   readonly isLast: boolean
   /** The agent before this one failed in the same way. */
@@ -46,6 +46,8 @@ export interface Log {
   /** When it was last written to. Its times of day and its delays are counted from then. */
   readonly at: number
   readonly lastLine: string | undefined
+  /** It holds nothing but the loop's own remarks. */
+  readonly isBlank: boolean
   readonly failure: LaneFailure | undefined
   readonly wait: Wait | undefined
 }
@@ -55,9 +57,7 @@ interface Moment extends RetryTime.Moment {
 }
 
 type Lines = ReadonlyArray<string>
-type Cause = Omit<LaneFailure, "isLast" | "isRepeated">
-
-const tailBytes = 64 * 1024
+type Found = Omit<Cause, "at">
 
 const timestamp = /^\[?(?:\d{4}-\d\d-\d\d[ T]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:[\d.:+Z-]+\]? /
 
@@ -90,10 +90,11 @@ const withoutRemarks = (lines: Lines): Lines =>
 const isLanesFault = (reason: string): reason is Reasons.Reason =>
   Reasons.isReason(reason) && Reasons.meaningOf(reason).blame === "lane" && reason !== "concurrency"
 
-const after = ({ now }: Moment, seconds: number | undefined) => seconds && now + seconds * 1000
+const after = ({ now }: Moment, seconds: number | undefined) =>
+  seconds && (Math.floor(now / 1000) + seconds) * 1000
 
 /** Reads the failure that a lanekeeper command printed last, in words or as JSON. */
-const fromLanekeeper = (lines: Lines, moment: Moment): Cause | undefined => {
+const fromLanekeeper = (lines: Lines, moment: Moment): Found | undefined => {
   const body = withoutRemarks(lines)
   const headingAt = lines.findLastIndex((line) => ownHeading.test(line))
   const [heading = "", guidance = "", ...rest] = headingAt < 0 ? [] : lines.slice(headingAt)
@@ -111,7 +112,7 @@ const fromLanekeeper = (lines: Lines, moment: Moment): Cause | undefined => {
   return { reason, subreason: undefined, lane: isNamed ? lane : undefined, line, resetsAt }
 }
 
-const fromAgent = (lines: Lines, moment: Moment): Cause | undefined => {
+const fromAgent = (lines: Lines, moment: Moment): Found | undefined => {
   const body = withoutRemarks(lines)
   const ended: ErrorLines.Ended = { outputs: [body.join("\n")], exit: "unknown" }
   const matches = Object.entries(Programs.byKind).flatMap(([lane, cli]) => {
@@ -147,6 +148,7 @@ const findFailure = (lines: Lines, moment: Moment): LaneFailure | undefined => {
   const earlier = body.slice(0, remarkAt < 0 ? -1 : remarkAt)
   return {
     ...cause,
+    at: moment.now,
     isLast: lines.slice(body.length).every((line) => line.trim() === ""),
     isRepeated: findCause(earlier, moment)?.reason === cause.reason,
   }
@@ -163,7 +165,7 @@ export const interpret = (
   text: string,
   moment: Moment,
   secrets: ReadonlyArray<string> = [],
-): Pick<Log, "lastLine" | "failure" | "wait"> => {
+): Omit<Log, "path" | "at"> => {
   const lines = OwnLines.split(stripVTControlCharacters(text)).map((line) =>
     line.replace(timestamp, ""),
   )
@@ -172,6 +174,7 @@ export const interpret = (
   const failure = findFailure(lines, moment)
   return {
     lastLine: Option.getOrUndefined(Option.map(lastLine, redact)),
+    isBlank: lines.every(isRemark),
     failure: failure && { ...failure, line: redact(failure.line) },
     wait: findWait(
       Option.getOrElse(lastLine, () => ""),
@@ -180,24 +183,9 @@ export const interpret = (
   }
 }
 
-export const read = (path: string): Effect.Effect<Log, Unreadable, FileSystem | Host> =>
-  Effect.gen(function* () {
-    const fs = yield* FileSystem
-    const { env } = yield* Host
-    const file = yield* fs.open(path)
-    const { size, mtime } = yield* file.stat
-    const offset = Math.max(0, Number(size) - tailBytes)
-    yield* file.seek(offset, "start")
-    const bytes = Option.getOrUndefined(yield* file.readAlloc(tailBytes))
-    const tail = new TextDecoder().decode(bytes)
-    // The first line may be cut, and the rest of a quotation could then pass for an error.
-    const text = offset === 0 ? tail : tail.replace(/^.*/, "")
-    const at = Option.getOrUndefined(mtime)?.getTime() ?? 0
-    return { path, at, ...interpret(text, { now: at, zone: env.TZ }, Secrets.ofEnvironment(env)) }
-  }).pipe(
-    Effect.scoped,
-    Effect.mapError(
-      (cause) =>
-        new Unreadable({ message: `Cannot read ${path} (${Files.describeError(cause)})`, cause }),
-    ),
-  )
+/**
+ * A loop that uses `tee /dev/stderr` empties its log for each agent, and an empty log does not show
+ * that the lane is back. The failure that was last seen stands until an agent prints something.
+ */
+export const recalling = (log: Log, cause: Cause | undefined): Log =>
+  cause && log.isBlank ? { ...log, failure: { ...cause, isLast: false, isRepeated: true } } : log

@@ -1,6 +1,7 @@
-// Diagnoses the loops in some folders, once or as a pass of the watchdog. The watchdog remembers each
-// in the state folder, so that passes from cron add up as those of one process do.
+// Diagnoses the loops in some folders, once or as a pass of the watchdog. The watchdog remembers
+// each in the state folder, so that passes from cron add up as those of one process do.
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { Config } from "../../core/Config.js"
@@ -13,6 +14,7 @@ import * as LoopSettings from "../LoopSettings.js"
 import type { LoopReport } from "../Report.js"
 import * as Transitions from "../Transitions.js"
 import { describeHold, diagnose } from "./Diagnosis.js"
+import * as Log from "./Log.js"
 import * as Report from "./Report.js"
 import * as Snapshot from "./Snapshot.js"
 import * as Spin from "./Spin.js"
@@ -34,6 +36,7 @@ const Memory = Schema.Struct({
   folder: Schema.String,
   state: Schema.String,
   spin: Schema.optional(Spin.Spin),
+  failure: Schema.optional(Log.Cause),
 })
 
 const watchOne = Effect.fnUntraced(function* (target: Target) {
@@ -42,7 +45,9 @@ const watchOne = Effect.fnUntraced(function* (target: Target) {
   const key = Files.sha256(target.folder)
   const memory = Option.getOrUndefined(yield* memories.get(key))
 
-  const snapshot = yield* Snapshot.take(target)
+  const seen = yield* Snapshot.take(target)
+  const log = Either.map(seen.log, (read) => read && Log.recalling(read, memory?.failure))
+  const snapshot = { ...seen, log }
   const spin = Spin.next(memory?.spin, snapshot)
   const diagnosis = diagnose(snapshot, limits, spin)
   const report = Report.fromSnapshot(snapshot, diagnosis)
@@ -50,9 +55,14 @@ const watchOne = Effect.fnUntraced(function* (target: Target) {
   yield* Transitions.announce(report, memory?.state ?? Transitions.noState)
 
   // Rounds that a lane's failure explains must not count against the loop once the lane is back.
-  const isExcused = diagnosis.code === "LANE_DOWN" || describeHold(snapshot, limits) !== undefined
-  const state = Transitions.stateOf(report)
-  yield* memories.set(key, { folder: target.folder, state, spin: isExcused ? undefined : spin })
+  const isDown = diagnosis.code === "LANE_DOWN"
+  const isExcused = isDown || describeHold(snapshot, limits) !== undefined
+  yield* memories.set(key, {
+    folder: target.folder,
+    state: Transitions.stateOf(report),
+    spin: isExcused ? undefined : spin,
+    failure: isDown ? Either.getOrUndefined(log)?.failure : undefined,
+  })
   return report
 })
 

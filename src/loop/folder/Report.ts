@@ -1,4 +1,5 @@
-// The report on a loop in a folder. It has the keys of any loop's report, so that one reader serves both.
+// The report on a loop in a folder. It has the keys of any loop's report, so that one reader serves
+// both.
 import * as Either from "effect/Either"
 import { iso } from "../../core/TimeText.js"
 import * as Prd from "../observe/Prd.js"

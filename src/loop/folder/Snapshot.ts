@@ -14,7 +14,8 @@ import * as Changes from "../observe/Changes.js"
 import * as GitQuery from "../observe/GitQuery.js"
 import type { Observation } from "../observe/Observation.js"
 import * as Prd from "../observe/Prd.js"
-import * as Log from "./Log.js"
+import type { Log } from "./Log.js"
+import * as LogFile from "./LogFile.js"
 import * as Processes from "./Processes.js"
 import type { Target } from "./Targets.js"
 import * as TaskList from "./TaskList.js"
@@ -25,7 +26,7 @@ export interface Snapshot {
   readonly processes: Observation<ReadonlyArray<Processes.LoopProcess>>
   readonly tasks: Observation<TaskList.TaskList>
   readonly changes: Observation<Changes.Changes>
-  readonly log: Observation<Log.Log | undefined>
+  readonly log: Observation<Log | undefined>
   /** The number of changed and untracked files. There is none outside a repository. */
   readonly uncommitted: Observation<number | undefined>
   /** Git is asked about the branches only once every task is done. */
@@ -100,7 +101,7 @@ export const take = Effect.fnUntraced(function* (
   const observed = yield* Effect.all(
     {
       changes: Changes.read(folder, { notes, busyFolders }),
-      log: target.log === undefined ? Effect.succeed(undefined) : Log.read(target.log),
+      log: target.log === undefined ? Effect.succeed(undefined) : LogFile.read(target.log),
       uncommitted: hasGit ? countUncommitted(folder) : Effect.succeed(undefined),
       unmerged: hasGit && isDone ? readUnmerged(folder, list) : Effect.succeed([]),
     },

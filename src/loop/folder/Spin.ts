@@ -14,7 +14,9 @@ export const Spin = Schema.Struct({
   /** The process that stood for the latest round, and when that was first seen. */
   round: Schema.String,
   roundSeenAt: Schema.Number,
-  /** How many new rounds have been seen since. Passes are far apart, so there may have been more. */
+  /**
+   * How many new rounds have been seen since. Passes are far apart, so there may have been more.
+   */
   rounds: Schema.Number,
 })
 export type Spin = typeof Spin.Type
@@ -26,8 +28,8 @@ export const driverOf = (processes: ReadonlyArray<LoopProcess>): LoopProcess | u
   processes.find(({ role }) => role === "script") ?? processes[0]
 
 /**
- * An agent that fails at once is seldom caught alive, so the script's newest child stands in for it.
- * That is usually the pause between two agents.
+ * An agent that fails at once is seldom caught alive, so the script's newest child stands in for
+ * it. That is usually the pause between two agents.
  */
 const currentRound = (processes: ReadonlyArray<LoopProcess>): string | undefined => {
   const driver = driverOf(processes)

@@ -58,7 +58,9 @@ const toBranches = (refs: Effect.Effect.Success<ReturnType<typeof listRefs>>): B
   }
 }
 
-/** Merges in memory. The objects that this makes go to a temporary folder, not to the repository. */
+/**
+ * Merges in memory. The objects that this makes go to a temporary folder, not to the repository.
+ */
 const tryMerge = Effect.fnUntraced(
   function* (folder: string, base: string, name: string) {
     const fs = yield* FileSystem

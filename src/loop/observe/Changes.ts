@@ -1,5 +1,5 @@
-// What has lately changed in a loop's folder: its files, and its commits if it has git. Either alone
-// would raise false alarms, because some agents commit each step and others commit nothing.
+// What has lately changed in a loop's folder: its files, and its commits if it has git. Either
+// alone would raise false alarms, because some agents commit each step and others commit nothing.
 import * as Path from "node:path"
 import { FileSystem } from "@effect/platform/FileSystem"
 import * as Clock from "effect/Clock"

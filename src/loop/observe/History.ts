@@ -159,7 +159,9 @@ const eventsOfInterest = ({ events, runs }: History): ReadonlyArray<string> => [
   ...[...failedRuns(runs), ...recentPlans(runs)].flatMap(({ triggers }) => triggers),
 ]
 
-/** Another function that listens to a loop's events is a sign of life, but only while it is young. */
+/**
+ * Another function that listens to a loop's events is a sign of life, but only while it is young.
+ */
 const isRelevant = (run: Run, now: number, { stuckMillis }: Limits) =>
   isLoopRun(run) || (run.status === "RUNNING" && now - run.startedAt < stuckMillis)
 

@@ -1,5 +1,6 @@
-// A snapshot is all that is known of one joelclaw loop at one time. It comes from five sources: Redis,
-// the worktree, Inngest, the process table and the worker. Times are milliseconds since the epoch.
+// A snapshot is all that is known of one joelclaw loop at one time. It comes from five sources:
+// Redis, the worktree, Inngest, the process table and the worker. Times are milliseconds since the
+// epoch.
 import * as Path from "node:path"
 import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Arr from "effect/Array"
@@ -153,8 +154,8 @@ const readChanges = ({ folder, agents }: FirstLook) => {
 }
 
 /**
- * Takes a snapshot of each loop. The sources are read concurrently, and once for all the loops. Only
- * Redis can make this fail: any other source that cannot be read says so in the snapshot.
+ * Takes a snapshot of each loop. The sources are read concurrently, and once for all the loops.
+ * Only Redis can make this fail: any other source that cannot be read says so in the snapshot.
  */
 export const takeAll = Effect.fnUntraced(function* (
   ids: ReadonlyArray<string>,

@@ -84,6 +84,15 @@ describeWithRedis("loop restart", () => {
     })
   })
 
+  it("refuses a PRD of only those stories that the finished loop left, which plan passes over", async () => {
+    const site = await makeSite()
+    site.options.maxIterations = 1
+    await site.run("a")
+    site.world.write("my project/rest.json", '{"stories":[{"id":"S2"}]}')
+    const restart = () => site.call("restartLoop", { id: "a", yes: true, prd: "rest.json" })
+    expect(await site.untouched(restart)).toMatchObject(refusal(/needs a new id/))
+  })
+
   it("carries every option of the start, however old, and is not done until plan claims", async () => {
     const site = await makeSite()
     const more = { goal: "A shop", context: ["a.md"], maxStories: 3, toolAssignments: { G1: {} } }

@@ -74,7 +74,7 @@ describe("loop diagnose --dir", () => {
   it("is LANE_DOWN with the reset time, until that time has come", async () => {
     const folder = makeFolder()
     const loop = await folder.startLoop(limit("2h"))
-    const resetsAt = Math.floor(Fs.statSync(`${folder.dir}/${log}`).mtimeMs) + 7_200_000
+    const printedAt = Fs.statSync(`${folder.dir}/${log}`).mtime.setMilliseconds(0)
     const down = await folder.diagnose(0, { log })
     expect(down).toMatchObject({
       diagnosis: "LANE_DOWN",
@@ -82,7 +82,7 @@ describe("loop diagnose --dir", () => {
       command: "lanekeeper preflight --lane claude",
       log: { failure: { reason: "quota", lane: "claude" } },
     })
-    expect(Math.abs(Date.parse(down.log.failure.resets_at) - resetsAt)).toBeLessThanOrEqual(1)
+    expect(Date.parse(down.log.failure.resets_at)).toBe(printedAt + 7_200_000)
     await loop.stop()
     expect((await folder.diagnose(119, { log })).diagnosis).toBe("LANE_DOWN")
     expect(await folder.diagnose(121, { log })).toMatchObject({
@@ -210,6 +210,20 @@ describe("loop watch --dir", () => {
       "HUNG stalled",
       "RUNNING recovered",
     ])
+  })
+
+  // `tee /dev/stderr` empties such a log for each agent, while the script writes on at its old
+  // place.
+  it("keeps a lane down through a log that each agent empties", async () => {
+    const folder = makeFolder({ withGit: false })
+    await folder.startLoop()
+    const states = []
+    const failed = `You've hit your limit\n${"\0".repeat(200_000)}Iteration 900 complete.\n`
+    for (const text of [failed, "", failed, "", "Added the cart.\n", ""]) {
+      folder.write(log, text)
+      states.push((await folder.pass(0, { log })).diagnosis)
+    }
+    expect(states.join(" ")).toBe("LANE_DOWN LANE_DOWN LANE_DOWN LANE_DOWN RUNNING RUNNING")
   })
 
   it("sees no spin in agents that change files, in one slow agent, or after a lane is back", async () => {

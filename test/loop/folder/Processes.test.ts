@@ -1,7 +1,9 @@
 import { expect, it } from "vitest"
 import * as Processes from "../../../src/loop/folder/Processes.js"
 
-/** Each line is a process, indented under its parent. `@` gives it a terminal, and `^` started us. */
+/**
+ * Each line is a process, indented under its parent. `@` gives it a terminal, and `^` started us.
+ */
 const rolesIn = (tree) => {
   const parents = []
   const ancestors = new Set()
