@@ -150,6 +150,28 @@ describeWithRedis("loop diagnose --fix", () => {
     expect(site.git("ls-files", "*.txt")).toBe("S1.txt\nS2.txt")
   })
 
+  it("needs --merge where plan has passed over the only pending story", async () => {
+    const site = await stalled("story.passed")
+    const stories = [{ id: "S0" }, { id: "S1", passes: true }]
+    await site.redis.client.set("agent-loop:prd:a", JSON.stringify({ stories }))
+    expect((await site.untouched(() => site.fix("a"))).fix.detail).toMatch(/failed target/)
+  })
+
+  it("does not call a loop fixed that is still stalled once its worker is well", async () => {
+    const site = await stalled("story.passed", "S2")
+    await site.worker.stop()
+    site.configure({ restart_command: ["touch", site.world.path("restarted")] })
+    const fixing = site.fix("a")
+    await until(() => site.world.exists("restarted"))
+    await site.worker.start()
+    expect(await fixing).toMatchObject({
+      fix: { outcome: "fixed" },
+      fix_applied: false,
+      after_restart: { diagnosis: "UNMERGED", fix: { outcome: "refused" } },
+      command: "lanekeeper loop diagnose a --fix --merge",
+    })
+  })
+
   it("leaves a healthy loop alone in every stage, with each source down in turn", async () => {
     const site = await makeSite()
     const { inngest, redis, worker } = site

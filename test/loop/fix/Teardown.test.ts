@@ -91,6 +91,8 @@ describeWithRedis("loop restart", () => {
     site.world.write("my project/rest.json", '{"stories":[{"id":"S2"}]}')
     const restart = () => site.call("restartLoop", { id: "a", yes: true, prd: "rest.json" })
     expect(await site.untouched(restart)).toMatchObject(refusal(/needs a new id/))
+    site.world.write("my project/rest.json", '{"stories":[{"id":"S1","passes":true},{"id":"S3"}]}')
+    expect(await site.untouched(restart)).toMatchObject(refusal(/reached maxIterations \(1\)/))
   })
 
   it("carries every option of the start, however old, and is not done until plan claims", async () => {
@@ -182,7 +184,12 @@ describeWithRedis("both destructive commands", () => {
       const run = site.crash("a", "QUEUED")
       await site.age(minutes(5))
       const call = () => site.call(name, { id: "a", yes: true })
-      Fs.renameSync(site.folder("a/.git"), site.world.path("aside"))
+      // It is lost while the question is open, and is then missing from the start.
+      const lose = () => Fs.renameSync(site.folder("a/.git"), site.world.path("aside"))
+      const confirm = () => Effect.as(Effect.sync(lose), true)
+      expect(await site.call(name, { id: "a", confirm })).toMatchObject(
+        refusal(/is no git worktree/),
+      )
       expect(await site.untouched(call)).toMatchObject(refusal(/is no git worktree/))
 
       Fs.renameSync(site.world.path("aside"), site.folder("a/.git"))

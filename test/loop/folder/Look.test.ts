@@ -231,6 +231,7 @@ describe("loop watch --dir", () => {
     // With the clock ahead, a new agent would otherwise seem to have outlived the grace.
     folder.world.configure({ loop: { grace: "1h" } })
     await folder.startLoop('cat "$ROOT/says" 2>&-')
+    expect(await passes(folder, [0, 11, 22])).toBe("RUNNING RUNNING RUNNING")
     const work = (minute) => folder.write("cart.ts", `${minute}`)
     expect(await passes(folder, [0, 4, 8, 12], work)).not.toMatch("SPINNING")
     await passes(folder, [13, 14, 15])
