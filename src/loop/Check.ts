@@ -1,14 +1,17 @@
 // `loop watch --once` makes one pass of the watchdog. It fixes the joelclaw loops that have been
 // silent for too long, and writes a receipt only for a fix or for a change in a loop's state.
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import * as Alerts from "../alerts/Alerts.js"
 import * as Diagnose from "./Diagnose.js"
 import * as Fields from "./Fields.js"
 import { diagnoseAndFix } from "./fix/Apply.js"
 import { swapWatchdogState } from "./fix/RedisWrites.js"
 import * as Look from "./folder/Look.js"
 import * as Targets from "./folder/Targets.js"
+import * as LoopAlerts from "./LoopAlerts.js"
 import * as LoopServices from "./LoopServices.js"
 import { LoopSettings } from "./LoopSettings.js"
 import * as LoopRedis from "./observe/LoopRedis.js"
@@ -62,11 +65,23 @@ const checkJoelclaw = Effect.fnUntraced(function* ({ timeout = Fields.defaultTim
 
 type Pass = Effect.Effect<Diagnose.Diagnosed, LoopServices.LoopError, LoopServices.Dependencies>
 
-/** Looks at the loops in the `targets`, or with none at joelclaw's. */
+/** Looks at the loops in the `targets`, or with none at joelclaw's, and tells the alerts. */
 export const pass = (targets: ReadonlyArray<Targets.Target>, options: Options): Pass =>
-  targets.length === 0
-    ? LoopServices.provide(checkJoelclaw(options))
-    : LoopServices.provideLocal(Effect.flatMap(Look.asWatchdog(targets), Diagnose.toOutcome))
+  Effect.flatMap(Clock.currentTimeMillis, (now) => {
+    if (targets.length > 0) {
+      return Look.asWatchdog(targets).pipe(
+        Effect.tap((reports) => Alerts.observe(...LoopAlerts.ofFolders(reports, now))),
+        Effect.flatMap(Diagnose.toOutcome),
+        LoopServices.provideLocal,
+      )
+    }
+    return LoopServices.provide(checkJoelclaw(options)).pipe(
+      Effect.tap(({ data }) => Alerts.observe(...LoopAlerts.ofJoelclaw(data.loops, now))),
+      Effect.tapErrorTag("ResourceFailed", (error) =>
+        Alerts.observe(LoopAlerts.ofOutage(error, now)),
+      ),
+    )
+  })
 
 export const run = (options: Options): Pass =>
   Effect.flatMap(Targets.resolve(options), (targets) => pass(targets, options))

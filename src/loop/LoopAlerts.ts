@@ -1,12 +1,12 @@
 // Says what a pass of the watchdog has seen, in the terms of the alerts.
+import * as Os from "node:os"
 import * as Arr from "effect/Array"
 import type { Observation } from "../alerts/Observation.js"
 import type { ResourceFailed } from "../core/Errors.js"
-import { safeExcerpt, safeName } from "../ledger/Untrusted.js"
+import { safeExcerpt, safeLine } from "../ledger/Untrusted.js"
 import type { Problem } from "../state/AlertState.js"
-import { nextCommand } from "./Diagnose.js"
-import { isHealthy } from "./Diagnosis.js"
 import type { LoopReport } from "./Report.js"
+import { isHealthy } from "./States.js"
 
 /** A fault of a server or of the worker stops every loop, and it gets one alert for all of them. */
 const sharedTopic = "loops"
@@ -17,7 +17,7 @@ const hasSharedCause = ({ diagnosis, fix_applied }: LoopReport): boolean =>
 const stalled = { event: "loop_stalled", lane: null, message: null, recurs: false } as const
 
 const problemOf = (report: LoopReport, others = 0): Problem => {
-  const { loop_id, diagnosis, detail, fix } = report
+  const { loop_id, diagnosis, detail, fix, command } = report
   const sentences = [
     detail,
     fix?.detail,
@@ -25,31 +25,38 @@ const problemOf = (report: LoopReport, others = 0): Problem => {
   ]
   return {
     ...stalled,
-    loop: safeName(loop_id),
+    loop: safeLine(loop_id),
     reason: diagnosis,
     title: `It is ${diagnosis}`,
     guidance: sentences.flatMap((sentence) => (sentence ? safeExcerpt(sentence) : [])).join(" "),
-    command: nextCommand(report),
+    command: command && safeLine(command),
   }
 }
 
 /** A loop that the watchdog has repaired is reported too, so that its faults do not go unnoticed. */
-const ofLoop = (report: LoopReport, now: number): ReadonlyArray<Observation> => {
-  const well = { topic: `loop:${report.loop_id}`, since: now }
+const ofLoop = (topic: string, report: LoopReport, now: number): ReadonlyArray<Observation> => {
+  const well = { topic, since: now }
   if (isHealthy(report.diagnosis)) return [well]
   const unwell = { ...well, problem: problemOf(report) }
   // The recovery must count as later than the stall, which is timed when it is recorded.
   return report.fix_applied ? [unwell, { ...well, since: Number.POSITIVE_INFINITY }] : [unwell]
 }
 
-export const ofPass = (
+/** Machines that share the alerts' state may each have a folder of the same path. */
+export const ofFolders = (
+  reports: ReadonlyArray<LoopReport>,
+  now: number,
+): ReadonlyArray<Observation> =>
+  reports.flatMap((report) => ofLoop(`folder:${Os.hostname()}:${report.loop_id}`, report, now))
+
+export const ofJoelclaw = (
   reports: ReadonlyArray<LoopReport>,
   now: number,
 ): ReadonlyArray<Observation> => {
   const [single, [first, ...others]] = Arr.partition(reports, hasSharedCause)
   return [
     { topic: sharedTopic, since: now, ...(first && { problem: problemOf(first, others.length) }) },
-    ...single.flatMap((report) => ofLoop(report, now)),
+    ...single.flatMap((report) => ofLoop(`loop:${report.loop_id}`, report, now)),
   ]
 }
 

@@ -3,6 +3,7 @@ import * as Fs from "node:fs"
 import { describe, expect, it } from "vitest"
 import { gitEnv } from "../../../fixtures/inngest/stages.js"
 import { makeFolder, prd } from "../../support/FolderLoops.js"
+import { startReceiver } from "../../support/Receiver.js"
 import { binary } from "../../support/World.js"
 
 const log = "loop.log"
@@ -193,6 +194,21 @@ describe("loop watch --dir", () => {
     }
     return found.join(" ")
   }
+
+  it("sends one alert for a loop that has stopped, and one when it runs again", async () => {
+    const [folder, receiver] = [makeFolder(), await startReceiver()]
+    folder.world.configure({ alerts: [{ url: receiver.url }] })
+    await folder.diagnose(0)
+    expect(receiver.alerts()).toEqual([])
+    for (const minute of [0, 1]) await folder.pass(minute)
+    await folder.startLoop()
+    await folder.pass(2)
+    const loop = Fs.realpathSync(folder.dir)
+    expect(receiver.alerts()).toMatchObject([
+      { event: "loop_stalled", loop, reason: "STOPPED", command: saying(/ralph\.sh$/) },
+      { event: "recovered", loop, reason: "STOPPED" },
+    ])
+  })
 
   it("sees agents that keep starting and only write notes, and records each change once", async () => {
     const folder = makeFolder()
