@@ -6,7 +6,12 @@
 #   lanekeeper loop watch --dir . --log loop.log
 set -eu
 : "${CHECK:?Set CHECK to the command that proves a task done}" <PRD.md
-while task=$(grep -n -m 1 -e '- \[ \] ' PRD.md); do
+next_task() {
+  awk '/^ *```/ { code = !code } /^ *<!--/ { note = 1 }
+    !code && !note && /^ *([-*+]|[0-9]+[.]) \[ \] / { print NR ":" $0; found = 1; exit }
+    /-->/ { note = 0 } END { exit !found }' PRD.md
+}
+while task=$(next_task); do
   lanekeeper delegate "Do this task, and leave PRD.md as it is: ${task#*] }" --check "$CHECK" --wait 6h
   sed "${task%%:*}s/\[ \]/[x]/" PRD.md >.PRD.next
   mv .PRD.next PRD.md

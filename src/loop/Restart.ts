@@ -21,6 +21,7 @@ import { Git } from "../process/Git.js"
 import * as Events from "./Events.js"
 import * as Fields from "./Fields.js"
 import * as Confirm from "./fix/Confirm.js"
+import * as FailedTargets from "./fix/FailedTargets.js"
 import * as Safeguards from "./fix/Safeguards.js"
 import * as Teardown from "./fix/Teardown.js"
 import * as LoopServices from "./LoopServices.js"
@@ -63,6 +64,8 @@ interface NewLoop {
   readonly prdFile: string
   /** What to write to that file, if the PRD is nowhere but in Redis. */
   readonly newPrd: string | undefined
+  /** Plan will write a new PRD from the loop's goal over that file. */
+  readonly replacesPrd: boolean
 }
 
 /** Finds the project's folder, which must be in its own checkout and not in the loop's worktree. */
@@ -104,18 +107,14 @@ const carriedOptions = (snapshot: Snapshot.Snapshot, project: string, options: O
 /** Refuses a PRD in which plan would find nothing to do, because it would then merge and push. */
 const requireStoryToTake = Effect.fnUntraced(function* (
   file: string,
-  old: Snapshot.Snapshot,
+  text: string,
+  project: string,
   limit: number,
 ) {
-  const text = yield* Input.fromFile(file)
   const prd = yield* Either.mapLeft(Prd.parse(text, file), ({ message }) => usage(`${message}.`))
   const pending = Prd.pendingStories(prd)
-  // Plan never again takes a story that a finished loop left pending.
-  const hasFinished = Snapshot.historyOf(old).events[0]?.name === Events.completed
-  const left = hasFinished
-    ? Prd.pendingStories(Either.getOrUndefined(old.prd) ?? { stories: [] })
-    : []
-  const hasStory = pending.some(({ id }) => !left.some((story) => story.id === id))
+  const failedTargets = yield* FailedTargets.find(project)
+  const hasStory = pending.some(({ id }) => !failedTargets.has(id))
   if (hasStory && prd.stories.length - pending.length < limit) return
   const problem = hasStory
     ? `reached maxIterations (${limit}) already`
@@ -146,11 +145,15 @@ const prepareNewLoop = Effect.fnUntraced(function* (
   const isOnDisk = yield* Effect.isSuccess(fs.access(prdFile))
   const mayWrite = !isOnDisk && options.prd === undefined && Files.isInside(project, prdFile)
   const stored = mayWrite ? Either.getOrUndefined(snapshot.prd) : undefined
-  if (!carried.goal && stored === undefined) {
-    if (!isOnDisk) return yield* usage(`There is no PRD at ${prdFile}. Name one with --prd.`)
-    yield* requireStoryToTake(prdFile, snapshot, Events.maxIterations(carried))
+  const newPrd = stored && Prd.resetStories(stored)
+  if (!carried.goal) {
+    if (!isOnDisk && newPrd === undefined)
+      return yield* usage(`There is no PRD at ${prdFile}. Name one with --prd.`)
+    const text = newPrd ?? (yield* Input.fromFile(prdFile))
+    const name = newPrd === undefined ? prdFile : `The PRD of ${snapshot.id}`
+    yield* requireStoryToTake(name, text, project, Events.maxIterations(carried))
   }
-  return { project, startEvent, prdFile, newPrd: stored && Prd.resetStories(stored) }
+  return { project, startEvent, prdFile, newPrd, replacesPrd: isOnDisk && Boolean(carried.goal) }
 })
 
 const writePrd = Effect.fnUntraced(function* (file: string, text: string) {
@@ -186,7 +189,7 @@ const confirmStart = Effect.fnUntraced(function* (sent: Confirm.Sent, timeout: D
   const reaction = yield* Safeguards.poll(Confirm.findReaction(sent), timeout)
   const planRun = yield* Effect.orElseSucceed(Confirm.findPlanRun(sent), () => undefined)
   const evidence = { event_id: sent.event.id, plan_run: planRun?.id ?? null }
-  if (Option.exists(reaction, ({ worked }) => worked)) return { evidence }
+  if (Option.exists(reaction, ({ worked, merged }) => worked && !merged)) return { evidence }
 
   const silence = planRun
     ? `plan has claimed no story in ${Durations.format(timeout)}. It may still be installing`
@@ -208,9 +211,10 @@ const restartLoop = Effect.fnUntraced(function* (options: Options) {
   yield* Teardown.requireKeepable(stopped)
   const newLoop = yield* prepareNewLoop(stopped, options)
   yield* Effect.mapError(inngest.checkEventKey, ({ message }) => inngestUnreachable(message))
+  const overPrd = newLoop.replacesPrd ? `, with a new PRD written over ${newLoop.prdFile}` : ""
   yield* Teardown.requireConsent(
     options,
-    `move the work of ${id} to a backup branch, and start it afresh in ${newLoop.project}`,
+    `move the work of ${id} to a backup branch, and start it afresh in ${newLoop.project}${overPrd}`,
   )
 
   const { data, sent } = yield* Teardown.ifStillStopped(first, (old) => replaceLoop(old, newLoop))

@@ -6,7 +6,8 @@ import { resolve } from "node:path"
 import { expect, it, onTestFinished } from "vitest"
 import { binary, makeWorld, quotaLine, until } from "../support/World.js"
 
-const tasks = "# Shop\n- [x] Cart\n- [ ] Add $(touch pwned) `notes`\n- [ ] Pay\n"
+const tasks =
+  "# Shop\n- [x] Cart\n- [ ] Add $(touch pwned) `notes`\n<!--\n- [ ] No\n-->\n```\n- [ ] No\n```\n1. [ ] Pay\n"
 const edits = { tools: ["write_file"], writes: "note.txt", answer: "Done." }
 
 const startLoop = (scenario, CHECK) => {

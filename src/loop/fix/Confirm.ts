@@ -25,6 +25,8 @@ export interface Sent {
 
 export interface Reaction {
   readonly worked: boolean
+  /** Plan took no story, and finished the loop. */
+  readonly merged?: boolean
   /** A clause, with no final full stop. */
   readonly detail: string
   /** What a person should run, if it did not work. */
@@ -65,7 +67,11 @@ const findMerge = Effect.fnUntraced(function* (sent: Sent) {
     return Option.some({ worked: false, detail: detail.slice(0, -1), command })
   }
   const caveat = run.pushFailed ? ", but its push failed" : ""
-  return Option.some({ worked: true, detail: `${Events.branchOf(sent.loopId)} is merged${caveat}` })
+  return Option.some({
+    worked: true,
+    merged: true,
+    detail: `${Events.branchOf(sent.loopId)} is merged${caveat}`,
+  })
 })
 
 const finishingResults = ["complete", "max_iterations_reached"]

@@ -110,13 +110,24 @@ export interface Permission {
   readonly leftPending: ReadonlySet<string>
 }
 
-/**
- * Plan passes over its "failed targets", and merges when only those remain. It keeps them where we
- * cannot read, so we go by what makes one: an earlier loop left a story of that id pending.
- */
-const whyPassedOver = ({ stories }: Prd.Prd, leftPending: ReadonlySet<string>) => {
-  const lastTaken = stories.findLastIndex(({ status }) => status !== "pending")
-  const hasStoryToTake = stories.slice(lastTaken + 1).some(({ id }) => !leftPending.has(id))
+/** Plan takes stories in order, so a pending one before the last that it took is a failed target. */
+const whyPassedOver = (
+  { stories }: Prd.Prd,
+  snapshot: Snapshot,
+  leftPending: ReadonlySet<string>,
+) => {
+  const { events } = historyOf(snapshot)
+  const named = [
+    ...events.map(({ data }) => data.storyId),
+    ...snapshot.claims.map(({ story }) => story),
+  ]
+  // A story may have passed before the loop began, so its state counts only if no event is known.
+  const wasTaken = ({ id, status }: Prd.Story) =>
+    named.includes(id) || (events.length === 0 && status !== "pending")
+  const ahead = stories.slice(Math.max(stories.findLastIndex(wasTaken), 0))
+  const hasStoryToTake = ahead.some(
+    ({ id, status }) => status === "pending" && !leftPending.has(id),
+  )
   return hasStoryToTake ? undefined : "Plan may pass over every pending story as a failed target."
 }
 
@@ -143,7 +154,7 @@ export const planResend = (
     return refuse("Its last event cancelled it. Restart the loop, or nuke it.")
   }
   const nextStory = Prd.nextStory(prd)
-  const why = whyFinished(snapshot) ?? whyPassedOver(prd, leftPending)
+  const why = whyFinished(snapshot) ?? whyPassedOver(prd, snapshot, leftPending)
   if (why !== undefined && !mayMerge) {
     const message = `${why} A re-send would merge and push its branch. Add --merge to allow that.`
     const command = `lanekeeper loop diagnose ${snapshot.id} --fix --merge`

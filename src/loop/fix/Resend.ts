@@ -11,12 +11,10 @@ import { diagnose, isStuck } from "../Diagnosis.js"
 import { LoopSettings } from "../LoopSettings.js"
 import { Agents } from "../observe/Agents.js"
 import { Inngest } from "../observe/Inngest.js"
-import * as LoopRedis from "../observe/LoopRedis.js"
-import * as Prd from "../observe/Prd.js"
 import * as Snapshot from "../observe/Snapshot.js"
-import { Worktrees } from "../observe/Worktrees.js"
 import type { Code } from "../States.js"
 import * as Confirm from "./Confirm.js"
+import * as FailedTargets from "./FailedTargets.js"
 import * as Policy from "./Policy.js"
 import type { Receipts } from "./Receipts.js"
 import * as RedisWrites from "./RedisWrites.js"
@@ -48,19 +46,6 @@ const confirmStall = Effect.fnUntraced(function* (first: Snapshot.Snapshot) {
     diagnosis.code === diagnose(earlier, settings).code && !Policy.hasMoved(earlier, snapshot)
   if (!isSameStall || action === null || action === "restart-worker") return yield* loopChanged()
   return snapshot
-})
-
-/** The ids of the stories that are pending in the project's loops whose worktrees are gone. */
-const findLeftPending = Effect.fnUntraced(function* (snapshot: Snapshot.Snapshot) {
-  const worktrees = yield* Worktrees
-  const withWorktree = new Set(yield* worktrees.loopIds)
-  const ids = yield* LoopRedis.loopIds
-  const finished = yield* LoopRedis.readLoops(ids.filter((id) => !withWorktree.has(id)))
-  const stories = finished
-    .flatMap(({ prd }) => Either.getOrUndefined(prd) ?? [])
-    .filter(({ project }) => project === Snapshot.projectOf(snapshot))
-    .flatMap(Prd.pendingStories)
-  return new Set(stories.map(({ id }) => id))
 })
 
 const stuckRunsOf = (snapshot: Snapshot.Snapshot) => Snapshot.activeRuns(snapshot).filter(isStuck)
@@ -152,7 +137,7 @@ const fixUnderLock = Effect.fnUntraced(function* (
   options: FixOptions,
 ) {
   const settings = yield* LoopSettings
-  const leftPending = yield* findLeftPending(first)
+  const leftPending = yield* FailedTargets.find(Snapshot.projectOf(first))
   const snapshot = yield* confirmStall(first)
   const permission = { mayMerge: options.merge, leftPending }
   const planned = yield* Policy.planResend(snapshot, settings, permission)

@@ -70,7 +70,7 @@ const standingFailure = (snapshot: Snapshot, limits: Limits): LaneFailure | unde
 
 const describeFailure = ({ reason, subreason, lane, line, resetsAt }: LaneFailure): string => {
   const reset = resetsAt === undefined ? "" : `, with a reset at ${iso(resetsAt)}`
-  return `The log ends in a failure of ${lane ?? "its agent"} (${subreason ?? reason})${reset}: "${line}"`
+  return `The log ends in a failure of ${lane ?? "its agent"} (${subreason ?? reason})${reset}: "${line}".`
 }
 
 const laneDown = (snapshot: Snapshot, failure: LaneFailure): Diagnosis => {
@@ -95,7 +95,7 @@ const spinning = (snapshot: Snapshot, driver: LoopProcess, spin: Spin.Spin): Dia
   const failure = Either.getOrUndefined(snapshot.log)?.failure
   const time = formatMillis(snapshot.at - spin.since)
   const sentences = [
-    `The loop has begun at least ${spin.rounds} new rounds in ${time}, and no task or file has advanced.`,
+    `The loop has begun at least ${spin.rounds} new rounds in ${time}, and nothing but its notes and logs has changed.`,
     story && `Task ${story.id} is still pending.`,
     failure && describeFailure(failure),
   ]
@@ -117,7 +117,7 @@ const diagnoseLive = (
 
   const hasHungAgent = isHung && agentOf(snapshot) !== undefined
   if (spin !== undefined && Spin.isSpinning(spin, limits) && !hasHungAgent) {
-    return spinning(snapshot, driver, spin)
+    return spinning(snapshot, Spin.driverOf(processesOf(snapshot), spin.since) ?? driver, spin)
   }
   if (isHung) return States.unknownIfUnread([snapshot.changes]) ?? ofSuspect
   return judge(agentOf(snapshot) ?? driver)

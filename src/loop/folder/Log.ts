@@ -61,13 +61,22 @@ type Found = Omit<Cause, "at">
 
 const timestamp = /^\[?(?:\d{4}-\d\d-\d\d[ T]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:[\d.:+Z-]+\]? /
 
-/** A loop's remark is a rule, has a log level, or speaks of going round, waiting or giving up. */
-const remark =
-  /^[^\p{L}]*$|^\[[a-z]+\] |^\W*(?:[-=#*━─]{3}|check |task\b)|\b(?:iter(?:ation)?s?|loop|round|attempt|ralph\w*|retry\w*|wait\w*|sleep\w*|continu\w+|exit\w*|stop\w*|abort\w*|giving up|failed)\b/iu
+/** What a loop prints between its agents. An answer may have the same words, but not in these forms. */
+const remarks = [
+  // These are a rule, a heading and a log level.
+  /^[^\p{L}]*$|^\W*[-=#*━─]{3}|^\[[a-z]+\] /iu,
+  // These count the rounds.
+  /\b(?:iter(?:ation)?|loop|round|attempt|retry)\W{1,3}\d|^\W*task \d+ ?(?:\/|of|:)/i,
+  // These say what the script has seen, or does next.
+  /^\W*(?:ralph\w*|check|loop|starting|reached max\w*|\S+ (?:failed|exited))\b|\bexit (?:code|status)\b/i,
+  /(?:^\W*|[.,;:-] )(?:retrying|waiting|sleeping|continuing|stopping|exiting|aborting|giving up)\b/i,
+  // Git says these when an agent has left nothing to commit or to push.
+  /^(?:Everything up-to-date|Already up to date|nothing to commit|No changes to commit|On branch |Your branch is |branch '.*' set up to track)/,
+]
 
 /** An error of several lines goes on in the middle of a sentence, or with advice. */
 const continuation =
-  /^(?:but|or|and)\b|^\W*(?:Please|Tip|Try|Run|Up(?:date|grade)|Visit|Learn more|To continue|Quota)\b/
+  /^(?:but|or|and|A newer version)\b|^\W*(?:Please|Tip|Try|Run|Up(?:date|grade)|Visit|Learn more|To continue|Quota)\b/
 
 /** Lanekeeper's own report of a failure begins so, and its guidance follows. */
 const ownHeading = /^(\S+): (?:skipped|need_input|failed|timeout) \((\w+)\)$/
@@ -79,7 +88,8 @@ const isPlain = (line: string): boolean =>
 
 const namesFault = (line: string) => /^error: /i.test(line) && Failures.classify(line) !== undefined
 
-const isRemark = (line: string): boolean => remark.test(line) && isPlain(line) && !namesFault(line)
+const isRemark = (line: string): boolean =>
+  remarks.some((form) => form.test(line)) && isPlain(line) && !namesFault(line)
 
 const isAnswer = (line: string): boolean =>
   /^[^\s<"{}\]]/.test(line) && isPlain(line) && !isRemark(line)

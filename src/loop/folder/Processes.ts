@@ -25,6 +25,9 @@ const agentNames = words(
 
 const headlessFlags = words("-p --print --prompt -x --execute --message exec run")
 
+/** An editor talks to its agent through pipes, in one of these modes. */
+const editorFlags = words("--input-format app-server acp --acp --experimental-acp serve")
+
 const shells = words("sh ash bash dash fish ksh nu tcsh zsh")
 
 /** These show, pass on or hold something for a person, and do no work of their own. */
@@ -76,9 +79,10 @@ const kindOf = (own: Process, parent: Process | undefined, isOurAncestor: boolea
   if (Agents.lanekeeperArguments(own.argv) !== undefined) return "lanekeeper"
   const names = namesOf(own)
   if (names.some((name) => agentNames.has(name))) {
-    const isScripted =
-      own.argv.some((word) => headlessFlags.has(word)) || (parent && shellMode(parent)) === "script"
-    return isOurAncestor || (own.hasTerminal && !isScripted) ? "owner" : "agent"
+    const hasAny = (flags: ReadonlySet<string>) => own.argv.some((word) => flags.has(word))
+    const isOfScript = (parent && shellMode(parent)) === "script"
+    const isPersons = hasAny(editorFlags) || (own.hasTerminal && !hasAny(headlessFlags))
+    return isOurAncestor || (isPersons && !isOfScript) ? "owner" : "agent"
   }
   const mode = shellMode(own)
   if (mode === "interactive") return "terminal"

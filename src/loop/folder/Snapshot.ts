@@ -100,7 +100,7 @@ export const take = Effect.fnUntraced(function* (
   const busyFolders = Either.getOrElse(processes, () => []).map(({ cwd }) => cwd)
   const observed = yield* Effect.all(
     {
-      changes: Changes.read(folder, { notes, busyFolders }),
+      changes: Changes.read(folder, { notes, busyFolders, branch: list?.branch }),
       log: target.log === undefined ? Effect.succeed(undefined) : LogFile.read(target.log),
       uncommitted: hasGit ? countUncommitted(folder) : Effect.succeed(undefined),
       unmerged: hasGit && isDone ? readUnmerged(folder, list) : Effect.succeed([]),

@@ -23,28 +23,43 @@ export type Spin = typeof Spin.Type
 
 const minRounds = 3
 
-/** The process that runs the loop: its outermost script, or else its oldest process. */
-export const driverOf = (processes: ReadonlyArray<LoopProcess>): LoopProcess | undefined =>
-  processes.find(({ role }) => role === "script") ?? processes[0]
+/**
+ * The process that runs the loop: the innermost script that has lived since that time, or else the
+ * oldest script or process. An outer script may only start the loop, and an inner one an agent.
+ */
+export const driverOf = (
+  processes: ReadonlyArray<LoopProcess>,
+  since = Number.NEGATIVE_INFINITY,
+): LoopProcess | undefined => {
+  const scripts = processes.filter(({ role }) => role === "script")
+  return scripts.findLast(({ startedAt }) => startedAt <= since) ?? scripts[0] ?? processes[0]
+}
 
 /**
- * An agent that fails at once is seldom caught alive, so the script's newest child stands in for
- * it. That is usually the pause between two agents.
+ * The process that stands for a round is its agent, or else a program that may be one. An agent that
+ * fails at once is seldom caught alive, so the pause between two agents counts too.
  */
-const currentRound = (processes: ReadonlyArray<LoopProcess>): string | undefined => {
-  const driver = driverOf(processes)
-  const standIn =
+const currentRound = (processes: ReadonlyArray<LoopProcess>): LoopProcess | undefined => {
+  const mayBeAgent = ({ role, name, parent }: LoopProcess) =>
+    role === "other" && name !== "sleep" && processes.some(({ pid }) => pid === parent)
+  return (
     processes.find(({ role }) => role === "agent" || role === "lanekeeper") ??
-    processes.findLast(({ parent }) => parent === driver?.pid) ??
-    driver
-  return standIn && String(standIn.pid)
+    processes.find(mayBeAgent) ??
+    processes.at(-1)
+  )
 }
+
+/** A script that counts down to a reset starts one `sleep` after another, and no agent. */
+const countdown = /^(?=.*\d).*\b(?:resets?|remaining|left|until)\b/i
 
 /** Gives nothing for a loop that has no process, or whose work cannot be read. */
 export const next = (previous: Spin | undefined, snapshot: Snapshot): Spin | undefined => {
   const { at, changes, tasks } = snapshot
-  const round = currentRound(processesOf(snapshot))
-  if (round === undefined || Either.isLeft(changes)) return undefined
+  const standIn = currentRound(processesOf(snapshot))
+  if (standIn === undefined || Either.isLeft(changes)) return undefined
+  const lastLine = Either.getOrUndefined(snapshot.log)?.lastLine ?? ""
+  if (standIn.name === "sleep" && countdown.test(lastLine)) return undefined
+  const round = String(standIn.pid)
 
   const statuses = Either.getOrUndefined(tasks)?.stories.map(({ status }) => status)
   const work = Files.sha256(JSON.stringify([changes.right.digest, statuses]))

@@ -8,6 +8,7 @@ import * as Schema from "effect/Schema"
 import * as Decode from "../../core/Decode.js"
 import * as Input from "../../core/Input.js"
 import * as JsonText from "../../core/JsonText.js"
+import { asString } from "../../core/LooseJson.js"
 import { type Observation, Unreadable } from "../observe/Observation.js"
 import * as Prd from "../observe/Prd.js"
 
@@ -35,7 +36,7 @@ type Task = typeof Task.Type
 
 const JsonList = Schema.Struct({
   title: maybe(Schema.String),
-  project: maybe(Schema.String),
+  project: Schema.optional(Schema.Unknown),
   branchName: maybe(Schema.String),
   userStories: maybe(Schema.Array(Task)),
   stories: maybe(Schema.Array(Task)),
@@ -50,6 +51,7 @@ const toStored = (task: Task, index: number): Prd.StoredStory => {
     id: task.id ?? index + 1,
     title: task.title ?? task.description,
     priority: Number.isNaN(priority) ? undefined : priority,
+    ...(/^cancell?ed$/i.test(task.status ?? "") && { skipped: true }),
     passes: task.passes ?? task.completed ?? task.done ?? isDone,
   }
 }
@@ -65,14 +67,15 @@ const fromJson = (text: string): Either.Either<Tasks, string> =>
       (error) => `is no task list (${Decode.explain(error).slice(0, 200)})`,
     )
     const tasks = list.userStories ?? list.stories ?? list.tasks ?? []
-    const title = list.title ?? list.project ?? ""
+    const title = list.title ?? asString(list.project)
     return { title, branch: list.branchName, stories: Prd.toStories(tasks.map(toStored)) }
   })
 
 /** A checkbox in a code block or a comment is an example. */
-const examples = /^[^\S\n]*(```|~~~)[\s\S]*?^[^\S\n]*\1|<!--[\s\S]*?-->/gm
+const examples = /^[^\S\n]*(?:(```(?!.*[^`\n]`)|~~~)[\s\S]*?^[^\S\n]*\1|<!--[\s\S]*?-->)/gm
 
-const checkbox = /^[^\S\n]*(?:[-*+]|\d+[.)]|#+)[^\S\n]+\[([^\S\n]?|[xX~/-])\](?![([])(.*)$/gm
+const checkbox =
+  /^(?:[^\S\n]|>)*(?:[-*+]|\d+[.)]|#+)[^\S\n]+\[([^\S\n]?|[xX~/>!?-])\](?![([])(.*)$/gm
 
 const statusOf = (mark: string): Prd.Story["status"] => {
   if (mark.toLowerCase() === "x") return "passed"

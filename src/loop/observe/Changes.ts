@@ -34,13 +34,16 @@ export interface Options {
   readonly notes: ReadonlyArray<string>
   /** The folders that processes work in. They are read even if git ignores them. */
   readonly busyFolders: ReadonlyArray<string>
+  /** The loop's branch, on which its agents may commit in another worktree. */
+  readonly branch?: string | undefined
 }
 
 export const newest = (changes: ReadonlyArray<Change | undefined>): Change | undefined =>
   changes.reduce((a, b) => (b !== undefined && (a === undefined || b.at > a.at) ? b : a), undefined)
 
+/** A dotfile is a loop's own state, unless its name is that of a tool's settings. */
 const usualNote =
-  /(?:^|\/)(?:\.[^/]+|(?:progress|status|activity)\.(?:txt|md|json)|[^/]+\.(?:log|out|pid))$|^(?:\.ralphy?|logs)\//i
+  /(?:^|\/)(?:\.[\w-]+(?<!rc|ignore|config|attributes)|(?:progress|status|activity)\.(?:txt|md|json)|[^/]+\.(?:log|out|pid))$|^\.ralphy?\/|^logs\/.*\.(?:txt|md|jsonl?)$/i
 
 const commitsRead = 20
 const filesHashed = 20
@@ -49,9 +52,10 @@ const maxHashedBytes = 1024 * 1024
 /** A time that lies further ahead than this is a wrong clock's, and would never grow old. */
 const clockSkewMillis = 60_000
 
-const readCommits = Effect.fnUntraced(function* (folder: string) {
+const readCommits = Effect.fnUntraced(function* (folder: string, branch: string | undefined) {
+  const tips = ["HEAD", ...(branch === undefined ? [] : [`refs/heads/${branch}`])]
   const options = ["--ignore-missing", "--name-only", "--format=%x00%ct %h %s"]
-  const log = yield* GitQuery.text(folder, ["log", `-${commitsRead}`, ...options, "HEAD", "--"])
+  const log = yield* GitQuery.text(folder, ["log", `-${commitsRead}`, ...options, ...tips, "--"])
   const [, ...entries] = log.split("\0")
   return entries.map((entry) => {
     const [heading = "", ...paths] = entry.split("\n").filter((line) => line !== "")
@@ -96,14 +100,17 @@ const readFiles = Effect.fnUntraced(function* (
 /** `folder` must have no symbolic link in it. */
 export const read = Effect.fnUntraced(function* (
   folder: string,
-  { notes, busyFolders }: Options,
+  { notes, busyFolders, branch }: Options,
 ): Effect.fn.Return<Changes, Unreadable, FileSystem | Git | Host> {
   const fs = yield* FileSystem
   // The files alone tell enough where git is missing or refuses the repository.
   const hasGit = yield* GitQuery.isInRepository(folder)
-  const [ignoredList, allCommits] = yield* Effect.all([listIgnored(folder), readCommits(folder)], {
-    concurrency: 2,
-  }).pipe(
+  const [ignoredList, allCommits] = yield* Effect.all(
+    [listIgnored(folder), readCommits(folder, branch)],
+    {
+      concurrency: 2,
+    },
+  ).pipe(
     Effect.when(() => hasGit),
     Effect.flatten,
     Effect.orElseSucceed(() => ["", []] as const),
@@ -134,7 +141,13 @@ export const read = Effect.fnUntraced(function* (
   return {
     last: newest([files[0], commits[0]]),
     lastWork: newest([workFiles[0], workCommit]),
-    digest: Files.sha256(JSON.stringify([workFiles.length, hashes.sort()])),
+    digest: Files.sha256(
+      JSON.stringify([
+        workFiles.length,
+        hashes.sort(),
+        commits.find(({ paths }) => paths.some(isWork))?.what,
+      ]),
+    ),
     commits: commits.slice(0, 5).map(({ title }) => title),
   }
 })

@@ -58,6 +58,11 @@ it.each([
   ["with CRLF", loopOf(limit).replaceAll("\n", "\r\n")],
   ["in colour", loopOf(`\u001b[31m${limit}\u001b[0m`)],
   ["with timestamps", loopOf(limit).replace(/^/gm, "Dec 29 06:00:00 ")],
+  [
+    "before git's words",
+    `${limit}\nOn branch main\nnothing to commit\nEverything up-to-date\n== LOOP 3 ==\n`,
+  ],
+  ["before a script's words", `${limit}\nclaude failed with exit code 1, retrying in 5s\n`],
   ["before a countdown", `${limit}\n${"[2026-12-29 06:00:00] [INFO] 59:00 left\n".repeat(40)}`],
 ])("gives the reset time of a limit %s", (_, text) => {
   expect(read(text).failure.resetsAt).toBe(Date.parse("2026-12-29T09:31:00Z"))
@@ -68,6 +73,10 @@ it.each([
   loopOf(`The CLI prints this:\n${limit}`),
   loopOf("FAIL src/api.test.ts > rate limit exceeded\nTests 1 failed"),
   `${limit}\nAdded the cart.\n`,
+  loopOf(limit, "Task US-1 is done and committed."),
+  loopOf(limit, "Added retry logic to the HTTP client."),
+  loopOf(limit, "Fixed the failed tests and committed."),
+  loopOf(limit, "US-1 is done. US-2 is left for the next iteration."),
   `[06:00:00] ${limit}\n[06:00:01] Added the cart.\n`,
   "codex: failed (check_failed)\nThe check exited with code 1.\n",
   "codex: skipped (quota)\ncodex is spent. Try again in 2h.\nAdded the cart.\n",

@@ -228,6 +228,21 @@ describe("loop watch --dir", () => {
     ])
   })
 
+  it("sees no spin in commits on the loop's branch, or in changes to a tool's settings", async () => {
+    const folder = makeFolder()
+    const tree = folder.world.path("tree")
+    folder.git("worktree", "add", tree, "-b", "ralph/cart")
+    await folder.startLoop()
+    const commit = (minute) => {
+      folder.world.write("tree/cart.ts", `${minute}`)
+      folder.git("-C", tree, "add", ".")
+      folder.git("-C", tree, "commit", "-m", "Cart")
+    }
+    expect(await passes(folder, [0, 4, 8, 12], commit)).not.toMatch("SPINNING")
+    const configure = (minute) => folder.write(".eslintrc", `${minute}`)
+    expect(await passes(folder, [13, 16, 20, 24], configure)).not.toMatch("SPINNING")
+  })
+
   // `tee /dev/stderr` empties such a log for each agent, while the script writes on at its old
   // place.
   it("keeps a lane down through a log that each agent empties", async () => {

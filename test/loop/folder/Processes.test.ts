@@ -26,6 +26,7 @@ it.each([
   ["@bash --init-file /x/shellIntegration.sh", ""],
   ["npm run dev\n sh -c vite\n  node /x/esbuild", ""],
   ["@claude\n node /x/mcp.js", ""],
+  ["claude --input-format stream-json\n node /x/mcp.js", ""],
   ["^claude\n node /x/mcp.js", ""],
   ["^bash nightly.sh\n jq .", ""],
   ["npm exec lanekeeper\n sh -c x\n  node /x/lanekeeper loop watch --dir .", ""],
