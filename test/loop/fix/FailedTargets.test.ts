@@ -61,3 +61,15 @@ it("checks a PRD that is only in Redis too", async () => {
   Fs.rmSync(`${site.project}/plans/prd.json`)
   expect(await restart(site)).toMatchObject(refusal)
 })
+
+it("does not call it a restart when plan merges at once, for a loop that Redis has lost", async () => {
+  const site = await makeSite()
+  await endEarly(site, "old")
+  await site.redis.client.del("agent-loop:prd:old")
+  setStories(site, { S9: false, S2: false })
+  await site.run("a", "code.committed", "S9")
+  await site.age(minutes(15))
+  setStories(site, { S9: true, S2: false })
+  const { concern } = await site.call("restartLoop", { id: "a", yes: true, timeout: "1m" })
+  expect(concern).toMatchObject({ guidance: expect.stringContaining("is merged") })
+})
