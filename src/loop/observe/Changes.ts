@@ -54,7 +54,8 @@ const clockSkewMillis = 60_000
 
 const readCommits = Effect.fnUntraced(function* (folder: string, branch: string | undefined) {
   const tips = ["HEAD", ...(branch === undefined ? [] : [`refs/heads/${branch}`])]
-  const options = ["--ignore-missing", "--name-only", "--format=%x00%ct %h %s"]
+  // Without --date-order, a commit can be listed before its children of the same second.
+  const options = ["--date-order", "--ignore-missing", "--name-only", "--format=%x00%ct %h %s"]
   const log = yield* GitQuery.text(folder, ["log", `-${commitsRead}`, ...options, ...tips, "--"])
   const [, ...entries] = log.split("\0")
   return entries.map((entry) => {
