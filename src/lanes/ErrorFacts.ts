@@ -65,7 +65,12 @@ export interface RetryLog {
   readonly enable: (
     command: { readonly args: ReadonlyArray<string>; readonly env: User["env"] },
     file: string,
-  ) => { readonly args?: ReadonlyArray<string>; readonly env?: User["env"] }
+  ) => {
+    readonly args?: ReadonlyArray<string>
+    readonly env?: User["env"]
+    /** The contents of files to write first, by their paths, which are beside `file`. */
+    readonly files?: Readonly<Record<string, string>>
+  }
   /** Reads a line of the log, without the timestamp that it begins with. */
   readonly read: (message: string) => Retried | undefined
   /** The heading under which the CLI prints a tool's output among these lines. */

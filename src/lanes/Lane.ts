@@ -25,15 +25,20 @@ export interface Lane extends Account {
   readonly kind: Kind
 }
 
+/** How to ask a program for its version, and which versions may run. */
+export interface Versions {
+  readonly args: ReadonlyArray<string>
+  readonly minimum: string
+  /** The first version that is known to work in another way, and so may not run. */
+  readonly below?: string | undefined
+}
+
 /** How to run one agent CLI, and how to read what it prints. */
 export interface Kind {
   /** The program's name on PATH. */
   readonly program: string
-  /**
-   * The arguments that print the version, and the oldest version that may run. Without this, only
-   * the binary's hash tells builds apart.
-   */
-  readonly version?: { readonly args: ReadonlyArray<string>; readonly minimum: string } | undefined
+  /** Without this, only the binary's hash tells builds apart. */
+  readonly version?: Versions | undefined
   readonly catalog?: Catalog | undefined
   /**
    * The arguments that list this build's features. They serve a program that refuses to start when
@@ -122,9 +127,9 @@ export interface TokenFile {
   readonly holdsCredential: (text: string) => Option.Option<boolean>
   /**
    * When the file's access token expires, in epoch milliseconds. A kind provides this if its
-   * refresh tokens work only once.
+   * refresh tokens work only once. `access` says which login is meant, if the file has several.
    */
-  readonly expiresAt?: ((text: string) => Option.Option<number>) | undefined
+  readonly expiresAt?: ((text: string, access: Access) => Option.Option<number>) | undefined
 }
 
 /** The machine that a lane runs on, and the lane's settings. */
@@ -164,9 +169,9 @@ export interface Access {
   readonly refusal?: Refusal | undefined
 }
 
-/** Why a run would not use the account that the user's own CLI uses. */
+/** Why a run cannot be given the account that the user's own CLI uses. */
 export interface Refusal {
-  readonly reason: "auth_required" | "sign_in_unsupported" | "metered_billing"
+  readonly reason: "auth_required" | "sign_in_unsupported" | "metered_billing" | "model_invalid"
   /** The guidance names the setting, and never quotes its value. */
   readonly guidance: string
   readonly command?: string | undefined

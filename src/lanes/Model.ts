@@ -32,3 +32,7 @@ export const choose = (
   if (requested === undefined) return misconfigured(`lanes.${name}.model ${flaw}.`)
   return Either.left(usage(`The model for ${name} ${flaw}.`))
 }
+
+/** The lane as if the model were its own. A model's provider may decide which sign-in is used. */
+export const applyTo = <A extends Account>(lane: A, model: string | undefined): A =>
+  model === undefined ? lane : { ...lane, settings: { ...lane.settings, model } }

@@ -97,7 +97,7 @@ const checkAgent = Effect.fnUntraced(function* (
     // A check that may launch nothing leaves a free slot alone, so that it turns no run away.
     if (!(yield* LaneSlots.isFree(lane))) yield* takeSlot
     if (!options.deep) yield* Reserve.check(lane, model, { launches: false })
-    return yield* Credentials.find(lane)
+    return yield* Credentials.find(Model.applyTo(lane, model))
   }).pipe(Effect.mapError(withVersion))
 
   const tokenStatus = options.canary || options.deep ? undefined : yield* checkToken

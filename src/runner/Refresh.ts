@@ -63,7 +63,7 @@ export const coordinate = Effect.fnUntraced(function* <A, E extends LanekeeperEr
   const readLogin = Effect.zipWith(
     Credentials.readLogin(lane, access),
     Clock.currentTimeMillis,
-    (text, now) => parseLogin(tokenFile, text ?? "", now),
+    (text, now) => parseLogin(tokenFile, access, text ?? "", now),
   )
   const { loginAtLaunch, result } = yield* Effect.scoped(
     launchUnderLock(lane, loginPath, readLogin, launch),
@@ -79,9 +79,9 @@ export const coordinate = Effect.fnUntraced(function* <A, E extends LanekeeperEr
   return yield* launch(renewed.isExpired)
 })
 
-const parseLogin = (tokenFile: TokenFile, text: string, now: number): Login => {
+const parseLogin = (tokenFile: TokenFile, access: Access, text: string, now: number): Login => {
   const holdsCredential = Option.contains(tokenFile.holdsCredential(text), true)
-  const expiresAt = holdsCredential ? tokenFile.expiresAt?.(text) : undefined
+  const expiresAt = holdsCredential ? tokenFile.expiresAt?.(text, access) : undefined
   const millisLeft = expiresAt && Option.isSome(expiresAt) ? expiresAt.value - now : Infinity
   return {
     text,

@@ -198,7 +198,7 @@ export const admit = Effect.fnUntraced(function* (
     const refusal = lane.kind.refuse(shaped.prompt, binary.version)
     if (Option.isSome(refusal)) return yield* refusal.value
     yield* Reserve.admit(lane, model)
-    return yield* Credentials.find(lane)
+    return yield* Credentials.find(Model.applyTo(lane, model))
   }).pipe(Effect.mapError(withContext({ evidence: Version.evidenceOf(binary) })))
 
   const timeout = request.timeout ?? lane.settings.timeout

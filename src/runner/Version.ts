@@ -1,5 +1,6 @@
-// Decides whether a lane's binary may run. It must be new enough, it must match the lane's pin if
-// there is one, and it must not change during the run. What a binary says about itself is cached.
+// Decides whether a lane's binary may run. Its version must be supported, it must match the lane's
+// pin if there is one, and it must not change during the run. What a binary says about itself is
+// cached.
 
 import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Duration from "effect/Duration"
@@ -13,7 +14,7 @@ import * as Files from "../core/Files.js"
 import type { Host } from "../core/Host.js"
 import * as VersionNumber from "../core/VersionNumber.js"
 import * as Failures from "../lanes/Failures.js"
-import type { Lane } from "../lanes/Lane.js"
+import type { Lane, Versions } from "../lanes/Lane.js"
 import * as Cleanups from "../process/Cleanups.js"
 import type { Guardian } from "../process/Guardian.js"
 import { KnownBinaries, type Pin, Pins } from "../state/Stores.js"
@@ -40,7 +41,7 @@ export type ApprovalError = VersionDrift | TimedOut | Query.QueryError
 
 export type Services = Host | FileSystem | Guardian | KnownBinaries | Pins
 
-/** Finds the lane's binary, and checks it against the minimum version and the lane's pin. */
+/** Finds the lane's binary, and checks it against the supported versions and the lane's pin. */
 export const approve = Effect.fnUntraced(function* (
   lane: Lane,
 ): Effect.fn.Return<ApprovedBinary, ApprovalError, Services> {
@@ -130,7 +131,7 @@ const examine = Effect.fn("Version.examine")(function* (
   }
 
   if (pin !== undefined && pin.version !== version) return yield* notPinned(lane, pin, sha256)
-  yield* checkMinimum(lane, path, description)
+  yield* checkSupported(lane, path, description)
   const toolLessCatalog = yield* removeTools(lane, catalog)
   return { path, identity, sha256, version, catalog: toolLessCatalog, features, cleanup }
 })
@@ -168,23 +169,30 @@ const notPinned = (lane: Lane, pinned: Pin, sha256: string) =>
     sha256,
   })
 
-const checkMinimum = (
+const checkSupported = (
   lane: Lane,
   path: string,
   description: Description,
 ): Either.Either<void, VersionDrift> => {
   const { version } = description
-  const minimum = lane.kind.version?.minimum
-  if (minimum === undefined || VersionNumber.isAtLeast(version, minimum)) return Either.void
+  const versions = lane.kind.version
+  if (versions === undefined || isSupported(version, versions)) return Either.void
+  const problem = VersionNumber.isAtLeast(version, versions.minimum)
+    ? `only versions below ${versions.below} can be run tool-less. Install one, and set lanes.${lane.name}.bin to it`
+    : `the oldest that can be run tool-less is ${versions.minimum}. Upgrade it`
   return Either.left(
     new VersionDrift({
       reason: "version_drift",
-      guidance: `${path} is version ${version}, and the oldest that can be run tool-less is ${minimum}. Upgrade it.`,
+      guidance: `${path} is version ${version}, and ${problem}.`,
       command: Binary.installCommand(lane),
       ...evidenceOf(description),
     }),
   )
 }
+
+const isSupported = (version: string, { minimum, below }: Versions): boolean =>
+  VersionNumber.isAtLeast(version, minimum) &&
+  (below === undefined || !VersionNumber.isAtLeast(version, below))
 
 /** Takes the tools out of the list of models, for a kind that has such a list. */
 const removeTools = (
@@ -220,8 +228,8 @@ const describe = Effect.fn("Version.describe")(function* (
       cleanup,
     })
   }
-  // A version that is too old may mistake the arguments of a further query for a prompt.
-  if (!VersionNumber.isAtLeast(version, kind.version.minimum)) return { version, cleanup }
+  // A version that is not supported may mistake the arguments of a further query for a prompt.
+  if (!isSupported(version, kind.version)) return { version, cleanup }
 
   const catalog = kind.catalog ? yield* queryOrFail(lane, file, kind.catalog.args) : undefined
   // If this query fails, the lane's settings list every feature that we know.

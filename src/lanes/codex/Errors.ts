@@ -84,8 +84,8 @@ const readEvent = (event: JsonObject): ReadonlyArray<Report> | undefined => {
     case "item.completed":
       return item.type === "agent_message" ? [{ kind: "said", text: asString(item.text) }] : []
     case "error":
-      // Gemini CLI's error has the same type, and a severity.
-      if ("severity" in event) return undefined
+      // Other CLIs' errors have the same type, with a severity or without a message.
+      if ("severity" in event || !("message" in event)) return undefined
       return [readError(asString(event.message))]
     case "turn.failed":
       return [{ kind: "failed", error: { text: asString(asObject(event.error).message) } }]

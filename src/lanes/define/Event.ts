@@ -18,6 +18,10 @@ export type Event = Data.TaggedEnum<{
   QuotaRead: { readonly reading: Quota.Reading }
   /** The server has accepted the request. */
   Answering: object
+  /** A further response begins. What was said before is no longer the answer, nor complete. */
+  StepStarted: object
+  /** A response has used this much. A program that gives no total reports each one. */
+  Used: { readonly usage: Usage }
   /** The text is the answer so far, or with `more` it is the answer's next piece. */
   Said: { readonly text: string; readonly more?: boolean }
   /** The answer so far was cut at the output limit, and the program asks the model for the rest. */

@@ -4,7 +4,15 @@ import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import type { Exit, Line } from "../../core/ProcessSpec.js"
 import * as Fault from "../Fault.js"
-import type { Answer, OutputParser, Question, Retry, RunState } from "../Lane.js"
+import {
+  type Answer,
+  addUsage,
+  type OutputParser,
+  type Question,
+  type Retry,
+  type RunState,
+  type Usage,
+} from "../Lane.js"
 import * as Prompts from "../Prompts.js"
 import * as ErrorOutput from "./ErrorOutput.js"
 import { Event, type Reader } from "./Event.js"
@@ -24,6 +32,7 @@ interface State extends Pick<RunState, "model" | "quota"> {
   readonly toolRefusals: number
   readonly breach?: Fault.Fault | undefined
   readonly errors: RunErrors.RunErrors
+  readonly used?: Usage | undefined
   readonly finish?: EventOf<"Finished"> | undefined
 }
 
@@ -54,6 +63,10 @@ const onEvent = (state: State, event: Event, context: RunErrors.Context): State 
       return { ...state, quota: event.reading }
     case "Answering":
       return recovered(state)
+    case "StepStarted":
+      return { ...recovered(state), earlierParts: "", text: "", finish: undefined }
+    case "Used":
+      return { ...state, used: addUsage(state.used, event.usage) }
     case "Said":
       return { ...recovered(state), text: event.more ? state.text + event.text : event.text }
     case "Continuing":
@@ -137,7 +150,8 @@ const judgeEnding = (state: State, exit: Exit | undefined): Either.Either<Answer
   const lacksLastPart = state.earlierParts !== "" && state.text.trim() === ""
   if (lacksLastPart) return Either.left({ reason: "truncated" })
   const text = (state.earlierParts + state.text).trimEnd()
-  return Either.right({ text, toolCallsDenied: state.toolRefusals, usage: state.finish.usage })
+  const usage = state.finish.usage ?? state.used
+  return Either.right({ text, toolCallsDenied: state.toolRefusals, usage })
 }
 
 const judgeToolLess: typeof judgeEnding = (state, exit) => {

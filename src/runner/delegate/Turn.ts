@@ -109,8 +109,8 @@ const admit = Effect.fnUntraced(function* (
 
   yield* Recording.noteModel(model)
   yield* Reserve.admit(lane, model)
-  const prepared = yield* LaneAccount.prepare(lane)
-  const access = prepared.access ?? (yield* usersOwnAccess(lane))
+  const prepared = yield* LaneAccount.prepare(Model.applyTo(lane, model))
+  const access = prepared.access ?? (yield* usersOwnAccess(Model.applyTo(lane, model)))
   return { ...request, model, binary, prepared, access }
 })
 

@@ -23,6 +23,7 @@ import type { Exit } from "../../core/ProcessSpec.js"
 import type { Outcome } from "../../core/Result.js"
 import { LaneName } from "../../core/Settings.js"
 import type { Account } from "../../lanes/Lane.js"
+import * as Model from "../../lanes/Model.js"
 import * as Registry from "../../lanes/Registry.js"
 import * as Guardian from "../../process/Guardian.js"
 import type { ProcessTable } from "../../process/ProcessTable.js"
@@ -170,7 +171,7 @@ const admit = Effect.fnUntraced(function* (
   yield* Recording.noteModel(model)
   yield* Lanes.admit(lane, model)
   yield* Lanes.warnIfNotPinned(lane, at === undefined ? undefined : command[at])
-  return yield* Lanes.prepareAccount(lane)
+  return yield* Lanes.prepareAccount(Model.applyTo(lane, model))
 })
 
 /**

@@ -9,6 +9,7 @@ import * as Record from "effect/Record"
 import type * as Scope from "effect/Scope"
 import { type LaneUnavailable, type ResourceFailed, withContext } from "../../core/Errors.js"
 import { type Environment, Host } from "../../core/Host.js"
+import * as Homes from "../../lanes/Homes.js"
 import type { Account } from "../../lanes/Lane.js"
 import type { Stuck } from "../../lanes/LiveErrors.js"
 import type * as Guardian from "../../process/Guardian.js"
@@ -57,6 +58,9 @@ export const run: (
     const { startPiped, redactTail } = Redaction.trackSecrets(guarded, { host, ...account })
     const env = yield* LaneAccount.environment(guarded, account, request.prepared, request.env)
     const forLog = RetryWatch.enableLog(agent, command, env, guarded.folder)
+    yield* guarded.writeEntries(
+      Object.entries(forLog.files ?? {}).map(([path, text]) => Homes.file(path, text)),
+    )
     const [file, ...args] = command
 
     const child = yield* startPiped({
