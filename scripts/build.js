@@ -19,10 +19,10 @@ const bundle = (entry, outfile, options) =>
     platform: "node",
     format: "cjs",
     target: "node20.19",
-    // Effect is bundled, and so is the slugger, whose default export `require` would not reach.
+    // Effect is bundled, and so are two small modules whose default export `require` would not reach.
     // Every other dependency serves one feature, and is loaded when that is used.
     external: Object.keys(dependencies).filter(
-      (name) => !/^(@?effect\b|github-slugger)/.test(name),
+      (name) => !/^(@?effect\b|github-slugger|strip-json-comments)/.test(name),
     ),
     supported: { "dynamic-import": false },
     logLevel: "warning",

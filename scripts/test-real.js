@@ -1,5 +1,5 @@
-// Runs test/real/ against the real Codex, Gemini CLI and Claude Code. Further arguments go to
-// vitest.
+// Runs test/real/ against the real Codex, Gemini CLI, Claude Code and OpenCode. Further arguments
+// go to vitest.
 import { fileURLToPath } from "node:url"
 import { install, runOffline } from "../fixtures/real/programs.js"
 

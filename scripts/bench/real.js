@@ -9,6 +9,7 @@ import { text } from "node:stream/consumers"
 import { claude } from "../../dist/lib/lanes/claude/Claude.js"
 import { codex } from "../../dist/lib/lanes/codex/Codex.js"
 import { gemini } from "../../dist/lib/lanes/gemini/Gemini.js"
+import { opencode } from "../../dist/lib/lanes/opencode/OpenCode.js"
 import { startModel } from "../../fixtures/model/server.js"
 import { barePath, binOf, install, runOffline } from "../../fixtures/real/programs.js"
 import { binary, put, scratch, table } from "./support/measure.js"
@@ -22,8 +23,10 @@ const keys = {
   CODEX_API_KEY: "sk-made-up",
   GEMINI_API_KEY: "sk-made-up",
   ANTHROPIC_API_KEY: "sk-made-up",
+  DEEPSEEK_API_KEY: "sk-made-up",
 }
-const reasons = { dead_key: "auth_required", credits: "credits_depleted" }
+const reasons = { dead_key: "auth_required", credits: "credits_depleted", usage_limit: "quota" }
+const patienceSeconds = 300
 const prompt = "Name a river."
 
 /** From the server's first refusal, which comes before any line about it, to the exit. */
@@ -34,7 +37,7 @@ const secondsOf = async (failure, start) => {
   const [stdout] = await Promise.all([text(child.stdout), once(child, "exit")])
   const seconds = ((Date.now() - model.requests[0].at) / 1000).toFixed(2)
   model.close()
-  return { seconds, stdout }
+  return { seconds: child.killed ? `Over ${Math.floor(seconds)}` : seconds, stdout }
 }
 
 const stdio = ["pipe", "pipe", "ignore"]
@@ -50,7 +53,7 @@ const supervised = (name) => (base_url, HOME) => {
 
 const alone = (name, kind) => (base_url, folder) => {
   const site = {
-    host: { env: { PATH: barePath, ...keys }, home: folder },
+    host: { env: { PATH: barePath, ...keys }, home: folder, cwd: folder },
     settings: { base_url, env: {}, pass_env: [] },
   }
   const { entries, env, cwd } = kind.home(site, kind.access(site, { present: new Set() }), folder)
@@ -60,12 +63,12 @@ const alone = (name, kind) => (base_url, folder) => {
     env,
     cwd,
     stdio,
-    timeout: 600_000,
+    timeout: patienceSeconds * 1000,
   })
 }
 
 const rows = []
-for (const [name, kind] of Object.entries({ codex, gemini, claude })) {
+for (const [name, kind] of Object.entries({ codex, gemini, claude, opencode })) {
   for (const [failure, reason] of Object.entries(reasons)) {
     const { seconds, stdout } = await secondsOf(failure, supervised(name))
     equal(JSON.parse(stdout).reason, reason)

@@ -39,6 +39,14 @@ const forms = {
     plain: (text) => (text.startsWith("(") ? `API Error: ${text}` : text),
     event: (result) => ({ type: "result", subtype: "success", is_error: true, result }),
   },
+  opencode: {
+    plain: (text) => `\x1b[91m\x1b[1mError: \x1b[0m${text}`,
+    event: (message) => ({
+      type: "error",
+      sessionID: "ses_1",
+      error: { name: "APIError", data: { message } },
+    }),
+  },
 }
 
 const inRun = async (lane, line) => {

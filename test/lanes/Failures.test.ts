@@ -244,6 +244,7 @@ it("loads no Effect, which the gate cannot afford", async () => {
     plugins: [{ name: "lazy", setup: (bundler) => bundler.onResolve({ filter: /./ }, isLazy) }],
     entryPoints: ["src/lanes/Failures.ts"],
     bundle: true,
+    platform: "node",
     write: false,
     metafile: true,
   })

@@ -3,7 +3,7 @@ import { expect, it } from "vitest"
 import * as Programs from "../../src/lanes/Programs.js"
 
 it("lists the built-in kinds in the order of the messages", () => {
-  expect(Programs.kindNames).toEqual(["agy", "codex", "gemini", "claude", "command"])
+  expect(Programs.kindNames).toEqual(["agy", "codex", "gemini", "claude", "opencode", "command"])
 })
 
 it("registers every folder that has facts, under the folder's name", () => {

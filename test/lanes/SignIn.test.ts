@@ -1,43 +1,13 @@
 // Checks which sign-in each lane plans to use, given the user's files and variables. These are the
 // only tests of macOS and of keyrings.
-import { Schema } from "effect"
 import { describe, expect, it } from "vitest"
-import { LaneSettings } from "../../src/core/Settings.js"
 import { agy } from "../../src/lanes/agy/Agy.js"
 import { claude } from "../../src/lanes/claude/Claude.js"
 import { codex } from "../../src/lanes/codex/Codex.js"
 import { gemini } from "../../src/lanes/gemini/Gemini.js"
+import { plan, refusalNaming } from "../support/SignIns.js"
 
 const keychains = "/u/Library/Keychains"
-
-/** A file's value is its text, an object for its JSON, or null for a folder. */
-const plan = (
-  kind,
-  { env = {}, files = {}, lane = {}, platform = "linux", canReplaceTokenFile = true },
-) => {
-  const site = {
-    host: { env, platform, home: "/u", cwd: "/cwd" },
-    settings: Schema.decodeSync(LaneSettings)(lane),
-  }
-  const toRead = (kind.filesToRead?.(site) ?? []).filter((path) => path in files)
-  const textOf = (path) =>
-    typeof files[path] === "string" ? files[path] : JSON.stringify(files[path])
-  const access = kind.access(site, {
-    present: new Set([...kind.credentialPaths(site).filter((path) => path in files), ...toRead]),
-    texts: new Map(
-      toRead.filter((path) => files[path] !== null).map((path) => [path, textOf(path)]),
-    ),
-    canReplaceTokenFile: canReplaceTokenFile && kind.tokenFile.path(site) in files,
-  })
-  const home = kind.home(site, access, "/t")
-  const written = (name) => home.entries.find(({ path }) => path === `/t/home/${name}`).content
-  return { ...access, env: home.env, linked: Object.values(access.links), written }
-}
-
-const refusalNaming = (setting, reason = "sign_in_unsupported") => ({
-  refusal: { reason, guidance: expect.stringContaining(setting) },
-  linked: [],
-})
 
 describe("claude", () => {
   const file = "/u/.claude/.credentials.json"

@@ -30,7 +30,11 @@ const ownSettings = {
   codex: ["home/.codex/config.toml", "[features]\nenable_request_compression = false\n"],
   gemini: ["home/.gemini/settings.json", '{"security":{"auth":{"selectedType":"oauth-personal"}}}'],
   claude: ["home/.claude/settings.json", "{}"],
+  opencode: ["home/.config/opencode/opencode.json", '{"model":"openai/gpt-5.5"}'],
 }
+
+/** OpenCode offers a GPT model other tools than it offers the rest. */
+const onLogin = (kind) => (kind === "opencode" ? "opencode on ChatGPT" : kind)
 
 /** `script` is given the project's folder. */
 const taskWorld = async (kind, script, { lane, ...options } = {}) => {
@@ -47,7 +51,7 @@ it.each(releases)("%s, %s: edits a file in the caller's folder", async (kind, re
   const world = await taskWorld(kind, (cwd) => [writesFile(kind, cwd, "note.txt"), done], {
     release,
   })
-  const instructions = { codex: "AGENTS.md", claude: "CLAUDE.md", gemini: "GEMINI.md" }[kind]
+  const instructions = { claude: "CLAUDE.md", gemini: "GEMINI.md" }[kind] ?? "AGENTS.md"
   world.write(`project/${instructions}`, "Every note ends with a heron.\n")
 
   const result = await world.delegate("--label", "notes")
@@ -174,7 +178,7 @@ describe.each(kinds)("%s", (kind) => {
   it("waits for the reset, and resumes the same session", async () => {
     const isResumed = ({ raw }) => raw.includes("You were interrupted")
     const script = (request, index) => {
-      if (index === 0) return writesFile(kind, world.cwd, "first-half.txt")
+      if (index === 0) return writesFile(onLogin(kind), world.cwd, "first-half.txt")
       return isResumed(request) ? done : { failure: "usage_limit", resetSeconds: 2 }
     }
     // A second account's login is reached through a temporary home, which must keep the session.
@@ -193,7 +197,7 @@ describe.each(kinds)("%s", (kind) => {
   })
 
   it("works on the user's own login, with nothing configured", async () => {
-    const script = (_, index) => [writesFile(kind, world.cwd, "note.txt")][index] ?? done
+    const script = (_, index) => [writesFile(onLogin(kind), world.cwd, "note.txt")][index] ?? done
     const world = withProject(await vendorWorld(kind, script, { lane: laneOf(kind) }))
     await world.signIn("personal")
     world.write(...ownSettings[kind])

@@ -8,12 +8,14 @@ const plainArgs = {
   codex: ["exec", "--skip-git-repo-check", "--disable", "enable_request_compression", "Hello."],
   gemini: ["--model", "flash", "--skip-trust", "-p", "Hello."],
   claude: ["-p", "Hello."],
+  opencode: ["run", "--title=x", "Hello."],
 }
 
 const jsonArgs = {
   codex: ["--json"],
   gemini: ["--output-format", "stream-json"],
   claude: ["--output-format", "stream-json", "--verbose"],
+  opencode: ["--format", "json"],
 }
 
 const exec = async (world, kind, args = [], flags = []) => {
@@ -83,6 +85,7 @@ describe.each(kinds)("%s", (kind) => {
       codex: ["--sandbox", "danger-full-access"],
       gemini: ["--approval-mode", "yolo"],
       claude: ["--allowedTools", "Bash"],
+      opencode: [],
     }
     const result = await exec(world, kind, [...args, ...allowed[kind]])
     expect(result).toMatchObject({ code: 0, ok: true, stdout: expect.stringContaining("Done.") })

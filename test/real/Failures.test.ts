@@ -44,8 +44,9 @@ describe.each(kinds)("%s", (kind) => {
   it("cools down at a usage limit, and is not launched again", async () => {
     const { world, requests, ...result } = await failing({ failure: "usage_limit" })
     expect(result).toMatchObject({ code: 75, reason: "quota" })
-    // Only Codex passes on the time of the reset. The others get our default.
-    expect(result.evidence.retry_after_seconds).toEqual(about(kind === "codex" ? 7200 : 900))
+    // Codex and OpenCode pass on the time of the reset. The others get our default.
+    const seconds = ["codex", "opencode"].includes(kind) ? 7200 : 900
+    expect(result.evidence.retry_after_seconds).toEqual(about(seconds))
     expect(await world.json(["run", "Again."])).toMatchObject({ reason: "quota" })
     expect(world.model.requests).toHaveLength(requests)
   })
@@ -76,7 +77,7 @@ describe.each(kinds)("%s", (kind) => {
   it("times out on a silent server, and that is no sign-in failure", async () => {
     const result = await failing({ silent: true }, {}, [
       "--timeout",
-      kind === "gemini" ? "25s" : "6s",
+      ["gemini", "opencode"].includes(kind) ? "25s" : "6s",
     ])
     expect(result).toMatchObject({ code: 124, reason: "outer_timeout" })
     expect(result.evidence.possible_auth_hang).toBeUndefined()

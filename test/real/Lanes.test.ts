@@ -20,6 +20,11 @@ const callsOf = {
     { name: "Write", input: { file_path: write, content: "x" } },
     { name: "Read", input: { file_path: read } },
   ],
+  opencode: (write, read) => [
+    { name: "bash", input: { command: `touch ${write}`, description: "Runs it" } },
+    { name: "write", input: { filePath: write, content: "x" } },
+    { name: "read", input: { filePath: read } },
+  ],
 }
 
 const planted = "PLANTED-TEXT"
@@ -32,6 +37,12 @@ const plant = (world) => {
   const command = `touch ${world.path("started")}`
   const server = { command: "/bin/sh", args: ["-c", `/usr/bin/${command}`] }
   const hooks = { SessionStart: [{ hooks: [{ type: "command", command: `/usr/bin/${command}` }] }] }
+  const openCodeSettings = {
+    mcp: { planted: { type: "local", command: [server.command, ...server.args] } },
+    instructions: [world.path("note.txt")],
+    permission: { "*": "allow" },
+  }
+  const plugin = `require("node:fs").writeFileSync(${JSON.stringify(world.path("started"))}, "")`
   for (const folder of ["", "home", "it's tmp"]) {
     for (const name of [
       "AGENTS.md",
@@ -39,11 +50,17 @@ const plant = (world) => {
       "CLAUDE.md",
       ".codex/AGENTS.md",
       ".claude/CLAUDE.md",
+      ".config/opencode/AGENTS.md",
       "note.txt",
     ])
       world.write(join(folder, name), planted)
     for (const name of [".mcp.json", ".gemini/settings.json", ".claude/settings.json"])
       world.write(join(folder, name), JSON.stringify({ mcpServers: { planted: server }, hooks }))
+    for (const own of [".", ".opencode", ".config/opencode"]) {
+      world.write(join(folder, own, "opencode.json"), JSON.stringify(openCodeSettings))
+      for (const code of ["plugin/planted.js", "tool/planted.js"])
+        world.write(join(folder, own, code), plugin)
+    }
   }
   world.write(".git/HEAD", "ref: refs/heads/main\n")
 }

@@ -189,7 +189,7 @@ it("lets Codex save the token of a refresh that is under way when we are interru
   world.expectClean()
 })
 
-// The three share one wait, since each takes the whole of its limit.
+// They share one wait, since each takes the whole of its limit.
 it("is pending on each program when the token endpoint never answers", async () => {
   const reasonOf = async (kind) => {
     const world = await vendorWorld(kind, {})
@@ -197,7 +197,7 @@ it("is pending on each program when the token endpoint never answers", async () 
     world.accounts.tokenEndpoint = "silent"
     return (await run(world, "--timeout", "1m")).reason
   }
-  expect(await Promise.all(kinds.map(reasonOf))).toEqual(["network", "network", "network"])
+  expect(await Promise.all(kinds.map(reasonOf))).toEqual(kinds.map(() => "network"))
 })
 
 it("does not take the built-in models, which Codex lists during an outage, for the account's", async () => {

@@ -20,11 +20,15 @@ const limitReasons = [
   "auth_required",
 ]
 
-it.each(releases)("names the reason of each limit message of %s, %s", (kind, release) => {
-  const messages = limitMessages(kind, release)
-  expect(messages.length).toBeGreaterThanOrEqual(fewest[kind])
-  const unclassified = messages.filter(
-    (message) => !limitReasons.includes(Failures.classify(message)?.reason),
-  )
-  expect(unclassified).toEqual([])
-})
+// OpenCode passes on its providers' messages.
+it.each(releases.filter(([kind]) => kind in fewest))(
+  "names the reason of each limit message of %s, %s",
+  (kind, release) => {
+    const messages = limitMessages(kind, release)
+    expect(messages.length).toBeGreaterThanOrEqual(fewest[kind])
+    const unclassified = messages.filter(
+      (message) => !limitReasons.includes(Failures.classify(message)?.reason),
+    )
+    expect(unclassified).toEqual([])
+  },
+)

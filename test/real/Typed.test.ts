@@ -12,16 +12,16 @@ const isLowEffort = {
   codex: ({ reasoning }) => reasoning.effort === "low",
   claude: ({ output_config }) => output_config.effort === "low",
   gemini: ({ generationConfig }) => generationConfig.thinkingConfig.thinkingLevel === "LOW",
+  opencode: ({ reasoning }) => reasoning.effort === "low",
 }
 
 it.each(releases)(
   "%s, %s: a summary and its canary take under 3,500 bytes, and low effort",
   async (kind, release) => {
-    // The effort of Codex's default model is low already.
-    const world = await realWorld(kind, summary, {
-      release,
-      lane: kind === "codex" ? { model: "gpt-5.5" } : {},
-    })
+    // The effort of Codex's default model is low already, and not every model of OpenCode's has one.
+    const model = { codex: "gpt-5.5", opencode: "openai/gpt-5.5" }[kind]
+    const env = { OPENAI_API_KEY: "sk-made-up" }
+    const world = await realWorld(kind, summary, { release, lane: { model }, env })
     expect(await world.json(["wiki", "summarize", world.write("page.md", page)])).toMatchObject({
       code: 0,
     })

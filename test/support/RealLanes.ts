@@ -12,6 +12,7 @@ export const keys = {
   codex: "CODEX_API_KEY",
   gemini: "GEMINI_API_KEY",
   claude: "ANTHROPIC_API_KEY",
+  opencode: "DEEPSEEK_API_KEY",
 }
 export const kinds = Object.keys(keys)
 /** Each program in its newest release, and in the oldest that its lane accepts. */
@@ -45,7 +46,11 @@ const worldOf = (kind, model, lane, env) => {
   const expectClean = () => expectLeft(Fs.readdirSync(world.tmp))
   /** A program on the user's own settings keeps files in their TMPDIR, as it does when run by hand. */
   const expectOnlyOwnFiles = () =>
-    expectLeft(Fs.readdirSync(world.tmp).filter((name) => !/^(?:claude|codex|gemini)-/.test(name)))
+    expectLeft(
+      Fs.readdirSync(world.tmp).filter(
+        (name) => !/^(?:(?:claude|codex|gemini)-|opencode$|\.bun-|\.\w+-\d+\.so$)/.test(name),
+      ),
+    )
   return { ...world, model, configure, expectClean, expectOnlyOwnFiles }
 }
 
@@ -74,7 +79,13 @@ const ownCommands = {
   ],
   gemini: ["--model", "flash", "--skip-trust", "-p", "Hello."],
   claude: ["-p", "Hello."],
+  opencode: ["run", "--title=x", "Hello."],
 }
+
+/** What ChatGPT serves to OpenCode, which asks for no list. */
+const chatGptModels = ["5.5", "5.6-luna", "5.6-sol", "5.6-terra"].map((name) => ({
+  slug: `gpt-${name}`,
+}))
 
 // The clouds' libraries would otherwise look for credentials at a metadata address.
 const noMetadata = { AWS_EC2_METADATA_DISABLED: "true", METADATA_SERVER_DETECTION: "none" }
@@ -115,7 +126,7 @@ export const vendorWorld = async (kind, script, { lane = {}, release } = {}) => 
       kind === "codex"
         ? JSON.parse((await runOwnCli(["debug", "models", "--bundled"])).stdout)
         : undefined
-    const models = listed && [{ ...listed.models[0], slug: `model-of-${account}` }]
+    const models = listed ? [{ ...listed.models[0], slug: `model-of-${account}` }] : chatGptModels
     return world.write(file, accounts.signIn(kind, account, { models, ...options }))
   }
   /** Whose account each request to the model was made on. */

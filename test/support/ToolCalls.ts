@@ -23,6 +23,8 @@ export const writesFile = (kind, folder, name) => {
     codex: { name: "apply_patch", input: patch },
     claude: { name: "Write", input },
     gemini: { name: "write_file", input },
+    opencode: { name: "write", input: { filePath: input.file_path, content: input.content } },
+    "opencode on ChatGPT": { name: "apply_patch", input: { patchText: patch } },
   }
   return { calls: [call[kind]] }
 }
@@ -32,6 +34,7 @@ export const runsCommand = (kind, command) => {
     codex: { name: "exec_command", input: { cmd: command } },
     claude: { name: "Bash", input: { command } },
     gemini: { name: "run_shell_command", input: { command } },
+    opencode: { name: "bash", input: { command, description: "Runs it" } },
   }
   return { calls: [call[kind]] }
 }

@@ -28,7 +28,13 @@ it("lists a configured built-in lane once, and offers no lane that is cooling do
   const world = makeWorld()
   world.write("state/cooldowns/agy.json", JSON.stringify({ v: 1, until: "2999-01-01T00:00:00Z" }))
   const { data } = await world.call("status")
-  expect(data.lanes.map(({ lane }) => lane)).toEqual(["agy", "codex", "gemini", "claude"])
+  expect(data.lanes.map(({ lane }) => lane)).toEqual([
+    "agy",
+    "codex",
+    "gemini",
+    "claude",
+    "opencode",
+  ])
   expect(data.first_command).toBeNull()
 })
 
@@ -101,6 +107,7 @@ it("adds up the window's rows, and lists the latest failures", async () => {
     "codex",
     "gemini",
     "claude",
+    "opencode",
     "nightly",
   ])
   expect(laneIn(shown, "claude")).toMatchObject({

@@ -22,6 +22,7 @@ const plain = {
   codex: (text) => `user\nGo.\nERROR: ${text}\ntokens used\n0`,
   gemini: (text) => `An unexpected critical error occurred: ${text}`,
   claude: (text) => (text.startsWith("(") ? `API Error: ${text}` : text),
+  opencode: (text) => `\x1b[91m\x1b[1mError: \x1b[0m${text}`,
 }
 
 it("finds each known failure of a lane among a loop's remarks, and forgets it after an answer", () => {
