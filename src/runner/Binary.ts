@@ -82,6 +82,17 @@ export const sha256Of = Effect.fn("Binary.sha256Of")(function* (
   return hash.digest("hex")
 })
 
+/** Whether the file is a script, which may only start the real program. */
+export const isScript = Effect.fnUntraced(function* (
+  path: string,
+): Effect.fn.Return<boolean, LaneUnavailable, FileSystem> {
+  const fs = yield* FileSystem
+  const start = yield* fs
+    .stream(path, { bytesToRead: 2 })
+    .pipe(Stream.decodeText(), Stream.mkString, Effect.mapError(unreadable(path)))
+  return start === "#!"
+})
+
 /** The command that installs or upgrades the lane's program, if we know one. */
 export const installCommand = (lane: Lane): string | null =>
   Programs.forProgram(lane.kind.program)?.install ?? null

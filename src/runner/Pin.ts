@@ -6,10 +6,12 @@ import type { Config } from "../core/Config.js"
 import { type InvalidInput, withContext } from "../core/Errors.js"
 import type { Cleanup } from "../core/Evidence.js"
 import * as Field from "../core/Field.js"
+import * as Files from "../core/Files.js"
 import type { Outcome } from "../core/Result.js"
 import type { Lane } from "../lanes/Lane.js"
 import * as Registry from "../lanes/Registry.js"
 import { Pins } from "../state/Stores.js"
+import * as Binary from "./Binary.js"
 import * as Version from "./Version.js"
 
 export const Options = Schema.Struct({
@@ -26,7 +28,13 @@ export type Pinned = Outcome<
       readonly sha256: string
     }
   | { readonly pinned: false },
-  { readonly cleanup?: Cleanup }
+  {
+    readonly cleanup?: Cleanup
+    /** The file whose content was hashed, which is `path` with its symbolic links resolved. */
+    readonly hashed_file?: string
+    /** That file is a script, so the program behind it is not covered. */
+    readonly is_script?: boolean
+  }
 >
 
 export const run = Effect.fnUntraced(function* (
@@ -43,12 +51,14 @@ export const run = Effect.fnUntraced(function* (
 const setPin = Effect.fn("Pin.set")(
   function* (lane: Lane): Effect.fn.Return<Pinned, Version.ApprovalError, Version.Services> {
     const { path, version, sha256, cleanup } = yield* Version.approveForPinning(lane)
+    const hashed_file = yield* Files.realPathOf(path)
+    const is_script = yield* Binary.isScript(path)
     const pins = yield* Pins
     yield* pins.set(lane.name, { version, sha256 })
     return {
       lane: lane.name,
       data: { pinned: true, path, version, sha256 },
-      evidence: cleanup === undefined ? {} : { cleanup },
+      evidence: { ...(cleanup && { cleanup }), hashed_file, is_script },
     }
   },
   (effect, lane) => Effect.mapError(effect, withContext({ lane: lane.name })),

@@ -83,3 +83,18 @@ it("names a configured binary that is not executable", async () => {
     guidance: expect.stringContaining("not an executable"),
   })
 })
+
+it("says which file a pin has hashed, and that a script may hide the real program", async () => {
+  const world = makeWorld()
+  Fs.symlinkSync(world.agy.bin, world.path("link"))
+  world.configure({
+    lanes: { agy: { bin: world.path("link") }, own: { kind: "command", command: ["/bin/cat"] } },
+  })
+  const { stdout } = await world.cli(["pin"])
+  expect(stdout).toContain(`The SHA-256 of ${world.agy.bin} is`)
+  expect(stdout).toContain("That file is a script")
+  expect((await world.call("pin", { lane: "own" })).evidence).toMatchObject({
+    hashed_file: Fs.realpathSync("/bin/cat"),
+    is_script: false,
+  })
+})

@@ -19,7 +19,7 @@ import * as Stdin from "../Stdin.js"
 const preflight = Define.operation({
   name: "preflight",
   summary: "Say whether a lane can work now",
-  example: "lanekeeper preflight --lane agy --deep",
+  example: "lanekeeper preflight --lane codex --deep",
   options: Preflight.Options,
   call: (lanekeeper, options) => lanekeeper.preflight(options),
   describe: ({ lane, evidence }) => {
@@ -57,7 +57,7 @@ const describeAnswer = ({ data }: Run.Answered | Delegate.Delegated): string =>
 const run = Define.operation({
   name: "run",
   summary: "Get one answer, with no tools, from a throwaway home",
-  example: 'lanekeeper run "Name three rivers." --timeout 1m',
+  example: 'lanekeeper run "Name three rivers." --lane codex --timeout 1m',
   options: Schema.Struct({
     ...Run.Options.fields,
     prompt: Field.optionalArgument("PROMPT", Schema.String, "The prompt; without it, stdin"),
@@ -139,19 +139,25 @@ const probe = Define.operation({
   },
 })
 
+const describePin = ({ lane, data, evidence }: Pin.Pinned): string => {
+  if (!data.pinned) return `${lane}: not pinned. Any supported version runs.`
+  const lines = [
+    `${lane}: pinned to ${data.version}.`,
+    `The SHA-256 of ${evidence.hashed_file} is ${data.sha256}.`,
+    "If that file changes, the lane is refused. After an upgrade, pin again.",
+    evidence.is_script &&
+      "That file is a script, and what it starts or loads is not hashed. An upgrade that leaves the script untouched is not noticed.",
+  ]
+  return Output.printable(lines.filter(Boolean).join("\n"))
+}
+
 const pin = Define.operation({
   name: "pin",
-  summary: "Record a lane's version and SHA-256, and refuse any other",
-  example: "lanekeeper pin --lane agy",
+  summary: "Record the version and SHA-256 of a lane's program, and refuse any other",
+  example: "lanekeeper pin --lane claude",
   options: Pin.Options,
   call: (lanekeeper, options) => lanekeeper.pin(options),
-  describe: ({ lane, data }) => {
-    if (!data.pinned) return `${lane}: not pinned. Any supported version runs.`
-    return [
-      `${lane}: pinned to ${data.version} (SHA-256 ${data.sha256}).`,
-      "Any other binary is now refused. After an upgrade, pin again.",
-    ].join("\n")
-  },
+  describe: describePin,
 })
 
 export const commands: Define.Commands = [preflight, run, batch, delegate, probe, pin]
