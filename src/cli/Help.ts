@@ -31,13 +31,13 @@ const table = (rows: ReadonlyArray<ReadonlyArray<string>>): string =>
 const spell = ({ name, short, value }: Parameter): string =>
   [short && `${short},`, name, value].filter(Boolean).join(" ")
 
-const rowOf = (parameter: Parameter): ReadonlyArray<string> => {
+export const rowOf = (parameter: Parameter): ReadonlyArray<string> => {
   const note = parameter.repeats && parameter.value ? "; may be repeated" : ""
   return [spell(parameter), parameter.description + note]
 }
 
 /** The command with what it must be given. `otherFlags` stands where the optional flags may. */
-const synopsis = (
+export const synopsis = (
   { path, operands, flags }: CommandInfo,
   otherFlags: ReadonlyArray<string>,
 ): string => {
@@ -60,11 +60,38 @@ export const ofCommand = (command: CommandInfo): string =>
     `Example: ${command.example}`,
   ].join("\n\n")
 
-export const ofCommands = (commands: ReadonlyArray<CommandInfo>): string =>
-  [
+/** What a person may want to do, with the first word of each command that serves it. */
+const tasks: ReadonlyArray<readonly [heading: string, words: ReadonlyArray<string>]> = [
+  ["See and repair your lanes", ["status", "init", "preflight", "health", "reset", "alert"]],
+  ["Publish a wiki", ["wiki"]],
+  ["Get answers and work from agents", ["run", "batch", "delegate", "exec"]],
+  ["Watch an agent loop", ["loop"]],
+  ["Check the isolation and the cleanup", ["probe", "pin", "sweep"]],
+  ["Serve a supervising agent", ["mcp", "gate"]],
+]
+
+/** The commands in the order of the help, under its headings. */
+export const byTask = (
+  commands: ReadonlyArray<CommandInfo>,
+): ReadonlyArray<{ readonly heading: string; readonly members: ReadonlyArray<CommandInfo> }> =>
+  tasks
+    .map(([heading, words]) => ({
+      heading,
+      members: words.flatMap((word) => commands.filter(({ path }) => path[0] === word)),
+    }))
+    .filter(({ members }) => members.length > 0)
+
+export const ofCommands = (commands: ReadonlyArray<CommandInfo>): string => {
+  const width = Math.max(...commands.map((command) => synopsis(command, []).length))
+  const sections = byTask(commands).map(({ heading, members }) => {
+    const rows = members.map((command) => [synopsis(command, []).padEnd(width), command.summary])
+    return `${heading}:\n${table(rows)}`
+  })
+  return [
     "Usage: lanekeeper COMMAND [flags]",
-    "Runs AI agent CLIs unattended: no tools, no hanging on a sign-in, nothing left behind.",
-    table(commands.map((command) => [synopsis(command, []), command.summary])),
+    "Runs AI agent CLIs unattended. A lane is one such CLI, with its account.",
+    ...sections,
     "Every command takes --json, --config FILE, --quiet, --verbose and --help.\nAlone: --version, --completions bash|zsh|fish.",
     `Example: ${commands[0]?.example}`,
   ].join("\n\n")
+}

@@ -31,7 +31,8 @@ const token = new RegExp(
  * take quadratic time.
  */
 const shapes: ReadonlyArray<readonly [pattern: RegExp, placeholder: string]> = [
-  [/\b[a-z][a-z0-9+.-]{1,15}:\/\/[^\s"'<>]+/gi, "<url>"],
+  // Punctuation at the end of a URL belongs to the sentence around it.
+  [/\b[a-z][a-z0-9+.-]{1,15}:\/\/[^\s"'<>]*[^\s"'<>).,]/gi, "<url>"],
   [/(?<![\w.-])[\w.-]{1,253}\.[\w-]+\/[^\s"'<>?]{0,512}\?[^\s"'<>]+/g, "<url>"],
   [/[\p{L}\p{N}._%+'-]{1,64}(?:@|%40)[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)+/gu, "<email>"],
   // A header's value may hold spaces and commas, so it runs to its closing quote, or else to the

@@ -32,11 +32,11 @@ import * as Snapshot from "./observe/Snapshot.js"
 
 export const Options = Schema.Struct({
   id: Field.argument("ID", Fields.LoopId, "A loop's id"),
-  project: Field.flag("DIR", Field.Text, "The project's folder, if the PRD does not name it"),
+  project: Field.flag("DIR", Field.Text, "The project's folder, if the loop does not name it"),
   prd: Field.flag(
     "FILE",
     Field.Text,
-    "The PRD's path in the project (the loop's own, else prd.json)",
+    "The path of its task list in the project (the loop's own, else prd.json)",
   ),
   ...Fields.Consent.fields,
   timeout: Fields.timeout,

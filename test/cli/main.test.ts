@@ -30,6 +30,14 @@ it("tells a person what happened and what to run next", async () => {
   expect(stdout.endsWith(`\n\n  ${signInCommand}\n`)).toBe(true)
 })
 
+it("counts one conflict in the singular", async () => {
+  const world = makeWorld()
+  world.write("docs/a.md", "# A\n\nOurs.")
+  world.write("wiki/a.md", "Theirs.")
+  const { stdout } = await world.cli(["wiki", "sync", "docs", "--out", "wiki", "--lane", "extract"])
+  expect(stdout).toContain("0 unchanged, 1 conflict.")
+})
+
 it.each([
   [["run", "--jsno"], "", "usage", /--jsno/],
   [["run", "hi", "--timeout", "soon"], "", "usage", /--timeout: "soon" is not a duration/],

@@ -3,6 +3,10 @@ import { FastCheck as fc } from "effect"
 import * as Redact from "../../src/core/Redact.js"
 
 it.each([
+  [
+    "Upgrade (https://example.com/a.b,c), or see https://example.com/d.",
+    "Upgrade (<url>), or see <url>.",
+  ],
   ["visit https://accounts.google.com/o/oauth2/auth?state=abc now", "visit <url> now"],
   ["signed in as first.last+x@mail.example.co.jp.", "signed in as <email>."],
   ["Authorization: Bearer abc.def", "Authorization: Bearer <secret>"],

@@ -34,7 +34,7 @@ describe("on a host", () => {
     expect(data.left_out).toMatchObject({ drafts: 2, git_ignored: 3, excluded: 0 })
     expect(evidence.left_out).toContainEqual({ path: "private/shot.png", reason: "git_ignored" })
     expect(data.links.broken).toMatchObject([{ target: "private/key.pdf", reason: "left_out" }])
-    expect((await project.run()).stdout).toContain("Left out: 3 ignored by git, 2 in draft.")
+    expect((await project.run()).stdout).toContain("Left out: 3 ignored by git, 2 marked as draft.")
   })
 
   it("takes what --include names, for as long as it does, and --exclude wins", async () => {

@@ -1,5 +1,6 @@
 // The lines of a sync's report that are about its files and their links.
 import * as Record from "effect/Record"
+import { plural } from "../../core/Plural.js"
 import { oneLine } from "../../wiki/Markdown.js"
 import type * as Sync from "../../wiki/Sync.js"
 import * as WikiHost from "../../wiki/WikiHost.js"
@@ -7,7 +8,9 @@ import * as WikiHost from "../../wiki/WikiHost.js"
 type Data = Sync.Synced["data"]
 
 export const describeActions = (what: string, counts: Data["pages"]): string => {
-  const parts = Object.entries(counts).map(([action, count]) => `${count} ${action}`)
+  const parts = Object.entries(counts).map(([action, count]) =>
+    action === "conflicts" ? plural(count, "conflict") : `${count} ${action}`,
+  )
   return `${what}: ${parts.join(", ")}.`
 }
 
@@ -25,7 +28,7 @@ export const describePlan = ({ plan }: Data): ReadonlyArray<string> =>
 const leftOutLabels: Readonly<Record<keyof Data["left_out"], string>> = {
   excluded: "excluded",
   git_ignored: "ignored by git",
-  drafts: "in draft",
+  drafts: "marked as draft",
   mdx: "in MDX",
   symbolic_links: "behind a symbolic link",
   unreadable: "unreadable or too large",

@@ -192,7 +192,8 @@ const failIfRefused = (
   turns: History.History,
 ): Effect.Effect<void, RunFailed> => {
   if (!History.wasRefused(turns)) return warnOfDenials(lane, allow, turns)
-  const advice = "No file was changed. Raise --allow, or allow those tools in the CLI's settings."
+  const remedy = allow === "all" ? "Allow" : "Raise --allow, or allow"
+  const advice = `No file was changed. ${remedy} those tools in the CLI's settings.`
   const guidance = `${describeDenials(lane, allow, turns)} ${advice}`
   return new RunFailed({ reason: "refused", guidance })
 }
