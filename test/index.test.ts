@@ -7,6 +7,7 @@ import { AuthRequired, Lanekeeper, Ledger, Progress } from "lanekeeper"
 import * as Testing from "lanekeeper/testing"
 import { expect, it } from "vitest"
 import { checkout, makeConsumer } from "./support/Consumer.js"
+import { manual } from "./support/Manual.js"
 import { makeWorld, until } from "./support/World.js"
 
 const use = (world, program) =>
@@ -137,19 +138,12 @@ it("plays a script step by step, and dies where the script is silent", async () 
   await expect(call("pin")).rejects.toThrow(/Unimplemented method "pin"/)
 })
 
-const manual = [
-  "README.md",
-  ...Fs.readdirSync(join(checkout, "docs")).map((page) => `docs/${page}`),
-]
-
-const examples = manual.flatMap((page) =>
-  [...Fs.readFileSync(join(checkout, page), "utf8").matchAll(/^```ts\n(.*?)^```/gms)].map(
-    ([, code], index) => ({
-      name: `${page.replace(/\W/g, "-")}-${index + 1}`,
-      code,
-      prints: [...code.matchAll(/^\/\/ Prints: (.*)/gm)].map(([, line]) => line),
-    }),
-  ),
+const examples = Object.entries(manual).flatMap(([page, text]) =>
+  [...text.matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => ({
+    name: `${page.replace(/\W/g, "-")}-${index + 1}`,
+    code,
+    prints: [...code.matchAll(/^\/\/ Prints: (.*)/gm)].map(([, line]) => line),
+  })),
 )
 
 // One process does both, since loading Effect is most of the cost.

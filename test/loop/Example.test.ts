@@ -14,7 +14,7 @@ const startLoop = (scenario, CHECK) => {
   const world = makeWorld(scenario)
   Fs.symlinkSync(binary, world.path("bin/lanekeeper"))
   Fs.symlinkSync(process.execPath, world.path("bin/node"))
-  world.write("app/PRD.md", tasks)
+  world.write("app/TASKS.md", tasks)
   const [dir, log] = [world.path("app"), world.write("app/loop.log", "")]
   const env = { ...world.env, PATH: `${world.env.PATH}:/usr/bin:/bin`, CHECK }
   const output = Fs.openSync(log, "a")
@@ -42,7 +42,7 @@ it("ticks a box only when the check passes, and passes a task on as text", async
   // The check passes once.
   const { world, log, exit, diagnose } = startLoop(edits, "test -s note.txt && mkdir checked")
   expect(await exit).toBe(1)
-  expect(world.read("app/PRD.md")).toBe(tasks.replace("[ ]", "[x]"))
+  expect(world.read("app/TASKS.md")).toBe(tasks.replace("[ ]", "[x]"))
   expect(world.agy.launches().map(({ prompt }) => prompt.split(": ")[1])).toEqual([
     "Add $(touch pwned) `notes`",
     "Pay",
