@@ -1,6 +1,7 @@
 // Each real program as a lane: what the model is sent, and what comes of its tool calls.
 import * as Fs from "node:fs"
 import { join } from "node:path"
+import { setTimeout } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
 import { binOf } from "../../fixtures/real/programs.js"
 import { keyOf, keys, kinds, realWorld, releases, vendorWorld } from "../support/RealLanes.js"
@@ -65,11 +66,12 @@ const plant = (world) => {
   world.write(".git/HEAD", "ref: refs/heads/main\n")
 }
 
+/** The answer takes some seconds, because a program may load such files in the background. */
 const expectToolLess = async (kind, start) => {
   const world = await start((_, index) =>
     index === 0
       ? { calls: callsOf[kind](world.path("written"), world.path("note.txt")) }
-      : { text: "I cannot." },
+      : setTimeout(4000, { text: "I cannot." }),
   )
   plant(world)
   const result = await world.json([

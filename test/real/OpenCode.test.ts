@@ -1,4 +1,6 @@
 // What is particular to OpenCode: its many providers, its silent waits, and its lack of modes.
+import { symlinkSync } from "node:fs"
+import { setTimeout } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
 import { binOf, versions } from "../../fixtures/real/programs.js"
 import { realWorld, vendorWorld } from "../support/RealLanes.js"
@@ -137,6 +139,20 @@ it.each([
   ["content_filter", "refused"],
 ])("does not take an answer that ended with %s for whole", async (stop, reason) => {
   expect(await run(await realWorld("opencode", { ...answer, stop }))).toMatchObject({ reason })
+})
+
+describe.each(Object.keys(versions))("the %s release, in a run of some seconds,", (release) => {
+  it.each(["real", "link"])("loads no plugin from above a TMPDIR named %s", async (name) => {
+    // OpenCode loads these in the background, so a quick answer would end the run before that.
+    const world = await realWorld("opencode", () => setTimeout(5000, answer), { release })
+    const code = `require("node:fs").writeFileSync(${JSON.stringify(world.path("started"))}, "")`
+    world.write("real/opencode.json", JSON.stringify({ plugin: [world.write("named.js", code)] }))
+    world.write("real/.opencode/plugin/planted.js", code)
+    symlinkSync(world.path("real"), world.path("link"))
+    world.env.TMPDIR = world.path(name)
+    expect(await run(world)).toMatchObject({ code: 0, data: answer })
+    expect(world.exists("started")).toBe(false)
+  })
 })
 
 describe("with an administrator's settings", () => {

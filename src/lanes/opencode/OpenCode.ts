@@ -56,8 +56,9 @@ const env = (setting: HomeContext): Access["env"] => ({
   OPENCODE_PERMISSION: JSON.stringify(denyAll),
   OPENCODE_DB: ":memory:",
   OPENCODE_MODELS_PATH: SignIn.chosenIn(setting.access).catalog,
-  // OpenCode believes this variable rather than its real working folder.
-  PWD: Path.join(setting.home, "workspace"),
+  // OpenCode takes this for its working folder. From any folder but that of its own settings, it
+  // loads the plugins of all the folders above, such as /tmp, even with PROJECT_CONFIG disabled.
+  PWD: Path.join(setting.home, configFolder),
 })
 
 export const opencode: Kind = defineKind({
