@@ -54,6 +54,8 @@ export interface Forms {
   readonly details?: ReadonlyArray<RegExp>
   /** The lines with which it announces a further step of its work. */
   readonly stepHeadings?: ReadonlyArray<RegExp>
+  /** The lines under which it prints a tool's output, if nothing marks where that output ends. */
+  readonly toolHeadings?: ReadonlyArray<RegExp>
   /** The lines that it prints last, even after an error. */
   readonly closings?: ReadonlyArray<RegExp>
   readonly retryLog?: RetryLog

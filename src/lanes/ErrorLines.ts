@@ -11,7 +11,7 @@ import * as OwnLines from "./OwnLines.js"
 interface Printed extends OwnError {
   /** How the CLI printed it. Only `failed`, which is a structured result, is sure to be final. */
   readonly kind: "failed" | "error" | "labelled" | "retry"
-  /** Its form or its place shows that the line could be part of the model's answer. */
+  /** Its form or its place shows that the line could be the model's or a tool's. */
   readonly mayBeAnswer?: boolean
 }
 
@@ -28,6 +28,8 @@ interface State {
   readonly finished: "reported" | "closed" | undefined
   /** It has announced the steps of its work, as Codex does on stderr. */
   readonly hasSteps?: boolean
+  /** It has printed a tool's output, which any later line may belong to. */
+  readonly hasToolOutput?: boolean
   /** Its last line of text ended with a colon, so the next one may be a quotation. */
   readonly introducesQuote?: boolean
 }
@@ -82,7 +84,7 @@ const extendLatest = (state: State, line: string): State => {
 type TextLine = Exclude<OwnLines.Line, { kind: "event" }>
 
 const mayBeAnswer = (state: State, { kind, isMarked, runsOn }: TextLine): boolean => {
-  if (state.introducesQuote) return true
+  if (state.introducesQuote || state.hasToolOutput) return true
   // A CLI that announces its steps prints the answer among them, and marks each of its errors.
   return !isMarked && (runsOn || kind === "labelled" || state.hasSteps === true)
 }
@@ -99,6 +101,8 @@ const onText = (state: State, line: TextLine): State => {
       return withError({ ...state, errors: [] }, { ...printed, kind: "labelled" })
     case "step":
       return { ...state, errors: [], finished: undefined, hasSteps: true }
+    case "tool":
+      return { ...state, errors: [], hasToolOutput: true }
     case "verdict":
       return { ...state, errors: [] }
     case "closing": {

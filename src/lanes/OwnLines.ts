@@ -17,6 +17,7 @@ export type Line =
        * - `retry`: the CLI will try again.
        * - `detail`: it adds to the error above it.
        * - `step`: the CLI begins a further step of its work.
+       * - `tool`: a tool's output follows.
        * - `closing`: the CLI is about to exit.
        * - `verdict`: a test runner or a build tool has finished.
        * - `dump`: it is blank, a stack frame, or a field of an error.
@@ -27,6 +28,7 @@ export type Line =
         | "retry"
         | "detail"
         | "step"
+        | "tool"
         | "closing"
         | "verdict"
         | "dump"
@@ -93,6 +95,7 @@ const compile = (cli: Programs.Program | undefined) => {
     retry: startsWith(forms.flatMap(({ retries }) => retries ?? [])),
     detail: startsWith(forms.flatMap(({ details }) => details ?? [])),
     step: startsWith(forms.flatMap(({ stepHeadings }) => stepHeadings ?? [])),
+    tool: startsWith(forms.flatMap(({ toolHeadings }) => toolHeadings ?? [])),
     closing: startsWith(forms.flatMap(({ closings }) => closings ?? [])),
   }
 }
@@ -135,6 +138,7 @@ export const reader = ({ cli, programs = [] }: Author): ((line: string) => Line)
     if (forms.opening.test(text) || forms.message.test(text)) return "error"
     if (forms.detail.test(line)) return "detail"
     if (forms.step.test(bare)) return "step"
+    if (cli !== undefined && forms.tool.test(line)) return "tool"
     if (forms.closing.test(bare)) return "closing"
     if (verdict.test(line)) return "verdict"
     if (dump.test(line)) return "dump"

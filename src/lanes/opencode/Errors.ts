@@ -83,5 +83,5 @@ const readEvent = (event: JsonObject): ReadonlyArray<Report> | undefined => {
 export const errors: ErrorFacts = {
   messages,
   codes,
-  forms: { readEvent, retryLog, openings: [], label: /Error: / },
+  forms: { readEvent, retryLog, openings: [], label: /Error: /, toolHeadings: [/\$ /] },
 }
