@@ -25,6 +25,9 @@ const isHarmless = (name: string): boolean =>
 /** All of the user's environment. */
 export const exported = ({ host }: Site): Env => Record.filter(host.env, Predicate.isString)
 
+/** The user's environment, overridden by the lane's `env`. */
+export const withLaneEnv = (site: Site): Env => ({ ...exported(site), ...site.settings.env })
+
 const exportedWhere = (site: Site, isWanted: (name: string) => boolean): Env =>
   Record.filter(exported(site), (_, name) => isWanted(name))
 

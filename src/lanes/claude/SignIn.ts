@@ -120,8 +120,8 @@ const byCloud = (
  * value adds no hash, and means `~/.claude`.
  */
 const shareKeychain = (site: Site, found: Found, login: Access, folder: string): Access => {
-  const { host, settings } = site
-  const isMovedByVariable = Boolean(stored.moved?.({ ...host.env, ...settings.env }))
+  const { host } = site
+  const isMovedByVariable = Boolean(stored.moved?.(Variables.withLaneEnv(site)))
   const isDefaultFolder = !isMovedByVariable && folder === Path.join(host.home, ".claude")
   const folderLink = isDefaultFolder ? Login.linkIfPresent(site, found, ".claude") : {}
   return {

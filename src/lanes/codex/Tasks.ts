@@ -60,7 +60,7 @@ const account: WithTools["account"] = (site, access, found) =>
     if (setup.overlay === undefined) return setup
 
     // SQLite keeps a journal beside each database, which would not work through a link.
-    const { CODEX_SQLITE_HOME = home.folder } = { ...site.host.env, ...site.settings.env }
+    const { CODEX_SQLITE_HOME = home.folder } = Variables.withLaneEnv(site)
     const lasting = { sharedFolders: ["sessions", "archived_sessions", "skills"] }
     return { env: { ...setup.env, CODEX_SQLITE_HOME }, overlay: { ...setup.overlay, lasting } }
   })

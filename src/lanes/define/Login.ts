@@ -67,9 +67,10 @@ export const holdsAnyOf =
   }
 
 /** The path of the login's file for this lane. */
-export const pathOf = ({ file, moved }: Stored, { host, settings }: Site): string => {
+export const pathOf = ({ file, moved }: Stored, site: Site): string => {
+  const { host, settings } = site
   if (settings.token_file !== undefined) return settings.token_file
-  const movedPath = moved?.({ ...host.env, ...settings.env })
+  const movedPath = moved?.(Variables.withLaneEnv(site))
   return expand(host, movedPath || Path.join(host.home, file))
 }
 

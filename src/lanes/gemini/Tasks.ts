@@ -66,7 +66,7 @@ const modes: Readonly<Record<Allow, string>> = { read: "default", edit: "auto_ed
 
 const ask: WithTools["ask"] = ({ prompt, model, allow, session, site }, folder) => {
   const log = Path.join(folder, "debug.log")
-  const nodeOptions = { ...site.host.env, ...site.settings.env }.NODE_OPTIONS
+  const nodeOptions = Variables.withLaneEnv(site).NODE_OPTIONS
   return {
     args: [
       "--output-format=stream-json",

@@ -11,12 +11,11 @@ import { asArray, asObject, asString, type JsonObject } from "../../core/LooseJs
 import { expand } from "../../core/Places.js"
 import * as UserSettings from "../define/UserSettings.js"
 import type { Found, Refusal, Site } from "../Lane.js"
-
-const variablesOf = ({ host, settings }: Site) => ({ ...host.env, ...settings.env })
+import * as Variables from "../Variables.js"
 
 /** OpenCode's folder under the one that an XDG variable names. */
 const folderOf = (site: Site, variable: string, usual: string): string =>
-  Path.join(expand(site.host, variablesOf(site)[variable] || `~/${usual}`), "opencode")
+  Path.join(expand(site.host, Variables.withLaneEnv(site)[variable] || `~/${usual}`), "opencode")
 
 /** The files of settings that OpenCode looks for in a folder. */
 export const filesIn = (folder: string): ReadonlyArray<string> =>
@@ -25,7 +24,7 @@ export const filesIn = (folder: string): ReadonlyArray<string> =>
 /** The user's files of settings. Each outranks those before it. */
 export const files = (site: Site): ReadonlyArray<string> => {
   const folder = folderOf(site, "XDG_CONFIG_HOME", ".config")
-  const { OPENCODE_CONFIG: file, OPENCODE_CONFIG_DIR: otherFolder } = variablesOf(site)
+  const { OPENCODE_CONFIG: file, OPENCODE_CONFIG_DIR: otherFolder } = Variables.withLaneEnv(site)
   return [
     Path.join(folder, "config.json"),
     ...filesIn(folder),
@@ -44,7 +43,7 @@ export const catalogFile = (site: Site): string =>
   Path.join(folderOf(site, "XDG_CACHE_HOME", ".cache"), "models.json")
 
 const withVariables = (site: Site, text: string): string =>
-  text.replace(/\{env:([^}]+)\}/g, (_, name) => variablesOf(site)[name] ?? "")
+  text.replace(/\{env:([^}]+)\}/g, (_, name) => Variables.withLaneEnv(site)[name] ?? "")
 
 /** `{env:NAME}` may stand anywhere. Inside a string it is kept, because it may be a key. */
 const parse = (site: Site, text: string): unknown =>
@@ -83,7 +82,10 @@ export const read = (
   const withInline: Found = {
     ...found,
     present: new Set([...found.present, inlineVariable]),
-    texts: new Map(found.texts).set(inlineVariable, variablesOf(site)[inlineVariable] ?? ""),
+    texts: new Map(found.texts).set(
+      inlineVariable,
+      Variables.withLaneEnv(site)[inlineVariable] ?? "",
+    ),
   }
   const each = [...paths, inlineVariable].map((path) =>
     Either.map(

@@ -9,6 +9,7 @@ import * as Login from "../define/Login.js"
 import * as UserSettings from "../define/UserSettings.js"
 import type { Site } from "../Lane.js"
 import * as SignInCommand from "../SignInCommand.js"
+import * as Variables from "../Variables.js"
 import { type AccountSetup, type Allow, type WithTools, Work } from "../WithTools.js"
 import { cli } from "./Facts.js"
 import * as Output from "./Output.js"
@@ -43,9 +44,7 @@ const account: WithTools["account"] = (site, access, found) =>
     if (usesLogin && Settings.keyIn(settings, provider) !== "")
       return yield* UserSettings.overrides(`The apiKey of ${provider} in your OpenCode settings`)
 
-    const own = parseObject(
-      { ...site.host.env, ...site.settings.env }.OPENCODE_CONFIG_CONTENT || "{}",
-    )
+    const own = parseObject(Variables.withLaneEnv(site).OPENCODE_CONFIG_CONTENT || "{}")
     if (own === undefined) return yield* UserSettings.overrides("OPENCODE_CONFIG_CONTENT")
     const content = Settings.merge(own, SignIn.providerSettings(site, access))
     const env = {
@@ -89,7 +88,7 @@ const permissionsToAsk = (allow: Allow, hasPlugin: boolean): ReadonlyArray<strin
 }
 
 const ask: WithTools["ask"] = ({ prompt, model, allow, session, site }, folder) => {
-  const env = { ...site.host.env, ...site.settings.env }
+  const env = Variables.withLaneEnv(site)
   // Without this setting, the first refusal would end the turn.
   const settings = { experimental: { continue_loop_on_deny: true } }
   const options: Plugin.Options = {

@@ -109,8 +109,9 @@ const admit = Effect.fnUntraced(function* (
 
   yield* Recording.noteModel(model)
   yield* Reserve.admit(lane, model)
-  const prepared = yield* LaneAccount.prepare(Model.applyTo(lane, model))
-  const access = prepared.access ?? (yield* usersOwnAccess(Model.applyTo(lane, model)))
+  const withModel = Model.applyTo(lane, model)
+  const prepared = yield* LaneAccount.prepare(withModel)
+  const access = prepared.access ?? (yield* usersOwnAccess(withModel))
   return { ...request, model, binary, prepared, access }
 })
 
